@@ -1,0 +1,193 @@
+//! Putting bytes, fixups and fragments into the current section.
+
+use crate::section::{Computed, Extent, Fragment, FragmentKind, Padding, StoredForm};
+use crate::{
+    Assembler, Base, Cycles, Expr, Fallible, FieldId, Fill, Fixup, Origin, RangeRule, Span, Value, error, limits,
+};
+
+/// One encoding of an instruction: its bytes, and the values that still have to go into them.
+#[derive(Clone, Copy, Debug)]
+pub struct Form<'a> {
+    pub bytes: &'a [u8],
+    /// In the order of their offsets.
+    pub fixups: &'a [Fixup],
+    pub cycles: Cycles,
+}
+
+impl Assembler {
+    /// Emits a few bytes. For a number that the source controls, use [`Assembler::emit_bulk`].
+    #[inline]
+    pub fn emit_bytes(&mut self, bytes: &[u8]) {
+        self.sections[self.current].bytes.extend_from_slice(bytes);
+    }
+
+    /// Emits a string or a file's contents.
+    pub fn emit_bulk(&mut self, bytes: &[u8], span: Span) -> Fallible {
+        self.bulk_bytes += bytes.len() as u64;
+        if self.bulk_bytes > limits::IMAGE_BYTES {
+            return Err(too_large(span));
+        }
+        self.emit_bytes(bytes);
+        Ok(())
+    }
+
+    /// Emits one value in a field that takes up its bytes alone.
+    #[inline]
+    pub fn emit_value(&mut self, field: FieldId, expr: Expr, rule: RangeRule, span: Span) {
+        let bytes = &mut self.sections[self.current].bytes;
+        let start = bytes.len();
+        bytes.extend_from_slice(&[0; 16]);
+        bytes.truncate(start + usize::from(self.fields[field].size));
+        self.add_fixup(Fixup { expr, span, offset: start as u32, field, rule });
+    }
+
+    /// Emits an instruction whose size is settled. A value that does not fit is reported, and the bytes stay.
+    #[inline]
+    pub fn emit_form(&mut self, form: Form) {
+        let start = self.sections[self.current].bytes.len() as u32;
+        self.emit_bytes(form.bytes);
+        for fixup in form.fixups {
+            self.add_fixup(Fixup { offset: start + fixup.offset, ..*fixup });
+        }
+        self.record_cycles(form.cycles);
+    }
+
+    #[inline]
+    fn add_fixup(&mut self, fixup: Fixup) {
+        let (section, field) = (&mut self.sections[self.current], &self.fields[fixup.field]);
+        match fixup.expr.as_number() {
+            Some(value) if field.relative.is_none() => {
+                if let Err(misfit) = field.write(value, fixup.rule, &mut section.bytes[fixup.offset as usize..]) {
+                    self.diagnostics.push(field.explain(misfit, value, fixup.rule, fixup.span));
+                }
+            }
+            _ => section.fixups.push(fixup),
+        }
+    }
+
+    /// Adds a form to the choice that [`Assembler::emit_choice`] will emit. Offer them narrowest first.
+    #[inline]
+    pub fn offer_form(&mut self, form: Form) {
+        let (bytes, fixups) = (self.form_bytes.len() as u32, self.form_fixups.len() as u32);
+        self.form_bytes.extend_from_slice(form.bytes);
+        self.form_fixups.extend_from_slice(form.fixups);
+        self.forms.push(StoredForm {
+            bytes: bytes..self.form_bytes.len() as u32,
+            fixups: fixups..self.form_fixups.len() as u32,
+            cycles: form.cycles,
+        });
+    }
+
+    /// Emits the offered forms, at least one, as a fragment. The size policy picks among them.
+    pub fn emit_choice(&mut self) {
+        let forms = self.open_choice..self.forms.len() as u32;
+        self.open_choice = forms.end;
+        let chosen = self.first_guess(forms.clone());
+        let size = self.forms[forms.start as usize + usize::from(chosen)].bytes.len() as u32;
+        self.add_fragment(FragmentKind::Choice { forms, chosen, frozen: false }, size, false);
+    }
+
+    /// Emits `count` items of `size` bytes. The count may depend on later lines.
+    pub fn emit_space(&mut self, count: Expr, size: u32, fill: Fill, span: Span) -> Fallible {
+        self.emit_padding(Padding { extent: Extent::Items { count, size }, fill, span })
+    }
+
+    /// Pads up to an address, which must not lie behind.
+    pub fn pad_to(&mut self, address: Expr, fill: Fill, span: Span) -> Fallible {
+        self.emit_padding(Padding { extent: Extent::Until(address), fill, span })
+    }
+
+    /// Pads to a multiple of `boundary`, which is not 0, unless that takes more than `most` address units.
+    ///
+    /// In a floating section the offset is what gets aligned, and the section's own alignment rises to match.
+    pub fn align(&mut self, boundary: u32, most: u32, fill: Fill, span: Span) -> Fallible {
+        let section = &self.sections[self.current];
+        if section.header.origin == Origin::Floating && section.address(self.here(), &self.cpu).base != Base::Absolute {
+            let header = self.header_mut(self.current);
+            let common = (1..=boundary).map(|times| u64::from(header.align) * u64::from(times));
+            let common = if boundary.is_multiple_of(header.align) {
+                Some(boundary.into())
+            } else {
+                common.take(1 << 16).find(|multiple| multiple.is_multiple_of(boundary.into()))
+            };
+            header.align = common.and_then(|common| u32::try_from(common).ok()).ok_or_else(|| {
+                error(
+                    span,
+                    format!("no address suits both this alignment and the section's earlier one of {}", header.align),
+                )
+                .help("align to powers of two")
+            })?;
+        }
+        self.emit_padding(Padding { extent: Extent::Align { boundary, most }, fill, span })
+    }
+
+    fn emit_padding(&mut self, padding: Padding) -> Fallible {
+        /// Up to this size, storing the bytes is cheaper than a fragment.
+        const SMALL: u32 = 64;
+        let here = self.here();
+        let address = self.address(here);
+        let goal = padding.extent.expr().map_or(Ok(Value::absolute(0)), |expr| self.value(expr));
+        let is_certain = match (padding.extent, goal) {
+            (_, Err(_)) => false,
+            (Extent::Items { .. }, Ok(count)) => count.base == Base::Absolute,
+            (Extent::Until(_), Ok(goal)) => goal.base == address.base,
+            (Extent::Align { .. }, _) => !matches!(address.base, Base::Unsettled(_)),
+        };
+        let size = if is_certain {
+            self.padding_size(&padding, goal, address)?
+        } else {
+            let goal = padding.extent.expr().map_or(Ok(Value::absolute(0)), |expr| self.estimate(expr));
+            let address = self.sections[self.current].address(here, &self.cpu);
+            self.padding_size(&padding, goal, address).unwrap_or(0)
+        };
+        match padding.fill {
+            _ if is_certain && size == 0 => {}
+            Fill::Pattern { bytes, size: period } if is_certain && size <= SMALL => {
+                let pattern = bytes[..period.into()].iter().cycle();
+                self.sections[self.current].bytes.extend(pattern.take(size as usize));
+            }
+            _ => self.add_fragment(FragmentKind::Padding(Box::new(padding)), size, is_certain),
+        }
+        Ok(())
+    }
+
+    /// Emits what `encode` makes of a value, such as a LEB128 number, whose length depends on that value.
+    pub fn emit_computed(&mut self, expr: Expr, encode: fn(i64, &mut Vec<u8>), span: Span) {
+        match self.number(expr) {
+            Some(value) => encode(value, &mut self.sections[self.current].bytes),
+            None => self.add_fragment(FragmentKind::Computed(Box::new(Computed { expr, encode, span })), 0, false),
+        }
+    }
+
+    /// Makes the following labels count from `address` while the bytes stay where they are. `None` ends that.
+    pub fn set_phase(&mut self, address: Option<i64>) {
+        let section = &self.sections[self.current];
+        let real = section.real_end(self.current, &self.cpu);
+        let is_certain = !section.has_undecided_size && !matches!(section.header.origin, Origin::After(_));
+        let certain = match address {
+            Some(address) => Value::absolute(address),
+            None if is_certain => real,
+            None => self.unsettled_point(),
+        };
+        self.add_fragment(FragmentKind::Phase(address), 0, true);
+        if let Some(phase) = self.sections[self.current].fragments.last_mut() {
+            (phase.end_address, phase.certain_address) = (address.map_or(real, Value::absolute), certain);
+        }
+        self.continue_line();
+    }
+
+    #[inline]
+    fn add_fragment(&mut self, kind: FragmentKind, size: u32, is_certain: bool) {
+        let (here, units) = (self.here(), self.cpu.units(size));
+        let certain_address = if is_certain { self.address(here).plus(units) } else { self.unsettled_point() };
+        let section = &mut self.sections[self.current];
+        section.has_undecided_size |= !is_certain;
+        let (end_offset, end_address) =
+            (section.offset(here).saturating_add(size), section.address(here, &self.cpu).plus(units));
+        section.fragments.push(Fragment { kind, at: here.offset, size, end_offset, end_address, certain_address });
+    }
+}
+
+pub(crate) fn too_large(span: Span) -> Box<crate::Diagnostic> {
+    error(span, format!("the output would pass the limit of {} MiB", limits::IMAGE_BYTES >> 20)).fatal()
+}

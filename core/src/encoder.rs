@@ -1,0 +1,150 @@
+//! The contract between a syntax and a CPU.
+//!
+//! The syntax supplies tokens and reads expressions; the CPU owns the shapes of operands, such as `(zp),y`.
+
+use std::borrow::Cow;
+
+use crate::{Assembler, Cursor, Diagnostic, Expr, Fallible, Field, Kind, RangeRule, Role, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteOrder {
+    Little,
+    Big,
+}
+
+/// What the core and the linker need to know of a CPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cpu {
+    pub name: Cow<'static, str>,
+    pub address_bits: u32,
+    /// How many bits one address holds. In the output they take up whole bytes.
+    pub unit_bits: u32,
+    pub byte_order: ByteOrder,
+}
+
+impl Cpu {
+    /// The number of addresses that some bytes take up.
+    #[inline]
+    pub fn units(&self, bytes: u32) -> i64 {
+        i64::from(if self.unit_bits <= 8 { bytes } else { bytes / self.unit_bytes() })
+    }
+
+    #[inline]
+    pub fn unit_bytes(&self) -> u32 {
+        self.unit_bits.div_ceil(8)
+    }
+
+    /// Where bit `bit` of a word of `units` addresses goes, counting through the output bytes from the first one's
+    /// lowest bit.
+    pub fn bit_position(&self, units: u32, bit: u32) -> u32 {
+        let ordered =
+            |index: u32, count: u32| if self.byte_order == ByteOrder::Big { count - 1 - index } else { index };
+        let (unit, bit) = (ordered(bit / self.unit_bits, units), bit % self.unit_bits);
+        (unit * self.unit_bytes() + ordered(bit / 8, self.unit_bytes())) * 8 + bit % 8
+    }
+
+    /// The field for a signed or unsigned datum of at least `bits` bits, which takes up whole addresses.
+    pub fn data_field(&self, bits: u32) -> Field {
+        let units = bits.div_ceil(self.unit_bits);
+        let bits = (units * self.unit_bits).min(64);
+        let mut field = Field::new(Role::Data, bits as u8);
+        field.size = (units * self.unit_bytes()) as u8;
+        for bit in 0..bits {
+            field.place_bit(bit as u8, self.bit_position(units, bit) as u8);
+        }
+        field
+    }
+
+    pub fn unit_name(&self) -> &'static str {
+        if self.unit_bits == 8 { "byte" } else { "word" }
+    }
+
+    /// One past the highest address.
+    pub fn memory_size(&self) -> i64 {
+        1 << self.address_bits
+    }
+}
+
+/// An encoder's own number for a mnemonic or directive. It stays valid, so a syntax may cache it by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mnemonic(pub u32);
+
+/// The spellings of operands that differ between syntaxes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Notation {
+    /// Memory operands are written in square brackets, where the CPU's table gives that spelling.
+    pub brackets: bool,
+    /// Registers must be written as the table spells them.
+    pub case_sensitive: bool,
+    /// Operators that bind more loosely than `+`. An expression that has one cannot be followed by `+ register`.
+    pub looser_than_sum: &'static [Kind],
+}
+
+/// How the width of an operand's field is picked, in bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Width {
+    /// The narrowest that holds the final value; layout decides if that is not known yet.
+    #[default]
+    ByValue,
+    /// Exactly this, or an error.
+    Forced(u8),
+    /// The narrowest of at least this, or an error.
+    Needs(u8),
+    /// The narrowest of at least this, or else the widest.
+    Prefers(u8),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub expr: Expr,
+    pub span: Span,
+    pub width: Width,
+    pub rule: RangeRule,
+}
+
+/// The part of a syntax that an encoder calls back.
+pub trait OperandReader {
+    fn notation(&self) -> Notation;
+
+    /// Reads one expression, with any size prefix or byte selector that the syntax allows for `role`.
+    fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, role: Role) -> Fallible<Operand>;
+}
+
+/// One CPU, with the mode state of one unit.
+pub trait Encoder {
+    fn cpu(&self) -> Cpu;
+
+    /// Finds an instruction. A syntax that ignores case passes the name in lower case.
+    fn lookup(&self, name: &[u8]) -> Option<Mnemonic>;
+
+    /// Reads all of an instruction's operands and emits it. `span` is the mnemonic's.
+    fn instruction(
+        &mut self,
+        asm: &mut Assembler,
+        mnemonic: Mnemonic,
+        span: Span,
+        operands: &mut Cursor,
+        reader: &mut dyn OperandReader,
+    ) -> Fallible;
+
+    /// The error for a name that [`Encoder::lookup`] lacks, if there is more to say than that: which CPU has it.
+    fn explain_missing(&self, name: &[u8], span: Span) -> Option<Box<Diagnostic>>;
+
+    /// Every mnemonic, for suggestions.
+    fn mnemonics(&self) -> Vec<&str>;
+
+    /// Carries out a directive of the CPU's own. `name` is in lower case, without a dot. Returns false if there is none.
+    fn directive(
+        &mut self,
+        _asm: &mut Assembler,
+        _name: &[u8],
+        _span: Span,
+        _operands: &mut Cursor,
+        _reader: &mut dyn OperandReader,
+    ) -> Fallible<bool> {
+        Ok(false)
+    }
+
+    /// Emits whatever is still pending at the end of the source.
+    fn finish(&mut self, _asm: &mut Assembler) {}
+}

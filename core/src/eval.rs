@@ -1,0 +1,257 @@
+//! The one expression evaluator.
+//!
+//! Reading, layout and linking differ only in their [`Environment`]. Evaluation keeps its own stack and remembers
+//! the value of each symbol, so neither a long chain of constants nor a doubling one costs more than its length.
+
+use hashbrown::HashMap;
+
+use crate::{
+    BinaryOp, Diagnostic, Expr, Exprs, Location, Names, Node, NodeId, SectionId, Span, SymbolId, Symbols, Term, error,
+};
+
+/// What a value is measured from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    Absolute,
+    /// The start of a section that the linker will place.
+    Section(SectionId),
+    /// A symbol that has no value here.
+    Symbol(SymbolId),
+    /// The end of a fragment whose size is not decided yet. Only equality matters.
+    Unsettled(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Value {
+    pub base: Base,
+    pub offset: i64,
+}
+
+impl Value {
+    #[inline]
+    pub const fn absolute(offset: i64) -> Value {
+        Value { base: Base::Absolute, offset }
+    }
+
+    #[inline]
+    pub fn as_absolute(self) -> Option<i64> {
+        (self.base == Base::Absolute).then_some(self.offset)
+    }
+
+    #[inline]
+    pub fn plus(self, addend: i64) -> Value {
+        Value { base: self.base, offset: self.offset.wrapping_add(addend) }
+    }
+}
+
+/// Why an expression has no [`Value`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unknown {
+    /// An operator needs a number where there is only an offset from this base. A later stage may do better.
+    Needs(Base),
+    /// This symbol is defined in terms of itself.
+    Circular(SymbolId),
+    /// The operator of this node fails on its operands.
+    Arithmetic(&'static str, Span),
+}
+
+impl Unknown {
+    /// The error for an expression at `span` whose value is needed.
+    #[cold]
+    pub fn explain(self, span: Span, symbols: &Symbols, names: &Names) -> Box<Diagnostic> {
+        let name = |symbol: SymbolId| names.show(symbols[symbol].name);
+        match self {
+            Unknown::Arithmetic(why, operator) => error(if operator == Span::NONE { span } else { operator }, why),
+            Unknown::Circular(symbol) => {
+                error(symbols[symbol].span, format!("`{}` is defined in terms of itself", name(symbol)))
+                    .help("give one of the symbols in the circle a value of its own")
+            }
+            Unknown::Needs(Base::Symbol(symbol)) => {
+                error(span, format!("`{}` has no value here, and one is needed", name(symbol)))
+            }
+            Unknown::Needs(Base::Unsettled(_)) => error(
+                span,
+                "this value is needed now, but depends on a size that is decided later",
+            )
+            .help("define the symbols that the code above uses before that code, or check the value with an assertion"),
+            Unknown::Needs(_) => {
+                error(span, "this value is needed now, but depends on where the linker puts a section")
+                    .help("use the difference of two labels of one section, or give the section an address")
+            }
+        }
+    }
+}
+
+/// What a symbol stands for.
+pub enum Meaning {
+    Value(Value),
+    Expr(Expr),
+}
+
+/// The values of the leaves of expressions, at one stage of the work.
+pub trait Environment {
+    fn exprs(&self) -> &Exprs;
+    fn symbol(&self, symbol: SymbolId) -> Meaning;
+    fn section(&self, section: SectionId) -> Value;
+    fn location(&self, location: Location) -> Value;
+}
+
+type Outcome = Result<Value, Unknown>;
+
+enum Step {
+    Visit(Expr),
+    /// The node's operands are on the value stack.
+    Apply(NodeId, i64),
+    /// The value of the symbol's definition is on the value stack.
+    Remember(SymbolId, i64),
+}
+
+/// Evaluates expressions of one unit. Call [`Evaluator::forget`] when the environment's answers change.
+#[derive(Default)]
+pub struct Evaluator {
+    steps: Vec<Step>,
+    values: Vec<Outcome>,
+    remembered: HashMap<SymbolId, (u32, Outcome)>,
+    generation: u32,
+}
+
+impl Evaluator {
+    /// Drops the remembered values. A symbol that gains its first definition needs no such call.
+    #[inline]
+    pub fn forget(&mut self) {
+        self.generation += 1;
+    }
+
+    #[inline]
+    pub fn evaluate(&mut self, expr: Expr, environment: &impl Environment) -> Result<Value, Unknown> {
+        match leaf(expr, environment) {
+            Some(value) => Ok(value),
+            None => self.evaluate_tree(expr, environment),
+        }
+    }
+
+    fn evaluate_tree(&mut self, expr: Expr, environment: &impl Environment) -> Outcome {
+        self.visit(expr, environment);
+        while let Some(step) = self.steps.pop() {
+            let (outcome, addend) = match step {
+                Step::Visit(expr) => {
+                    self.visit(expr, environment);
+                    continue;
+                }
+                Step::Apply(node, addend) => (self.apply(node, environment.exprs()), addend),
+                Step::Remember(symbol, addend) => {
+                    let outcome = self.pop();
+                    self.remembered.insert(symbol, (self.generation, outcome));
+                    (outcome, addend)
+                }
+            };
+            self.values.push(outcome.map(|value| value.plus(addend)));
+        }
+        self.pop()
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Outcome {
+        self.values.pop().expect("every visit leaves one value")
+    }
+
+    #[inline]
+    fn visit(&mut self, expr: Expr, environment: &impl Environment) {
+        if let Some(value) = leaf(expr, environment) {
+            return self.values.push(Ok(value));
+        }
+        match expr.term {
+            Term::Symbol(symbol) => self.visit_definition(symbol, expr.addend, environment),
+            Term::Node(node) => match environment.exprs().nodes[node] {
+                Node::Location(location) => self.values.push(Ok(environment.location(location).plus(expr.addend))),
+                Node::Alias(inner) => self.steps.push(Step::Visit(inner.plus(expr.addend))),
+                Node::Unary(_, operand, _) => self.steps.extend([Step::Apply(node, expr.addend), Step::Visit(operand)]),
+                Node::Binary(_, left, right, _) => {
+                    self.steps.extend([Step::Apply(node, expr.addend), Step::Visit(right), Step::Visit(left)]);
+                }
+            },
+            Term::None | Term::Section(_) => unreachable!("these are leaves"),
+        }
+    }
+
+    fn visit_definition(&mut self, symbol: SymbolId, addend: i64, environment: &impl Environment) {
+        let known = self.remembered.get(&symbol).filter(|(generation, outcome)| {
+            *generation == self.generation && !waited_for_a_defined_symbol(outcome, environment)
+        });
+        if let Some((_, outcome)) = known {
+            self.values.push(outcome.map(|value| value.plus(addend)));
+        } else if let Meaning::Expr(definition) = environment.symbol(symbol) {
+            // Meeting the symbol again before `Remember` replaces this means a cycle.
+            self.remembered.insert(symbol, (self.generation, Err(Unknown::Circular(symbol))));
+            self.steps.extend([Step::Remember(symbol, addend), Step::Visit(definition)]);
+        }
+    }
+
+    #[inline]
+    fn apply(&mut self, node: NodeId, exprs: &Exprs) -> Outcome {
+        match exprs.nodes[node] {
+            Node::Unary(op, _, span) => {
+                let operand = self.pop()?;
+                let value = operand.as_absolute().ok_or(Unknown::Needs(operand.base))?;
+                exprs.integer.unary(op, value).map(Value::absolute).map_err(|why| Unknown::Arithmetic(why, span))
+            }
+            Node::Binary(op, _, _, span) => {
+                let (right, left) = (self.pop(), self.pop());
+                let (left, right) = match (op, left, right) {
+                    (BinaryOp::LogicalAnd, Ok(left), _) if left.as_absolute() == Some(0) => return Ok(left),
+                    (BinaryOp::LogicalOr, Ok(left), _) if left.as_absolute().is_some_and(|value| value != 0) => {
+                        return Ok(Value::absolute(1));
+                    }
+                    (_, Err(Unknown::Needs(_)), Err(graver @ (Unknown::Circular(_) | Unknown::Arithmetic(..)))) => {
+                        return Err(graver);
+                    }
+                    _ => (left?, right?),
+                };
+                let base = combined_base(op, left.base, right.base)?;
+                let offset = exprs.integer.binary(op, left.offset, right.offset);
+                Ok(Value { base, offset: offset.map_err(|why| Unknown::Arithmetic(why, span))? })
+            }
+            Node::Location(_) | Node::Alias(_) => unreachable!("these have no operator"),
+        }
+    }
+}
+
+/// The value of an expression that needs no stack.
+#[inline]
+fn leaf(expr: Expr, environment: &impl Environment) -> Option<Value> {
+    let value = match expr.term {
+        Term::None => Value::absolute(0),
+        Term::Section(section) => environment.section(section),
+        Term::Symbol(symbol) => match environment.symbol(symbol) {
+            Meaning::Value(value) => value,
+            Meaning::Expr(Expr { term: Term::None, addend }) => Value::absolute(addend),
+            Meaning::Expr(Expr { term: Term::Section(section), addend }) => environment.section(section).plus(addend),
+            Meaning::Expr(_) => return None,
+        },
+        Term::Node(_) => return None,
+    };
+    Some(value.plus(expr.addend))
+}
+
+fn combined_base(op: BinaryOp, left: Base, right: Base) -> Result<Base, Unknown> {
+    use BinaryOp::*;
+    match (op, left, right) {
+        (_, Base::Absolute, Base::Absolute) => Ok(Base::Absolute),
+        (Add | Subtract, base, Base::Absolute) | (Add, Base::Absolute, base) => Ok(base),
+        (Subtract | Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual, _, _) if left == right => {
+            Ok(Base::Absolute)
+        }
+        // An undefined symbol is the cause to name, and the one that may still go away.
+        (_, base @ Base::Symbol(_), _) | (_, _, base @ Base::Symbol(_)) => Err(Unknown::Needs(base)),
+        (_, Base::Absolute, base) | (_, base, _) => Err(Unknown::Needs(base)),
+    }
+}
+
+fn waited_for_a_defined_symbol(outcome: &Outcome, environment: &impl Environment) -> bool {
+    let (Ok(Value { base: base @ Base::Symbol(symbol), .. }) | Err(Unknown::Needs(base @ Base::Symbol(symbol)))) =
+        *outcome
+    else {
+        return false;
+    };
+    !matches!(environment.symbol(symbol), Meaning::Value(value) if value.base == base)
+}

@@ -1,0 +1,71 @@
+//! The only way that the libraries reach files.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use crate::limits;
+
+/// The bytes of a file or of an expansion.
+pub type Text = Arc<Vec<u8>>;
+
+/// Where included files and other inputs come from.
+pub trait Files: Sync {
+    fn read(&self, path: &Path) -> io::Result<Text>;
+}
+
+/// The file system.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Disk;
+
+impl Disk {
+    /// Reads a stream that is expected to hold about `size` bytes, up to the limit on files.
+    pub fn read_stream(stream: impl Read, size: u64) -> io::Result<Text> {
+        let too_large = || io::Error::other(format!("it is larger than the limit of {} MiB", limits::FILE_BYTES >> 20));
+        if size > limits::FILE_BYTES {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::with_capacity(size as usize + 1);
+        let length = stream.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if length as u64 > limits::FILE_BYTES { Err(too_large()) } else { Ok(bytes.into()) }
+    }
+}
+
+impl Files for Disk {
+    fn read(&self, path: &Path) -> io::Result<Text> {
+        let file = std::fs::File::open(path)?;
+        let size = file.metadata()?.len();
+        Self::read_stream(file, size)
+    }
+}
+
+/// Files held in memory.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryFiles {
+    files: BTreeMap<PathBuf, Text>,
+}
+
+impl MemoryFiles {
+    pub fn insert(&mut self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) {
+        self.files.insert(normalize(path.as_ref()), Arc::new(bytes.into()));
+    }
+}
+
+impl Files for MemoryFiles {
+    fn read(&self, path: &Path) -> io::Result<Text> {
+        self.files.get(&normalize(path)).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+}
+
+fn normalize(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
+            _ => plain.push(part),
+        }
+    }
+    plain
+}

@@ -1,0 +1,269 @@
+//! From a laid-out unit to its [`Object`]: writing the fragments' bytes and settling the fixups that can be settled.
+
+use std::ops::Range;
+
+use crate::emit::too_large;
+use crate::section::{FragmentKind, Padding, address_expr, indices};
+use crate::text::count;
+use crate::{
+    Assembled, Assembler, Base, BinaryOp, Binding, Definition, Expr, Fallible, Fill, Fixup, Location, Node, Object,
+    ObjectSection, SectionId, SectionKind, Span, Term, Unknown, Value, error, limits,
+};
+
+impl Assembler {
+    /// Lays the unit out and makes its object. With errors the object is incomplete, but still fit to look at.
+    pub fn finish(mut self) -> Assembled {
+        let read_cleanly = !self.diagnostics.has_errors();
+        if !self.diagnostics.stopped() {
+            self.lay_out();
+        }
+        self.check_symbols();
+        self.check_size();
+        let sections = self.sections.ids().map(|id| self.finish_section(id)).collect();
+        let lines = self.finish_lines();
+        self.check_assertions();
+        self.settle_labels();
+        let is_laid_out = read_cleanly && !self.diagnostics.stopped();
+        let Assembler { cpu, sources, names, symbols, exprs, fields, assertions, dependencies, diagnostics, .. } = self;
+        let reports = diagnostics.into_reports(&sources);
+        let mut object = Object::new(sources.files().next().unwrap_or("".as_ref()), cpu);
+        object = Object { sources, names, symbols, exprs, fields, sections, assertions, lines, dependencies, ..object };
+        Assembled { object, reports, is_laid_out }
+    }
+
+    /// Reports symbols that are used but undefined, and definitions that have no value.
+    fn check_symbols(&mut self) {
+        for id in self.symbols.all.ids() {
+            let symbol = &self.symbols[id];
+            let span = symbol.span;
+            match symbol.definition {
+                _ if self.diagnostics.stopped() => return,
+                Definition::Undefined if symbol.is_referenced && symbol.binding == Binding::Local => {
+                    let undefined = error(span, format!("`{}` is not defined", self.names.show(symbol.name)));
+                    self.diagnostics.push(match self.symbols.similar(id, &self.names) {
+                        None => undefined.help("define it as a label or a constant"),
+                        similar => undefined.suggest(similar),
+                    });
+                }
+                Definition::Expr(Expr { term: Term::Symbol(_) | Term::Node(_), .. }) => {
+                    if let Err(why @ (Unknown::Circular(_) | Unknown::Arithmetic(..))) = self.value(Expr::symbol(id)) {
+                        self.diagnostics.push(self.explain(why, span));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn check_size(&mut self) {
+        let mut total = 0;
+        for (id, section) in self.sections.entries() {
+            let size = section.offset(section.end(id));
+            total += if has_bytes(section.header.kind) { u64::from(size) } else { 0 };
+            if total > limits::IMAGE_BYTES || size == u32::MAX {
+                let largest = (0..section.fragments.len()).max_by_key(|&index| section.fragments[index].size);
+                return self.diagnostics.push(too_large(self.fragment_span(id, largest.unwrap_or(0))));
+            }
+        }
+    }
+
+    fn check_assertions(&mut self) {
+        for assertion in std::mem::take(&mut self.assertions) {
+            match self.value(assertion.condition) {
+                Ok(Value { base: Base::Absolute, offset: 0 }) => self.diagnostics.push(assertion.failure()),
+                Ok(Value { base: Base::Absolute, .. }) => {}
+                Ok(_) | Err(Unknown::Needs(_)) => self.assertions.push(assertion),
+                Err(why) => self.diagnostics.push(self.explain(why, assertion.span)),
+            }
+        }
+    }
+
+    /// Rewrites labels and locations in terms of sections, which is all that an object knows.
+    fn settle_labels(&mut self) {
+        let settled = |location: Location| address_expr(self.sections[location.section].address(location, &self.cpu));
+        for symbol in self.symbols.all.iter_mut() {
+            if let Definition::Label(location) = symbol.definition {
+                (symbol.definition, symbol.section) = (Definition::Expr(settled(location)), Some(location.section));
+            }
+        }
+        for node in self.exprs.nodes.iter_mut() {
+            if let Node::Location(location) = *node {
+                *node = Node::Alias(settled(location));
+            }
+        }
+    }
+
+    fn finish_section(&mut self, id: SectionId) -> ObjectSection {
+        self.current = id;
+        let section = &self.sections[id];
+        let mut out = ObjectSection::new(section.header.clone());
+        out.size = section.offset(section.end(id));
+        if self.diagnostics.stopped() {
+            return out;
+        }
+        let keeps_bytes = has_bytes(out.header.kind);
+        if keeps_bytes {
+            out.bytes.reserve_exact(out.size as usize);
+        }
+        let mut fixups = std::mem::take(&mut self.sections[id].fixups).into_iter().peekable();
+        for index in 0..self.sections[id].fragments.len() {
+            let section = &self.sections[id];
+            let (at, next) = (section.fragments[index].at, section.fragments.get(index + 1));
+            let end = next.map_or(section.bytes.len() as u32, |next| next.at);
+            if index > 0 {
+                let start = Location { section: id, fragment: index as u32 - 1, offset: at };
+                let written = self.write_fragment(start, keeps_bytes.then_some(&mut out));
+                self.diagnostics.check(written);
+            }
+            if !keeps_bytes {
+                continue;
+            }
+            let section = &self.sections[id];
+            out.bytes.resize(section.fragments[index].end_offset as usize, 0);
+            out.bytes.extend_from_slice(&section.bytes[indices(&(at..end))]);
+            while let Some(fixup) = fixups.next_if(|fixup| fixup.offset < end) {
+                let location = Location { section: id, fragment: index as u32, offset: fixup.offset };
+                let offset = self.sections[id].offset(location);
+                self.settle_fixup(Fixup { offset, ..fixup }, self.address(location), &mut out);
+            }
+        }
+        out
+    }
+
+    /// Checks the fragment that begins at `start` and, if the section has bytes, appends its own.
+    fn write_fragment(&mut self, start: Location, out: Option<&mut ObjectSection>) -> Fallible {
+        let fragment = &self.sections[start.section].fragments[start.fragment as usize + 1];
+        let address = self.address(start);
+        match (&fragment.kind, out) {
+            (FragmentKind::Choice { forms, chosen, .. }, Some(out)) => {
+                let form = self.forms[forms.start as usize + usize::from(*chosen)].clone();
+                let offset = out.bytes.len() as u32;
+                out.bytes.extend_from_slice(&self.form_bytes[indices(&form.bytes)]);
+                for index in indices(&form.fixups) {
+                    let fixup = self.form_fixups[index];
+                    let address = address.plus(self.cpu.units(fixup.offset));
+                    self.settle_fixup(Fixup { offset: offset + fixup.offset, ..fixup }, address, out);
+                }
+            }
+            (FragmentKind::Padding(padding), out) => {
+                let (padding, size) = (Padding::clone(padding), fragment.size);
+                let goal = padding.extent.expr().map_or(Ok(Value::absolute(0)), |expr| self.value(expr));
+                if !self.waits_for_undefined(goal) {
+                    self.padding_size(&padding, goal, address)?;
+                }
+                if let Some(out) = out {
+                    self.write_fill(padding.fill, size, padding.span, out)?;
+                }
+            }
+            (FragmentKind::Computed(computed), Some(out)) => {
+                let (expr, encode, span) = (computed.expr, computed.encode, computed.span);
+                let value = self.value(expr);
+                if !self.waits_for_undefined(value) {
+                    encode(self.require_number(value, span)?, &mut out.bytes);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether a value lacks a symbol that has been reported as undefined.
+    fn waits_for_undefined(&self, value: Result<Value, Unknown>) -> bool {
+        matches!(value, Ok(Value { base: Base::Symbol(id), .. }) | Err(Unknown::Needs(Base::Symbol(id)))
+            if self.symbols[id].binding == Binding::Local && self.symbols[id].is_referenced)
+    }
+
+    fn write_fill(&mut self, fill: Fill, size: u32, span: Span, out: &mut ObjectSection) -> Fallible {
+        let start = out.bytes.len();
+        let gap = start as u32..start as u32 + size;
+        out.bytes.resize(gap.end as usize, 0);
+        match fill {
+            _ if size == 0 => {}
+            Fill::Gap => out.gaps.push(gap),
+            Fill::Code(write) => write(gap.start, &mut out.bytes[start..]),
+            Fill::Pattern { bytes, size } => {
+                let first = usize::from(size).min(gap.len());
+                out.bytes[start..start + first].copy_from_slice(&bytes[..first]);
+                repeat_start(&mut out.bytes[start..], first);
+            }
+            Fill::Copies(from, to) => {
+                let section = &self.sections[from.section];
+                self.write_copies(section.offset(from)..section.offset(to), gap, span, out)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_copies(&self, original: Range<u32>, gap: Range<u32>, span: Span, out: &mut ObjectSection) -> Fallible {
+        let period = original.len();
+        if !gap.len().is_multiple_of(period) {
+            let (gap, period) = (count(gap.len() as u64, "byte"), count(period as u64, "byte"));
+            return Err(error(
+                span,
+                format!("a gap of {gap} cannot be filled with copies of the previous statement, which is {period}"),
+            )
+            .help("put a one-byte value such as `0` before this, to be repeated instead"));
+        }
+        out.bytes.copy_within(indices(&original), gap.start as usize);
+        repeat_start(&mut out.bytes[indices(&gap)], period);
+        let first = out.relocations.partition_point(|relocation| relocation.offset < original.start);
+        let end = out.relocations.partition_point(|relocation| relocation.offset < original.end);
+        for copy in gap.step_by(period).take_while(|_| first < end) {
+            for index in first..end {
+                let mut relocation = out.relocations[index];
+                let shift = copy - original.start;
+                relocation.offset += shift;
+                if self.fields[relocation.field].relative.is_some() {
+                    relocation.expr = relocation.expr.plus(self.cpu.units(shift));
+                }
+                out.relocations.push(relocation);
+            }
+        }
+        Ok(())
+    }
+
+    /// Patches a fixup at `address`, or keeps it as a relocation.
+    #[inline]
+    fn settle_fixup(&mut self, mut fixup: Fixup, address: Value, out: &mut ObjectSection) {
+        let target = self.value(fixup.expr);
+        let field = &self.fields[fixup.field];
+        let base = if field.relative.is_some() { address.base } else { Base::Absolute };
+        let may_be_replaced = || {
+            let Term::Symbol(symbol) = fixup.expr.term else { return false };
+            let binding = self.symbols[symbol].binding;
+            binding == Binding::Weak || binding == Binding::Global && field.preemptible
+        };
+        match target {
+            Ok(target) if target.base == base && !may_be_replaced() => {
+                let value = field.distance(target.offset, address.offset);
+                if let Err(misfit) = field.write(value, fixup.rule, &mut out.bytes[fixup.offset as usize..]) {
+                    self.diagnostics.push(field.explain(misfit, value, fixup.rule, fixup.span));
+                }
+            }
+            Ok(_) | Err(Unknown::Needs(_)) => {
+                let real = self.sections[self.current].start().plus(self.cpu.units(fixup.offset));
+                if field.relative.is_some() && real != address {
+                    // The linker measures from the real address, which a phase has made differ.
+                    let shift = address_expr(real).plus(address.offset.wrapping_neg());
+                    fixup.expr = self.exprs.node(Node::Binary(BinaryOp::Add, fixup.expr, shift, fixup.span));
+                }
+                out.relocations.push(fixup);
+            }
+            Err(why) => self.diagnostics.push(self.explain(why, fixup.span)),
+        }
+    }
+}
+
+fn has_bytes(kind: SectionKind) -> bool {
+    matches!(kind, SectionKind::Contents | SectionKind::Metadata)
+}
+
+/// Fills `bytes` with copies of its first `period` bytes.
+fn repeat_start(bytes: &mut [u8], period: usize) {
+    let mut filled = period;
+    while filled < bytes.len() {
+        let more = filled.min(bytes.len() - filled);
+        bytes.copy_within(..more, filled);
+        filled += more;
+    }
+}

@@ -1,0 +1,368 @@
+//! The one layout engine.
+//!
+//! It sweeps the fragments in source order. During a sweep, labels behind have their new addresses and labels ahead
+//! their old ones. A [`SizePolicy`] gives the first guess for each choice, the view of labels ahead, the form to take
+//! and when to stop, because each original assembler settles differently and only its own way gives its bytes.
+
+use std::ops::Range;
+
+use crate::assembler::View;
+use crate::emit::too_large;
+use crate::section::{Extent, FragmentKind, Padding, indices};
+use crate::text::count;
+use crate::{
+    Assembler, Base, Expr, Fallible, Fixup, Location, Origin, SectionId, SectionKind, Span, Unknown, Value, error,
+    limits,
+};
+
+/// What a sweep takes for the address of a label further down its section.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ForwardLabels {
+    /// Its address after the previous sweep.
+    Previous,
+    /// That, moved by how far this sweep has moved the current address.
+    Drifted,
+}
+
+/// How one assembler picks among the forms of an instruction. Forms are numbered from the narrowest.
+pub trait SizePolicy {
+    /// The form that an instruction has when its line is read.
+    fn first_guess(&mut self, choice: &mut Choice) -> usize;
+
+    /// The form that an instruction takes in a sweep.
+    fn choose(&mut self, choice: &mut Choice) -> usize;
+
+    fn forward_labels(&self) -> ForwardLabels {
+        ForwardLabels::Previous
+    }
+
+    /// Whether to sweep again after sweep number `sweep`, counted from 1, moved something.
+    fn sweeps_again(&mut self, _sweep: u32) -> bool {
+        true
+    }
+}
+
+/// Starts every instruction at its narrowest form and widens only those that do not fit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Shortest;
+
+impl SizePolicy for Shortest {
+    fn first_guess(&mut self, _: &mut Choice) -> usize {
+        0
+    }
+
+    fn choose(&mut self, choice: &mut Choice) -> usize {
+        choice.first_that_fits(choice.current)
+    }
+}
+
+/// An instruction with several forms, as a [`SizePolicy`] sees it.
+pub struct Choice<'a> {
+    asm: &'a mut Assembler,
+    forms: Range<u32>,
+    position: Position,
+    /// The form that it has now.
+    pub current: usize,
+    /// Counted from 1; 0 while the source is read.
+    pub sweep: u32,
+    /// Set this to keep the returned form in all later sweeps.
+    pub frozen: bool,
+}
+
+/// Where a sweep is.
+#[derive(Clone, Copy)]
+struct Position {
+    /// The start of the fragment.
+    location: Location,
+    address: Value,
+    /// How far this sweep has moved that address.
+    drift: i64,
+    forward_labels: ForwardLabels,
+}
+
+impl Choice<'_> {
+    /// The number of the widest form.
+    #[inline]
+    pub fn widest(&self) -> usize {
+        self.forms.len() - 1
+    }
+
+    #[inline]
+    pub fn assembler(&self) -> &Assembler {
+        self.asm
+    }
+
+    #[inline]
+    pub fn location(&self) -> Location {
+        self.position.location
+    }
+
+    #[inline]
+    pub fn address(&self) -> Value {
+        self.position.address
+    }
+
+    /// How far this sweep has moved the instruction.
+    #[inline]
+    pub fn drift(&self) -> i64 {
+        self.position.drift
+    }
+
+    #[inline]
+    pub fn fixups(&self, form: usize) -> &[Fixup] {
+        &self.asm.form_fixups[indices(&self.asm.forms[self.forms.start as usize + form].fixups)]
+    }
+
+    /// Whether a location is further down the same section.
+    #[inline]
+    pub fn is_ahead(&self, location: Location) -> bool {
+        self.position.is_ahead(location)
+    }
+
+    /// The alignment boundaries between the instruction and a location ahead.
+    pub fn boundaries_before(&self, location: Location) -> impl Iterator<Item = u32> + '_ {
+        let fragments = &self.asm.sections[location.section].fragments[..=location.fragment as usize];
+        fragments.iter().skip(self.position.location.fragment as usize + 1).filter_map(|fragment| {
+            match &fragment.kind {
+                FragmentKind::Padding(padding) => match padding.extent {
+                    Extent::Align { boundary, .. } => Some(boundary),
+                    _ => None,
+                },
+                _ => None,
+            }
+        })
+    }
+
+    /// The value of an expression in this sweep.
+    #[inline]
+    pub fn value(&mut self, expr: Expr) -> Result<Value, Unknown> {
+        self.asm.value_at(expr, self.position)
+    }
+
+    /// Whether a fixup of this instruction can reach `target`. What only the linker will know does not fit.
+    #[inline]
+    pub fn reaches(&self, fixup: &Fixup, target: Value) -> bool {
+        let field = &self.asm.fields[fixup.field];
+        let address = self.position.address.plus(self.asm.cpu.units(fixup.offset));
+        let base = if field.relative.is_some() { address.base } else { Base::Absolute };
+        let distance = field.distance(target.offset, address.offset);
+        target.base == base
+            && match field.codec {
+                None => field.check(distance, fixup.rule).is_ok(),
+                Some(_) => field.write(distance, fixup.rule, &mut [0; 16]).is_ok(),
+            }
+    }
+
+    #[inline]
+    pub fn fits(&mut self, form: usize) -> bool {
+        (0..self.fixups(form).len()).all(|index| {
+            let fixup = self.fixups(form)[index];
+            self.value(fixup.expr).is_ok_and(|target| self.reaches(&fixup, target))
+        })
+    }
+
+    /// The first form from `from` on that fits, or else the widest.
+    #[inline]
+    pub fn first_that_fits(&mut self, from: usize) -> usize {
+        (from..self.widest()).find(|&form| self.fits(form)).unwrap_or(self.widest())
+    }
+}
+
+impl Position {
+    #[inline]
+    fn is_ahead(&self, location: Location) -> bool {
+        location.section == self.location.section && location.fragment > self.location.fragment
+    }
+}
+
+impl Assembler {
+    #[inline]
+    pub(crate) fn first_guess(&mut self, forms: Range<u32>) -> u8 {
+        let location = self.here();
+        let address = self.sections[location.section].address(location, &self.cpu);
+        let position = Position { location, address, drift: 0, forward_labels: ForwardLabels::Previous };
+        let Some(mut policy) = self.policy.take() else { return 0 };
+        let guess = policy.first_guess(&mut Choice { asm: self, forms, position, current: 0, sweep: 0, frozen: false });
+        self.policy = Some(policy);
+        guess as u8
+    }
+
+    #[inline]
+    fn value_at(&mut self, expr: Expr, position: Position) -> Result<Value, Unknown> {
+        let drift = if position.forward_labels == ForwardLabels::Drifted { position.drift } else { 0 };
+        let address = |location: Location| {
+            let address = self.sections[location.section].address(location, &self.cpu);
+            if position.is_ahead(location) { address.plus(drift) } else { address }
+        };
+        self.estimator.evaluate(expr, &View { exprs: &self.exprs, symbols: &self.symbols, address })
+    }
+
+    /// Decides the size of every fragment so far, for good. Afterwards [`Assembler::value`] knows every label.
+    ///
+    /// [`Assembler::finish`] calls this. Call it earlier to emit sections that describe the final addresses.
+    pub fn lay_out(&mut self) {
+        let Some(mut policy) = self.policy.take() else { return };
+        let is_open = |id: &SectionId| {
+            let section = &self.sections[*id];
+            section.has_undecided_size || matches!(section.header.origin, Origin::After(_))
+        };
+        let open: Vec<SectionId> = self.sections.ids().filter(is_open).collect();
+        let work: u64 = open.iter().map(|&id| self.sections[id].fragments.len() as u64).sum();
+        // Sweep 0 chooses nothing: it brings padding in line with the first guesses.
+        for sweep in 0.. {
+            self.estimator.forget();
+            let moved = open.iter().filter_map(|&id| self.sweep(id, sweep, policy.as_mut())).last();
+            match moved {
+                _ if sweep == 0 => {}
+                Some(span) if sweep > 100 && u64::from(sweep) * work.max(400) > limits::LAYOUT_WORK => {
+                    let message = format!("the size of this statement has not settled after {sweep} sweeps");
+                    let help = "its size depends on an address that depends on its size: break the circle";
+                    self.diagnostics.push(error(span, message).help(help).fatal());
+                    break;
+                }
+                Some(_) if policy.sweeps_again(sweep) => {}
+                _ => break,
+            }
+        }
+        self.policy = Some(policy);
+        self.settle(&open);
+    }
+
+    /// Returns the span of a statement whose size changed, if there is one.
+    fn sweep(&mut self, id: SectionId, sweep: u32, policy: &mut dyn SizePolicy) -> Option<Span> {
+        let start = self.origin_address(id);
+        let mut changed = (self.sections[id].start() != start).then(|| self.header(id).span);
+        self.sections[id].fragments[0].end_address = start;
+        let forward_labels = policy.forward_labels();
+        for index in self.sections[id].settled.max(1)..self.sections[id].fragments.len() {
+            let section = &self.sections[id];
+            let fragment = &section.fragments[index];
+            let location = Location { section: id, fragment: index as u32 - 1, offset: fragment.at };
+            let (offset, address) = (section.offset(location), section.address(location, &self.cpu));
+            let drift =
+                address.offset.wrapping_sub(fragment.end_address.offset).wrapping_add(self.cpu.units(fragment.size));
+            let position = Position { location, address, drift, forward_labels };
+            let (old_size, old_end) = (fragment.size, fragment.end_address);
+
+            let size = self.size_in_sweep(position, sweep, policy).unwrap_or(old_size);
+            let end_address = match self.sections[id].fragments[index].kind {
+                FragmentKind::Phase(phase) => phase.map_or(start.plus(self.cpu.units(offset)), Value::absolute),
+                _ => address.plus(self.cpu.units(size)),
+            };
+            if size != old_size {
+                changed = Some(self.fragment_span(id, index));
+            }
+            if end_address != old_end {
+                self.estimator.forget();
+            }
+            let fragment = &mut self.sections[id].fragments[index];
+            (fragment.size, fragment.end_offset, fragment.end_address) =
+                (size, offset.saturating_add(size), end_address);
+        }
+        changed
+    }
+
+    /// The new size of the fragment at a position, or `None` if it stays.
+    #[inline]
+    fn size_in_sweep(&mut self, position: Position, sweep: u32, policy: &mut dyn SizePolicy) -> Option<u32> {
+        let (id, index) = (position.location.section, position.location.fragment as usize + 1);
+        match &self.sections[id].fragments[index].kind {
+            FragmentKind::Choice { forms, chosen, frozen: false } if sweep > 0 => {
+                let (forms, current) = (forms.clone(), usize::from(*chosen));
+                let mut choice = Choice { asm: self, forms: forms.clone(), position, current, sweep, frozen: false };
+                let chosen = policy.choose(&mut choice);
+                let frozen = choice.frozen;
+                let size = self.forms[forms.start as usize + chosen].bytes.len() as u32;
+                self.sections[id].fragments[index].kind = FragmentKind::Choice { forms, chosen: chosen as u8, frozen };
+                Some(size)
+            }
+            FragmentKind::Padding(padding) => {
+                let padding = Padding::clone(padding);
+                let goal = padding.extent.expr().map_or(Ok(Value::absolute(0)), |expr| self.value_at(expr, position));
+                Some(
+                    padding
+                        .extent
+                        .size(goal.ok()?, position.address, self.cpu.unit_bytes())
+                        .map_or(0, |size| size.clamp(0, u32::MAX.into()) as u32),
+                )
+            }
+            FragmentKind::Computed(computed) => {
+                let (expr, encode, mut bytes) = (computed.expr, computed.encode, Vec::new());
+                encode(self.value_at(expr, position).ok()?.offset, &mut bytes);
+                Some(bytes.len() as u32)
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn fragment_span(&self, id: SectionId, index: usize) -> Span {
+        match &self.sections[id].fragments[index].kind {
+            FragmentKind::Choice { forms, .. } => {
+                let fixups = &self.form_fixups[indices(&self.forms[forms.start as usize].fixups)];
+                fixups.first().map_or(Span::NONE, |fixup| fixup.span)
+            }
+            FragmentKind::Padding(padding) => padding.span,
+            FragmentKind::Computed(computed) => computed.span,
+            FragmentKind::Start | FragmentKind::Phase(_) => self.header(id).span,
+        }
+    }
+
+    fn settle(&mut self, open: &[SectionId]) {
+        for &id in open {
+            let section = &mut self.sections[id];
+            for fragment in &mut section.fragments {
+                fragment.certain_address = fragment.end_address;
+            }
+            if let Origin::After(_) = section.header.origin {
+                section.header.origin = Origin::At(section.start().offset);
+            }
+            (section.settled, section.has_undecided_size) = (section.fragments.len(), false);
+        }
+        self.evaluator.forget();
+        self.estimator.forget();
+    }
+
+    /// The size in bytes of padding at `address`, or why it cannot be had. `goal` is the value of its expression.
+    pub(crate) fn padding_size(
+        &self,
+        padding: &Padding,
+        goal: Result<Value, Unknown>,
+        address: Value,
+    ) -> Fallible<u32> {
+        let span = padding.span;
+        let goal = goal.map_err(|why| self.explain(why, span))?;
+        let size = padding.extent.size(goal, address, self.cpu.unit_bytes()).map_err(|why| self.explain(why, span))?;
+        let most = match self.header(self.current).kind {
+            SectionKind::Reserved | SectionKind::Offsets => u64::from(u32::MAX),
+            SectionKind::Contents | SectionKind::Metadata => limits::IMAGE_BYTES,
+        };
+        match padding.extent {
+            Extent::Until(_) if size < 0 => {
+                let over = count(address.offset.abs_diff(goal.offset), self.cpu.unit_name());
+                Err(error(span, format!("this goes backwards, to {:#x} from {:#x}", goal.offset, address.offset))
+                    .help(format!("what comes before is {over} too long: shorten it, or move this further on")))
+            }
+            _ if size < 0 => Err(error(span, format!("the count is {}; it cannot be negative", goal.offset))),
+            _ => u32::try_from(size).ok().filter(|&size| u64::from(size) <= most).ok_or_else(|| too_large(span)),
+        }
+    }
+}
+
+impl Extent {
+    /// In bytes; negative if the goal lies behind.
+    fn size(self, goal: Value, address: Value, unit_bytes: u32) -> Result<i64, Unknown> {
+        let units = match self {
+            Extent::Items { size, .. } => {
+                return Ok(goal.as_absolute().ok_or(Unknown::Needs(goal.base))?.saturating_mul(size.into()));
+            }
+            Extent::Until(_) if goal.base == address.base => goal.offset.saturating_sub(address.offset),
+            Extent::Until(_) => {
+                return Err(Unknown::Needs(if goal.base == Base::Absolute { address.base } else { goal.base }));
+            }
+            Extent::Align { boundary, most } => Some(address.offset.wrapping_neg().rem_euclid(boundary.into()))
+                .filter(|&gap| gap <= most.into())
+                .unwrap_or(0),
+        };
+        Ok(units.saturating_mul(unit_bytes.into()))
+    }
+}

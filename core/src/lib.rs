@@ -1,0 +1,45 @@
+//! What every CPU and syntax of wes shares.
+//!
+//! A [`Syntax`] reads source and drives an [`Assembler`], handing each instruction to an [`Encoder`]. The
+//! assembler lays out whatever had no size yet and yields an [`Object`]. This crate names no CPU and no syntax.
+
+mod assembler;
+mod diagnostic;
+mod emit;
+mod encoder;
+mod eval;
+mod expr;
+mod field;
+mod files;
+mod finish;
+mod ids;
+mod layout;
+pub mod limits;
+mod lines;
+mod names;
+mod object;
+mod section;
+mod source;
+mod symbol;
+mod syntax;
+pub mod text;
+mod token;
+
+pub use assembler::Assembler;
+pub use diagnostic::{Diagnostic, Diagnostics, Fallible, Fix, Label, Level, Report, error};
+pub use emit::Form;
+pub use encoder::{ByteOrder, Cpu, Encoder, Mnemonic, Notation, Operand, OperandReader, Width};
+pub use eval::{Base, Environment, Evaluator, Meaning, Unknown, Value};
+pub use expr::{BinaryOp, Expr, Exprs, Integer, Node, NodeId, Term, UnaryOp};
+pub use field::{Codec, Field, FieldId, Fixup, Misfit, RangeRule, Relative, Role, Slice};
+pub use files::{Disk, Files, MemoryFiles, Text};
+pub use ids::{Id, IdVec};
+pub use layout::{Choice, ForwardLabels, Shortest, SizePolicy};
+pub use lines::{Cycles, LineRecord};
+pub use names::{Name, NameMap, Names};
+pub use object::{Assertion, Object, ObjectSection};
+pub use section::{Fill, Location, Origin, SectionHeader, SectionId, SectionKind};
+pub use source::{Call, Place, Sources, Span, Via};
+pub use symbol::{Binding, Definition, Scope, ScopeId, Symbol, SymbolId, Symbols};
+pub use syntax::{Assembled, SourceFile, Syntax, Unit};
+pub use token::{Cursor, Kind, Token};

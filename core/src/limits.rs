@@ -1,0 +1,18 @@
+//! The stated limits. Each is well above real use, and input past one is refused with a message that names it.
+
+/// Parentheses and prefix operators inside one another.
+pub const EXPRESSION_DEPTH: u32 = 256;
+/// Macro calls, repeats and includes inside one another.
+pub const INPUT_DEPTH: usize = 1_000;
+/// Conditionals or scopes inside one another.
+pub const BLOCK_DEPTH: usize = 10_000;
+/// What the macros, repeats and includes of one unit may produce, roughly in tokens.
+pub const EXPANSION_WORK: u64 = 40_000_000;
+/// The size of one input file, in bytes.
+pub const FILE_BYTES: u64 = 512 << 20;
+/// The bytes in all sections of one unit, and in one image.
+pub const IMAGE_BYTES: u64 = 256 << 20;
+/// Fragments visited over all layout sweeps of one unit.
+pub const LAYOUT_WORK: u64 = 40_000_000;
+/// Errors reported for one unit, and likewise warnings.
+pub const MESSAGES: usize = 50;

@@ -1,0 +1,124 @@
+//! What a unit becomes, and what an object file is read into. The linker takes nothing else.
+
+use std::any::Any;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::{
+    Base, Cpu, Definition, Diagnostic, Environment, Expr, Exprs, Field, FieldId, Fixup, IdVec, Level, LineRecord,
+    Location, Meaning, Names, Origin, SectionHeader, SectionId, Sources, Span, SymbolId, Symbols, Value, error,
+};
+
+#[derive(Clone, Debug)]
+pub struct ObjectSection {
+    pub header: SectionHeader,
+    /// In bytes.
+    pub size: u32,
+    /// Empty if the section's kind has no contents.
+    pub bytes: Vec<u8>,
+    /// In the order of their offsets. Each keeps its expression as it was written.
+    pub relocations: Vec<Fixup>,
+    /// The ranges of `bytes`, in order, that the source left unspecified.
+    pub gaps: Vec<Range<u32>>,
+}
+
+impl ObjectSection {
+    pub fn new(header: SectionHeader) -> Self {
+        Self { header, size: 0, bytes: Vec::new(), relocations: Vec::new(), gaps: Vec::new() }
+    }
+}
+
+/// A condition on final addresses.
+#[derive(Clone, Debug)]
+pub struct Assertion {
+    pub condition: Expr,
+    pub level: Level,
+    pub message: String,
+    pub span: Span,
+}
+
+impl Assertion {
+    pub fn failure(&self) -> Box<Diagnostic> {
+        let message = if self.message.is_empty() { "assertion failed" } else { &self.message };
+        error(self.span, message).at_level(self.level)
+    }
+}
+
+/// Sections with their relocations and symbols. No symbol is a [`Definition::Label`] and no node a location any more.
+///
+/// As an [`Environment`] it gives each value relative to a floating section or an import.
+pub struct Object {
+    /// The source or object file, for messages.
+    pub path: PathBuf,
+    pub cpu: Cpu,
+    pub sources: Sources,
+    pub names: Names,
+    pub symbols: Symbols,
+    pub exprs: Exprs,
+    pub fields: IdVec<FieldId, Field>,
+    pub sections: IdVec<SectionId, ObjectSection>,
+    pub assertions: Vec<Assertion>,
+    /// In reading order. Empty unless they were asked for.
+    pub lines: Vec<LineRecord>,
+    /// The files that the source included.
+    pub dependencies: Vec<PathBuf>,
+    /// Facts that only one family of syntaxes and object formats shares, each found by its type.
+    pub annexes: Vec<Box<dyn Any + Send + Sync>>,
+}
+
+impl Object {
+    pub fn new(path: &Path, cpu: Cpu) -> Self {
+        Self {
+            path: path.to_owned(),
+            cpu,
+            sources: Sources::default(),
+            names: Names::default(),
+            symbols: Symbols::default(),
+            exprs: Exprs::default(),
+            fields: IdVec::default(),
+            sections: IdVec::default(),
+            assertions: Vec::new(),
+            lines: Vec::new(),
+            dependencies: Vec::new(),
+            annexes: Vec::new(),
+        }
+    }
+
+    pub fn annex<T: Any>(&self) -> Option<&T> {
+        self.annexes.iter().find_map(|annex| annex.downcast_ref())
+    }
+
+    /// The line that made the byte at `offset` of a section; without line records, where the section was named.
+    pub fn span_at(&self, section: SectionId, offset: u32) -> Span {
+        let record = self.lines.iter().find(|line| line.section == section && line.bytes.contains(&offset));
+        let Some(LineRecord { span, .. }) = record else { return self.sections[section].header.span };
+        let text = self.sources.bytes(*span);
+        Span { start: span.start + (text.len() - text.trim_ascii_start().len()) as u32, end: span.end }
+    }
+}
+
+impl Environment for Object {
+    fn exprs(&self) -> &Exprs {
+        &self.exprs
+    }
+
+    #[inline]
+    fn symbol(&self, symbol: SymbolId) -> Meaning {
+        match self.symbols[symbol].definition {
+            Definition::Expr(expr) => Meaning::Expr(expr),
+            _ => Meaning::Value(Value { base: Base::Symbol(symbol), offset: 0 }),
+        }
+    }
+
+    #[inline]
+    fn section(&self, section: SectionId) -> Value {
+        match self.sections[section].header.origin {
+            Origin::At(address) => Value::absolute(address),
+            _ => Value { base: Base::Section(section), offset: 0 },
+        }
+    }
+
+    fn location(&self, _: Location) -> Value {
+        unreachable!("layout has replaced every location")
+    }
+}

@@ -1,0 +1,265 @@
+//! Source text and spans.
+//!
+//! Every file and every expansion owns a region of one 32-bit position space, so a [`Span`] of eight bytes
+//! identifies both its text and the chain of calls that led to it. An expansion that copies no text (a token macro,
+//! a repeat) is a fresh region over its definition's text.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use crate::{Fallible, Text, error};
+
+/// A range of positions in [`Sources`]. Position 0 belongs to no source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// The span of something that was written nowhere.
+    pub const NONE: Span = Span { start: 0, end: 0 };
+
+    /// From the start of this span to the end of `last`.
+    #[inline]
+    pub fn to(self, last: Span) -> Span {
+        Span { start: self.start, end: if last.end >= self.start { last.end } else { self.end } }
+    }
+
+    /// The empty span right after this one.
+    #[inline]
+    pub fn after(self) -> Span {
+        Span { start: self.end, end: self.end }
+    }
+
+    pub fn contains(self, position: u32) -> bool {
+        (self.start..=self.end).contains(&position)
+    }
+}
+
+/// How a region came to be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Via {
+    Include,
+    Macro,
+    Repeat,
+}
+
+/// A span resolved to a file, a line and that line's text. It outlives its [`Sources`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub file: PathBuf,
+    /// Counted from 1.
+    pub line: u32,
+    /// In characters, counted from 1.
+    pub column: u32,
+    /// The line, or the part around the span if the line is very long. Empty if the text is not at hand.
+    pub text: String,
+    /// The span within `text`.
+    pub highlight: Range<usize>,
+    /// The macro calls and includes on the way here, innermost first.
+    pub calls: Vec<Call>,
+}
+
+/// One step of an expansion chain.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub via: Via,
+    pub file: PathBuf,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug)]
+enum Author {
+    File(PathBuf),
+    /// Text made from a macro body, line for line; the body starts at this position.
+    Expansion(u32),
+}
+
+/// From `offset` on, lines count from `line` in `file`.
+#[derive(Clone, Debug)]
+struct LineMarker {
+    offset: u32,
+    file: Arc<Path>,
+    line: u32,
+}
+
+#[derive(Clone, Debug)]
+struct Buffer {
+    text: Text,
+    author: Author,
+    newlines: OnceLock<Vec<u32>>,
+    markers: Vec<LineMarker>,
+}
+
+impl Buffer {
+    fn lines_before(&self, offset: u32) -> u32 {
+        let newlines =
+            self.newlines.get_or_init(|| memchr::memchr_iter(b'\n', &self.text).map(|at| at as u32).collect());
+        newlines.partition_point(|&at| at < offset) as u32
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Region {
+    start: u32,
+    buffer: u32,
+    offset: u32,
+    caller: Option<(Via, Span)>,
+}
+
+/// Everything that one unit has read.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    buffers: Vec<Buffer>,
+    regions: Vec<Region>,
+    last_position: u32,
+}
+
+impl Sources {
+    /// Adds a source file and returns its text without what editors add unseen, with its span.
+    pub fn add_file(&mut self, path: &Path, text: Text, included_at: Option<Span>) -> Fallible<(Text, Span)> {
+        if text.starts_with(b"\xff\xfe")
+            || text.starts_with(b"\xfe\xff")
+            || matches!(text[..], [1..=255, 0, 1..=255, 0, ..])
+        {
+            let (_, start) = self.add_file(path, Text::default(), included_at)?;
+            return Err(error(start, "this file is saved as UTF-16").help("save it as UTF-8 or ASCII"));
+        }
+        let text = without_editor_marks(text);
+        let caller = included_at.map(|span| (Via::Include, span));
+        Ok((text.clone(), self.add_buffer(text, Author::File(path.to_owned()), caller)?))
+    }
+
+    /// Adds the text that a call made from the macro body at `body`.
+    pub fn add_expansion(&mut self, text: Text, body: Span, via: Via, call: Span) -> Fallible<Span> {
+        self.add_buffer(text, Author::Expansion(body.start), Some((via, call)))
+    }
+
+    /// A second span for the text of `body`, as reached through `call`.
+    pub fn add_replay(&mut self, body: Span, via: Via, call: Span) -> Fallible<Span> {
+        let Some((region, offset)) = self.locate(body.start) else { return Ok(Span::NONE) };
+        self.add_region(region.buffer, offset, (body.end - body.start) as usize, Some((via, call)))
+    }
+
+    /// A span for a line of a file whose text is not at hand, such as one that an object file names.
+    pub fn add_line_reference(&mut self, file: &Path, line: u32) -> Fallible<Span> {
+        let span = self.add_buffer(Text::default(), Author::File(file.to_owned()), None)?;
+        self.renumber(span.start, file.into(), line);
+        Ok(span)
+    }
+
+    /// Makes the line that starts at `position` count as `line` of `file`, as a preprocessor's line marker asks.
+    pub fn renumber(&mut self, position: u32, file: Arc<Path>, line: u32) {
+        if let Some((region, offset)) = self.locate(position) {
+            let markers = &mut self.buffers[region.buffer as usize].markers;
+            if markers.last().is_none_or(|last| last.offset < offset) {
+                markers.push(LineMarker { offset, file, line });
+            }
+        }
+    }
+
+    fn add_buffer(&mut self, text: Text, author: Author, caller: Option<(Via, Span)>) -> Fallible<Span> {
+        let span = self.add_region(self.buffers.len() as u32, 0, text.len(), caller)?;
+        self.buffers.push(Buffer { text, author, newlines: OnceLock::new(), markers: Vec::new() });
+        Ok(span)
+    }
+
+    fn add_region(&mut self, buffer: u32, offset: u32, length: usize, caller: Option<(Via, Span)>) -> Fallible<Span> {
+        let start = self.last_position + 1;
+        let Some(end) =
+            u32::try_from(length).ok().and_then(|length| start.checked_add(length)).filter(|&end| end < u32::MAX)
+        else {
+            let call = caller.map_or(Span::NONE, |(_, call)| call);
+            return Err(error(call, "the source and its expansions pass the limit of 4 GiB").fatal());
+        };
+        self.last_position = end;
+        self.regions.push(Region { start, buffer, offset, caller });
+        Ok(Span { start, end })
+    }
+
+    /// The region that holds a position, and the position's offset in that region's buffer.
+    fn locate(&self, position: u32) -> Option<(Region, u32)> {
+        let region = self.regions[self.regions.partition_point(|region| region.start <= position).checked_sub(1)?];
+        let length = self.buffers[region.buffer as usize].text.len() as u32;
+        Some((region, (region.offset + (position - region.start)).min(length)))
+    }
+
+    /// The bytes of a span, as far as they lie in one buffer.
+    pub fn bytes(&self, span: Span) -> &[u8] {
+        let Some((region, offset)) = self.locate(span.start) else { return &[] };
+        let rest = &self.buffers[region.buffer as usize].text[offset as usize..];
+        &rest[..rest.len().min(span.end.saturating_sub(span.start) as usize)]
+    }
+
+    /// The file and line of a position. Inside an expansion, that is the line of the macro's body.
+    pub fn line(&self, mut position: u32) -> Option<(&Path, u32)> {
+        let mut lines_into_expansions = 0;
+        loop {
+            let (region, offset) = self.locate(position)?;
+            let buffer = &self.buffers[region.buffer as usize];
+            let lines = buffer.lines_before(offset) + lines_into_expansions;
+            if let Some(marker) =
+                buffer.markers[..buffer.markers.partition_point(|marker| marker.offset <= offset)].last()
+            {
+                return Some((&marker.file, marker.line.saturating_add(lines - buffer.lines_before(marker.offset))));
+            }
+            match &buffer.author {
+                Author::File(path) => return Some((path, lines + 1)),
+                Author::Expansion(body) => (position, lines_into_expansions) = (*body, lines),
+            }
+        }
+    }
+
+    /// The calls and includes that led to a position, innermost first.
+    pub fn callers(&self, position: u32) -> impl Iterator<Item = (Via, Span)> + '_ {
+        let caller = |position| self.locate(position).and_then(|(region, _)| region.caller);
+        std::iter::successors(caller(position), move |(_, call)| caller(call.start))
+    }
+
+    /// The paths of the files that were read, in order, repeats included.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.buffers.iter().filter_map(|buffer| match &buffer.author {
+            Author::File(path) => Some(path.as_path()),
+            Author::Expansion(_) => None,
+        })
+    }
+
+    pub fn place(&self, span: Span) -> Option<Place> {
+        /// How much of a line is kept on either side of the span's start.
+        const CONTEXT: usize = 160;
+        let (file, line) = self.line(span.start)?;
+        let (region, offset) = self.locate(span.start)?;
+        let (before, after) = self.buffers[region.buffer as usize].text.split_at(offset as usize);
+        let before = &before[memchr::memrchr(b'\n', before).map_or(0, |at| at + 1)..];
+        let after = &after[..memchr::memchr2(b'\n', b'\r', after).unwrap_or(after.len()).min(CONTEXT)];
+        let (inside, after) = after.split_at(after.len().min(span.end.saturating_sub(span.start) as usize));
+        let column = String::from_utf8_lossy(before).chars().count() as u32 + 1;
+        let [before, inside, after] =
+            [&before[before.len().saturating_sub(CONTEXT)..], inside, after].map(String::from_utf8_lossy);
+        let call =
+            |(via, span): (Via, Span)| self.line(span.start).map(|(file, line)| Call { via, file: file.into(), line });
+        Some(Place {
+            file: file.into(),
+            line,
+            column,
+            highlight: before.len()..before.len() + inside.len(),
+            text: [before, inside, after].concat(),
+            calls: self.callers(span.start).filter_map(call).collect(),
+        })
+    }
+}
+
+/// Drops a byte-order mark and DOS's end-of-file mark, and ends lines with LF where a file has only CR.
+fn without_editor_marks(text: Text) -> Text {
+    let mut plain = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text);
+    let tail = plain.iter().rposition(|byte| !matches!(byte, 0x1a | b'\r' | b'\n')).map_or(0, |at| at + 1);
+    if let Some(mark) = memchr::memchr(0x1a, &plain[tail..]) {
+        plain = &plain[..tail + mark];
+    }
+    if memchr::memchr(b'\n', plain).is_none() && plain.contains(&b'\r') {
+        return Arc::new(plain.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect());
+    }
+    if plain.len() == text.len() { text } else { Arc::new(plain.to_vec()) }
+}

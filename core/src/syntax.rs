@@ -1,0 +1,44 @@
+//! The contract between the driver and a syntax.
+
+use std::path::PathBuf;
+
+use crate::{Encoder, Files, Object, Report, Text};
+
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    pub path: PathBuf,
+    pub text: Text,
+}
+
+/// Everything that goes into one object.
+#[derive(Clone, Copy)]
+pub struct Unit<'a> {
+    /// Read one after another, as one text.
+    pub sources: &'a [SourceFile],
+    pub files: &'a dyn Files,
+    pub include_paths: &'a [PathBuf],
+    /// Symbols from the command line.
+    pub defines: &'a [(String, i64)],
+    /// Makes the encoder for another CPU, by its name on the command line.
+    pub cpus: &'a (dyn Fn(&str) -> Option<Box<dyn Encoder>> + Sync),
+    /// Where the unit's first section will be placed, if that is known before linking.
+    pub origin: Option<i64>,
+    /// No other unit's sections will come between this one's.
+    pub is_whole_program: bool,
+    /// Keep [`Object::lines`].
+    pub record_lines: bool,
+    pub debug_info: bool,
+}
+
+/// What came of a unit.
+pub struct Assembled {
+    pub object: Object,
+    pub reports: Vec<Report>,
+    /// Every statement was understood, so sizes and addresses are right even if some values were not.
+    pub is_laid_out: bool,
+}
+
+/// A source language. It owns lexing, macros, conditionals, scopes, operator precedence and its size policy.
+pub trait Syntax: Sync {
+    fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled;
+}

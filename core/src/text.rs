@@ -1,0 +1,43 @@
+//! Small helpers for the wording of messages.
+
+use std::borrow::Cow;
+
+/// Source bytes as text for a message, cut short if they are very long.
+pub fn brief(bytes: &[u8]) -> Cow<'_, str> {
+    const LONGEST: usize = 200;
+    match bytes.get(..LONGEST) {
+        Some(start) if bytes.len() > LONGEST => format!("{}...", String::from_utf8_lossy(start)).into(),
+        _ => String::from_utf8_lossy(bytes),
+    }
+}
+
+/// "1 byte", "2 bytes".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A value in decimal, and in hexadecimal too where that tells the reader more.
+pub fn number(value: i64) -> String {
+    if value > 255 { format!("{value} ({value:#x})") } else { value.to_string() }
+}
+
+/// "a", "a or b", "a, b or c".
+pub fn alternatives<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
+    let mut items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} or {last}", items.join(", ")) }
+}
+
+/// The candidate that `typo` most likely stands for. The first of equally near ones wins.
+pub fn nearest<T: AsRef<[u8]>>(typo: &[u8], candidates: impl IntoIterator<Item = T>) -> Option<String> {
+    let wanted = brief(typo).to_lowercase();
+    let allowed = (wanted.len() / 3).clamp(usize::from(wanted.len() > 1), 3);
+    candidates
+        .into_iter()
+        .filter(|name| name.as_ref() != typo && name.as_ref().len().abs_diff(typo.len()) <= allowed)
+        .map(|name| brief(name.as_ref()).into_owned())
+        .map(|name| (strsim::osa_distance(&wanted, &name.to_lowercase()), name))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| name)
+}
