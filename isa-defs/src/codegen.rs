@@ -1,0 +1,84 @@
+//! For build scripts: turning a crate's TOML into static tables, so that no start-up has to parse it.
+
+use std::fmt::{Debug, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use wes_core::{Report, Text};
+
+use crate::{Table, load};
+
+/// A built-in CPU.
+#[derive(Debug)]
+pub struct BuiltIn {
+    pub table: Table,
+    /// The description as written.
+    pub toml: &'static str,
+}
+
+/// Compiles `tables/NAME.toml` for each name, and writes `static CPUS: [BuiltIn; N]` to `tables.rs` in `OUT_DIR`.
+///
+/// A description may extend another of the same folder, or one that `elsewhere` gives. Errors fail the build.
+pub fn build_tables(names: &[&str], elsewhere: &dyn Fn(&str) -> Option<&'static str>) {
+    let folder = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo runs build scripts")).join("tables");
+    println!("cargo::rerun-if-changed=tables");
+    let path = |name: &str| folder.join(format!("{name}.toml"));
+    let read = |name: &str| fs::read(path(name)).ok().or_else(|| Some(elsewhere(name)?.into())).map(Text::new);
+    let mut code = format!("pub static CPUS: [wes_isa_defs::codegen::BuiltIn; {}] = {{\n", names.len());
+    code += "use std::borrow::Cow::Borrowed;\nuse wes_isa_defs::table::*;\nuse {ByteOrder::*, Piece::*, Role::*};\n[";
+    for name in names {
+        match load(&path(name), read(name).unwrap_or_default(), &read) {
+            Ok(table) => code += &table_code(&table, &path(name)),
+            Err(reports) => return fail_build(&reports),
+        }
+    }
+    write_generated("tables.rs", &(code + "]};\n"));
+}
+
+/// Writes a file into `OUT_DIR`.
+pub fn write_generated(name: &str, code: &str) {
+    let path = PathBuf::from(env::var_os("OUT_DIR").expect("cargo runs build scripts")).join(name);
+    fs::write(path, code).expect("OUT_DIR is writable");
+}
+
+/// Hands errors to cargo, each with its place in the TOML.
+pub fn fail_build(reports: &[Report]) {
+    for report in reports {
+        let place =
+            report.place.as_ref().map(|place| format!("{}:{}:{}: ", place.file.display(), place.line, place.column));
+        println!(
+            "cargo::error={}{} {}",
+            place.unwrap_or_default(),
+            report.message.replace('\n', " "),
+            report.help.join("; ")
+        );
+    }
+}
+
+fn table_code(table: &Table, toml: &Path) -> String {
+    let Table { address_bits, unit_bits, byte_order, initial_flags, .. } = table;
+    let mut code = format!(
+        "wes_isa_defs::codegen::BuiltIn {{ toml: include_str!({toml:?}), table: Table {{ address_bits: {address_bits}, \
+         unit_bits: {unit_bits}, byte_order: {byte_order:?}, initial_flags: {initial_flags},\n"
+    );
+    let lists: [(&str, &str, &dyn Debug); 14] = [
+        ("name", "", &table.name),
+        ("description", "", &table.description),
+        ("text", "", &table.text),
+        ("flags", "&", &table.flags),
+        ("mnemonics", "&", &table.mnemonics),
+        ("words", "&", &table.words),
+        ("shapes", "&", &table.shapes),
+        ("pieces", "&", &table.pieces),
+        ("spellings", "&", &table.spellings),
+        ("word_slots", "&", &table.word_slots),
+        ("members", "&", &table.members),
+        ("value_slots", "&", &table.value_slots),
+        ("forms", "&", &table.forms),
+        ("fields", "&", &table.fields),
+    ];
+    for (name, borrow, list) in lists {
+        let _ = writeln!(code, "{name}: Borrowed({borrow}{list:?}),");
+    }
+    code + "} },\n"
+}

@@ -1,0 +1,19 @@
+//! Instruction sets as data.
+//!
+//! A TOML [`schema::Description`] is checked and compiled to a flat [`Table`], which drives a [`TableEncoder`]. The
+//! built-in CPUs do that in their build scripts, through [`codegen`]; a user's CPU does it at run time.
+
+pub mod codegen;
+mod compile;
+mod encoder;
+pub mod layout;
+mod load;
+mod matcher;
+mod mismatch;
+pub mod pattern;
+pub mod schema;
+pub mod table;
+
+pub use encoder::{Reading, TableEncoder};
+pub use load::{Document, load, parse_toml};
+pub use table::Table;

@@ -1,0 +1,104 @@
+//! Reading a description, and those that it extends, from TOML.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use wes_core::text::brief;
+use wes_core::{Diagnostics, Fallible, Report, Sources, Span, Text, error};
+
+use crate::compile::compile;
+use crate::pattern::Quoted;
+use crate::schema::{self, Description};
+use crate::table::Table;
+
+/// A TOML file that has been read into `T`.
+pub struct Document<T> {
+    pub content: T,
+    span: Span,
+}
+
+impl<T> Document<T> {
+    /// The start of the file.
+    pub fn start(&self) -> Span {
+        Span { start: self.span.start, end: self.span.start }
+    }
+
+    pub fn span<V>(&self, value: &Spanned<V>) -> Span {
+        within(self.span, value.span())
+    }
+
+    /// A string or key, with the span of what is between its quotes.
+    pub fn quoted<'a>(&self, value: &'a Spanned<String>) -> Quoted<'a> {
+        let (span, text) = (self.span(value), value.get_ref());
+        let quotes = u32::from((span.end - span.start) as usize >= text.len() + 2);
+        Quoted { text, span: Span { start: span.start + quotes, end: span.end - quotes } }
+    }
+}
+
+fn within(file: Span, range: std::ops::Range<usize>) -> Span {
+    Span { start: file.start + range.start as u32, end: file.start + range.end as u32 }
+}
+
+/// Reads TOML into `T`. Errors point into the file, which is added to `sources`.
+pub fn parse_toml<T: DeserializeOwned>(sources: &mut Sources, path: &Path, text: Text) -> Fallible<Document<T>> {
+    let (text, span) = sources.add_file(path, text, None)?;
+    // A byte that is not UTF-8, as in a Latin-1 comment, becomes one `?`, so that positions stay right.
+    let text: String = text.utf8_chunks().flat_map(|chunk| [chunk.valid(), &"????"[..chunk.invalid().len()]]).collect();
+    let content = toml::from_str(&text).map_err(|failure| {
+        error(within(span, failure.span().unwrap_or(0..0)), failure.message().trim_end().to_owned())
+    })?;
+    Ok(Document { content, span })
+}
+
+/// Compiles a CPU's description. `built_in` gives the TOML of a CPU that it may extend.
+pub fn load(path: &Path, text: Text, built_in: &dyn Fn(&str) -> Option<Text>) -> Result<Table, Vec<Report>> {
+    let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
+    let layers = diagnostics.check(read_layers(&mut sources, path, text, built_in));
+    match layers.and_then(|layers| compile(&layers, &mut diagnostics)) {
+        Some(table) if !diagnostics.has_errors() => Ok(table),
+        _ => Err(diagnostics.into_reports(&sources)),
+    }
+}
+
+/// The description and those that it extends, the most basic first.
+fn read_layers(
+    sources: &mut Sources,
+    path: &Path,
+    text: Text,
+    built_in: &dyn Fn(&str) -> Option<Text>,
+) -> Fallible<Vec<Document<Description>>> {
+    let layer = read_description(sources, path, text)?;
+    let mut layers = Vec::new();
+    if let Some(base) = layer.content.extends.as_ref().map(|base| layer.quoted(base)) {
+        let text = built_in(base.text).ok_or_else(|| {
+            error(base.span, format!("there is no built-in CPU `{}` to extend", brief(base.text.as_bytes())))
+                .help("`wes isa list` shows the built-in CPUs")
+        })?;
+        layers = read_layers(sources, format!("{}.toml", base.text).as_ref(), text, built_in)?;
+    }
+    layers.push(layer);
+    Ok(layers)
+}
+
+fn read_description(sources: &mut Sources, path: &Path, text: Text) -> Fallible<Document<Description>> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema: Spanned<u32>,
+    }
+    let description = parse_toml::<Description>(sources, path, text.clone());
+    // A file of a later version may well fail to parse, and then its version is the thing to say.
+    let (version, span) = match &description {
+        Ok(read) => (*read.content.schema.get_ref(), read.span(&read.content.schema)),
+        Err(_) => match parse_toml::<Versioned>(sources, path, text) {
+            Ok(read) => (*read.content.schema.get_ref(), read.span(&read.content.schema)),
+            Err(_) => return description,
+        },
+    };
+    if version != schema::VERSION {
+        return Err(error(span, format!("this wes reads schema {}, not {version}", schema::VERSION))
+            .help("if the file was written for a later wes, upgrade; otherwise write `schema = 1`"));
+    }
+    description
+}

@@ -1,0 +1,137 @@
+//! Matching operand tokens against a pattern.
+//!
+//! Matching only finds where each expression starts and ends. It reads none, so trying a pattern has no effect.
+
+use wes_core::{Kind, NameMap, Names, Notation, Token};
+
+use crate::table::{Piece, Shape, Spelling, Table};
+
+/// The most numbers, and the most words, in one pattern.
+pub const OPERANDS: usize = 6;
+
+/// What stands at the variable places of a pattern.
+#[derive(Clone, Copy, Default)]
+pub struct Match {
+    /// Indices of the table's words.
+    pub words: [u16; OPERANDS],
+    /// Ranges of the tokens.
+    pub values: [(u32, u32); OPERANDS],
+    pub value_count: usize,
+}
+
+/// Finds the table's word for a name, once for each name.
+#[derive(Default)]
+pub struct WordCache(NameMap<Option<u16>>);
+
+pub struct Matcher<'a> {
+    pub table: &'a Table,
+    pub names: &'a Names,
+    pub cache: &'a mut WordCache,
+    pub notation: Notation,
+}
+
+impl Matcher<'_> {
+    /// The first shape of a mnemonic that the tokens have. It may be one that has no form for them.
+    #[inline]
+    pub fn shape<'t>(&mut self, shapes: &'t [Shape], tokens: &[Token], found: &mut Match) -> Option<&'t Shape> {
+        let kind = |token: Option<&Token>| token.map_or(Kind::END, |token| token.kind).0;
+        let (first, last) = (kind(tokens.first()), kind(tokens.last()));
+        let table = self.table;
+        shapes.iter().find(|shape| {
+            (shape.first == first || shape.first == Shape::ANY)
+                && (shape.last == last || shape.last == Shape::ANY)
+                && self.matches(shape.pieces.of(&table.pieces), tokens, found)
+                // `asl x` shifts what is at a symbol named x.
+                && (found.value_count > 0 || shape.spellings.of(&table.spellings).iter().any(|form| table.with_words(form, found).is_some()))
+        })
+    }
+
+    #[inline]
+    fn matches(&mut self, pieces: &[Piece], tokens: &[Token], found: &mut Match) -> bool {
+        if tokens.len() < pieces.len() {
+            return false;
+        }
+        let (mut at, mut words) = (0, 0);
+        found.value_count = 0;
+        for (index, &piece) in pieces.iter().enumerate() {
+            if piece == Piece::Value {
+                let Some(end) = self.value_end(&pieces[index + 1..], tokens, at) else { return false };
+                found.values[found.value_count] = (at as u32, end as u32);
+                found.value_count += 1;
+                at = end;
+                continue;
+            }
+            let Some(word) = tokens.get(at).and_then(|token| self.literal(piece, token)) else { return false };
+            if piece == Piece::Word {
+                found.words[words] = word;
+                words += 1;
+            }
+            at += 1;
+        }
+        at == tokens.len()
+    }
+
+    /// Whether a token is what a piece other than a value asks for; for a word, which one it is.
+    #[inline]
+    fn literal(&mut self, piece: Piece, token: &Token) -> Option<u16> {
+        match piece {
+            Piece::Mark(kind) => (token.kind.0 == kind).then_some(0),
+            Piece::Number(number) => (token.kind == Kind::NUMBER && token.value == number).then_some(0),
+            Piece::Word if token.kind == Kind::NAME => self.cache.0.get_or_insert_with(token.name(), || {
+                let text = self.names.bytes(token.name());
+                if self.notation.case_sensitive {
+                    self.table.find_word(text)
+                } else {
+                    self.table.find_word(&text.to_ascii_lowercase())
+                }
+            }),
+            Piece::Word | Piece::Value => None,
+        }
+    }
+
+    /// Where the expression that starts at `start` ends, given the pieces after it.
+    #[inline]
+    fn value_end(&mut self, after: &[Piece], tokens: &[Token], start: usize) -> Option<usize> {
+        let next_value = after.iter().position(|&piece| piece == Piece::Value);
+        let latest = tokens.len().checked_sub(after.len())?;
+        let is_indexed = matches!(after.first(), Some(Piece::Mark(b'+' | b'-')));
+        let mut depth = 0u32;
+        for end in start + 1..=latest {
+            match tokens[end - 1].kind {
+                Kind(b'(' | b'[' | b'{') => depth += 1,
+                Kind(b')' | b']' | b'}') => depth = depth.checked_sub(1)?,
+                _ if depth > 0 => {}
+                Kind::COMMA => return None,
+                kind if is_indexed && self.notation.looser_than_sum.contains(&kind) => return None,
+                _ => {}
+            }
+            let ends_here = match next_value {
+                _ if depth > 0 => false,
+                None => end == latest,
+                Some(count) => after[..count]
+                    .iter()
+                    .zip(&tokens[end..])
+                    .all(|(&piece, token)| self.literal(piece, token).is_some()),
+            };
+            if ends_here {
+                return Some(end);
+            }
+        }
+        None
+    }
+}
+
+impl Table {
+    /// A form's bits with the matched words in them, if it takes those words.
+    #[inline]
+    pub(crate) fn with_words(&self, spelling: &Spelling, found: &Match) -> Option<u128> {
+        let mut bits = self.form(spelling).bits;
+        for (slot, word) in spelling.words.of(&self.word_slots).iter().zip(found.words) {
+            let member = slot.members.of(&self.members).iter().find(|member| member.word == word)?;
+            if let Some(field) = slot.field {
+                bits |= self.fields[usize::from(field)].spread(member.number).0;
+            }
+        }
+        Some(bits)
+    }
+}

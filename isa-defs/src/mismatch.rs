@@ -1,0 +1,105 @@
+//! Errors for an instruction or operands that a table does not have.
+
+use wes_core::text::alternatives;
+use wes_core::{Assembler, Cursor, Diagnostic, Kind, Notation, Span, Token, error};
+
+use crate::codegen::BuiltIn;
+use crate::matcher::{Match, Matcher, WordCache};
+use crate::table::{Piece, Table};
+
+/// The error for something that only other CPUs of the family have. The family lists its preferred member last.
+fn needs_other_cpu(table: &Table, others: &[&Table], what: &str, span: Span) -> Option<Box<Diagnostic>> {
+    let (preferred, first) = (others.last()?, others.first()?);
+    let kind = first.description.split([',', ':']).next().unwrap_or_default();
+    let diagnostic = error(span, format!("{what} needs a {kind}: use -a {}", preferred.name));
+    let names = alternatives(others.iter().map(|other| &other.name));
+    Some(diagnostic.help(format!("the CPU here is {}, which lacks it; it exists on {names}", table.name)))
+}
+
+pub fn missing_mnemonic(table: &Table, relatives: &[BuiltIn], name: &[u8], span: Span) -> Option<Box<Diagnostic>> {
+    let others: Vec<_> =
+        relatives.iter().map(|cpu| &cpu.table).filter(|other| other.find_mnemonic(name).is_some()).collect();
+    needs_other_cpu(table, &others, &String::from_utf8_lossy(name), span)
+}
+
+/// A known mnemonic with operands that none of its forms takes.
+pub struct Mismatch<'a> {
+    pub table: &'a Table,
+    pub relatives: &'a [BuiltIn],
+    pub name: &'a str,
+    pub span: Span,
+    pub operands: Cursor<'a>,
+    pub notation: Notation,
+}
+
+impl Mismatch<'_> {
+    #[cold]
+    pub fn explain(&self, asm: &Assembler) -> Box<Diagnostic> {
+        let (name, tokens) = (self.name, self.operands.rest());
+        if let Some(at) = tokens.iter().position(|token| token.kind == Kind::INVALID) {
+            return Cursor::new(&tokens[at..], self.span).unexpected("an operand", &asm.names);
+        }
+        if let Some(unpaired) = unpaired_bracket(tokens) {
+            return error(unpaired.span, format!("this `{}` has no partner", char::from(unpaired.kind.0)));
+        }
+        let span = if tokens.is_empty() { self.span } else { self.operands.span() };
+        let others = self.relatives.iter().map(|cpu| &cpu.table).filter(|other| other.name != self.table.name);
+        let others: Vec<_> = others.filter(|other| self.suits(other, asm)).collect();
+        if let Some(diagnostic) =
+            needs_other_cpu(self.table, &others, &format!("{name} with this addressing mode"), span)
+        {
+            return diagnostic;
+        }
+        let mnemonic = self.table.find_mnemonic(name.as_bytes()).unwrap_or_default();
+        let mut spellings: Vec<_> = self.table.spellings_of(mnemonic, self.notation.brackets).collect();
+        spellings.sort_by_key(|(_, spelling)| spelling.form);
+        let message = match tokens {
+            [] => format!("{name} needs an operand"),
+            _ if spellings.iter().all(|(shape, _)| shape.pieces.range().is_empty()) => {
+                return error(span, format!("{name} takes no operand")).help("remove it; a comment starts with `;`");
+            }
+            _ => format!("{name} does not take these operands"),
+        };
+        let has_words = |pieces: &[Piece]| pieces.contains(&Piece::Word);
+        let mut forms: Vec<String> = Vec::new();
+        for (shape, spelling) in &spellings {
+            let written = format!("`{}`", format!("{name} {}", self.table.text(spelling.display)).trim_end());
+            let title = self.table.text(self.table.form(spelling).title);
+            // A short list has room to say what each form means.
+            let is_titled =
+                spellings.len() <= 4 && !title.is_empty() && !has_words(shape.pieces.of(&self.table.pieces));
+            let form = if is_titled { format!("{written} ({title})") } else { written };
+            if !forms.contains(&form) && forms.len() < 24 {
+                forms.push(form);
+            }
+        }
+        error(span, message).help(format!("write {}", alternatives(forms)))
+    }
+
+    fn suits(&self, table: &Table, asm: &Assembler) -> bool {
+        let Some(mnemonic) = table.find_mnemonic(self.name.as_bytes()) else { return false };
+        let shapes = table.mnemonics[mnemonic].shapes[usize::from(self.notation.brackets)].of(&table.shapes);
+        let mut matcher =
+            Matcher { table, names: &asm.names, cache: &mut WordCache::default(), notation: self.notation };
+        let mut found = Match::default();
+        let shape = matcher.shape(shapes, self.operands.rest(), &mut found);
+        shape.is_some_and(|shape| {
+            shape.spellings.of(&table.spellings).iter().any(|form| table.with_words(form, &found).is_some())
+        })
+    }
+}
+
+fn unpaired_bracket(tokens: &[Token]) -> Option<Token> {
+    let mut open: Vec<Token> = Vec::new();
+    for &token in tokens {
+        match token.kind.0 {
+            b'(' | b'[' => open.push(token),
+            b')' | b']' => match open.pop() {
+                Some(opener) if opener.is(b'(') == token.is(b')') => {}
+                opener => return opener.or(Some(token)),
+            },
+            _ => {}
+        }
+    }
+    open.pop()
+}

@@ -1,0 +1,129 @@
+//! Parsing the operand patterns and encodings of a table. `pattern.pest` is their grammar.
+
+use pest::Parser;
+use pest::error::{ErrorVariant, InputLocation};
+use pest::iterators::{Pair, Pairs};
+use wes_core::text::alternatives;
+use wes_core::{Fallible, Kind, Span, error};
+
+use grammar::{Grammar, Rule};
+
+mod grammar {
+    #[derive(pest_derive::Parser)]
+    #[grammar = "pattern.pest"]
+    pub struct Grammar;
+}
+
+/// A string of a TOML document, with the span of its contents.
+#[derive(Clone, Copy, Debug)]
+pub struct Quoted<'a> {
+    pub text: &'a str,
+    pub span: Span,
+}
+
+impl<'a> Quoted<'a> {
+    /// The part from byte `start` to byte `end`.
+    pub fn part(self, start: usize, end: usize) -> Quoted<'a> {
+        let at = |offset: usize| (self.span.start + offset as u32).min(self.span.end);
+        Quoted { text: &self.text[start..end], span: Span { start: at(start), end: at(end) } }
+    }
+
+    fn of(self, pair: &Pair<Rule>) -> Quoted<'a> {
+        self.part(pair.as_span().start(), pair.as_span().end())
+    }
+
+    fn parse(self, rule: Rule, what: &str, example: &str) -> Fallible<Pairs<'a, Rule>> {
+        Grammar::parse(rule, self.text).map_err(|failure| {
+            let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = failure.location;
+            let mut expected: Vec<&str> = match &failure.variant {
+                ErrorVariant::ParsingError { positives, .. } => positives.iter().filter_map(describe).collect(),
+                ErrorVariant::CustomError { .. } => Vec::new(),
+            };
+            expected.dedup();
+            let expected =
+                if expected.is_empty() { String::new() } else { format!(": expected {}", alternatives(expected)) };
+            error(self.part(at, at).span, format!("cannot read this {what}{expected}"))
+                .help(format!("an example: {example}"))
+        })
+    }
+}
+
+fn describe(rule: &Rule) -> Option<&'static str> {
+    Some(match rule {
+        Rule::name | Rule::part => "a name",
+        Rule::decimal | Rule::bits => "a number",
+        Rule::operand => "`{name:type}`",
+        Rule::word | Rule::binary | Rule::hexadecimal => "bits",
+        _ => return None,
+    })
+}
+
+/// One item of an operand pattern, as written.
+#[derive(Clone, Copy, Debug)]
+pub enum Element<'a> {
+    Mark(Kind),
+    Number(i64),
+    Word(Quoted<'a>),
+    Operand { name: Quoted<'a>, kind: Quoted<'a> },
+}
+
+/// Parses a pattern such as `({address:zp}),y`. Each element comes with its text.
+pub fn operands(pattern: Quoted<'_>) -> Fallible<Vec<(Element<'_>, Quoted<'_>)>> {
+    let pairs = pattern.parse(Rule::operands, "pattern", "\"{to:reg}, ({address:abs})\"")?;
+    let element = |pair: Pair<Rule>| {
+        let text = pattern.of(&pair);
+        let element = match pair.as_rule() {
+            Rule::operand => {
+                let mut names = pair.into_inner().map(|name| pattern.of(&name));
+                Element::Operand { name: names.next()?, kind: names.next()? }
+            }
+            Rule::name => Element::Word(text),
+            Rule::decimal => Element::Number(text.text.parse().ok()?),
+            Rule::brace | Rule::mark => Element::Mark(match text.text {
+                "<<" => Kind::SHIFT_LEFT,
+                ">>" => Kind::SHIFT_RIGHT,
+                "<=" => Kind::LESS_EQUAL,
+                ">=" => Kind::GREATER_EQUAL,
+                "&&" => Kind::LOGICAL_AND,
+                "||" => Kind::LOGICAL_OR,
+                mark => Kind(mark.as_bytes()[0]),
+            }),
+            _ => return None,
+        };
+        Some((element, text))
+    };
+    Ok(pairs.filter_map(element).collect())
+}
+
+/// A run of bits in an encoding, as written.
+#[derive(Clone, Debug)]
+pub enum Part<'a> {
+    /// Highest first.
+    Fixed(Vec<bool>),
+    /// Bits of an operand or of the opcode, as ranges from high to low. No ranges means all of its bits.
+    Named(Quoted<'a>, Vec<(u32, u32)>),
+}
+
+/// Parses an encoding such as `0100 rd, offset[12|10:5]` into its words, each with its text.
+pub fn encoding(encoding: Quoted<'_>) -> Fallible<Vec<(Vec<Part<'_>>, Quoted<'_>)>> {
+    let range = |bits: Pair<Rule>| {
+        let mut ends = bits.into_inner().filter_map(|end| end.as_str().parse().ok());
+        let high = ends.next()?;
+        Some((high, ends.next().unwrap_or(high)))
+    };
+    let digits = |text: &str, width: u32| {
+        let values = text.chars().filter_map(|digit| digit.to_digit(16));
+        Part::Fixed(values.flat_map(|value| (0..width).rev().map(move |bit| value >> bit & 1 == 1)).collect())
+    };
+    let part = |pair: Pair<Rule>| match pair.as_rule() {
+        Rule::hexadecimal => Some(digits(&pair.as_str()[2..], 4)),
+        Rule::binary => Some(digits(pair.as_str(), 1)),
+        _ => {
+            let mut inner = pair.into_inner();
+            Some(Part::Named(encoding.of(&inner.next()?), inner.filter_map(range).collect()))
+        }
+    };
+    let words = encoding.parse(Rule::encoding, "encoding", "\"0100 reg 0, address[15:0]\"")?;
+    let words = words.filter(|pair| pair.as_rule() == Rule::word);
+    Ok(words.map(|word| (word.clone().into_inner().filter_map(part).collect(), encoding.of(&word))).collect())
+}
