@@ -1,0 +1,33 @@
+//! `cargo bench --bench compare [-- TEXT]` times the `wes` command beside its peers on the workloads whose names
+//! contain TEXT, and prints a table. `WES` names a binary to time instead of a fresh release build.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use wes_benches::race::Track;
+use wes_benches::workloads;
+
+fn release_build() -> PathBuf {
+    let status = Command::new(env!("CARGO")).args(["build", "--release", "--package", "wes-cli"]).status().unwrap();
+    assert!(status.success());
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("../release/wes").with_extension(env::consts::EXE_EXTENSION)
+}
+
+fn main() {
+    let filter = env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let wes = env::var_os("WES").map_or_else(release_build, PathBuf::from);
+    println!("| Work | Tool | Median | Peak memory | Time against wes |\n|---|---|--:|--:|--:|");
+    for workload in workloads::all().iter().filter(|workload| workload.name.contains(&filter)) {
+        let folder = tempfile::tempdir().unwrap();
+        let entrants = (workload.prepare)(folder.path());
+        let timings = Track { wes: &wes, folder: folder.path() }.race(&entrants, Duration::from_secs(4));
+        for (index, timing) in timings.iter().enumerate() {
+            let (work, tool) = (if index == 0 { workload.name } else { "" }, &timing.entrant);
+            let (milliseconds, megabytes) = (timing.median.as_secs_f64() * 1e3, timing.peak_kib as f64 / 1024.0);
+            let ratio = timing.median.div_duration_f64(timings[0].median);
+            println!("| {work} | {tool} | {milliseconds:.2} ms | {megabytes:.1} MB | {ratio:.2}x |");
+        }
+    }
+}

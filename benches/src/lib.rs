@@ -1,0 +1,4 @@
+//! Seeded programs to time wes on, and the harness that times it beside other tools.
+
+pub mod race;
+pub mod workloads;

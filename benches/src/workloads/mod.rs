@@ -1,0 +1,11 @@
+//! The workloads, one module for each kind of source.
+
+pub mod rom6502;
+
+use crate::race::Workload;
+
+pub fn all() -> Vec<Workload> {
+    let mut all = Vec::new();
+    all.extend(rom6502::workloads());
+    all
+}

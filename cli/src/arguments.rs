@@ -1,0 +1,186 @@
+//! wes's own command line.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use clap::{Args, ColorChoice, Parser, ValueEnum};
+use wes::{Failure, Options, Rom, parse_number};
+
+use crate::job::{Job, wrong_option};
+
+const EXAMPLES: &str = "\
+Examples:
+  wes -a sap1 -f binary_text count.asm          bits to set on the DIP switches
+  wes -x vasm --base 0x8000 --size 32K rom.s -o rom.bin
+                                                an image for an AT28C256
+  wes -f hexdump < program.asm                  look at the bytes
+
+Exit status: 0 on success, 1 for an error in the input, 2 for a wrong command line.";
+
+/// One assembler for many CPUs
+#[derive(Parser)]
+#[command(name = "wes", version, after_help = EXAMPLES, args_override_self = true)]
+pub struct Arguments {
+    #[command(flatten)]
+    pub build: Build,
+    #[command(flatten)]
+    pub messages: Messages,
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// Sources, objects and libraries; none, or `-`, reads standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    source: Source,
+    /// The output format [default: binary]
+    #[arg(short, long, value_parser = choices(wes::formats()))]
+    format: Option<String>,
+    /// The output file [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write a relocatable object for each source instead of linking
+    #[arg(short = 'c')]
+    objects_only: bool,
+    /// Look for libraries and linker files here
+    #[arg(short = 'L', value_name = "DIR")]
+    library_paths: Vec<PathBuf>,
+    /// Include debug information
+    #[arg(short = 'g')]
+    debug_info: bool,
+    /// The address of the first section [default: 0]
+    #[arg(long, value_name = "ADDR")]
+    org: Option<String>,
+    /// Fail if there is a warning
+    #[arg(long)]
+    deny_warnings: bool,
+    #[command(flatten)]
+    rom: RomArguments,
+}
+
+/// How sources are read.
+#[derive(Args)]
+pub struct Source {
+    /// The CPU, or the path of a CPU's .toml [default: w65c02s]
+    #[arg(short, long, long_help = arch_help())]
+    arch: Option<String>,
+    /// The source language [default: that of the CPU]
+    #[arg(short = 'x', long, value_parser = choices(wes::syntaxes()))]
+    syntax: Option<String>,
+    /// Look for included files here too
+    #[arg(short = 'I', value_name = "DIR")]
+    include_paths: Vec<PathBuf>,
+    /// Define a symbol; the value is 1 if left out
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "ROM images")]
+pub struct RomArguments {
+    /// The address at which the image starts
+    #[arg(long, value_name = "ADDR")]
+    base: Option<String>,
+    /// The image's exact size, such as 32K
+    #[arg(long, value_name = "N")]
+    size: Option<String>,
+    /// What fills gaps and padding [default: 0]
+    #[arg(long, value_name = "BYTE")]
+    fill: Option<String>,
+    /// Repeat the image up to --size
+    #[arg(long)]
+    mirror: bool,
+    /// One file for each of N byte lanes
+    #[arg(long, value_name = "N")]
+    lanes: Option<u32>,
+    /// One file for each chip of N bytes
+    #[arg(long, value_name = "N")]
+    chip_size: Option<String>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Messages")]
+pub struct Messages {
+    /// The form of errors and warnings
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "FORM")]
+    pub message_format: MessageForm,
+    /// When to colour them
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "WHEN", num_args = 0..=1, default_missing_value = "always")]
+    pub color: ColorChoice,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum MessageForm {
+    #[default]
+    Human,
+    Compact,
+    Json,
+}
+
+fn choices(entries: Vec<(&'static str, &'static str)>) -> PossibleValuesParser {
+    PossibleValuesParser::new(entries.into_iter().map(|(name, description)| PossibleValue::new(name).help(description)))
+}
+
+fn arch_help() -> String {
+    let cpus: String = wes::cpus().iter().map(|cpu| format!("\n- {}: {}", cpu.name, cpu.description)).collect();
+    format!("The CPU, or the path of a CPU's .toml [default: w65c02s]\n{cpus}")
+}
+
+/// Reads the value of an option whose bare numbers are in `radix`.
+pub fn number<T: TryFrom<i64>>(option: &str, text: Option<&str>, radix: u32) -> Result<Option<T>, Failure> {
+    let read = |text: &str| {
+        let value = parse_number(text, radix).map_err(|why| wrong_option(format!("{option}: {why}")))?;
+        let in_range = T::try_from(value).ok().filter(|_| (0..=1 << 40).contains(&value));
+        in_range.ok_or_else(|| wrong_option(format!("{option}: {text} is out of range")))
+    };
+    text.map(read).transpose()
+}
+
+/// Reads `NAME` or `NAME=VALUE`.
+pub fn define(text: &str, radix: u32) -> Result<(String, i64), Failure> {
+    let (name, value) = text.split_once('=').unwrap_or((text, "1"));
+    if name.is_empty() || name.starts_with(|first: char| first.is_ascii_digit()) || name.contains(char::is_whitespace) {
+        return Err(wrong_option(format!("-D {text}: `{name}` is not a name")));
+    }
+    Ok((name.to_owned(), parse_number(value, radix).map_err(|why| wrong_option(format!("-D {name}: {why}")))?))
+}
+
+impl Source {
+    /// The options, and the base of bare numbers in other options.
+    pub fn options(self) -> Result<(Options, u32), Failure> {
+        let mut options =
+            Options { arch: self.arch, syntax: self.syntax, include_paths: self.include_paths, ..Options::default() };
+        let radix = options.bare_number_radix();
+        options.defines = self.defines.iter().map(|text| define(text, radix)).collect::<Result<_, _>>()?;
+        Ok((options, radix))
+    }
+}
+
+impl RomArguments {
+    pub fn rom(&self, radix: u32) -> Result<Rom, Failure> {
+        Ok(Rom {
+            base: number("--base", self.base.as_deref(), radix)?,
+            size: number("--size", self.size.as_deref(), radix)?,
+            fill: number("--fill", self.fill.as_deref(), radix)?,
+            mirror: self.mirror,
+            lanes: self.lanes,
+            chip_size: number("--chip-size", self.chip_size.as_deref(), radix)?,
+        })
+    }
+}
+
+impl Build {
+    pub fn job(self) -> Result<Job, Failure> {
+        let (mut options, radix) = self.source.options()?;
+        options.format = self.format;
+        options.output = self.output;
+        options.objects_only = self.objects_only;
+        options.library_paths = self.library_paths;
+        options.debug_info = self.debug_info;
+        options.origin = number("--org", self.org.as_deref(), radix)?;
+        options.rom = self.rom.rom(radix)?;
+        options.deny_warnings = self.deny_warnings;
+        Ok(Job { inputs: self.files, options })
+    }
+}

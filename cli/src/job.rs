@@ -1,0 +1,51 @@
+//! One build, from reading its inputs to writing its files. Every command line that builds ends up here.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use wes::{Disk, Failure, Files, Options, SourceFile};
+
+use crate::console::Console;
+use crate::output;
+
+pub struct Job {
+    /// None at all, or `-`, means standard input.
+    pub inputs: Vec<PathBuf>,
+    pub options: Options,
+}
+
+/// A failure that exits with status 2.
+pub fn wrong_option(message: impl Into<String>) -> Failure {
+    Failure::Options(wes::error(None, message))
+}
+
+/// A failure that exits with status 1.
+pub fn failed(message: impl Into<String>) -> Failure {
+    Failure::Input(vec![*wes::error(None, message)])
+}
+
+/// Reads a file that the command line names, or standard input for `-`.
+pub fn read_input(path: &Path) -> Result<SourceFile, Failure> {
+    let (path, text) = if path == Path::new("-") {
+        (Path::new("<stdin>"), Disk::read_stream(io::stdin().lock(), 0))
+    } else {
+        (path, Disk.read(path))
+    };
+    Ok(SourceFile {
+        path: path.to_owned(),
+        text: text.map_err(|cause| failed(format!("cannot read {}: {cause}", path.display())))?,
+    })
+}
+
+impl Job {
+    pub fn run(mut self, console: &Console) -> Result<(), Failure> {
+        if self.inputs.is_empty() {
+            self.inputs.push("-".into());
+        }
+        let sources = self.inputs.iter().map(|path| read_input(path)).collect::<Result<Vec<_>, _>>()?;
+        let built = wes::build(&sources, &self.options, &Disk)?;
+        console.report(&built.reports);
+        self.inputs.extend(built.dependencies);
+        output::write_all(&built.artifacts, &self.inputs)
+    }
+}

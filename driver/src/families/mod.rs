@@ -1,0 +1,4 @@
+//! One module for each family of CPUs.
+
+pub mod mos;
+pub mod sap1;

@@ -1,0 +1,45 @@
+//! One assembler for many CPUs.
+//!
+//! [`assemble`] turns text in memory into bytes:
+//!
+//! ```
+//! let options = wes::Options { arch: Some("sap1".into()), ..Default::default() };
+//! let bytes = wes::assemble("ldi 3\nout\nhlt\n", &options)?;
+//! assert_eq!(bytes, [0x53, 0xe0, 0xf0]);
+//! # Ok::<(), wes::Failure>(())
+//! ```
+//!
+//! [`build`] does all that the `wes` command does, with any source of [`Files`]. Neither prints or writes anything.
+
+mod families;
+mod family;
+mod file_cache;
+mod options;
+mod outputs;
+mod parallel;
+mod pipeline;
+mod registry;
+mod render;
+mod target;
+
+pub use wes_core::{Call, Disk, Files, Level, MemoryFiles, Place, Report, SourceFile, Text, Via, error};
+pub use wes_link::image::Rom;
+
+pub use self::family::CpuEntry;
+pub use self::options::{Options, parse_number};
+pub use self::outputs::{Artifact, Destination};
+pub use self::pipeline::{Built, Failure, build};
+pub use self::registry::{cpus, formats, syntaxes};
+pub use self::render::{MessageFormat, render};
+
+/// Assembles one source that includes no files, and returns the output in the format that `options` name.
+///
+/// ```
+/// let failure = wes::assemble("lda 300", &wes::Options::default()).unwrap_err();
+/// assert!(failure.to_string().contains("does not fit"));
+/// ```
+pub fn assemble(source: impl Into<Vec<u8>>, options: &Options) -> Result<Vec<u8>, Failure> {
+    let source = SourceFile { path: "<source>".into(), text: source.into().into() };
+    let built = build(&[source], options, &MemoryFiles::default())?;
+    Ok(built.artifacts.into_iter().next().map(|artifact| artifact.bytes).unwrap_or_default())
+}

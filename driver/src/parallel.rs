@@ -1,0 +1,27 @@
+//! Doing independent jobs on all cores.
+
+use std::sync::Mutex;
+use std::thread;
+
+/// Maps `jobs` in parallel. The results are in the jobs' order, whatever the number of threads.
+pub fn map<J: Send, R: Send>(jobs: Vec<J>, work: impl Fn(J) -> R + Sync) -> Vec<R> {
+    if jobs.len() < 2 {
+        return jobs.into_iter().map(work).collect();
+    }
+    let helpers = thread::available_parallelism().map_or(1, usize::from).min(jobs.len()) - 1;
+    let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
+    let queue = Mutex::new(jobs.into_iter().zip(&mut results));
+    let drain = || {
+        while let Some((job, result)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+            *result = Some(work(job));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..helpers {
+            // Without the helper, this thread does its share.
+            drop(thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, drain));
+        }
+        drain();
+    });
+    results.into_iter().flatten().collect()
+}

@@ -1,0 +1,274 @@
+//! The file formats of an image.
+//!
+//! Where one address holds more than a byte, the formats for simulators count and show words, and those for
+//! programmers count bytes.
+
+use std::io::Write;
+
+use wes_core::{Fallible, Place, error};
+
+use super::Image;
+use super::rom::require_flat;
+
+pub struct Format {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub is_text: bool,
+    /// `name` is the output file's stem, for a format that names its contents.
+    pub write: fn(&Image, name: &str) -> Fallible<Vec<u8>, Place>,
+}
+
+pub static FORMATS: &[Format] = &[
+    Format {
+        name: "binary",
+        description: "raw bytes, from the lowest address to the highest",
+        is_text: false,
+        write: binary,
+    },
+    Format { name: "binary_text", description: "one line of bits for each address", is_text: true, write: binary_text },
+    Format {
+        name: "hexdump",
+        description: "addresses, hexadecimal bytes and characters",
+        is_text: true,
+        write: hexdump,
+    },
+    Format { name: "ihex", description: "Intel HEX", is_text: true, write: intel_hex },
+    Format { name: "srec", description: "Motorola S-records", is_text: true, write: s_records },
+    Format { name: "logisim", description: "a memory image for Logisim and Digital", is_text: true, write: logisim },
+    Format { name: "readmemh", description: "for Verilog's $readmemh", is_text: true, write: readmemh },
+    Format { name: "c", description: "a C array, for an Arduino programmer", is_text: true, write: c_array },
+    Format { name: "wozmon", description: "lines to paste into the Woz monitor", is_text: true, write: wozmon },
+    Format { name: "prg", description: "a two-byte load address, then raw bytes", is_text: false, write: prg },
+];
+
+type Written = Fallible<Vec<u8>, Place>;
+
+const UPPER: &[u8; 16] = b"0123456789ABCDEF";
+const LOWER: &[u8; 16] = b"0123456789abcdef";
+
+/// Appends `value` in base 2^`bits`, with at least `least` digits. This is several times faster than `write!`.
+pub fn push_digits(out: &mut Vec<u8>, value: u64, bits: u32, least: u32, symbols: &[u8; 16]) {
+    let digits = (64 - value.leading_zeros()).div_ceil(bits).max(least);
+    out.extend(
+        (0..digits)
+            .rev()
+            .map(|digit| symbols[(value.checked_shr(digit * bits).unwrap_or(0) & ((1 << bits) - 1)) as usize]),
+    );
+}
+
+/// Appends `value` in upper-case hexadecimal.
+pub fn push_hex(out: &mut Vec<u8>, value: u64, least: u32) {
+    push_digits(out, value, 4, least, UPPER);
+}
+
+fn binary(image: &Image, _: &str) -> Written {
+    require_flat(image)?;
+    Ok(image.flat())
+}
+
+fn binary_text(image: &Image, name: &str) -> Written {
+    let mut out = Vec::new();
+    for (address, word) in (image.start as u64..).zip(image.words(&binary(image, name)?)) {
+        push_digits(&mut out, address, 1, 4, UPPER);
+        out.push(b':');
+        for nibble in (0..image.unit_bits.div_ceil(4)).rev() {
+            out.push(b' ');
+            push_digits(&mut out, word >> (4 * nibble) & 15, 1, (image.unit_bits - 4 * nibble).min(4), UPPER);
+        }
+        out.push(b'\n');
+    }
+    Ok(out)
+}
+
+/// As `hexdump -C` prints it, but with the image's own addresses.
+fn hexdump(image: &Image, name: &str) -> Written {
+    let (bytes, unit) = (binary(image, name)?, image.unit_bytes());
+    let per_row = (16 / unit).max(1);
+    let (mut out, mut previous, mut is_skipping) = (Vec::new(), &[][..], false);
+    for (address, row) in (image.start as u64..).step_by(per_row).zip(bytes.chunks(per_row * unit)) {
+        if std::mem::replace(&mut previous, row) == row {
+            out.extend_from_slice(if std::mem::replace(&mut is_skipping, true) { b"" } else { b"*\n" });
+            continue;
+        }
+        is_skipping = false;
+        push_digits(&mut out, address, 4, 8, LOWER);
+        let text_column = out.len() + per_row * (unit * 2 + 1) + per_row.div_ceil(8) + 2;
+        for (index, word) in image.words(row).enumerate() {
+            out.extend_from_slice(if index % 8 == 0 { b"  " } else { b" " });
+            push_digits(&mut out, word, 4, unit as u32 * 2, LOWER);
+        }
+        out.resize(text_column, b' ');
+        out.push(b'|');
+        out.extend(image.words(row).map(|word| if (0x20..0x7f).contains(&word) { word as u8 } else { b'.' }));
+        out.extend_from_slice(b"|\n");
+    }
+    if !bytes.is_empty() {
+        push_digits(&mut out, image.end as u64, 4, 8, LOWER);
+        out.push(b'\n');
+    }
+    Ok(out)
+}
+
+/// The image's bytes in pieces of at most `most`, each with its byte address. None crosses a multiple of 64 KiB.
+fn records(image: &Image, most: usize) -> impl Iterator<Item = (u64, &[u8])> {
+    image.blocks.iter().flat_map(move |block| {
+        let (mut address, mut rest) = (block.address as u64 * image.unit_bytes() as u64, &block.bytes[..]);
+        std::iter::from_fn(move || {
+            let piece = rest.split_off(..most.min(rest.len()).min(0x10000 - (address & 0xffff) as usize))?;
+            address += piece.len() as u64;
+            (!piece.is_empty()).then_some((address - piece.len() as u64, piece))
+        })
+    })
+}
+
+/// The image's last byte address, if it fits in `bits`.
+fn require_address_bits(image: &Image, bits: u32, format: &str) -> Fallible<u64, Place> {
+    let last = (image.end as u64 * image.unit_bytes() as u64).saturating_sub(1);
+    if last >> bits != 0 {
+        return Err(error(None, format!("{format} has addresses of {bits} bits, and the image reaches {last:#x}"))
+            .help("choose another format"));
+    }
+    Ok(last)
+}
+
+/// Appends fields as hexadecimal, then what `checksum` makes of their sum, and a line end.
+fn push_record(out: &mut Vec<u8>, fields: &[&[u8]], checksum: fn(u8) -> u8) {
+    let bytes = || fields.iter().copied().flatten().copied();
+    for byte in bytes().chain([checksum(bytes().fold(0, u8::wrapping_add))]) {
+        out.extend_from_slice(&[UPPER[usize::from(byte >> 4)], UPPER[usize::from(byte & 15)]]);
+    }
+    out.push(b'\n');
+}
+
+fn intel_hex(image: &Image, _: &str) -> Written {
+    require_address_bits(image, 32, "Intel HEX")?;
+    let (mut out, mut segment) = (Vec::new(), 0);
+    let mut record = |kind: u8, address: u64, data: &[u8]| {
+        out.push(b':');
+        push_record(&mut out, &[&[data.len() as u8], &address.to_be_bytes()[6..], &[kind], data], u8::wrapping_neg);
+    };
+    for (address, data) in records(image, 32) {
+        if std::mem::replace(&mut segment, address >> 16) != address >> 16 {
+            record(4, 0, &address.to_be_bytes()[4..6]);
+        }
+        record(0, address, data);
+    }
+    if let Some(entry) = image.entry {
+        record(5, 0, &entry.to_be_bytes()[4..]);
+    }
+    record(1, 0, &[]);
+    Ok(out)
+}
+
+fn s_records(image: &Image, _: &str) -> Written {
+    let highest = require_address_bits(image, 32, "an S-record")? | image.entry.unwrap_or(0) as u64;
+    let width = (64 - highest.leading_zeros()).div_ceil(8).clamp(2, 4) as u8;
+    Ok(s_records_of_width(image, width, b""))
+}
+
+/// S-records whose addresses have `width` bytes, 2 to 4, after a header record that holds `title`.
+pub fn s_records_of_width(image: &Image, width: u8, title: &[u8]) -> Vec<u8> {
+    let mut out = Vec::new();
+    let mut record = |kind: u8, width: u8, address: u64, data: &[u8]| {
+        out.extend_from_slice(&[b'S', b'0' + kind]);
+        push_record(
+            &mut out,
+            &[&[width + data.len() as u8 + 1], &address.to_be_bytes()[8 - usize::from(width)..], data],
+            |sum| !sum,
+        );
+    };
+    record(0, 2, 0, title);
+    records(image, 32).for_each(|(address, data)| record(width - 1, width, address, data));
+    record(11 - width, width, image.entry.unwrap_or(0) as u64, &[]);
+    out
+}
+
+/// The format has no addresses: its first value is the image's first.
+fn logisim(image: &Image, name: &str) -> Written {
+    let words: Vec<u64> = image.words(&binary(image, name)?).collect();
+    // SRecord insists on the empty line, and Logisim and Digital accept it.
+    let mut out = b"v2.0 raw\n".to_vec();
+    let runs = words
+        .chunk_by(|left, right| left == right)
+        .flat_map(|run| run.chunks(if run.len() < 4 { 1 } else { run.len() }));
+    for (index, run) in runs.enumerate() {
+        out.push(if index % 16 == 0 { b'\n' } else { b' ' });
+        if run.len() > 1 {
+            let _ = write!(out, "{}*", run.len());
+        }
+        push_digits(&mut out, run[0], 4, image.unit_bits.div_ceil(4), LOWER);
+    }
+    out.push(b'\n');
+    Ok(out)
+}
+
+/// Addresses count from the image's start, as the indices of a ROM's array do.
+fn readmemh(image: &Image, name: &str) -> Written {
+    let mut out = Vec::new();
+    for row in binary(image, name)?.chunks(16 * image.unit_bytes()) {
+        for word in image.words(row) {
+            push_digits(&mut out, word, 4, image.unit_bits.div_ceil(4), LOWER);
+            out.push(b' ');
+        }
+        out.pop();
+        out.push(b'\n');
+    }
+    Ok(out)
+}
+
+fn c_array(image: &Image, name: &str) -> Written {
+    let bytes = binary(image, name)?;
+    if bytes.is_empty() {
+        return Err(error(None, "the image is empty, and C has no empty arrays").help("give it a size with --size"));
+    }
+    // The suffixes keep any file name from becoming a keyword.
+    let mut name: String = name.chars().map(|part| if part.is_ascii_alphanumeric() { part } else { '_' }).collect();
+    if !name.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        name.insert_str(0, "rom");
+    }
+    let (start, size) = (image.start, bytes.len());
+    let mut out = format!(
+        "/* On an AVR the array stays in flash: read it with pgm_read_byte(). */\n\
+         #ifdef __AVR__\n#include <avr/pgmspace.h>\n#endif\n#ifndef PROGMEM\n#define PROGMEM\n#endif\n\n\
+         const unsigned long {name}_base = {start:#x};\nconst unsigned long {name}_size = {size};\n\
+         const unsigned char {name}_data[{size}] PROGMEM = {{\n"
+    )
+    .into_bytes();
+    for row in bytes.chunks(16) {
+        out.push(b' ');
+        for &byte in row {
+            out.extend_from_slice(&[
+                b' ',
+                b'0',
+                b'x',
+                LOWER[usize::from(byte >> 4)],
+                LOWER[usize::from(byte & 15)],
+                b',',
+            ]);
+        }
+        out.push(b'\n');
+    }
+    out.extend_from_slice(b"};\n");
+    Ok(out)
+}
+
+/// The monitor takes CR as its Enter key.
+fn wozmon(image: &Image, _: &str) -> Written {
+    require_address_bits(image, 16, "the Woz monitor")?;
+    let mut out = Vec::new();
+    for (address, data) in records(image, 8) {
+        push_hex(&mut out, address, 4);
+        out.push(b':');
+        for &byte in data {
+            out.push(b' ');
+            push_hex(&mut out, byte.into(), 2);
+        }
+        out.push(b'\r');
+    }
+    Ok(out)
+}
+
+fn prg(image: &Image, name: &str) -> Written {
+    require_address_bits(image, 16, "a PRG file")?;
+    Ok([&image.start.to_le_bytes()[..2], &binary(image, name)?].concat())
+}

@@ -1,0 +1,5 @@
+//! From objects to files: the one linker, the placements that steer it, and the output formats.
+
+pub mod image;
+pub mod linker;
+pub mod sequential;

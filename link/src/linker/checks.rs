@@ -1,0 +1,99 @@
+//! Checks on where sections have landed, for any placement to use.
+
+use wes_core::text::count;
+use wes_core::{Fallible, Place, SectionKind, error};
+
+use super::{Program, SectionRef};
+
+/// A section as a range of addresses.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub section: SectionRef,
+    pub start: i64,
+    pub end: i64,
+}
+
+impl Program {
+    /// The placed sections of one kind, by load address.
+    pub fn extents(&self, kind: SectionKind) -> Vec<Extent> {
+        let extent = |section| {
+            let start = self.addresses(section)?.load;
+            (self.section(section).header.kind == kind).then(|| Extent {
+                section,
+                start,
+                end: start + self.section_size(section),
+            })
+        };
+        let mut extents: Vec<Extent> = self.sections().filter_map(extent).collect();
+        extents.sort_by_key(|extent| extent.start);
+        extents
+    }
+
+    /// Checks that no two of some extents, which are in order, share an address.
+    pub fn check_overlaps(&self, extents: &[Extent]) -> Fallible<(), Place> {
+        let mut filled = extents.iter().filter(|extent| extent.start < extent.end);
+        let Some(mut previous) = filled.next() else { return Ok(()) };
+        for extent in filled {
+            if extent.start < previous.end {
+                let (address, shared) = (extent.start, previous.end.min(extent.end) - extent.start);
+                let [first, second] =
+                    if previous.section < extent.section { [previous, extent] } else { [extent, previous] };
+                let line = |extent: &Extent| self.line_at(extent.section, address - extent.start);
+                let (units, range) = (count(shared as u64, self.cpu.unit_name()), |extent: &Extent| {
+                    format!("{:#06x} to {:#06x}", extent.start, extent.end - 1)
+                });
+                return Err(error(
+                    line(second),
+                    format!("two parts of the program overlap by {units}, from address {address:#06x}"),
+                )
+                .label(line(first), format!("this is at {address:#06x} too"))
+                .help(format!(
+                    "one runs from {}, the other from {}: move one, or shorten the lower",
+                    range(first),
+                    range(second)
+                )));
+            }
+            previous = extent;
+        }
+        Ok(())
+    }
+
+    /// Checks that some extents, which are in order, lie from `start` up to `end`. `what` names that range.
+    pub fn check_within(&self, extents: &[Extent], start: i64, end: i64, what: &str) -> Fallible<(), Place> {
+        let filled = || extents.iter().filter(|extent| extent.start < extent.end);
+        let units = |number: i64| count(number as u64, self.cpu.unit_name());
+        if let Some(low) = filled().find(|extent| extent.start < start) {
+            let message = format!(
+                "this is at {:#06x}, {} below {what}, which starts at {start:#06x}",
+                low.start,
+                units(start - low.start)
+            );
+            return Err(error(self.line_at(low.section, 0), message)
+                .help("move it, or reserve it without contents if it is a variable in RAM"));
+        }
+        let Some(crossing) = filled().find(|extent| extent.end > end) else { return Ok(()) };
+        let excess = filled().map(|extent| extent.end).max().unwrap_or(end) - end;
+        let message = format!(
+            "the program runs {} past the end of {what}, whose last address is {:#06x}",
+            units(excess),
+            end - 1
+        );
+        let help = if crossing.start < end {
+            "this line crosses the edge: shorten the program, or start it lower"
+        } else {
+            "this line is the first beyond it: move it lower"
+        };
+        Err(error(self.line_at(crossing.section, end - crossing.start), message).help(help))
+    }
+
+    /// Checks that the program fits the CPU's memory, and that neither contents nor variables overlap their own kind.
+    pub fn check_memory(&mut self) {
+        for kind in [SectionKind::Contents, SectionKind::Reserved] {
+            let extents = self.extents(kind);
+            let checked = self
+                .check_within(&extents, 0, self.cpu.memory_size(), "memory")
+                .and_then(|()| self.check_overlaps(&extents));
+            self.diagnostics.check(checked);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Loading objects and library members, and matching their symbols up by name.
+
+use wes_core::{Binding, Definition, Evaluator, Fallible, Object, Place, SymbolId, error};
+
+use super::{Definer, Global, GlobalId, Linked, ObjectId, Program};
+
+pub enum Input {
+    Object(Box<Object>),
+    Library(Box<dyn Library>),
+    /// Libraries that are searched again and again until none has more to give.
+    Group(Vec<Box<dyn Library>>),
+}
+
+/// How a library gives up its members.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Search {
+    /// One pass: a member is taken only if it is needed when the pass reaches it.
+    Once,
+    /// Passes until nothing more is needed. Members are linked in the order taken.
+    Repeated,
+    /// Likewise, but the members taken are linked in the library's order.
+    RepeatedInOrder,
+}
+
+/// An archive of objects, of which only those that are needed get read.
+pub trait Library: Send {
+    fn search(&self) -> Search;
+
+    fn member_count(&self) -> usize;
+
+    /// Whether `is_wanted` accepts one of the names that a member defines.
+    fn defines(&self, member: usize, is_wanted: &dyn Fn(&[u8]) -> bool) -> bool;
+
+    fn read(&self, member: usize) -> Fallible<Object, Place>;
+}
+
+impl Program {
+    /// Finds or adds the global of this name.
+    pub fn global(&mut self, name: &[u8]) -> GlobalId {
+        let name = self.names.intern(name);
+        let global = Global { name, definer: Definer::Nothing, is_weak: false, is_required: false, value: None };
+        self.by_name.get_or_insert_with(name, || self.globals.push(global))
+    }
+
+    pub fn find_global(&self, name: &[u8]) -> Option<GlobalId> {
+        self.by_name.get(self.names.find(name)?)
+    }
+
+    /// Makes libraries supply a name.
+    pub fn require(&mut self, name: &[u8]) {
+        let global = self.global(name);
+        self.globals[global].is_required = true;
+    }
+
+    /// Gives a global a value that the placement worked out, in place of any definition that it has.
+    pub fn define(&mut self, global: GlobalId, value: i64) {
+        let global = &mut self.globals[global];
+        (global.definer, global.value) = (Definer::Placement, Some(value));
+    }
+
+    pub(super) fn load(&mut self, input: Input) {
+        match input {
+            Input::Object(object) => self.add_object(*object),
+            Input::Library(library) => drop(self.search(library.as_ref(), &mut vec![false; library.member_count()])),
+            Input::Group(libraries) => {
+                let mut taken: Vec<_> = libraries.iter().map(|library| vec![false; library.member_count()]).collect();
+                while libraries
+                    .iter()
+                    .zip(&mut taken)
+                    .fold(false, |more, (library, taken)| self.search(library.as_ref(), taken) | more)
+                {}
+            }
+        }
+    }
+
+    /// Takes the members that are needed, and says whether there were any.
+    fn search(&mut self, library: &dyn Library, taken: &mut [bool]) -> bool {
+        let mut order = Vec::new();
+        let first = self.objects.len();
+        loop {
+            let before = order.len();
+            for (member, is_taken) in taken.iter_mut().enumerate() {
+                let is_wanted = |name: &[u8]| {
+                    self.find_global(name)
+                        .map(|id| &self.globals[id])
+                        .is_some_and(|global| global.is_required && global.definer == Definer::Nothing)
+                };
+                if !*is_taken && library.defines(member, &is_wanted) {
+                    *is_taken = true;
+                    let Some(object) = self.diagnostics.check(library.read(member)) else { continue };
+                    self.add_object(object);
+                    order.push(member);
+                }
+            }
+            if order.len() == before || library.search() == Search::Once {
+                break;
+            }
+        }
+        if library.search() == Search::RepeatedInOrder {
+            self.reorder(first, &order);
+        }
+        !order.is_empty()
+    }
+
+    /// Sorts the objects from `first` on by `keys`.
+    fn reorder(&mut self, first: usize, keys: &[usize]) {
+        let mut sorted = keys.to_vec();
+        sorted.sort_unstable();
+        let mut ranks: Vec<usize> = keys.iter().map(|key| sorted.partition_point(|other| other < key)).collect();
+        for global in self.globals.iter_mut() {
+            if let Definer::Object(ObjectId(object), _) = &mut global.definer
+                && let Some(index) = (*object as usize).checked_sub(first)
+            {
+                *object = (first + ranks[index]) as u32;
+            }
+        }
+        for index in 0..ranks.len() {
+            while ranks[index] != index {
+                let rank = ranks[index];
+                self.objects.swap(first + index, first + rank);
+                ranks.swap(index, rank);
+            }
+        }
+    }
+
+    /// Adds an object after the others. A placement may add one of its own making.
+    pub fn add_object(&mut self, object: Object) {
+        let mut global = |symbol: &wes_core::Symbol| {
+            (symbol.binding != Binding::Local).then(|| self.global(object.names.bytes(symbol.name)))
+        };
+        let globals = object.symbols.all.iter().map(&mut global).collect();
+        let addresses = object.sections.iter().map(|_| None).collect();
+        let id = self.objects.push(Linked { object, addresses, globals, evaluator: Evaluator::default() });
+        for symbol in self.objects[id].globals.ids() {
+            if let Some(global) = self.objects[id].globals[symbol] {
+                self.merge(global, id, symbol);
+            }
+        }
+    }
+
+    /// Adds what one object's symbol says to the global of its name.
+    fn merge(&mut self, global: GlobalId, object: ObjectId, symbol: SymbolId) {
+        let (own, known) = (&self.objects[object].object.symbols[symbol], &mut self.globals[global]);
+        let is_weak = own.binding == Binding::Weak;
+        match (own.definition, known.definer) {
+            (Definition::Undefined, _) => known.is_required |= !is_weak && own.is_referenced,
+            (Definition::Common { size, align }, Definer::Common { size: other, align: other_align }) => {
+                known.definer = Definer::Common { size: size.max(other), align: align.max(other_align) };
+            }
+            (Definition::Common { size, align }, definer) if definer == Definer::Nothing || known.is_weak => {
+                (known.definer, known.is_weak) = (Definer::Common { size, align }, false);
+            }
+            (Definition::Common { .. }, _) => {}
+            (_, Definer::Object(..) | Definer::Common { .. } | Definer::Placement) if is_weak => {}
+            (_, Definer::Object(other, first)) if !known.is_weak => {
+                let name = self.names.show(known.name);
+                let [path, other_path] = [object, other].map(|id| self.objects[id].object.path.display());
+                let twice = error(
+                    self.place_of(object, own.span),
+                    format!("`{name}` is defined in both {other_path} and {path}"),
+                )
+                .label(self.place_of(other, self.objects[other].object.symbols[first].span), "the first definition")
+                .help("rename one, or stop exporting it");
+                self.diagnostics.push(twice);
+            }
+            _ => (known.definer, known.is_weak, known.value) = (Definer::Object(object, symbol), is_weak, None),
+        }
+    }
+}

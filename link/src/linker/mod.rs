@@ -1,0 +1,196 @@
+//! The one linker.
+//!
+//! It loads objects and the library members that they need, lets a [`Placement`] give every section its addresses,
+//! and patches the relocations. Every build goes through it, a single flat source included.
+
+mod checks;
+mod load;
+mod values;
+
+use wes_core::{
+    Cpu, Diagnostics, Evaluator, IdVec, NameMap, Names, Object, ObjectSection, Place, SectionId, SectionKind, Span,
+    SymbolId, id_type,
+};
+
+pub use self::checks::Extent;
+pub use self::load::{Input, Library, Search};
+pub use self::values::Unresolved;
+
+id_type! {
+    /// An object of a [`Program`], in the order loaded.
+    ObjectId
+}
+
+id_type! {
+    /// A name that objects share, in the order first mentioned.
+    GlobalId
+}
+
+/// One section of one object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SectionRef {
+    pub object: ObjectId,
+    pub section: SectionId,
+}
+
+/// Where a section is when the program runs, and where its bytes are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Addresses {
+    pub run: i64,
+    pub load: i64,
+}
+
+/// Sections that a placement put together under one name.
+#[derive(Clone, Debug)]
+pub struct OutputSection {
+    pub name: String,
+    pub kind: SectionKind,
+    pub addresses: Addresses,
+    /// In address units.
+    pub size: i64,
+    pub inputs: Vec<SectionRef>,
+}
+
+/// A named range of memory.
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub name: String,
+    pub start: i64,
+    pub size: i64,
+    /// The ranges that are taken, as start and size.
+    pub used: Vec<(i64, i64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Definer {
+    Nothing,
+    Object(ObjectId, SymbolId),
+    /// The largest of the commons of this name. The placement reserves the space and defines the symbol.
+    Common {
+        size: u32,
+        align: u32,
+    },
+    Placement,
+}
+
+#[derive(Clone, Debug)]
+pub struct Global {
+    pub name: wes_core::Name,
+    pub definer: Definer,
+    /// Its definition yields to another.
+    pub is_weak: bool,
+    /// Some object needs a definition. A weak reference does not.
+    pub is_required: bool,
+    /// Known once it has been asked for.
+    value: Option<i64>,
+}
+
+/// An object in a link.
+pub struct Linked {
+    pub object: Object,
+    /// `None` for a section that has no place yet, or is discarded.
+    pub addresses: IdVec<SectionId, Option<Addresses>>,
+    /// For each symbol that is not local.
+    pub globals: IdVec<SymbolId, Option<GlobalId>>,
+    evaluator: Evaluator,
+}
+
+/// A program while it is linked, and afterwards.
+pub struct Program {
+    pub cpu: Cpu,
+    pub objects: IdVec<ObjectId, Linked>,
+    pub outputs: Vec<OutputSection>,
+    pub regions: Vec<Region>,
+    pub globals: IdVec<GlobalId, Global>,
+    /// The names of the globals.
+    pub names: Names,
+    /// Where execution starts, if anything says so.
+    pub entry: Option<i64>,
+    pub diagnostics: Diagnostics<Place>,
+    by_name: NameMap<GlobalId>,
+    /// The placement has had its say, so a name that is still undefined will stay so.
+    is_placed: bool,
+}
+
+/// A way to say where sections go.
+pub trait Placement {
+    /// Runs before any object is loaded, to [`Program::require`] names that libraries should supply.
+    fn prepare(&mut self, _program: &mut Program) {}
+
+    /// Gives sections their addresses, fills in the outputs and regions, and defines its own symbols.
+    fn place(&mut self, program: &mut Program);
+}
+
+/// Links the inputs, in order. Errors are in [`Program::diagnostics`].
+pub fn link(cpu: Cpu, inputs: Vec<Input>, placement: &mut dyn Placement) -> Program {
+    let mut program = Program {
+        cpu,
+        objects: IdVec::default(),
+        outputs: Vec::new(),
+        regions: Vec::new(),
+        globals: IdVec::default(),
+        names: Names::default(),
+        entry: None,
+        diagnostics: Diagnostics::default(),
+        by_name: NameMap::default(),
+        is_placed: false,
+    };
+    placement.prepare(&mut program);
+    for input in inputs {
+        program.load(input);
+    }
+    if !program.diagnostics.has_errors() {
+        placement.place(&mut program);
+    }
+    if !program.diagnostics.has_errors() {
+        program.relocate();
+    }
+    program
+}
+
+impl Program {
+    /// Whether loading and placement went without errors.
+    pub fn is_placed(&self) -> bool {
+        self.is_placed
+    }
+
+    /// Every section of every object, in the order loaded.
+    pub fn sections(&self) -> impl Iterator<Item = SectionRef> + '_ {
+        self.objects.entries().flat_map(|(object, linked)| {
+            linked.object.sections.ids().map(move |section| SectionRef { object, section })
+        })
+    }
+
+    pub fn section(&self, at: SectionRef) -> &ObjectSection {
+        &self.objects[at.object].object.sections[at.section]
+    }
+
+    pub fn section_name(&self, at: SectionRef) -> &[u8] {
+        self.objects[at.object].object.names.bytes(self.section(at).header.name)
+    }
+
+    /// In address units.
+    pub fn section_size(&self, at: SectionRef) -> i64 {
+        self.cpu.units(self.section(at).size)
+    }
+
+    pub fn addresses(&self, at: SectionRef) -> Option<Addresses> {
+        self.objects[at.object].addresses[at.section]
+    }
+
+    pub fn set_addresses(&mut self, at: SectionRef, addresses: Addresses) {
+        let linked = &mut self.objects[at.object];
+        linked.addresses[at.section] = Some(addresses);
+        linked.evaluator.forget();
+    }
+
+    pub fn place_of(&self, object: ObjectId, span: Span) -> Option<Place> {
+        self.objects[object].object.sources.place(span)
+    }
+
+    /// The line that made what is `units` addresses into a section. See [`Object::span_at`].
+    pub fn line_at(&self, at: SectionRef, units: i64) -> Option<Place> {
+        let offset = u32::try_from(units.max(0) * i64::from(self.cpu.unit_bytes())).unwrap_or(u32::MAX);
+        self.place_of(at.object, self.objects[at.object].object.span_at(at.section, offset))
+    }
+}

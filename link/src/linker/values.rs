@@ -1,0 +1,212 @@
+//! Final values: of expressions across objects, of relocations and of assertions.
+
+use wes_core::text::nearest;
+use wes_core::{
+    Base, Diagnostic, Environment, Expr, Exprs, Fallible, Fixup, IdVec, Location, Meaning, Object, Place, SectionId,
+    Span, SymbolId, Unknown, Value, error,
+};
+
+use super::{Addresses, Definer, Global, GlobalId, Linked, ObjectId, Program, SectionRef};
+
+/// One object's view of the program.
+struct Placed<'a> {
+    id: ObjectId,
+    object: &'a Object,
+    addresses: &'a IdVec<SectionId, Option<Addresses>>,
+    links: &'a IdVec<SymbolId, Option<GlobalId>>,
+    globals: &'a IdVec<GlobalId, Global>,
+}
+
+impl Environment for Placed<'_> {
+    fn exprs(&self) -> &Exprs {
+        &self.object.exprs
+    }
+
+    #[inline]
+    fn symbol(&self, symbol: SymbolId) -> Meaning {
+        match self.links[symbol].map(|global| &self.globals[global]) {
+            Some(global) if global.definer != Definer::Object(self.id, symbol) => {
+                Meaning::Value(global.value.map_or(Value { base: Base::Symbol(symbol), offset: 0 }, Value::absolute))
+            }
+            _ => self.object.symbol(symbol),
+        }
+    }
+
+    #[inline]
+    fn section(&self, section: SectionId) -> Value {
+        self.addresses[section].map_or_else(|| self.object.section(section), |addresses| Value::absolute(addresses.run))
+    }
+
+    fn location(&self, location: Location) -> Value {
+        self.object.location(location)
+    }
+}
+
+/// Why an expression has no final value: the cause, and the object in whose terms it is given.
+pub type Unresolved = (ObjectId, Unknown);
+
+impl Program {
+    /// The value of one object's expression, with the sections placed so far.
+    #[inline]
+    pub fn evaluate(&mut self, object: ObjectId, expr: Expr) -> Result<i64, Unresolved> {
+        self.evaluate_locally(object, expr).or_else(|why| self.evaluate_across_objects(object, expr, why))
+    }
+
+    #[inline]
+    fn evaluate_locally(&mut self, id: ObjectId, expr: Expr) -> Result<i64, Unknown> {
+        let Linked { object, addresses, globals: links, evaluator } = &mut self.objects[id];
+        let value = evaluator.evaluate(expr, &Placed { id, object, addresses, links, globals: &self.globals })?;
+        value.as_absolute().ok_or(Unknown::Needs(value.base))
+    }
+
+    /// Works out the globals that an expression waits for, and those that they wait for, without recursion.
+    fn evaluate_across_objects(&mut self, object: ObjectId, expr: Expr, why: Unknown) -> Result<i64, Unresolved> {
+        let mut waiting = vec![(None, object, expr)];
+        let mut outcome = Err(why);
+        while let Some(&(global, object, _)) = waiting.last() {
+            match (outcome, global) {
+                (Ok(value), None) => return Ok(value),
+                (Ok(value), Some(global)) => {
+                    self.globals[global].value = Some(value);
+                    waiting.pop();
+                }
+                (Err(why @ Unknown::Needs(Base::Symbol(symbol))), _) => {
+                    let needed: GlobalId = self.objects[object].globals[symbol].ok_or((object, why))?;
+                    match self.globals[needed].definer {
+                        Definer::Object(..) if waiting.len() > self.globals.len() => {
+                            return Err((object, Unknown::Circular(symbol)));
+                        }
+                        Definer::Object(definer, symbol) => waiting.push((Some(needed), definer, Expr::symbol(symbol))),
+                        Definer::Nothing if self.is_placed && !self.globals[needed].is_required => {
+                            self.globals[needed].value = Some(0)
+                        }
+                        _ => return Err((object, why)),
+                    }
+                }
+                (Err(why), _) => return Err((object, why)),
+            }
+            if let Some(&(_, object, expr)) = waiting.last() {
+                outcome = self.evaluate_locally(object, expr);
+            }
+        }
+        outcome.map_err(|why| (object, why))
+    }
+
+    /// The value of a global, if it has one with the sections placed so far.
+    pub fn global_value(&mut self, global: GlobalId) -> Option<i64> {
+        match self.globals[global].definer {
+            Definer::Object(object, symbol) => self.evaluate(object, Expr::symbol(symbol)).ok(),
+            _ => self.globals[global].value,
+        }
+    }
+
+    /// Drops the values worked out so far. A placement calls this before it moves sections that it has placed.
+    pub fn forget_values(&mut self) {
+        for global in self.globals.iter_mut().filter(|global| global.definer != Definer::Placement) {
+            global.value = None;
+        }
+        self.objects.iter_mut().for_each(|linked| linked.evaluator.forget());
+    }
+
+    /// The error for an expression of `user`, written at `span`, that has no value.
+    #[cold]
+    pub fn explain(&self, (owner, why): Unresolved, user: ObjectId, span: Span) -> Box<Diagnostic<Place>> {
+        let (object, place) = (&self.objects[owner].object, self.place_of(user, span));
+        let within = if place.is_none() {
+            format!(", but {} uses it", self.objects[user].object.path.display())
+        } else {
+            String::new()
+        };
+        match why {
+            Unknown::Needs(Base::Symbol(symbol)) => {
+                let name = object.names.bytes(object.symbols[symbol].name);
+                let undefined = error(
+                    place,
+                    format!("`{}` is not defined{within}", object.names.show(object.symbols[symbol].name)),
+                );
+                let has_it = |linked: &&Linked| {
+                    let symbol = linked
+                        .object
+                        .names
+                        .find(name)
+                        .and_then(|name| linked.object.symbols.find(wes_core::ScopeId::GLOBAL, name));
+                    symbol.is_some_and(|symbol| linked.object.symbols[symbol].is_defined())
+                };
+                let defined = self.globals.iter().filter(|global| global.definer != Definer::Nothing);
+                match (
+                    self.objects.iter().find(has_it),
+                    nearest(name, defined.map(|global| self.names.bytes(global.name))),
+                ) {
+                    (Some(linked), _) => {
+                        undefined.help(format!("{} defines it, but does not export it", linked.object.path.display()))
+                    }
+                    (None, Some(similar)) => undefined.help(format!("did you mean `{similar}`?")),
+                    (None, None) => undefined
+                        .help("define it, or add the file that does; a library must come after the files that use it"),
+                }
+            }
+            Unknown::Needs(Base::Section(section)) => {
+                let name = object.names.show(object.sections[section].header.name);
+                error(place, format!("section `{name}` of {} has no address{within}", object.path.display()))
+                    .help("place the section")
+            }
+            _ => {
+                let span = if owner == user { span } else { Span::NONE };
+                let mut report = object.sources.report(*why.explain(span, &object.symbols, &object.names));
+                report.place = report.place.or(place);
+                Box::new(report)
+            }
+        }
+    }
+
+    pub(super) fn relocate(&mut self) {
+        self.is_placed = true;
+        let mut reported = Vec::new();
+        for at in self.sections().collect::<Vec<_>>() {
+            let Some(Addresses { run, .. }) = self.addresses(at) else { continue };
+            for index in 0..self.section(at).relocations.len() {
+                let relocation = self.section(at).relocations[index];
+                let patched = match self.evaluate(at.object, relocation.expr) {
+                    Ok(value) => self.patch(at, run, relocation, value),
+                    Err(cause) if reported.contains(&cause) => continue,
+                    Err(cause) => {
+                        reported.push(cause);
+                        Err(self.explain(cause, at.object, relocation.span))
+                    }
+                };
+                if self.diagnostics.check(patched).is_none() && self.diagnostics.stopped() {
+                    return;
+                }
+            }
+        }
+        self.objects.ids().for_each(|object| self.check_assertions(object));
+    }
+
+    #[inline]
+    fn patch(&mut self, at: SectionRef, run: i64, relocation: Fixup, target: i64) -> Fallible<(), Place> {
+        let object = &mut self.objects[at.object].object;
+        let field = &object.fields[relocation.field];
+        let value = field.distance(target, run + self.cpu.units(relocation.offset));
+        let bytes = &mut object.sections[at.section].bytes[relocation.offset as usize..];
+        field.write(value, relocation.rule, bytes).map_err(|misfit| {
+            let mut report =
+                Box::new(object.sources.report(*field.explain(misfit, value, relocation.rule, relocation.span)));
+            if report.place.is_none() {
+                let section = object.names.show(object.sections[at.section].header.name);
+                report.message +=
+                    &format!(" (in {}, section `{section}`, offset {:#x})", object.path.display(), relocation.offset);
+            }
+            report
+        })
+    }
+
+    fn check_assertions(&mut self, id: ObjectId) {
+        for assertion in std::mem::take(&mut self.objects[id].object.assertions) {
+            match self.evaluate(id, assertion.condition) {
+                Ok(0) => self.diagnostics.push(Box::new(self.objects[id].object.sources.report(*assertion.failure()))),
+                Ok(_) => {}
+                Err(cause) => self.diagnostics.push(self.explain(cause, id, assertion.span)),
+            }
+        }
+    }
+}

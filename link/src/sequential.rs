@@ -1,0 +1,80 @@
+//! The placement for a build with no configuration or script: sections follow one another.
+
+use std::collections::HashMap;
+
+use wes_core::{Origin, SectionKind};
+
+use crate::linker::{Addresses, Definer, OutputSection, Placement, Program, SectionRef};
+
+/// Sections of one name go together, in the order first named, with those that have no contents last. A section that
+/// has an address of its own stays there, and the next one follows it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sequential {
+    pub origin: i64,
+}
+
+fn align_up(address: i64, boundary: u32) -> i64 {
+    address + address.wrapping_neg().rem_euclid(boundary.max(1).into())
+}
+
+impl Placement for Sequential {
+    fn place(&mut self, program: &mut Program) {
+        let mut next = self.origin;
+        for group in groups(program) {
+            match program.section(group[0]).header.kind {
+                SectionKind::Contents => next = place_group(program, &group, next),
+                // Variables at addresses of their own, below the code, must not draw what follows down with them.
+                SectionKind::Reserved => next = place_group(program, &group, next).max(next),
+                SectionKind::Metadata | SectionKind::Offsets => drop(place_group(program, &group, 0)),
+            }
+        }
+        for global in program.globals.ids() {
+            if let Definer::Common { size, align } = program.globals[global].definer {
+                next = align_up(next, align);
+                program.define(global, next);
+                next += program.cpu.units(size);
+            }
+        }
+        program.check_memory();
+    }
+}
+
+/// The sections by name, in the order of placement.
+fn groups(program: &Program) -> Vec<Vec<SectionRef>> {
+    let (mut groups, mut by_name) = (Vec::<Vec<SectionRef>>::new(), HashMap::new());
+    for section in program.sections() {
+        let key = (program.section_name(section), program.section(section).header.kind as u8);
+        let index = *by_name.entry(key).or_insert(groups.len());
+        groups.resize_with(groups.len().max(index + 1), Vec::new);
+        groups[index].push(section);
+    }
+    groups.sort_by_key(|group| program.section(group[0]).header.kind != SectionKind::Contents);
+    groups
+}
+
+/// Places sections from `next` on, and returns where the last one ends.
+fn place_group(program: &mut Program, group: &[SectionRef], mut next: i64) -> i64 {
+    for (index, &section) in group.iter().enumerate() {
+        let (header, size) = (&program.section(section).header, program.section_size(section));
+        let (kind, is_floating) = (header.kind, header.origin == Origin::Floating);
+        let start = match header.origin {
+            Origin::At(address) => address,
+            _ if size == 0 => next,
+            _ => align_up(next, header.align),
+        };
+        let addresses = Addresses { run: start, load: start };
+        program.set_addresses(section, addresses);
+        next = start + size;
+        match program.outputs.last_mut() {
+            Some(output) if index > 0 && is_floating => {
+                output.size = next - output.addresses.run;
+                output.inputs.push(section);
+            }
+            _ => {
+                let name = String::from_utf8_lossy(program.section_name(section)).into_owned();
+                program.outputs.push(OutputSection { name, kind, addresses, size, inputs: vec![section] });
+            }
+        }
+    }
+    next
+}

@@ -1,0 +1,4 @@
+//! The source languages: one module each, built from the parts in `shared`. None of them names a CPU.
+
+pub mod shared;
+pub mod wes;

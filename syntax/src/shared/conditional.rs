@@ -1,0 +1,89 @@
+//! The state of conditional assembly. A syntax passes its conditional directives here even while lines are skipped.
+
+use wes_core::{Diagnostics, Fallible, Span, error, limits};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Branch {
+    /// Its lines are assembled.
+    Taken,
+    /// No branch has been taken yet.
+    Waiting,
+    /// No further branch can be.
+    Done,
+}
+
+struct Open {
+    branch: Branch,
+    span: Span,
+    otherwise: Option<Span>,
+}
+
+#[derive(Default)]
+pub struct Conditionals {
+    open: Vec<Open>,
+}
+
+impl Conditionals {
+    /// Whether lines are being assembled.
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        self.open.last().is_none_or(|open| open.branch == Branch::Taken)
+    }
+
+    pub fn depth(&self) -> usize {
+        self.open.len()
+    }
+
+    /// Opens a conditional. `test` runs only if lines are being assembled; if it fails, no branch is taken.
+    pub fn begin(&mut self, span: Span, test: impl FnOnce() -> Fallible<bool>) -> Fallible {
+        if self.open.len() >= limits::BLOCK_DEPTH {
+            return Err(
+                error(span, format!("conditionals nest deeper than the limit of {}", limits::BLOCK_DEPTH)).fatal()
+            );
+        }
+        let branch = if self.is_active() { Branch::Waiting } else { Branch::Done };
+        self.open.push(Open { branch, span, otherwise: None });
+        self.next_branch(span, test)
+    }
+
+    /// An `elseif`. `test` runs only if its branch could be taken.
+    pub fn next_branch(&mut self, span: Span, test: impl FnOnce() -> Fallible<bool>) -> Fallible {
+        let open = self.open.last_mut().ok_or_else(|| unopened(span))?;
+        if let Some(otherwise) = open.otherwise {
+            return Err(error(span, "this conditional has had its last branch").label(otherwise, "the last branch"));
+        }
+        let is_waiting = std::mem::replace(&mut open.branch, Branch::Done) == Branch::Waiting;
+        if is_waiting {
+            open.branch = if test()? { Branch::Taken } else { Branch::Waiting };
+        }
+        Ok(())
+    }
+
+    /// An `else`.
+    pub fn last_branch(&mut self, span: Span) -> Fallible {
+        self.next_branch(span, || Ok(true))?;
+        self.open.last_mut().ok_or_else(|| unopened(span))?.otherwise = Some(span);
+        Ok(())
+    }
+
+    pub fn end(&mut self, span: Span) -> Fallible {
+        self.open.pop().map(drop).ok_or_else(|| unopened(span))
+    }
+
+    /// Closes the conditionals beyond `depth` quietly, as leaving a macro early does.
+    pub fn abandon(&mut self, depth: usize) {
+        self.open.truncate(depth);
+    }
+
+    /// Closes the conditionals beyond `depth`, and reports the innermost as lacking `closer`.
+    pub fn require_closed(&mut self, depth: usize, closer: &str, diagnostics: &mut Diagnostics) {
+        if let Some(open) = self.open.get(depth..).and_then(<[_]>::last) {
+            diagnostics.push(error(open.span, "this conditional is never closed").help(format!("add `{closer}`")));
+        }
+        self.abandon(depth);
+    }
+}
+
+fn unopened(span: Span) -> Box<wes_core::Diagnostic> {
+    error(span, "no conditional is open here").help("remove this line, or add the `if` that it belongs to")
+}

@@ -1,0 +1,46 @@
+//! Data of the sizes that directives name, on a CPU of any word size and byte order.
+
+use wes_core::{Assembler, Expr, Fallible, FieldId, Fill, RangeRule, Span};
+
+/// The fields for data of 1 to 8 bytes, registered as they are first needed.
+#[derive(Default)]
+pub struct DataFields([Option<FieldId>; 9]);
+
+impl DataFields {
+    /// Where one address holds more than a byte, a datum takes up at least one address.
+    #[inline]
+    pub fn field(&mut self, asm: &mut Assembler, bytes: u8) -> FieldId {
+        *self.0[usize::from(bytes)].get_or_insert_with(|| asm.field(asm.cpu.data_field(u32::from(bytes) * 8)))
+    }
+
+    /// How many bytes of output such a datum takes.
+    pub fn size(&mut self, asm: &mut Assembler, bytes: u8) -> u32 {
+        let field = self.field(asm, bytes);
+        asm.fields()[field].size.into()
+    }
+
+    #[inline]
+    pub fn emit(&mut self, asm: &mut Assembler, bytes: u8, expr: Expr, rule: RangeRule, span: Span) {
+        let field = self.field(asm, bytes);
+        asm.emit_value(field, expr, rule, span);
+    }
+
+    /// Emits a string, one character to an address.
+    pub fn emit_text(&mut self, asm: &mut Assembler, text: &[u8], span: Span) -> Fallible {
+        if asm.cpu.unit_bytes() == 1 {
+            return asm.emit_bulk(text, span);
+        }
+        for &byte in text {
+            self.emit(asm, 1, Expr::number(byte.into()), RangeRule::AsField, span);
+        }
+        Ok(())
+    }
+
+    /// Copies of a datum, to fill a gap with.
+    pub fn fill(&mut self, asm: &mut Assembler, bytes: u8, value: i64, rule: RangeRule, span: Span) -> Fallible<Fill> {
+        let field = self.field(asm, bytes);
+        let (field, mut pattern) = (&asm.fields()[field], [0; 16]);
+        field.write(value, rule, &mut pattern).map_err(|misfit| field.explain(misfit, value, rule, span))?;
+        Ok(Fill::Pattern { bytes: std::array::from_fn(|index| pattern[index]), size: field.size.min(8) })
+    }
+}

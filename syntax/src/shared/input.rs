@@ -1,0 +1,339 @@
+//! The stack of things being read: files, and macros and repeats as text or as tokens.
+//!
+//! Everything that can multiply input passes through here, so this is where the limits on depth and work are kept.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use wes_core::{Assembler, Fallible, Kind, Span, Text, Token, Via, error, limits};
+
+use super::conditional::Conditionals;
+use super::token_block::{Arguments, TokenBlock};
+
+/// Whole lines of some text.
+#[derive(Clone, Debug, Default)]
+pub struct TextBlock {
+    pub text: Text,
+    pub range: Range<usize>,
+    pub span: Span,
+}
+
+impl TextBlock {
+    pub fn bytes(&self) -> &[u8] {
+        &self.text[self.range.clone()]
+    }
+}
+
+enum Content {
+    Text(Text),
+    Tokens(Rc<TokenBlock>),
+}
+
+/// One file, macro call or repeat.
+pub struct Frame {
+    content: Content,
+    /// In the text or the tokens.
+    range: Range<usize>,
+    at: usize,
+    /// Added to an offset in the text, or to a stored token's span, to give a position.
+    shift: u32,
+    iterations: u64,
+    /// Counted from 0.
+    pub iteration: u64,
+    /// `None` for a file named on the command line.
+    pub via: Option<Via>,
+    /// The call or include.
+    pub call: Span,
+    pub arguments: Arguments,
+    /// How many conditionals were open when it began.
+    pub conditionals: usize,
+    /// For the syntax's own use.
+    pub tag: u32,
+    path: Option<PathBuf>,
+}
+
+/// What [`Input::next`] found.
+pub enum Next {
+    /// A line of the text that was passed in, without its line end.
+    Text(Range<usize>, Span),
+    /// A line whose tokens were appended to the vector that was passed in.
+    Tokens(Span),
+    /// The top frame is a repeat, and starts over.
+    Iteration,
+    /// A frame has ended.
+    End(Box<Frame>),
+    /// Nothing is left, or reading has stopped.
+    Done,
+}
+
+/// How a line changes the nesting of the block that is being collected.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nest {
+    Opens,
+    Closes,
+    Neither,
+}
+
+#[derive(Default)]
+pub struct Input {
+    frames: Vec<Frame>,
+    work: u64,
+    pub conditionals: Conditionals,
+}
+
+/// The work that starting a frame or an iteration counts as, in tokens.
+const OVERHEAD: u64 = 12;
+
+impl Input {
+    /// Starts a source file. `included_at` is `None` for one named on the command line.
+    pub fn push_file(&mut self, asm: &mut Assembler, path: &Path, text: Text, included_at: Option<Span>) -> Fallible {
+        let (text, span) = asm.sources.add_file(path, text, included_at)?;
+        // Only reading a file again multiplies input.
+        let again = included_at.is_some() && asm.dependencies.iter().any(|known| known == path);
+        let work = if again { 200 + text.len() as u64 / 4 } else { 0 };
+        if included_at.is_some() && !again {
+            asm.dependencies.push(path.to_owned());
+        }
+        let (range, via) = (0..text.len(), included_at.map(|_| Via::Include));
+        let frame = self.push(Content::Text(text), range, span.start, via, included_at.unwrap_or(Span::NONE), work)?;
+        frame.path = Some(path.to_owned());
+        Ok(())
+    }
+
+    /// Starts the text that a call made from a macro's `body`, line for line.
+    pub fn push_expansion(
+        &mut self,
+        asm: &mut Assembler,
+        text: Vec<u8>,
+        body: Span,
+        via: Via,
+        call: Span,
+    ) -> Fallible<&mut Frame> {
+        let (length, text) = (text.len(), Arc::new(text));
+        let span = asm.sources.add_expansion(text.clone(), body, via, call)?;
+        self.push(Content::Text(text), 0..length, span.start, Some(via), call, OVERHEAD + length as u64 / 4)
+    }
+
+    /// Starts `times` readings, at least one, of a block of text as it is.
+    pub fn push_text(
+        &mut self,
+        asm: &mut Assembler,
+        block: &TextBlock,
+        times: u64,
+        via: Via,
+        call: Span,
+    ) -> Fallible<&mut Frame> {
+        let shift = asm.sources.add_replay(block.span, via, call)?.start.wrapping_sub(block.range.start as u32);
+        let work = times.saturating_mul(OVERHEAD + block.range.len() as u64 / 4);
+        let frame = self.push(Content::Text(block.text.clone()), block.range.clone(), shift, Some(via), call, work)?;
+        frame.iterations = times;
+        Ok(frame)
+    }
+
+    /// Starts `times` readings, at least one, of a block of tokens. Give the frame its arguments next.
+    pub fn push_tokens(
+        &mut self,
+        asm: &mut Assembler,
+        block: Rc<TokenBlock>,
+        times: u64,
+        via: Via,
+        call: Span,
+    ) -> Fallible<&mut Frame> {
+        let shift = asm.sources.add_replay(block.span, via, call)?.start.wrapping_sub(block.span.start);
+        let (range, work) = (0..block.tokens.len(), times.saturating_mul(OVERHEAD + block.tokens.len() as u64));
+        let frame = self.push(Content::Tokens(block), range, shift, Some(via), call, work)?;
+        frame.iterations = times;
+        Ok(frame)
+    }
+
+    fn push(
+        &mut self,
+        content: Content,
+        range: Range<usize>,
+        shift: u32,
+        via: Option<Via>,
+        call: Span,
+        work: u64,
+    ) -> Fallible<&mut Frame> {
+        if self.frames.len() >= limits::INPUT_DEPTH && via.is_some() {
+            let (what, cause) = match via {
+                Some(Via::Include) => ("includes", "does the file include itself, directly or through another?"),
+                _ => ("macros and repeats", "does the macro call itself with nothing to end that?"),
+            };
+            return Err(error(call, format!("{what} nest deeper than the limit of {}", limits::INPUT_DEPTH))
+                .help(cause)
+                .fatal());
+        }
+        self.charge(work, call)?;
+        let (at, conditionals, arguments) = (range.start, self.conditionals.depth(), Arguments::default());
+        let index = self.frames.len();
+        self.frames.push(Frame {
+            content,
+            range,
+            at,
+            shift,
+            iterations: 1,
+            iteration: 0,
+            via,
+            call,
+            arguments,
+            conditionals,
+            tag: 0,
+            path: None,
+        });
+        Ok(&mut self.frames[index])
+    }
+
+    /// Counts work, in tokens, against the limit on expansion.
+    #[inline]
+    pub fn charge(&mut self, work: u64, span: Span) -> Fallible {
+        self.work = self.work.saturating_add(work);
+        if self.work > limits::EXPANSION_WORK {
+            let millions = limits::EXPANSION_WORK / 1_000_000;
+            return Err(error(
+                span,
+                format!("macros, repeats and includes pass the limit of {millions} million tokens"),
+            )
+            .help("check the repeat counts, and that each recursive macro ends")
+            .fatal());
+        }
+        Ok(())
+    }
+
+    /// The next line. A line of text comes as a range of `text`, which is replaced if need be.
+    #[inline]
+    pub fn next(&mut self, asm: &mut Assembler, text: &mut Text, tokens: &mut Vec<Token>) -> Next {
+        match self.next_in_frame(asm, text, tokens) {
+            Some(line) => line,
+            None => self.end_of_frame(asm),
+        }
+    }
+
+    /// The next line of the top frame, as [`Next::Text`] or [`Next::Tokens`].
+    #[inline]
+    pub fn next_in_frame(&mut self, asm: &mut Assembler, text: &mut Text, tokens: &mut Vec<Token>) -> Option<Next> {
+        let frame = self.frames.last_mut().filter(|frame| frame.at < frame.range.end && !asm.diagnostics.stopped())?;
+        match &frame.content {
+            Content::Text(own) => {
+                if !Arc::ptr_eq(own, text) {
+                    *text = own.clone();
+                }
+                let (range, span) = frame.take_text_line(text);
+                Some(Next::Text(range, span))
+            }
+            Content::Tokens(_) => {
+                let budget = limits::EXPANSION_WORK.saturating_sub(self.work);
+                let (span, substituted) = frame.take_token_line(tokens, budget);
+                asm.diagnostics.check(self.charge(substituted, span))?;
+                Some(Next::Tokens(span))
+            }
+        }
+    }
+
+    fn end_of_frame(&mut self, asm: &Assembler) -> Next {
+        match self.frames.last_mut() {
+            _ if asm.diagnostics.stopped() => Next::Done,
+            Some(frame) if frame.iteration + 1 < frame.iterations => {
+                (frame.iteration, frame.at) = (frame.iteration + 1, frame.range.start);
+                Next::Iteration
+            }
+            _ => self.frames.pop().map_or(Next::Done, |frame| Next::End(Box::new(frame))),
+        }
+    }
+
+    /// Takes the lines of text up to the one that closes a block, and gives that line's span too.
+    ///
+    /// `nest` sees each line. `None` means that the frame ended first.
+    pub fn collect_text(&mut self, mut nest: impl FnMut(&[u8]) -> Nest) -> Option<(TextBlock, Span)> {
+        let frame = self.frames.last_mut()?;
+        let Content::Text(text) = &frame.content else { return None };
+        let (text, start) = (text.clone(), frame.at);
+        let mut depth = 0u32;
+        while frame.at < frame.range.end {
+            let (line, span) = frame.take_text_line(&text);
+            match nest(&text[line.clone()]) {
+                Nest::Opens => depth += 1,
+                Nest::Closes if depth > 0 => depth -= 1,
+                Nest::Closes => {
+                    let whole = Span { start: frame.shift.wrapping_add(start as u32), end: span.start };
+                    return Some((TextBlock { text, range: start..line.start, span: whole }, span));
+                }
+                Nest::Neither => {}
+            }
+        }
+        None
+    }
+
+    /// Outermost first.
+    #[inline]
+    pub fn frames(&self) -> &[Frame] {
+        &self.frames
+    }
+
+    pub fn top(&mut self) -> Option<&mut Frame> {
+        self.frames.last_mut()
+    }
+
+    /// The file that is being read, or from which the running macro was called.
+    pub fn current_file(&self) -> Option<&Path> {
+        self.frames.iter().rev().find_map(|frame| frame.path.as_deref())
+    }
+
+    /// Skips what is left of the innermost macro. The frames still end as usual. Returns false outside any macro.
+    pub fn exit_macro(&mut self) -> bool {
+        let innermost = self.frames.iter().rposition(|frame| frame.via == Some(Via::Macro));
+        innermost.inspect(|&depth| self.skip_frames(depth)).is_some()
+    }
+
+    /// Skips what is left of every frame from `depth` inward.
+    pub fn skip_frames(&mut self, depth: usize) {
+        for frame in self.frames.iter_mut().skip(depth).rev() {
+            (frame.at, frame.iterations) = (frame.range.end, 0);
+            self.conditionals.abandon(frame.conditionals);
+        }
+    }
+}
+
+impl Frame {
+    #[inline]
+    fn take_text_line(&mut self, text: &[u8]) -> (Range<usize>, Span) {
+        let (start, rest) = (self.at, &text[self.at..self.range.end]);
+        let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
+        self.at += line.len() + 1;
+        let end = start + line.strip_suffix(b"\r").unwrap_or(line).len();
+        (start..end, Span { start: self.shift.wrapping_add(start as u32), end: self.shift.wrapping_add(end as u32) })
+    }
+
+    /// Returns the line's span and how many tokens its arguments added. It gives up once those pass `budget`.
+    #[inline]
+    fn take_token_line(&mut self, out: &mut Vec<Token>, budget: u64) -> (Span, u64) {
+        let Content::Tokens(block) = &self.content else { return (Span::NONE, 0) };
+        let (mut span, mut substituted) = (Span::NONE, 0);
+        for token in &block.tokens[self.at..] {
+            self.at += 1;
+            // A token that an outer call's argument put into the block keeps its own place.
+            let shift = if block.span.contains(token.span.start) { self.shift } else { 0 };
+            span = Span { start: token.span.start.wrapping_add(shift), end: token.span.end.wrapping_add(shift) };
+            match token.kind {
+                Kind::END => break,
+                Kind::PARAMETER => {
+                    let argument = self.arguments.get(token.value as usize);
+                    // A token that is copied costs memory as well as time.
+                    substituted += if argument.len() > 64 { 8 } else { 1 } * argument.len() as u64;
+                    if substituted > budget {
+                        break;
+                    }
+                    out.extend(
+                        argument
+                            .iter()
+                            .map(|given| if given.span == Span::NONE { Token { span, ..*given } } else { *given }),
+                    );
+                }
+                _ => out.push(Token { span, ..*token }),
+            }
+        }
+        (span, substituted)
+    }
+}

@@ -1,0 +1,82 @@
+//! The parts of numbers and strings that the syntaxes agree on.
+
+use wes_core::text::brief;
+
+use super::scanner::Scanner;
+
+/// The value of some digits. Numbers from 2^63 up to 2^64 come out negative.
+#[inline]
+pub fn digits(text: &[u8], radix: u32, separator: Option<u8>) -> Result<i64, String> {
+    let mut value = 0u64;
+    for &byte in text {
+        match char::from(byte).to_digit(radix) {
+            Some(digit) => {
+                let next = value.checked_mul(radix.into()).and_then(|value| value.checked_add(digit.into()));
+                value = next.ok_or("this number does not fit in 64 bits")?;
+            }
+            None if Some(byte) == separator => {}
+            None => return Err(bad_digit(byte, radix)),
+        }
+    }
+    if text.iter().all(|&byte| Some(byte) == separator) {
+        Err("this number has no digits".into())
+    } else {
+        Ok(value as i64)
+    }
+}
+
+#[cold]
+fn bad_digit(byte: u8, radix: u32) -> String {
+    let digit = brief(&[byte]).into_owned();
+    match radix {
+        _ if byte == b'_' => "this syntax has no `_` inside numbers; remove it".into(),
+        2 => format!("`{digit}` is not a binary digit"),
+        8 => format!("`{digit}` is not an octal digit"),
+        10 => format!("`{digit}` is not a decimal digit"),
+        16 => format!("`{digit}` is not a hexadecimal digit"),
+        _ => format!("`{digit}` is not a digit in base {radix}"),
+    }
+}
+
+/// Reads what follows a backslash.
+pub type Escape = fn(&mut Scanner) -> Result<u8, String>;
+
+/// Reads a string that starts with its quote into `out`. `escape` is called after a backslash, if backslashes count.
+pub fn quoted(scanner: &mut Scanner, out: &mut Vec<u8>, escape: Option<Escape>) -> Result<(), String> {
+    let quote = scanner.take().unwrap_or(b'"');
+    let mut fault = Ok(());
+    loop {
+        out.extend_from_slice(scanner.take_while(|byte| byte != quote && (byte != b'\\' || escape.is_none())));
+        match (scanner.take(), escape) {
+            (Some(b'\\'), Some(escape)) => fault = fault.and(escape(scanner).map(|byte| out.push(byte))),
+            (Some(_), _) => return fault,
+            (None, _) => return Err(format!("this string has no closing `{}`", char::from(quote))),
+        }
+    }
+}
+
+/// Reads what follows a backslash, by C's rules, with at most two digits after `\x`.
+pub fn c_escape(scanner: &mut Scanner) -> Result<u8, String> {
+    let code = |scanner: &mut Scanner, radix: u32, most: usize| {
+        let length = scanner.rest().iter().take(most).take_while(|&&byte| char::from(byte).is_digit(radix)).count();
+        scanner.at += length;
+        let value = digits(&scanner.line[scanner.at - length..scanner.at], radix, None)?;
+        u8::try_from(value).map_err(|_| format!("this escape is {value}; a byte holds at most 255"))
+    };
+    if matches!(scanner.peek(0), b'0'..=b'7') {
+        return code(scanner, 8, 3);
+    }
+    Ok(match scanner.take() {
+        Some(b'a') => 7,
+        Some(b'b') => 8,
+        Some(b't') => 9,
+        Some(b'n') => 10,
+        Some(b'v') => 11,
+        Some(b'f') => 12,
+        Some(b'r') => 13,
+        Some(b'e') => 27,
+        Some(b'x' | b'X') => return code(scanner, 16, 2),
+        Some(byte @ (b'\\' | b'"' | b'\'')) => byte,
+        other => return Err(format!("`\\{}` is not an escape; write `\\\\` for a backslash", brief(other.as_slice()))),
+    })
+}

@@ -1,0 +1,70 @@
+//! Labels that belong to the last ordinary label, and labels that have no name.
+
+use wes_core::{Assembler, Definition, Expr, Fallible, Name, NameMap, Scope, ScopeId, Span, SymbolId, error};
+
+/// The scopes of local labels. One is made only when a label turns out to have locals.
+#[derive(Default)]
+pub struct LocalScopes {
+    /// The ordinary label that local ones belong to now.
+    pub owner: Name,
+    scopes: NameMap<ScopeId>,
+}
+
+impl LocalScopes {
+    #[inline]
+    pub fn current(&mut self, asm: &mut Assembler) -> ScopeId {
+        self.of(asm, self.owner)
+    }
+
+    #[inline]
+    pub fn of(&mut self, asm: &mut Assembler, owner: Name) -> ScopeId {
+        let add = || asm.symbols.scopes.push(Scope { name: owner, separator: "", parent: ScopeId::GLOBAL });
+        self.scopes.get_or_insert_with(owner, add)
+    }
+}
+
+/// Labels that are found by counting back or ahead from where they are used.
+#[derive(Default)]
+pub struct UnnamedLabels {
+    symbols: Vec<SymbolId>,
+    defined: usize,
+}
+
+impl UnnamedLabels {
+    fn symbol(&mut self, asm: &mut Assembler, index: usize, span: Span) -> SymbolId {
+        while self.symbols.len() <= index {
+            self.symbols.push(asm.symbols.add_unlisted(ScopeId::GLOBAL, Name::default(), span));
+        }
+        self.symbols[index]
+    }
+
+    pub fn define(&mut self, asm: &mut Assembler, span: Span) -> Fallible<SymbolId> {
+        let symbol = self.symbol(asm, self.defined, span);
+        self.defined += 1;
+        asm.define_label(symbol, span)?;
+        Ok(symbol)
+    }
+
+    /// The label `distance` away: -1 is the last one, 1 the next.
+    pub fn find(&mut self, asm: &mut Assembler, distance: i64, span: Span) -> Fallible<SymbolId> {
+        let index = self.defined.checked_add_signed(distance as isize - isize::from(distance > 0));
+        let missing =
+            || error(span, "there are not that many unnamed labels before this").help("add a `:` label above");
+        Ok(self.symbol(asm, index.ok_or_else(missing)?, span))
+    }
+
+    /// Reports references to labels that never came.
+    pub fn finish(&self, asm: &mut Assembler) {
+        for &id in &self.symbols[self.defined..] {
+            let symbol = &mut asm.symbols[id];
+            symbol.definition = Definition::Expr(Expr::number(0));
+            if symbol.is_referenced {
+                asm.diagnostics.push(
+                    error(symbol.span, "there are not that many unnamed labels after this")
+                        .help("add a `:` label below")
+                        .fatal(),
+                );
+            }
+        }
+    }
+}

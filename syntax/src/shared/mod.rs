@@ -1,0 +1,12 @@
+//! What more than one syntax needs.
+
+pub mod conditional;
+pub mod data;
+pub mod include;
+pub mod input;
+pub mod instruction;
+pub mod literal;
+pub mod locals;
+pub mod pratt;
+pub mod scanner;
+pub mod token_block;

@@ -1,0 +1,142 @@
+//! The one expression parser. A [`Grammar`] supplies the operators, their precedence and the atoms.
+
+use wes_core::{Assembler, BinaryOp, Cursor, Expr, Fallible, Kind, Span, Token, UnaryOp, error, limits};
+
+/// A binary operator. Higher levels bind tighter; the loosest is 1.
+#[derive(Clone, Copy)]
+pub struct Infix {
+    pub op: BinaryOp,
+    pub level: u8,
+    pub grouping: Grouping,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Grouping {
+    Left,
+    Right,
+    /// `a < b < c` is an error.
+    Never,
+}
+
+/// A prefix operator, which takes everything of at least `level` as its operand. A plus sign has no `op`.
+#[derive(Clone, Copy)]
+pub struct Prefix {
+    pub op: Option<UnaryOp>,
+    pub level: u8,
+}
+
+/// Where in an expression the parser is.
+#[derive(Clone, Copy, Default)]
+pub struct Nesting {
+    depth: u32,
+    /// This is the side of `&&` or `||` that cannot change the result.
+    pub is_skipped: bool,
+}
+
+pub trait Grammar: Sized {
+    /// The marks that group.
+    const BRACKETS: [u8; 2] = *b"()";
+
+    fn infix(&self, token: &Token) -> Option<Infix>;
+
+    fn prefix(&self, token: &Token) -> Option<Prefix>;
+
+    /// Reads a number, a name or whatever else is neither an operator nor a group.
+    fn atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr>;
+
+    #[inline]
+    fn unary(&mut self, asm: &mut Assembler, op: UnaryOp, operand: Expr, span: Span) -> Fallible<Expr> {
+        asm.exprs.unary(op, operand, span)
+    }
+
+    #[inline]
+    fn binary(&mut self, asm: &mut Assembler, op: BinaryOp, left: Expr, right: Expr, span: Span) -> Fallible<Expr> {
+        asm.exprs.binary(op, left, right, span)
+    }
+
+    /// Reads a whole expression and gives its span too.
+    #[inline]
+    fn expression(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(Expr, Span)> {
+        let start = cursor.peek().span;
+        let expr = parse(self, asm, cursor, 0, Nesting::default())?;
+        Ok((expr, start.to(cursor.previous())))
+    }
+}
+
+/// Reads the operators of at least `level`, with their operands.
+#[inline]
+pub fn parse<G: Grammar>(
+    grammar: &mut G,
+    asm: &mut Assembler,
+    cursor: &mut Cursor,
+    level: u8,
+    nesting: Nesting,
+) -> Fallible<Expr> {
+    let first = cursor.peek();
+    let left = if first.kind == Kind(G::BRACKETS[0]) || grammar.prefix(&first).is_some() {
+        compound(grammar, asm, cursor, nesting)?
+    } else {
+        grammar.atom(asm, cursor, nesting)?
+    };
+    if cursor.at_end() { Ok(left) } else { operators(grammar, asm, cursor, left, level, nesting) }
+}
+
+impl Nesting {
+    /// One level further in. An atom that holds expressions of its own passes this to [`parse`].
+    #[inline]
+    pub fn deeper(self, span: Span) -> Fallible<Nesting> {
+        if self.depth >= limits::EXPRESSION_DEPTH {
+            let message = format!("this expression nests deeper than the limit of {}", limits::EXPRESSION_DEPTH);
+            return Err(error(span, message).help("give parts of it names"));
+        }
+        Ok(Nesting { depth: self.depth + 1, ..self })
+    }
+}
+
+/// A group, or a prefix operator with its operand.
+fn compound<G: Grammar>(grammar: &mut G, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
+    let first = cursor.take();
+    let inner = nesting.deeper(first.span)?;
+    if let Some(Prefix { op, level }) = grammar.prefix(&first) {
+        let operand = parse(grammar, asm, cursor, level, inner)?;
+        return op.map_or(Ok(operand), |op| grammar.unary(asm, op, operand, first.span));
+    }
+    let expr = parse(grammar, asm, cursor, 0, inner)?;
+    cursor.expect(G::BRACKETS[1], &asm.names).map_err(|missing| missing.label(first.span, "to close this"))?;
+    Ok(expr)
+}
+
+fn operators<G: Grammar>(
+    grammar: &mut G,
+    asm: &mut Assembler,
+    cursor: &mut Cursor,
+    mut left: Expr,
+    level: u8,
+    nesting: Nesting,
+) -> Fallible<Expr> {
+    let mut last_level = 0;
+    while let Some(infix) = grammar.infix(&cursor.peek()).filter(|infix| infix.level >= level) {
+        let span = cursor.take().span;
+        if infix.grouping == Grouping::Never && last_level == infix.level {
+            return Err(error(span, "comparisons cannot be chained").help("join them with `&&`"));
+        }
+        last_level = infix.level;
+        let is_decided = match infix.op {
+            BinaryOp::LogicalAnd => left.as_number() == Some(0),
+            BinaryOp::LogicalOr => left.as_number().is_some_and(|value| value != 0),
+            _ => false,
+        };
+        let inner = Nesting { is_skipped: nesting.is_skipped || is_decided, ..nesting.deeper(span)? };
+        let right = parse(grammar, asm, cursor, infix.level + u8::from(infix.grouping != Grouping::Right), inner)?;
+        if !nesting.is_skipped {
+            left = grammar.binary(asm, infix.op, left, if is_decided { left } else { right }, span)?;
+        }
+    }
+    Ok(left)
+}
+
+/// Whether an operator's result is true or false. A syntax whose truth is -1 negates these.
+pub fn gives_truth(op: BinaryOp) -> bool {
+    use BinaryOp::*;
+    matches!(op, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual | LogicalAnd | LogicalOr | LogicalXor)
+}

@@ -1,0 +1,262 @@
+//! The one lexer. A [`Lexicon`] sorts bytes into classes, and a [`Dialect`] reads the literals.
+//!
+//! It is driven by a table rather than generated because directives change the rules in mid-file. It never fails:
+//! what it cannot read becomes a [`Kind::INVALID`] token, which matters only if the line is assembled.
+
+use wes_core::{Kind, Name, Names, Span, Token};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Blank,
+    /// Starts a name.
+    Letter,
+    /// A token by itself.
+    Mark,
+    /// A mark that may be the first half of one of [`Lexicon::pairs`].
+    PairStart,
+    /// Starts something that [`Dialect::literal`] reads.
+    Literal,
+    /// The rest of the line is a comment.
+    Comment,
+    Invalid,
+}
+
+#[derive(Clone)]
+pub struct Lexicon {
+    classes: [Class; 256],
+    continues_name: [bool; 256],
+    pairs: &'static [(&'static [u8; 2], Kind)],
+}
+
+impl Lexicon {
+    /// C's names and ASCII's punctuation, digits as literals, and the given operators of two characters.
+    pub const fn new(pairs: &'static [(&'static [u8; 2], Kind)]) -> Self {
+        let mut lexicon = Lexicon { classes: [Class::Invalid; 256], continues_name: [false; 256], pairs };
+        let mut byte = 0u8;
+        while byte < 128 {
+            lexicon.continues_name[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            lexicon.classes[byte as usize] = match byte {
+                b' ' | b'\t' | b'\r' | 0x0c => Class::Blank,
+                b'a'..=b'z' | b'A'..=b'Z' | b'_' => Class::Letter,
+                b'0'..=b'9' => Class::Literal,
+                b'!'..=b'~' => Class::Mark,
+                _ => Class::Invalid,
+            };
+            byte += 1;
+        }
+        let mut pair = 0;
+        while pair < pairs.len() {
+            lexicon.classes[pairs[pair].0[0] as usize] = Class::PairStart;
+            pair += 1;
+        }
+        lexicon
+    }
+
+    pub const fn with(mut self, class: Class, bytes: &[u8]) -> Self {
+        let mut index = 0;
+        while index < bytes.len() {
+            self.classes[bytes[index] as usize] = class;
+            index += 1;
+        }
+        self
+    }
+
+    /// Allows these bytes inside a name, or forbids them.
+    pub const fn in_names(mut self, bytes: &[u8], allowed: bool) -> Self {
+        let mut index = 0;
+        while index < bytes.len() {
+            self.continues_name[bytes[index] as usize] = allowed;
+            index += 1;
+        }
+        self
+    }
+
+    #[inline]
+    pub fn class(&self, byte: u8) -> Class {
+        self.classes[usize::from(byte)]
+    }
+
+    #[inline]
+    pub fn continues_name(&self, byte: u8) -> bool {
+        self.continues_name[usize::from(byte)]
+    }
+}
+
+/// The kind and value of a token, or the message for one that cannot be read.
+pub type Lexeme = Result<(Kind, i64), String>;
+
+#[inline]
+pub fn named(kind: Kind, name: Name) -> Lexeme {
+    Ok((kind, name.0.into()))
+}
+
+/// The lexical rules of one syntax.
+pub trait Dialect {
+    fn lexicon(&self) -> &Lexicon;
+
+    /// Reads what starts with a byte of [`Class::Literal`], and takes at least that byte. `previous` is the kind of
+    /// the token before. Return [`Kind::END`] for a comment that does not end the line.
+    fn literal(&self, scanner: &mut Scanner, names: &mut Names, previous: Kind) -> Lexeme;
+
+    /// What to say about a character that this syntax has no use for.
+    fn stray(&self, _byte: u8) -> Option<&'static str> {
+        None
+    }
+}
+
+/// A position in one line.
+#[derive(Clone, Copy)]
+pub struct Scanner<'a> {
+    pub line: &'a [u8],
+    pub at: usize,
+    /// The position of the line's first byte.
+    start: u32,
+}
+
+impl<'a> Scanner<'a> {
+    #[inline]
+    pub fn new(line: &'a [u8], span: Span) -> Self {
+        Self { line, at: 0, start: span.start }
+    }
+
+    /// The byte `ahead` bytes on, or 0 past the end.
+    #[inline]
+    pub fn peek(&self, ahead: usize) -> u8 {
+        self.line.get(self.at + ahead).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        &self.line[self.at..]
+    }
+
+    #[inline]
+    pub fn take(&mut self) -> Option<u8> {
+        let byte = *self.line.get(self.at)?;
+        self.at += 1;
+        Some(byte)
+    }
+
+    #[inline]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let found = self.line.get(self.at) == Some(&byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    #[inline]
+    pub fn take_while(&mut self, accepts: impl Fn(u8) -> bool) -> &'a [u8] {
+        let rest = self.rest();
+        let taken = &rest[..rest.iter().position(|&byte| !accepts(byte)).unwrap_or(rest.len())];
+        self.at += taken.len();
+        taken
+    }
+
+    /// Takes one byte and whatever continues it as a name.
+    #[inline]
+    pub fn take_name(&mut self, lexicon: &Lexicon) -> &'a [u8] {
+        let start = self.at;
+        self.at += 1;
+        self.take_while(|byte| lexicon.continues_name(byte));
+        &self.line[start..self.at]
+    }
+
+    #[inline]
+    pub fn skip_blanks(&mut self) {
+        self.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | 0x0c));
+    }
+
+    /// From byte `start` of the line to here.
+    #[inline]
+    pub fn span_from(&self, start: usize) -> Span {
+        Span { start: self.start + start as u32, end: self.start + self.at as u32 }
+    }
+
+    /// Goes back or ahead to a position on this line.
+    pub fn seek(&mut self, position: u32) {
+        self.at = (position - self.start) as usize;
+    }
+
+    /// Appends the tokens of the rest of the line.
+    #[inline]
+    pub fn tokens(&mut self, dialect: &impl Dialect, names: &mut Names, out: &mut Vec<Token>) {
+        let mut previous = Kind::END;
+        while let Some(token) = self.token(dialect, names, previous) {
+            previous = token.kind;
+            out.push(token);
+        }
+    }
+
+    /// The next token, if there is one before the line's end or its comment.
+    #[inline(always)]
+    pub fn token(&mut self, dialect: &impl Dialect, names: &mut Names, previous: Kind) -> Option<Token> {
+        let lexicon = dialect.lexicon();
+        loop {
+            let (start, byte) = (self.at, *self.line.get(self.at)?);
+            let (kind, value) = match lexicon.class(byte) {
+                Class::Blank => {
+                    self.at += 1;
+                    continue;
+                }
+                Class::Letter => (Kind::NAME, names.intern(self.take_name(lexicon)).0.into()),
+                Class::Mark => {
+                    self.at += 1;
+                    (Kind(byte), 0)
+                }
+                Class::PairStart => (self.operator(lexicon), 0),
+                Class::Literal => match dialect.literal(self, names, previous) {
+                    Ok((Kind::END, _)) => continue,
+                    Ok(lexeme) => lexeme,
+                    Err(message) => invalid(&message, names),
+                },
+                Class::Comment => return None,
+                Class::Invalid => invalid(&self.stray_character(dialect), names),
+            };
+            return Some(Token { kind, value, span: self.span_from(start) });
+        }
+    }
+
+    /// Takes an operator of two characters, or else one mark.
+    #[inline]
+    pub fn operator(&mut self, lexicon: &Lexicon) -> Kind {
+        let next = [self.peek(0), self.peek(1)];
+        let pair = lexicon.pairs.iter().find(|(pair, _)| **pair == next);
+        self.at += 1 + usize::from(pair.is_some());
+        pair.map_or(Kind(next[0]), |(_, kind)| *kind)
+    }
+
+    #[cold]
+    fn stray_character(&mut self, dialect: &impl Dialect) -> String {
+        let (byte, rest) = (self.peek(0), self.rest());
+        let decoded = rest[..rest.len().min(4)].utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+        self.at += decoded.map_or(1, char::len_utf8);
+        let pasted = |what: &str, plain: &str| {
+            format!("this is {what}, as pasted from a web page or a word processor; type {plain} instead")
+        };
+        // A byte that is not UTF-8 is most likely Windows-1252.
+        match (decoded, byte) {
+            _ if byte.is_ascii_graphic() => {
+                dialect.stray(byte).map_or(format!("`{}` has no meaning here", char::from(byte)), Into::into)
+            }
+            (Some('\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{3000}'), _) | (None, 0xa0) => {
+                pasted("a no-break space", "a space")
+            }
+            (Some('‘' | '’' | '′'), _) | (None, 0x91 | 0x92) => pasted("a typographic quote", "`'`"),
+            (Some('“' | '”' | '„' | '″'), _) | (None, 0x93 | 0x94) => pasted("a typographic quote", "`\"`"),
+            (Some('‐'..='―' | '−'), _) | (None, 0x96 | 0x97) => pasted("a typographic dash", "`-`"),
+            (Some('\u{feff}'), _) => "this is a byte-order mark, left from joining files; delete it".into(),
+            (Some('\u{200b}'..='\u{200f}' | '\u{2060}'), _) => {
+                "this is an invisible character of zero width; delete it".into()
+            }
+            (Some(character), _) if !character.is_control() => {
+                format!("`{character}` can stand only in a string or a comment")
+            }
+            _ => format!("the byte {byte:#04x} can stand only in a string or a comment; is this file text?"),
+        }
+    }
+}
+
+#[cold]
+fn invalid(message: &str, names: &mut Names) -> (Kind, i64) {
+    (Kind::INVALID, names.intern(message.as_bytes()).0.into())
+}

@@ -1,0 +1,282 @@
+//! The dot directives.
+
+use wes_core::text::{brief, nearest};
+use wes_core::{
+    Assertion, Binding, Cursor, Expr, Fallible, Fill, Kind, Level, RangeRule, SectionKind, Span, Text, Token, error,
+};
+
+use super::Reader;
+use super::blocks::leading_labels;
+use super::lexer::DOT_NAME;
+use crate::shared::include;
+use crate::shared::pratt::Grammar;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Directive {
+    /// Values of this many bytes.
+    Data(u8),
+    String,
+    Fill,
+    Reserve,
+    Align,
+    Section(SectionKind),
+    Include,
+    IncludeBinary,
+    Macro,
+    EndMacro,
+    ExitMacro,
+    Repeat,
+    EndRepeat,
+    If,
+    IfDefined(bool),
+    ElseIf,
+    Else,
+    EndIf,
+    Set,
+    Share,
+    Assert,
+    Message(Level),
+}
+
+const DIRECTIVES: &[(&str, Directive)] = &[
+    (".align", Directive::Align),
+    (".assert", Directive::Assert),
+    (".byte", Directive::Data(1)),
+    (".dword", Directive::Data(4)),
+    (".else", Directive::Else),
+    (".elseif", Directive::ElseIf),
+    (".endif", Directive::EndIf),
+    (".endmacro", Directive::EndMacro),
+    (".endrepeat", Directive::EndRepeat),
+    (".error", Directive::Message(Level::Error)),
+    (".exitmacro", Directive::ExitMacro),
+    (".export", Directive::Share),
+    (".fill", Directive::Fill),
+    (".if", Directive::If),
+    (".ifdef", Directive::IfDefined(true)),
+    (".ifndef", Directive::IfDefined(false)),
+    (".import", Directive::Share),
+    (".incbin", Directive::IncludeBinary),
+    (".include", Directive::Include),
+    (".long", Directive::Data(3)),
+    (".macro", Directive::Macro),
+    (".print", Directive::Message(Level::Note)),
+    (".ram", Directive::Section(SectionKind::Reserved)),
+    (".repeat", Directive::Repeat),
+    (".reserve", Directive::Reserve),
+    (".section", Directive::Section(SectionKind::Contents)),
+    (".set", Directive::Set),
+    (".string", Directive::String),
+    (".warning", Directive::Message(Level::Warning)),
+    (".word", Directive::Data(2)),
+];
+
+impl Directive {
+    pub fn name(self) -> &'static str {
+        DIRECTIVES.iter().find(|(_, directive)| *directive == self).map_or("", |(name, _)| name)
+    }
+
+    fn is_conditional(self) -> bool {
+        matches!(self, Directive::If | Directive::IfDefined(_) | Directive::ElseIf | Directive::Else | Directive::EndIf)
+    }
+}
+
+impl Reader<'_> {
+    /// The directive that a statement starts with.
+    #[inline]
+    pub(super) fn directive_at(&mut self, statement: &[Token]) -> Option<Directive> {
+        let name = statement.first().filter(|token| token.kind == DOT_NAME)?.name();
+        let find = || {
+            DIRECTIVES
+                .iter()
+                .find(|(text, _)| text.as_bytes() == self.asm.names.bytes(name))
+                .map(|(_, directive)| *directive)
+        };
+        self.directives.get_or_insert_with(name, find).filter(|_| !statement.get(1).is_some_and(|next| next.is(b'=')))
+    }
+
+    pub(super) fn skipped_line(&mut self, tokens: &[Token], span: Span) -> Fallible {
+        let statement = &tokens[leading_labels(tokens) * 2..];
+        let Some(directive) = self.directive_at(statement).filter(|directive| directive.is_conditional()) else {
+            return Ok(());
+        };
+        self.asm.begin_line(span);
+        self.conditional(directive, statement[0].span, &mut Cursor::new(&statement[1..], statement[0].span))?;
+        if statement.len() < tokens.len() && self.input.conditionals.is_active() {
+            return Err(error(tokens[0].span, "this label is in the skipped branch")
+                .help("put it on a line of its own, before or after this one"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn directive(&mut self, cursor: &mut Cursor) -> Fallible {
+        let Some(directive) = self.directive_at(cursor.rest()) else { return self.other_dot_name(cursor) };
+        let token = cursor.take();
+        let span = token.span;
+        match directive {
+            Directive::Data(size) => self.data(cursor, size, RangeRule::AsField),
+            Directive::String => self
+                .data(cursor, 1, RangeRule::AsField)
+                .map(|()| self.datum(1, Expr::number(0), RangeRule::AsField, span)),
+            Directive::Fill | Directive::Reserve => self.space(directive, span, cursor),
+            Directive::Align => self.align(cursor),
+            Directive::Section(kind) => self.section(cursor, kind),
+            Directive::Include => {
+                let ((path, text), name) = self.included_file(cursor)?;
+                self.input.push_file(&mut self.asm, &path, text, Some(name))
+            }
+            Directive::IncludeBinary => self.include_binary(span, cursor),
+            Directive::Macro => self.define_macro(token, cursor),
+            Directive::Repeat => self.repeat(token, cursor),
+            Directive::ExitMacro if self.input.exit_macro() => Ok(()),
+            Directive::EndMacro | Directive::ExitMacro => Err(error(span, "no `.macro` is open here")),
+            Directive::EndRepeat => Err(error(span, "no `.repeat` is open here")),
+            Directive::Set => self.constant(cursor, true),
+            Directive::Share => self.share(cursor),
+            Directive::Assert => self.assert(cursor),
+            Directive::Message(level) => self.message(level, span, cursor),
+            Directive::If | Directive::IfDefined(_) | Directive::ElseIf | Directive::Else | Directive::EndIf => {
+                self.conditional(directive, span, cursor)
+            }
+        }
+    }
+
+    /// A directive of the CPU, or data that starts with a function or a local label.
+    fn other_dot_name(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (mut operands, token) = (*cursor, cursor.peek());
+        operands.skip(1);
+        let name = self.asm.names.bytes(token.name()).to_vec();
+        if self.encoder.directive(&mut self.asm, &name[1..], token.span, &mut operands, &mut self.expressions)? {
+            *cursor = operands;
+            return Ok(());
+        }
+        let scope = self.expressions.locals.current(&mut self.asm);
+        let is_symbol = self.asm.symbols.find(scope, token.name()).is_some();
+        let continues_as_data =
+            matches!(operands.kind(), Kind(b'(' | b',')) || self.expressions.infix(&operands.peek()).is_some();
+        if is_symbol || continues_as_data {
+            return self.data(cursor, 1, RangeRule::Unsigned);
+        }
+        let unknown = error(token.span, format!("there is no directive `{}`", brief(&name)));
+        Err(match (&name[..], nearest(&name, DIRECTIVES.iter().map(|(name, _)| name))) {
+            (b".org", _) => unknown.help("an address with a colon, such as `0x8000:`, sets the origin"),
+            (_, None) => unknown.help("a local label needs a `:` after it"),
+            (_, similar) => unknown.suggest(similar),
+        })
+    }
+
+    fn conditional(&mut self, directive: Directive, span: Span, cursor: &mut Cursor) -> Fallible {
+        let Self { asm, expressions, input, .. } = self;
+        let mut test = || {
+            let holds = match directive {
+                Directive::IfDefined(wanted) => expressions.is_defined(asm, cursor)? == wanted,
+                _ => expressions.number(asm, cursor)?.0 != 0,
+            };
+            cursor.expect_end(&asm.names).map(|()| holds)
+        };
+        match directive {
+            Directive::ElseIf => input.conditionals.next_branch(span, &mut test)?,
+            Directive::Else => return input.conditionals.last_branch(span).and(cursor.expect_end(&asm.names)),
+            Directive::EndIf => return input.conditionals.end(span).and(cursor.expect_end(&asm.names)),
+            _ => input.conditionals.begin(span, &mut test)?,
+        }
+        cursor.skip(cursor.rest().len());
+        Ok(())
+    }
+
+    /// The `, value` of `.fill` and `.align`.
+    fn fill_value(&mut self, cursor: &mut Cursor) -> Fallible<Option<Fill>> {
+        if !cursor.eat(b',') {
+            return Ok(None);
+        }
+        let (value, span) = self.expressions.number(&mut self.asm, cursor)?;
+        self.begin_contents(span)?;
+        self.data.fill(&mut self.asm, 1, value, RangeRule::AsField, span).map(Some)
+    }
+
+    /// `.fill count[, value]` and `.reserve count`
+    fn space(&mut self, directive: Directive, span: Span, cursor: &mut Cursor) -> Fallible {
+        let (count, count_span) = self.expressions.expression(&mut self.asm, cursor)?;
+        let fill = match directive {
+            Directive::Fill => {
+                self.begin_contents(span).and_then(|_| self.fill_value(cursor))?.unwrap_or(Fill::byte(0))
+            }
+            _ => Fill::Gap,
+        };
+        self.sections.pad_with(fill);
+        self.asm.emit_space(count, self.asm.cpu.unit_bytes(), fill, count_span)
+    }
+
+    /// `.align boundary[, value]`
+    fn align(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (boundary, span) = self.expressions.number(&mut self.asm, cursor)?;
+        let most = self.asm.cpu.memory_size().min(1 << 30);
+        let boundary = u32::try_from(boundary).ok().filter(|&boundary| (1..=most).contains(&boundary.into()));
+        let boundary = boundary.ok_or_else(|| error(span, format!("the boundary must be 1 to {most}")))?;
+        let fill = self.fill_value(cursor)?.unwrap_or(Fill::Gap);
+        self.sections.pad_with(fill);
+        self.asm.align(boundary, u32::MAX, fill, span)
+    }
+
+    fn included_file(&mut self, cursor: &mut Cursor) -> Fallible<((std::path::PathBuf, Text), Span)> {
+        let name = cursor.expect_kind(Kind::STRING, "a file name in double quotes", &self.asm.names)?;
+        let folders = [include::folder_of(self.input.current_file())]
+            .into_iter()
+            .chain(self.unit.include_paths.iter().map(AsRef::as_ref));
+        Ok((include::find(self.unit.files, self.asm.names.bytes(name.name()), folders, name.span)?, name.span))
+    }
+
+    /// `.incbin "file"[, skip[, count]]`
+    fn include_binary(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
+        self.begin_contents(span)?;
+        let (file, name) = self.included_file(cursor)?;
+        let mut number = || {
+            cursor.eat(b',').then(|| self.expressions.number(&mut self.asm, cursor).map(|(value, _)| value)).transpose()
+        };
+        let (skip, count) = (number()?, number()?);
+        self.sections.pad_with(Fill::Gap);
+        include::emit_binary(&mut self.asm, file, skip.unwrap_or(0), count, name)
+    }
+
+    /// `.export name, ...` and `.import name, ...`
+    fn share(&mut self, cursor: &mut Cursor) -> Fallible {
+        loop {
+            let name = cursor.expect_kind(Kind::NAME, "a name", &self.asm.names)?;
+            let symbol = self.asm.symbols.mention(wes_core::ScopeId::GLOBAL, name.name(), name.span);
+            self.asm.symbols[symbol].binding = Binding::Global;
+            if !cursor.eat(b',') {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `.assert condition[, "message"]`
+    fn assert(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (condition, span) = self.expressions.expression(&mut self.asm, cursor)?;
+        let text = cursor
+            .eat(b',')
+            .then(|| cursor.expect_kind(Kind::STRING, "a message in double quotes", &self.asm.names))
+            .transpose()?;
+        let message =
+            text.map_or(String::new(), |text| format!("assertion failed: {}", self.asm.names.show(text.name())));
+        if condition.as_number().is_none_or(|value| value == 0) {
+            self.asm.assertions.push(Assertion { condition, level: Level::Error, message, span });
+        }
+        Ok(())
+    }
+
+    /// `.error`, `.warning` and `.print`, with strings and values separated by commas.
+    fn message(&mut self, level: Level, span: Span, cursor: &mut Cursor) -> Fallible {
+        let mut message = Vec::new();
+        loop {
+            match cursor.kind() {
+                Kind::STRING => message.extend_from_slice(self.asm.names.bytes(cursor.take().name())),
+                _ => message.extend(self.expressions.number(&mut self.asm, cursor)?.0.to_string().bytes()),
+            }
+            if !cursor.eat(b',') {
+                self.asm.diagnostics.push(error(span, brief(&message)).at_level(level));
+                return Ok(());
+            }
+        }
+    }
+}

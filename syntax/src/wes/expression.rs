@@ -1,0 +1,167 @@
+//! Expressions, with Python's operators, and the symbols that they name.
+
+use wes_core::{
+    Assembler, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Kind, Name, Notation, Operand, OperandReader, RangeRule,
+    Role, ScopeId, Span, SymbolId, Token, UnaryOp, Width, error,
+};
+
+use super::lexer::{DOT_NAME, POWER};
+use crate::shared::locals::LocalScopes;
+use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, parse};
+
+#[derive(Default)]
+pub struct Expressions {
+    pub locals: LocalScopes,
+}
+
+const UNARY: u8 = 11;
+
+impl Grammar for Expressions {
+    #[inline]
+    fn infix(&self, token: &Token) -> Option<Infix> {
+        use BinaryOp::*;
+        let (op, level, grouping) = match token.kind {
+            POWER => (Power, UNARY + 1, Grouping::Right),
+            Kind(b'*') => (Multiply, 10, Grouping::Left),
+            Kind(b'/') => (FloorDivide, 10, Grouping::Left),
+            Kind(b'%') => (FloorRemainder, 10, Grouping::Left),
+            Kind(b'+') => (Add, 9, Grouping::Left),
+            Kind(b'-') => (Subtract, 9, Grouping::Left),
+            Kind::SHIFT_LEFT => (ShiftLeft, 8, Grouping::Left),
+            Kind::SHIFT_RIGHT => (ShiftRight, 8, Grouping::Left),
+            Kind(b'&') => (And, 7, Grouping::Left),
+            Kind(b'^') => (Xor, 6, Grouping::Left),
+            Kind(b'|') => (Or, 5, Grouping::Left),
+            Kind::EQUAL => (Equal, 4, Grouping::Never),
+            Kind::NOT_EQUAL => (NotEqual, 4, Grouping::Never),
+            Kind(b'<') => (Less, 4, Grouping::Never),
+            Kind::LESS_EQUAL => (LessEqual, 4, Grouping::Never),
+            Kind(b'>') => (Greater, 4, Grouping::Never),
+            Kind::GREATER_EQUAL => (GreaterEqual, 4, Grouping::Never),
+            Kind::LOGICAL_AND => (LogicalAnd, 2, Grouping::Left),
+            Kind::LOGICAL_OR => (LogicalOr, 1, Grouping::Left),
+            _ => return None,
+        };
+        Some(Infix { op, level, grouping })
+    }
+
+    #[inline]
+    fn prefix(&self, token: &Token) -> Option<Prefix> {
+        let op = match token.kind {
+            Kind(b'-') => UnaryOp::Negate,
+            Kind(b'~') => UnaryOp::Complement,
+            Kind(b'!') => UnaryOp::LogicalNot,
+            _ => return None,
+        };
+        Some(Prefix { op: Some(op), level: UNARY })
+    }
+
+    #[inline]
+    fn atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
+        match cursor.kind() {
+            Kind::NUMBER | Kind::CHARACTER => Ok(Expr::number(cursor.take().value)),
+            DOT_NAME if cursor.kind_at(1) == Kind(b'(') => self.function(asm, cursor, nesting),
+            Kind::NAME | DOT_NAME => self.reference(asm, cursor, nesting),
+            Kind(b'.') => {
+                cursor.skip(1);
+                Ok(asm.address_expr(asm.here()))
+            }
+            _ => Err(not_a_value(asm, cursor)),
+        }
+    }
+}
+
+impl Expressions {
+    /// Reads `name`, `.local` or `name.local`.
+    #[inline]
+    pub fn symbol_name(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(ScopeId, Name, Span)> {
+        let first = cursor.peek();
+        if first.kind == DOT_NAME {
+            return Ok((self.locals.current(asm), cursor.take().name(), first.span));
+        }
+        cursor.expect_kind(Kind::NAME, "a name", &asm.names)?;
+        if cursor.kind() == DOT_NAME && cursor.peek().span.start == first.span.end {
+            let local = cursor.take();
+            return Ok((self.locals.of(asm, first.name()), local.name(), first.span.to(local.span)));
+        }
+        Ok((ScopeId::GLOBAL, first.name(), first.span))
+    }
+
+    #[inline]
+    pub fn symbol(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
+        let (scope, name, span) = self.symbol_name(asm, cursor)?;
+        Ok((asm.symbols.mention(scope, name, span), span))
+    }
+
+    #[inline]
+    fn reference(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
+        let (symbol, _) = self.symbol(asm, cursor)?;
+        Ok(if nesting.is_skipped { Expr::number(0) } else { asm.reference(symbol) })
+    }
+
+    /// Reads a name and says whether a line above defines it.
+    pub fn is_defined(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<bool> {
+        let (scope, name, _) = self.symbol_name(asm, cursor)?;
+        Ok(asm.symbols.find(scope, name).is_some_and(|symbol| asm.symbols[symbol].is_defined()))
+    }
+
+    fn function(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
+        let name = cursor.take();
+        cursor.skip(1);
+        let byte = match asm.names.bytes(name.name()) {
+            b".lo" => Some(0),
+            b".hi" => Some(8),
+            b".bank" => Some(16),
+            b".defined" => None,
+            _ => {
+                return Err(error(name.span, format!("there is no function `{}`", asm.names.show(name.name())))
+                    .help("the functions are `.lo`, `.hi`, `.bank` and `.defined`"));
+            }
+        };
+        let result = match byte {
+            Some(from) => {
+                let operand = parse(self, asm, cursor, 0, nesting.deeper(name.span)?)?;
+                asm.exprs.unary(UnaryOp::Bits { from, width: 8 }, operand, name.span)?
+            }
+            None => Expr::number(self.is_defined(asm, cursor)?.into()),
+        };
+        cursor.expect(b')', &asm.names)?;
+        Ok(result)
+    }
+
+    /// Reads an expression whose value a directive needs at once.
+    pub fn number(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(i64, Span)> {
+        let (expr, span) = self.expression(asm, cursor)?;
+        Ok((asm.number_now(expr, span)?, span))
+    }
+}
+
+#[cold]
+fn not_a_value(asm: &Assembler, cursor: &Cursor) -> Box<Diagnostic> {
+    let unexpected = cursor.unexpected("a value", &asm.names);
+    match cursor.kind() {
+        Kind(b'#') => unexpected
+            .help("an immediate operand has no mark in this syntax: `lda 5` loads 5, `lda [5]` what is at address 5"),
+        Kind(b'$') => unexpected.help("a hexadecimal number starts with `0x`"),
+        Kind(b'%') => unexpected.help("a binary number starts with `0b`"),
+        Kind(b'<' | b'>') => unexpected.help("`.lo(value)` and `.hi(value)` give the bytes of an address"),
+        Kind(b'*') => unexpected.help("the current address is `.`"),
+        Kind(b'[') => unexpected
+            .help("square brackets go around a whole memory operand, on a CPU that has such operands; `( )` groups"),
+        Kind::STRING => unexpected.help("a character goes in single quotes"),
+        _ => unexpected,
+    }
+}
+
+impl OperandReader for Expressions {
+    #[inline]
+    fn notation(&self) -> Notation {
+        let looser_than_sum = &[Kind::SHIFT_LEFT, Kind::SHIFT_RIGHT, Kind(b'&'), Kind(b'^'), Kind(b'|')];
+        Notation { brackets: true, case_sensitive: true, looser_than_sum }
+    }
+
+    fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, _: Role) -> Fallible<Operand> {
+        let (expr, span) = self.expression(asm, cursor)?;
+        Ok(Operand { expr, span, width: Width::ByValue, rule: RangeRule::AsField })
+    }
+}

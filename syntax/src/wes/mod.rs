@@ -1,0 +1,120 @@
+//! The wes syntax: that of davesque/wes, and dot directives that none of its programs can collide with.
+//!
+//! Every forward reference gets its shortest encoding. `docs/syntax-wes.md` is the reference.
+
+mod blocks;
+mod directives;
+mod expression;
+mod lexer;
+mod sections;
+mod statement;
+
+use wes_core::{Assembled, Assembler, Encoder, Name, NameMap, Shortest, Span, Syntax, Text, Token, Unit};
+
+use self::blocks::Macro;
+use self::directives::Directive;
+use self::expression::Expressions;
+pub use self::lexer::Lexer;
+use self::sections::Sections;
+use self::statement::Keyword;
+use crate::shared::data::DataFields;
+use crate::shared::input::{Input, Next};
+use crate::shared::instruction::predefine;
+use crate::shared::scanner::Scanner;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wes;
+
+struct Reader<'a> {
+    unit: &'a Unit<'a>,
+    asm: Assembler,
+    encoder: Box<dyn Encoder>,
+    input: Input,
+    /// The text that the last line came from.
+    text: Text,
+    expressions: Expressions,
+    sections: Sections,
+    data: DataFields,
+    keywords: NameMap<Keyword>,
+    directives: NameMap<Option<Directive>>,
+    macros: Vec<Macro>,
+    /// Names that stood alone as statements before any definition. One that never gets one is a mistyped mnemonic.
+    lone_names: Vec<(Name, Span)>,
+}
+
+impl Syntax for Wes {
+    fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
+        let mut asm = Assembler::new(encoder.cpu(), Box::new(Shortest), unit.record_lines);
+        predefine(&mut asm, unit);
+        let mut reader = Reader {
+            unit,
+            sections: Sections::new(&mut asm, unit),
+            asm,
+            encoder,
+            input: Input::default(),
+            text: Text::default(),
+            expressions: Expressions::default(),
+            data: DataFields::default(),
+            keywords: NameMap::default(),
+            directives: NameMap::default(),
+            macros: Vec::new(),
+            lone_names: Vec::new(),
+        };
+        for source in unit.sources {
+            let opened = reader.input.push_file(&mut reader.asm, &source.path, source.text.clone(), None);
+            reader.asm.diagnostics.check(opened);
+            reader.read();
+        }
+        reader.check_lone_names();
+        reader.encoder.finish(&mut reader.asm);
+        reader.asm.finish()
+    }
+}
+
+impl Reader<'_> {
+    fn read(&mut self) {
+        let mut tokens = Vec::new();
+        loop {
+            tokens.clear();
+            let next = self.input.next(&mut self.asm, &mut self.text, &mut tokens);
+            let result = match next {
+                Next::Text(..) | Next::Tokens(_) => {
+                    let span = self.tokenize(next, &mut tokens);
+                    self.line(&mut tokens, span)
+                }
+                Next::Iteration => {
+                    self.begin_iteration();
+                    continue;
+                }
+                Next::End(frame) => {
+                    self.input.conditionals.require_closed(frame.conditionals, ".endif", &mut self.asm.diagnostics);
+                    continue;
+                }
+                Next::Done => return,
+            };
+            if let Err(diagnostic) = result {
+                self.asm.diagnostics.push(diagnostic);
+                self.sections.forget_previous_statement();
+            }
+        }
+    }
+
+    /// Completes the tokens of a line that the input gave, and returns its span.
+    #[inline]
+    fn tokenize(&mut self, line: Next, tokens: &mut Vec<Token>) -> Span {
+        match line {
+            Next::Text(range, span) => {
+                Scanner::new(&self.text[range], span).tokens(&Lexer, &mut self.asm.names, tokens);
+                span
+            }
+            Next::Tokens(span) => span,
+            _ => Span::NONE,
+        }
+    }
+
+    /// Appends the tokens of the next line of the same file or macro.
+    fn next_line(&mut self, tokens: &mut Vec<Token>) -> Option<Span> {
+        let line = self.input.next_in_frame(&mut self.asm, &mut self.text, tokens)?;
+        Some(self.tokenize(line, tokens))
+    }
+}

@@ -1,0 +1,241 @@
+//! One line: its labels and offsets, then a constant, an instruction, a macro call, a directive or data.
+
+use wes_core::{
+    Cursor, Definition, Diagnostic, Expr, Fallible, Fill, Kind, Mnemonic, Name, RangeRule, ScopeId, Span, SymbolId,
+    Token, error,
+};
+
+use super::Reader;
+use super::lexer::DOT_NAME;
+use crate::shared::instruction::unknown;
+use crate::shared::pratt::Grammar;
+
+/// What a name means at the start of a statement.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keyword {
+    None,
+    Word,
+    Instruction(Mnemonic),
+    Macro(u32),
+}
+
+impl Reader<'_> {
+    #[inline]
+    pub(super) fn line(&mut self, tokens: &mut Vec<Token>, span: Span) -> Fallible {
+        if !self.input.conditionals.is_active() {
+            return self.skipped_line(tokens, span);
+        }
+        self.asm.begin_line(span);
+        if tokens.is_empty() {
+            return Ok(());
+        }
+        self.continue_brackets(tokens)?;
+        let cursor = &mut Cursor::new(tokens, span);
+        loop {
+            match (cursor.kind(), cursor.kind_at(1)) {
+                (Kind::NAME | DOT_NAME, Kind(b':')) => {
+                    let defined = self.label(cursor);
+                    self.asm.diagnostics.check(defined);
+                }
+                (Kind::NUMBER, Kind(b':')) => self.offset(cursor)?,
+                (Kind(b'+' | b'-'), Kind::NUMBER) if cursor.kind_at(2) == Kind(b':') => self.offset(cursor)?,
+                (Kind::END, _) => return Ok(()),
+                (Kind::NAME | DOT_NAME, Kind(b'=')) => break self.constant(cursor, false)?,
+                (Kind::NAME, _) => break self.named_statement(cursor)?,
+                (DOT_NAME, _) => break self.directive(cursor)?,
+                _ => break self.data(cursor, 1, RangeRule::Unsigned)?,
+            }
+        }
+        cursor.expect_end(&self.asm.names).map_err(|unexpected| match cursor.kind() {
+            Kind(b':') => {
+                unexpected.help("an offset is a plain number, `+number` or `-number`; a label is a plain name")
+            }
+            _ => unexpected,
+        })
+    }
+
+    /// Appends the following lines for as long as a bracket is open.
+    #[inline]
+    fn continue_brackets(&mut self, tokens: &mut Vec<Token>) -> Fallible {
+        let balance = |tokens: &[Token]| {
+            tokens
+                .iter()
+                .map(|token| i32::from(token.is(b'(') | token.is(b'[')) - i32::from(token.is(b')') | token.is(b']')))
+                .sum::<i32>()
+        };
+        let (first_line, mut open) = (tokens.len(), balance(tokens));
+        while open > 0 {
+            let before = tokens.len();
+            let Some(span) = self.next_line(tokens) else {
+                let opener = tokens[..first_line].iter().find(|token| token.is(b'(') || token.is(b'['));
+                return Err(error(opener.map(|token| token.span), "this bracket is never closed").fatal());
+            };
+            self.asm.begin_line(span);
+            open += balance(&tokens[before..]);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn keyword(&mut self, name: Name) -> Keyword {
+        self.keywords.get_or_insert_with(name, || match self.asm.names.bytes(name) {
+            b"word" => Keyword::Word,
+            text => self.encoder.lookup(text).map_or(Keyword::None, Keyword::Instruction),
+        })
+    }
+
+    /// Checks that a name is free to be given to a symbol or a macro.
+    #[inline]
+    pub(super) fn require_free(&mut self, token: Token) -> Fallible {
+        let what = match self.keyword(token.name()) {
+            Keyword::None => return Ok(()),
+            Keyword::Word | Keyword::Instruction(_) => "an instruction",
+            Keyword::Macro(_) => "a macro",
+        };
+        Err(error(token.span, format!("`{}` is already the name of {what}", self.asm.names.show(token.name())))
+            .help("choose another name"))
+    }
+
+    /// Reads the name that a statement defines. A reserved one is reported, and then defined to spare further errors.
+    #[inline]
+    fn new_symbol(&mut self, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
+        if cursor.kind() == Kind::NAME {
+            let free = self.require_free(cursor.peek());
+            self.asm.diagnostics.check(free);
+        }
+        self.expressions.symbol(&mut self.asm, cursor)
+    }
+
+    #[inline]
+    fn label(&mut self, cursor: &mut Cursor) -> Fallible {
+        if cursor.kind() == Kind::NAME {
+            self.expressions.locals.owner = cursor.peek().name();
+        }
+        let (symbol, span) = self.new_symbol(cursor)?;
+        cursor.skip(1);
+        self.asm.define_label(symbol, span)?;
+        self.sections.note_label(symbol);
+        Ok(())
+    }
+
+    /// `name = expression`
+    pub(super) fn constant(&mut self, cursor: &mut Cursor, is_variable: bool) -> Fallible {
+        let (symbol, span) = self.new_symbol(cursor)?;
+        cursor.expect(b'=', &self.asm.names)?;
+        let value = self.expressions.expression(&mut self.asm, cursor);
+        let expr = value.as_ref().map_or(Expr::number(0), |(expr, _)| *expr);
+        if !is_variable {
+            self.asm.define(symbol, Definition::Expr(expr), span)?;
+        } else if self.asm.symbols[symbol].is_referenced && !self.asm.symbols[symbol].is_defined() {
+            let early = error(self.asm.symbols[symbol].span, "this variable is used before its first `.set`");
+            self.asm.assign(symbol, Expr::number(0), span)?;
+            return Err(early.label(span, "first set here").help("give it a value above"));
+        } else {
+            self.asm.assign(symbol, expr, span)?;
+        }
+        value.map(drop)
+    }
+
+    #[inline]
+    fn named_statement(&mut self, cursor: &mut Cursor) -> Fallible {
+        let mut first = cursor.peek();
+        let mut length = 1;
+        if let [_, suffix, ..] = cursor.rest()
+            && suffix.kind == DOT_NAME
+            && suffix.span.start == first.span.end
+        {
+            // A mnemonic may have a dot in it.
+            let joined = [first, *suffix].map(|token| self.asm.names.bytes(token.name())).concat();
+            let joined = Token::named(Kind::NAME, self.asm.names.intern(&joined), first.span.to(suffix.span));
+            if self.keyword(joined.name()) != Keyword::None {
+                (first, length) = (joined, 2);
+            }
+        }
+        let keyword = self.keyword(first.name());
+        if keyword != Keyword::None {
+            cursor.skip(length);
+        }
+        match keyword {
+            Keyword::Instruction(mnemonic) => {
+                let start = self.begin_contents(first.span)?;
+                self.encoder.instruction(&mut self.asm, mnemonic, first.span, cursor, &mut self.expressions)?;
+                self.sections.pad_with(Fill::Copies(start, self.asm.here()));
+                Ok(())
+            }
+            Keyword::Word => self.data(cursor, 2, RangeRule::AsField),
+            Keyword::Macro(index) => self.call_macro(index, first.span, cursor),
+            Keyword::None => self.named_data(cursor),
+        }
+    }
+
+    /// Data that starts with a name, unless what follows the name shows that an instruction was meant.
+    fn named_data(&mut self, cursor: &mut Cursor) -> Fallible {
+        let first = cursor.peek();
+        let symbol = self.asm.symbols.find(ScopeId::GLOBAL, first.name());
+        match cursor.rest() {
+            [_] if symbol.is_none() => self.lone_names.push((first.name(), first.span)),
+            [_, next, ..] if self.expressions.infix(next).is_none() && next.kind != Kind::COMMA => {
+                let is_local_label = next.kind == DOT_NAME && next.span.start == first.span.end;
+                if !is_local_label && next.kind != Kind::INVALID {
+                    return Err(self.unknown_statement(first.name(), first.span));
+                }
+            }
+            _ => {}
+        }
+        self.data(cursor, 1, RangeRule::Unsigned)
+    }
+
+    /// Values and strings, separated by commas, each of `size` bytes.
+    #[inline]
+    pub(super) fn data(&mut self, cursor: &mut Cursor, size: u8, rule: RangeRule) -> Fallible {
+        self.begin_contents(cursor.span())?;
+        loop {
+            if cursor.kind() == Kind::STRING && size == 1 {
+                let string = cursor.take();
+                let text = self.asm.names.bytes(string.name()).to_vec();
+                self.data.emit_text(&mut self.asm, &text, string.span)?;
+                if let Some(&last) = text.last() {
+                    self.sections.pad_with(self.data.fill(&mut self.asm, 1, last.into(), rule, string.span)?);
+                }
+            } else {
+                let (expr, span) = self.expressions.expression(&mut self.asm, cursor)?;
+                self.datum(size, expr, rule, span);
+            }
+            if !cursor.eat(b',') {
+                return Ok(());
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn datum(&mut self, size: u8, expr: Expr, rule: RangeRule, span: Span) {
+        let start = self.asm.here();
+        self.data.emit(&mut self.asm, size, expr, rule, span);
+        self.sections.pad_with(Fill::Copies(start, self.asm.here()));
+    }
+
+    #[cold]
+    fn unknown_statement(&self, name: Name, span: Span) -> Box<Diagnostic> {
+        let macros =
+            self.keywords.iter().filter(|(_, keyword)| matches!(keyword, Keyword::Macro(_))).map(|(name, _)| name);
+        let others = macros.map(|name| self.asm.names.bytes(name)).chain([&b"word"[..]]);
+        unknown(self.encoder.as_ref(), self.asm.names.bytes(name), span, others)
+    }
+
+    pub(super) fn check_lone_names(&mut self) {
+        for (name, span) in std::mem::take(&mut self.lone_names) {
+            let id = self.asm.symbols.mention(ScopeId::GLOBAL, name, span);
+            let symbol = &self.asm.symbols[id];
+            if self.asm.diagnostics.stopped() || symbol.is_defined() || symbol.binding != wes_core::Binding::Local {
+                continue;
+            }
+            let diagnostic = self.unknown_statement(name, span);
+            let is_about_instruction =
+                diagnostic.fix.is_some() || self.encoder.explain_missing(self.asm.names.bytes(name), span).is_some();
+            if is_about_instruction || self.asm.symbols.similar(id, &self.asm.names).is_none() {
+                self.asm.diagnostics.push(diagnostic);
+                self.asm.symbols[id].definition = Definition::Expr(Expr::number(0));
+            }
+        }
+    }
+}
