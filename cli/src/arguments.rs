@@ -6,6 +6,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Args, ColorChoice, Parser, ValueEnum};
 use wes::{Failure, Options, Rom, parse_number};
 
+use crate::commands::Command;
 use crate::job::{Job, wrong_option};
 
 const EXAMPLES: &str = "\
@@ -20,7 +21,10 @@ Exit status: 0 on success, 1 for an error in the input, 2 for a wrong command li
 /// One assembler for many CPUs
 #[derive(Parser)]
 #[command(name = "wes", version, after_help = EXAMPLES, args_override_self = true)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
     #[command(flatten)]
     pub build: Build,
     #[command(flatten)]

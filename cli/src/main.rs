@@ -1,19 +1,31 @@
 //! The `wes` command: arguments in, files and messages out. The work itself is the `wes` library's.
 
 mod arguments;
+mod commands;
 mod console;
 mod job;
 mod output;
+mod tools;
 
+use std::env;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
-use self::arguments::Arguments;
+use self::arguments::{Arguments, Messages};
 use self::console::Console;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let words: Vec<_> = env::args_os().collect();
+    if let Some((tool, flags)) = tools::find(&words) {
+        let console = Console::new(&Messages::default());
+        return console.conclude((tool.run)(flags, &console));
+    }
+    let arguments = Arguments::from_arg_matches_mut(&mut commands::definition().get_matches_from(words));
+    let arguments = arguments.unwrap_or_else(|wrong| wrong.exit());
     let console = Console::new(&arguments.messages);
-    console.conclude(arguments.build.job().and_then(|job| job.run(&console)))
+    console.conclude(match arguments.command {
+        Some(command) => command.run(),
+        None => arguments.build.job().and_then(|job| job.run(&console)),
+    })
 }

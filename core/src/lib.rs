@@ -4,6 +4,7 @@
 //! assembler lays out whatever had no size yet and yields an [`Object`]. This crate names no CPU and no syntax.
 
 mod assembler;
+mod decoder;
 mod diagnostic;
 mod emit;
 mod encoder;
@@ -26,6 +27,7 @@ pub mod text;
 mod token;
 
 pub use assembler::Assembler;
+pub use decoder::{Decoded, Decoder, Shown};
 pub use diagnostic::{Diagnostic, Diagnostics, Fallible, Fix, Label, Level, Report, error};
 pub use emit::Form;
 pub use encoder::{ByteOrder, Cpu, Encoder, Mnemonic, Notation, Operand, OperandReader, Width};

@@ -9,4 +9,5 @@ pub mod literal;
 pub mod locals;
 pub mod pratt;
 pub mod scanner;
+pub mod text_macro;
 pub mod token_block;

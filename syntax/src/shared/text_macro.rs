@@ -1,0 +1,42 @@
+//! Macros whose arguments are put in as text, at backslashes, before the lines are read.
+
+use wes_core::{Assembler, Fallible, Span, Via};
+
+use super::input::{Frame, Input, TextBlock};
+
+/// The most text that one call makes before its work is counted, so that doubling arguments stop early.
+const UNCOUNTED: usize = 1 << 20;
+
+impl Input {
+    /// Starts one reading of `body`.
+    ///
+    /// `replace` gets what follows each backslash. It appends the replacement and returns how many bytes that stands
+    /// for, or returns `None` to leave the backslash as it is. It must not add line ends.
+    pub fn expand_text(
+        &mut self,
+        asm: &mut Assembler,
+        body: &TextBlock,
+        (via, call): (Via, Span),
+        mut replace: impl FnMut(&mut Assembler, &[u8], &mut Vec<u8>) -> Fallible<Option<usize>>,
+    ) -> Fallible<&mut Frame> {
+        let mut rest = body.bytes();
+        if !rest.contains(&b'\\') {
+            return self.push_text(asm, body, 1, via, call);
+        }
+        let (mut text, mut counted) = (Vec::with_capacity(rest.len() + 32), 0);
+        while let Some(at) = memchr::memchr(b'\\', rest) {
+            text.extend_from_slice(&rest[..at]);
+            rest = &rest[at + 1..];
+            match replace(asm, rest, &mut text)? {
+                Some(length) => rest = &rest[length..],
+                None => text.push(b'\\'),
+            }
+            if text.len() - counted > UNCOUNTED {
+                self.charge((text.len() - counted) as u64 / 4, call)?;
+                counted = text.len();
+            }
+        }
+        text.extend_from_slice(rest);
+        self.push_expansion(asm, text, body.span, via, call)
+    }
+}
