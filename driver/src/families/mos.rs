@@ -8,12 +8,20 @@ use crate::family::{CpuEntry, Family};
 
 pub struct Mos;
 
+/// The CPUs that lists show first.
+const COMMON: [&str; 6] = ["6502", "6502x", "65sc02", "65c02", "w65c02s", "65816"];
+
 impl Family for Mos {
     fn cpus(&self) -> Vec<CpuEntry> {
-        CPUS.iter().map(CpuEntry::from).collect()
+        let mut cpus: Vec<_> = CPUS.iter().chain(&wes_isa_65816::CPUS).map(CpuEntry::from).collect();
+        cpus.sort_by_key(|cpu| COMMON.iter().position(|name| *name == cpu.name).unwrap_or(COMMON.len()));
+        cpus
     }
 
     fn encoder(&self, cpu: &str, _: &Options) -> Fallible<Box<dyn Encoder>, Place> {
+        if cpu == wes_isa_65816::table().name {
+            return Ok(wes_isa_65816::encoder());
+        }
         let entry = CPUS
             .iter()
             .find(|entry| entry.table.name == cpu)
