@@ -1,6 +1,6 @@
 //! Putting bytes, fixups and fragments into the current section.
 
-use crate::section::{Computed, Extent, Fragment, FragmentKind, Padding, StoredForm};
+use crate::section::{Computed, Extent, Fragment, FragmentKind, Padding, StoredForm, indices};
 use crate::{
     Assembler, Base, Cycles, Expr, Fallible, FieldId, Fill, Fixup, Origin, RangeRule, Span, Value, error, limits,
 };
@@ -81,10 +81,39 @@ impl Assembler {
     /// Emits the offered forms, at least one, as a fragment. The size policy picks among them.
     pub fn emit_choice(&mut self) {
         let forms = self.open_choice..self.forms.len() as u32;
+        let (chosen, is_frozen) = self.first_guess(forms.clone());
+        if is_frozen {
+            return self.emit_offered(chosen);
+        }
         self.open_choice = forms.end;
-        let chosen = self.first_guess(forms.clone());
         let size = self.forms[forms.start as usize + usize::from(chosen)].bytes.len() as u32;
         self.add_fragment(FragmentKind::Choice { forms, chosen, frozen: false }, size, false);
+    }
+
+    /// Emits one of the offered forms as settled, and forgets them all.
+    fn emit_offered(&mut self, chosen: u8) {
+        let first = self.open_choice as usize;
+        let (bytes, fixups) = (std::mem::take(&mut self.form_bytes), std::mem::take(&mut self.form_fixups));
+        let form = self.forms[first + usize::from(chosen)].clone();
+        self.emit_form(Form {
+            bytes: &bytes[indices(&form.bytes)],
+            fixups: &fixups[indices(&form.fixups)],
+            cycles: form.cycles,
+        });
+        (self.form_bytes, self.form_fixups) = (bytes, fixups);
+        self.form_bytes.truncate(self.forms[first].bytes.start as usize);
+        self.form_fixups.truncate(self.forms[first].fixups.start as usize);
+        self.forms.truncate(first);
+    }
+
+    /// Empties every section, for a syntax that sweeps by reading its source again. No label may be defined yet.
+    pub fn read_again(&mut self) {
+        for section in self.sections.iter_mut() {
+            section.bytes.clear();
+            section.fixups.clear();
+            section.fragments.truncate(1);
+        }
+        self.bulk_bytes = 0;
     }
 
     /// Emits `count` items of `size` bytes. The count may depend on later lines.

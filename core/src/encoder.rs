@@ -69,6 +69,16 @@ impl Cpu {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mnemonic(pub u32);
 
+/// An instruction or a register, for a syntax in which these are typed symbols that a program can copy and compute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Keyword {
+    pub name: &'static str,
+    /// Its type, by the number that the CPU's object format gives it.
+    pub class: u8,
+    /// Its opcode, or the register's number.
+    pub value: u32,
+}
+
 /// The spellings of operands that differ between syntaxes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Notation {
@@ -108,6 +118,11 @@ pub trait OperandReader {
 
     /// Reads one expression, with any size prefix or byte selector that the syntax allows for `role`.
     fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, role: Role) -> Fallible<Operand>;
+
+    /// Where registers are [`Keyword`]s: whether the last expression was one. `None` if only a later line will tell.
+    fn was_register(&self) -> Option<bool> {
+        Some(false)
+    }
 }
 
 /// One CPU, with the mode state of one unit.
@@ -116,6 +131,16 @@ pub trait Encoder {
 
     /// Finds an instruction. A syntax that ignores case passes the name in lower case.
     fn lookup(&self, name: &[u8]) -> Option<Mnemonic>;
+
+    /// The instructions and registers as typed values, if the CPU can encode from those.
+    fn keywords(&self) -> Vec<Keyword> {
+        Vec::new()
+    }
+
+    /// The instruction that has this opcode and the operands of a [`Keyword::class`], whether or not it has a name.
+    fn mnemonic_of(&self, _class: u8, _opcode: u32) -> Option<Mnemonic> {
+        None
+    }
 
     /// Reads all of an instruction's operands and emits it. `span` is the mnemonic's.
     fn instruction(

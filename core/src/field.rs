@@ -97,6 +97,8 @@ pub struct Field {
     pub relocation: u16,
     /// A reference to a global symbol is left to the linker, even where its value is known.
     pub preemptible: bool,
+    /// Every reference is left to the linker, because the object format records even those within a section.
+    pub always_relocated: bool,
 }
 
 /// How a syntax bends a field's range.
@@ -136,6 +138,7 @@ impl Field {
             codec: None,
             relocation: 0,
             preemptible: false,
+            always_relocated: false,
         }
     }
 

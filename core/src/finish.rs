@@ -234,7 +234,7 @@ impl Assembler {
             binding == Binding::Weak || binding == Binding::Global && field.preemptible
         };
         match target {
-            Ok(target) if target.base == base && !may_be_replaced() => {
+            Ok(target) if target.base == base && !field.always_relocated && !may_be_replaced() => {
                 let value = field.distance(target.offset, address.offset);
                 if let Err(misfit) = field.write(value, fixup.rule, &mut out.bytes[fixup.offset as usize..]) {
                     self.diagnostics.push(field.explain(misfit, value, fixup.rule, fixup.span));

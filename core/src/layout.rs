@@ -65,7 +65,7 @@ pub struct Choice<'a> {
     pub current: usize,
     /// Counted from 1; 0 while the source is read.
     pub sweep: u32,
-    /// Set this to keep the returned form in all later sweeps.
+    /// Set this to keep the returned form in all later sweeps. A frozen first guess needs no fragment.
     pub frozen: bool,
 }
 
@@ -176,15 +176,17 @@ impl Position {
 }
 
 impl Assembler {
+    /// The form, and whether it is frozen.
     #[inline]
-    pub(crate) fn first_guess(&mut self, forms: Range<u32>) -> u8 {
+    pub(crate) fn first_guess(&mut self, forms: Range<u32>) -> (u8, bool) {
         let location = self.here();
         let address = self.sections[location.section].address(location, &self.cpu);
         let position = Position { location, address, drift: 0, forward_labels: ForwardLabels::Previous };
-        let Some(mut policy) = self.policy.take() else { return 0 };
-        let guess = policy.first_guess(&mut Choice { asm: self, forms, position, current: 0, sweep: 0, frozen: false });
+        let Some(mut policy) = self.policy.take() else { return (0, false) };
+        let mut choice = Choice { asm: self, forms, position, current: 0, sweep: 0, frozen: false };
+        let guess = (policy.first_guess(&mut choice) as u8, choice.frozen);
         self.policy = Some(policy);
-        guess as u8
+        guess
     }
 
     #[inline]

@@ -30,7 +30,7 @@ pub use assembler::Assembler;
 pub use decoder::{Decoded, Decoder, Shown};
 pub use diagnostic::{Diagnostic, Diagnostics, Fallible, Fix, Label, Level, Report, error};
 pub use emit::Form;
-pub use encoder::{ByteOrder, Cpu, Encoder, Mnemonic, Notation, Operand, OperandReader, Width};
+pub use encoder::{ByteOrder, Cpu, Encoder, Keyword, Mnemonic, Notation, Operand, OperandReader, Width};
 pub use eval::{Base, Environment, Evaluator, Meaning, Unknown, Value};
 pub use expr::{BinaryOp, Expr, Exprs, Integer, Node, NodeId, Term, UnaryOp};
 pub use field::{Codec, Field, FieldId, Fixup, Misfit, RangeRule, Relative, Role, Slice};

@@ -31,6 +31,11 @@ pub trait Library: Send {
     /// Whether `is_wanted` accepts one of the names that a member defines.
     fn defines(&self, member: usize, is_wanted: &dyn Fn(&[u8]) -> bool) -> bool;
 
+    /// Whether a member is to be taken because it gives contents to a name that `is_common` accepts.
+    fn initializes(&self, _member: usize, _is_common: &dyn Fn(&[u8]) -> bool) -> bool {
+        false
+    }
+
     fn read(&self, member: usize) -> Fallible<Object, Place>;
 }
 
@@ -85,7 +90,10 @@ impl Program {
                         .map(|id| &self.globals[id])
                         .is_some_and(|global| global.is_required && global.definer == Definer::Nothing)
                 };
-                if !*is_taken && library.defines(member, &is_wanted) {
+                let is_common = |name: &[u8]| {
+                    self.find_global(name).is_some_and(|id| matches!(self.globals[id].definer, Definer::Common { .. }))
+                };
+                if !*is_taken && (library.defines(member, &is_wanted) || library.initializes(member, &is_common)) {
                     *is_taken = true;
                     let Some(object) = self.diagnostics.check(library.read(member)) else { continue };
                     self.add_object(object);
