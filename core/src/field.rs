@@ -108,6 +108,8 @@ pub enum RangeRule {
     AsField,
     /// A field that takes both signed and unsigned values takes only unsigned ones.
     Unsigned,
+    /// The value comes from a complement, so all of its higher bits may be set: `~0x80` fits a byte.
+    Complemented,
     /// The dialect defines truncation.
     Truncate,
 }
@@ -156,7 +158,11 @@ impl Field {
 
     #[inline]
     fn lowest(&self, rule: RangeRule) -> i64 {
-        if rule == RangeRule::Unsigned && self.max > !self.min { self.min.max(0) } else { self.min }
+        match rule {
+            RangeRule::Unsigned if self.max > !self.min => self.min.max(0),
+            RangeRule::Complemented if self.min < 0 => self.min.min(!self.max),
+            _ => self.min,
+        }
     }
 
     /// What the field holds for a target `value` when the fixup is at `address`.

@@ -51,6 +51,10 @@ impl Assembler {
         }
     }
 
+    pub fn records_lines(&self) -> bool {
+        self.lines.is_some()
+    }
+
     /// Leaves the following lines out of the listing, or puts them back.
     pub fn hide_lines(&mut self, hidden: bool) {
         if let Some(log) = &mut self.lines {

@@ -1,4 +1,5 @@
 //! The source languages: one module each, built from the parts in `shared`. None of them names a CPU.
 
 pub mod shared;
+pub mod vasm;
 pub mod wes;

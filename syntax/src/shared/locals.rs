@@ -1,6 +1,11 @@
 //! Labels that belong to the last ordinary label, and labels that have no name.
 
-use wes_core::{Assembler, Definition, Expr, Fallible, Name, NameMap, Scope, ScopeId, Span, SymbolId, error};
+use wes_core::{
+    Assembler, Cursor, Definition, Expr, Fallible, Kind, Name, NameMap, Scope, ScopeId, Span, SymbolId, error,
+};
+
+/// A word that starts with a dot: a directive or a local label. The name includes the dot.
+pub const DOT_NAME: Kind = Kind::private(0);
 
 /// The scopes of local labels. One is made only when a label turns out to have locals.
 #[derive(Default)]
@@ -14,6 +19,27 @@ impl LocalScopes {
     #[inline]
     pub fn current(&mut self, asm: &mut Assembler) -> ScopeId {
         self.of(asm, self.owner)
+    }
+
+    /// Reads `name`, `.local` or `name.local`. Each name goes through `fold`.
+    #[inline]
+    pub fn read_name(
+        &mut self,
+        asm: &mut Assembler,
+        cursor: &mut Cursor,
+        fold: impl Fn(&mut Assembler, Name) -> Name,
+    ) -> Fallible<(ScopeId, Name, Span)> {
+        let first = cursor.peek();
+        if first.kind == DOT_NAME {
+            return Ok((self.current(asm), fold(asm, cursor.take().name()), first.span));
+        }
+        cursor.expect_kind(Kind::NAME, "a name", &asm.names)?;
+        let name = fold(asm, first.name());
+        if cursor.kind() == DOT_NAME && cursor.peek().span.start == first.span.end {
+            let local = cursor.take();
+            return Ok((self.of(asm, name), fold(asm, local.name()), first.span.to(local.span)));
+        }
+        Ok((ScopeId::GLOBAL, name, first.span))
     }
 
     #[inline]

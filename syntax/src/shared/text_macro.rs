@@ -7,6 +7,20 @@ use super::input::{Frame, Input, TextBlock};
 /// The most text that one call makes before its work is counted, so that doubling arguments stop early.
 const UNCOUNTED: usize = 1 << 20;
 
+impl TextBlock {
+    /// Puts the block's lines into the listing, as the definition that they are. `closer` is the line after them.
+    pub fn list(&self, asm: &mut Assembler, closer: Span) {
+        let mut start = self.span.start;
+        for line in
+            self.bytes().split_inclusive(|&byte| byte == b'\n').take(if asm.records_lines() { usize::MAX } else { 0 })
+        {
+            asm.begin_line(Span { start, end: start + line.trim_ascii_end().len() as u32 });
+            start += line.len() as u32;
+        }
+        asm.begin_line(closer);
+    }
+}
+
 impl Input {
     /// Starts one reading of `body`.
     ///

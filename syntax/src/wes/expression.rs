@@ -1,8 +1,8 @@
 //! Expressions, with Python's operators, and the symbols that they name.
 
 use wes_core::{
-    Assembler, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Kind, Name, Notation, Operand, OperandReader, RangeRule,
-    Role, ScopeId, Span, SymbolId, Token, UnaryOp, Width, error,
+    Assembler, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Kind, Notation, Operand, OperandReader, RangeRule, Role,
+    Span, SymbolId, Token, UnaryOp, Width, error,
 };
 
 use super::lexer::{DOT_NAME, POWER};
@@ -72,24 +72,9 @@ impl Grammar for Expressions {
 }
 
 impl Expressions {
-    /// Reads `name`, `.local` or `name.local`.
-    #[inline]
-    pub fn symbol_name(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(ScopeId, Name, Span)> {
-        let first = cursor.peek();
-        if first.kind == DOT_NAME {
-            return Ok((self.locals.current(asm), cursor.take().name(), first.span));
-        }
-        cursor.expect_kind(Kind::NAME, "a name", &asm.names)?;
-        if cursor.kind() == DOT_NAME && cursor.peek().span.start == first.span.end {
-            let local = cursor.take();
-            return Ok((self.locals.of(asm, first.name()), local.name(), first.span.to(local.span)));
-        }
-        Ok((ScopeId::GLOBAL, first.name(), first.span))
-    }
-
     #[inline]
     pub fn symbol(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
-        let (scope, name, span) = self.symbol_name(asm, cursor)?;
+        let (scope, name, span) = self.locals.read_name(asm, cursor, |_, name| name)?;
         Ok((asm.symbols.mention(scope, name, span), span))
     }
 
@@ -101,7 +86,7 @@ impl Expressions {
 
     /// Reads a name and says whether a line above defines it.
     pub fn is_defined(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<bool> {
-        let (scope, name, _) = self.symbol_name(asm, cursor)?;
+        let (scope, name, _) = self.locals.read_name(asm, cursor, |_, name| name)?;
         Ok(asm.symbols.find(scope, name).is_some_and(|symbol| asm.symbols[symbol].is_defined()))
     }
 

@@ -5,8 +5,8 @@ use wes_core::{Kind, Names};
 use crate::shared::literal::{c_escape, digits, quoted};
 use crate::shared::scanner::{Class, Dialect, Lexeme, Lexicon, Scanner, named};
 
-/// A directive, a function or a local label. The name includes the dot.
-pub const DOT_NAME: Kind = Kind::private(0);
+pub use crate::shared::locals::DOT_NAME;
+
 pub const POWER: Kind = Kind::private(1);
 
 static LEXICON: Lexicon = Lexicon::new(&[

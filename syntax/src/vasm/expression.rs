@@ -1,0 +1,227 @@
+//! Expressions, with vasm's precedence, and the selectors that may stand before an operand.
+
+use wes_core::{
+    Assembler, Assertion, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Kind, Level, Name, Notation, Operand,
+    OperandReader, RangeRule, Role, ScopeId, Span, SymbolId, Token, UnaryOp, Width, error,
+};
+
+use super::Vasm;
+use super::lexer::{MODULO, UNNAMED};
+use crate::shared::locals::{DOT_NAME, LocalScopes, UnnamedLabels};
+use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, gives_truth};
+
+pub struct Expressions<'a> {
+    options: &'a Vasm,
+    pub locals: LocalScopes,
+    pub unnamed: UnnamedLabels,
+    /// The address sizes, in bits, of the symbols in the operand being read that have one: their sum and their number.
+    declared: (u32, u32),
+    /// What `._` stands for in the modifier of `abyte`, and whether it has been used.
+    pub placeholder: Option<(Expr, bool)>,
+}
+
+impl Grammar for Expressions<'_> {
+    #[inline]
+    fn infix(&self, token: &Token) -> Option<Infix> {
+        use BinaryOp::*;
+        let (op, level) = match token.kind {
+            Kind::SHIFT_LEFT => (ShiftLeft, 10),
+            Kind::SHIFT_RIGHT => (ShiftRight, 10),
+            Kind(b'&') => (And, 9),
+            Kind(b'^' | b'~') => (Xor, 8),
+            Kind(b'|' | b'!') => (Or, 7),
+            Kind(b'*') => (Multiply, 6),
+            Kind(b'/') => (Divide, 6),
+            Kind(b'%') | MODULO => (Remainder, 6),
+            Kind(b'+') => (Add, 5),
+            Kind(b'-') => (Subtract, 5),
+            Kind(b'<') => (Less, 4),
+            Kind(b'>') => (Greater, 4),
+            Kind::LESS_EQUAL => (LessEqual, 4),
+            Kind::GREATER_EQUAL => (GreaterEqual, 4),
+            Kind::EQUAL | Kind(b'=') => (Equal, 3),
+            Kind::NOT_EQUAL => (NotEqual, 3),
+            Kind::LOGICAL_AND => (LogicalAnd, 2),
+            Kind::LOGICAL_OR => (LogicalOr, 1),
+            _ => return None,
+        };
+        Some(Infix { op, level, grouping: Grouping::Left })
+    }
+
+    #[inline]
+    fn prefix(&self, token: &Token) -> Option<Prefix> {
+        let op = match token.kind {
+            Kind(b'+') => None,
+            Kind(b'-') => Some(UnaryOp::Negate),
+            Kind(b'~') => Some(UnaryOp::Complement),
+            Kind(b'!') => Some(UnaryOp::LogicalNot),
+            _ => return None,
+        };
+        Some(Prefix { op, level: 11 })
+    }
+
+    #[inline]
+    fn atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
+        let symbol = match cursor.kind() {
+            Kind::NUMBER | Kind::CHARACTER => return Ok(Expr::number(cursor.take().value)),
+            DOT_NAME if self.placeholder.is_some() && asm.names.bytes(cursor.peek().name()) == b"._" => {
+                cursor.skip(1);
+                self.placeholder = self.placeholder.map(|(item, _)| (item, true));
+                return Ok(self.placeholder.map_or(Expr::number(0), |(item, _)| item));
+            }
+            Kind::NAME | DOT_NAME => self.symbol(asm, cursor)?.0,
+            UNNAMED => self.unnamed.find(asm, cursor.peek().value, cursor.take().span)?,
+            Kind(b'*') => {
+                cursor.skip(1);
+                return Ok(asm.address_expr(asm.here()));
+            }
+            _ => return Err(not_a_value(asm, cursor)),
+        };
+        let bits = asm.symbols[symbol].attributes;
+        self.declared = (self.declared.0 + bits, self.declared.1 + u32::from(bits != 0));
+        Ok(if nesting.is_skipped { Expr::number(0) } else { asm.reference(symbol) })
+    }
+
+    #[inline]
+    fn unary(&mut self, asm: &mut Assembler, op: UnaryOp, operand: Expr, span: Span) -> Fallible<Expr> {
+        let result = asm.exprs.unary(op, operand, span)?;
+        if op == UnaryOp::LogicalNot { asm.exprs.unary(UnaryOp::Negate, result, span) } else { Ok(result) }
+    }
+
+    #[inline]
+    fn binary(&mut self, asm: &mut Assembler, op: BinaryOp, mut left: Expr, right: Expr, span: Span) -> Fallible<Expr> {
+        if op == BinaryOp::ShiftRight && self.options.unsigned_shift {
+            left = asm.exprs.unary(UnaryOp::Bits { from: 0, width: asm.cpu.address_bits as u8 }, left, span)?;
+        }
+        let result = asm.exprs.binary(op, left, right, span)?;
+        if gives_truth(op) { asm.exprs.unary(UnaryOp::Negate, result, span) } else { Ok(result) }
+    }
+}
+
+impl<'a> Expressions<'a> {
+    pub fn new(options: &'a Vasm) -> Self {
+        Self {
+            options,
+            locals: LocalScopes::default(),
+            unnamed: UnnamedLabels::default(),
+            declared: (0, 0),
+            placeholder: None,
+        }
+    }
+
+    #[inline]
+    pub fn fold(&self, asm: &mut Assembler, name: Name) -> Name {
+        if self.options.ignore_case { asm.names.lowercase(name) } else { name }
+    }
+
+    /// Reads `name`, `.local`, `local$` or `name.local`.
+    #[inline]
+    pub fn symbol_name(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(ScopeId, Name, Span)> {
+        let options = self.options;
+        let fold = |asm: &mut Assembler, name| if options.ignore_case { asm.names.lowercase(name) } else { name };
+        let (scope, name, span) = self.locals.read_name(asm, cursor, fold)?;
+        let is_local = scope == ScopeId::GLOBAL && asm.names.bytes(name).ends_with(b"$");
+        Ok((if is_local { self.locals.current(asm) } else { scope }, name, span))
+    }
+
+    #[inline]
+    pub fn symbol(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
+        let (scope, name, span) = self.symbol_name(asm, cursor)?;
+        Ok((asm.symbols.mention(scope, name, span), span))
+    }
+
+    /// Reads an expression whose value a directive needs at once.
+    ///
+    /// vasm goes by the sizes that it has guessed so far. If those turn out wrong, so is the value, and that is an error.
+    pub fn number(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(i64, Span)> {
+        let (expr, span) = self.expression(asm, cursor)?;
+        Ok((guess(asm, expr, span, Level::Error)?, span))
+    }
+
+    /// Reads an immediate or a data item, with the selector that applies to all of it.
+    #[inline]
+    pub fn selected(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Operand> {
+        let first = cursor.peek();
+        let shift = match first.kind {
+            Kind(b'<') => Some(if self.options.swap_selectors { 8 } else { 0 }),
+            Kind(b'>') => Some(if self.options.swap_selectors { 0 } else { 8 }),
+            Kind(b'^' | b'`') => Some(16),
+            _ => None,
+        };
+        cursor.skip(shift.is_some().into());
+        let tokens = cursor.rest();
+        let (mut expr, span) = self.expression(asm, cursor)?;
+        let rule = match shift {
+            Some(from) => {
+                expr = asm.exprs.unary(UnaryOp::Bits { from, width: 32 }, expr, first.span)?;
+                RangeRule::Truncate
+            }
+            None if self.options.mask_values => RangeRule::Truncate,
+            None if tokens[..tokens.len() - cursor.rest().len()].iter().any(|token| token.is(b'~')) => {
+                RangeRule::Complemented
+            }
+            None => RangeRule::AsField,
+        };
+        Ok(Operand { expr, span: first.span.to(span), width: Width::ByValue, rule })
+    }
+}
+
+/// The value of an expression by the sizes guessed so far. A final value that differs is reported at `level`.
+pub fn guess(asm: &mut Assembler, expr: Expr, span: Span, level: Level) -> Fallible<i64> {
+    if let Some(certain) = asm.number(expr) {
+        return Ok(certain);
+    }
+    let estimate = asm.estimate(expr);
+    let value = asm.require_number(estimate, span)?;
+    let condition = asm.exprs.binary(BinaryOp::Equal, expr, Expr::number(value), span)?;
+    let message = "this value changed after it was used, because an instruction above became shorter; \
+                   define that instruction's operand before it";
+    asm.assertions.push(Assertion { condition, level, message: message.into(), span });
+    Ok(value)
+}
+
+#[cold]
+fn not_a_value(asm: &Assembler, cursor: &Cursor) -> Box<Diagnostic> {
+    let unexpected = cursor.unexpected("a value", &asm.names);
+    match cursor.kind() {
+        Kind(b'<' | b'>') => unexpected
+            .help("`<` and `>` must come first in an operand, and apply to all of it; elsewhere write `&$ff` or `>>8`"),
+        Kind(b'[') => unexpected.help("memory operands have no brackets in this syntax, and `( )` groups"),
+        Kind(b'\\') => unexpected.help("a backslash stands for an argument only inside a macro"),
+        Kind::STRING => error(cursor.peek().span, "a string of more than one character has no value")
+            .help("put it in a `.byte` list, by itself"),
+        _ => unexpected,
+    }
+}
+
+impl OperandReader for Expressions<'_> {
+    #[inline]
+    fn notation(&self) -> Notation {
+        Notation::default()
+    }
+
+    fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, role: Role) -> Fallible<Operand> {
+        if matches!(role, Role::Data | Role::Immediate) {
+            return self.selected(asm, cursor);
+        }
+        let first = cursor.peek();
+        let (mut width, mut rule) = (Width::ByValue, RangeRule::AsField);
+        if role == Role::Address && matches!(first.kind, Kind(b'<' | b'>' | b'!' | b'|')) {
+            cursor.skip(1);
+            (width, rule) = match first.kind {
+                _ if first.is(if self.options.swap_selectors { b'>' } else { b'<' }) => {
+                    (Width::Forced(8), RangeRule::Truncate)
+                }
+                Kind(b'<' | b'>') => (Width::Prefers(asm.cpu.address_bits as u8), rule),
+                _ => (Width::Prefers(16), rule),
+            };
+        }
+        self.declared = (0, 0);
+        let (expr, span) = self.expression(asm, cursor)?;
+        // Two such symbols make a difference, which goes by its value.
+        if let (Width::ByValue, (bits, 1)) = (width, self.declared) {
+            width = Width::Prefers(bits as u8);
+        }
+        Ok(Operand { expr, span: first.span.to(span), width, rule })
+    }
+}

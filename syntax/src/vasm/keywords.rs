@@ -1,0 +1,209 @@
+//! What the first word of a statement means.
+
+use wes_core::{Mnemonic, Name};
+
+use super::Reader;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keyword {
+    None,
+    Instruction(Mnemonic),
+    Directive(Directive),
+    Macro(u32),
+    Structure(u32),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Directive {
+    /// Values of this many bytes.
+    Data(u8),
+    Address,
+    /// Bytes and strings, then this terminator.
+    String(u8),
+    /// One string with any delimiter; this is added to its last byte.
+    Text(u8),
+    ModifiedBytes,
+    /// Items of this many bytes.
+    Space(u8),
+    Align,
+    Even,
+    Org,
+    Phase,
+    EndPhase,
+    PadToOffset,
+    Dsect,
+    EndDsect,
+    Section,
+    /// With `-sect` a section's name, and otherwise data.
+    TextOrSection,
+    DataOrSection,
+    SpaceOrSection,
+    ZeroSection,
+    Assign(Assignment),
+    Define,
+    Global,
+    Weak,
+    Local,
+    ZeroPage,
+    If(Test),
+    Else,
+    EndIf,
+    Include,
+    IncludeBinary,
+    IncludeFolder,
+    Macro,
+    EndMacro,
+    ExitMacro,
+    Repeat,
+    EndRepeat,
+    Struct,
+    EndStruct,
+    Inline,
+    EndInline,
+    Assert,
+    Fail,
+    End,
+    List(bool),
+    Cpu,
+    DirectPage,
+    /// It would change the output, and wes does not have it.
+    Unsupported,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Assignment {
+    Once,
+    Again,
+    ZeroPage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Test {
+    /// The value, compared with zero.
+    Compare(wes_core::BinaryOp),
+    Defined(bool),
+    Used(bool),
+    Blank(bool),
+}
+
+/// Each directive with its spellings.
+pub static DIRECTIVES: &[(&str, Directive)] = {
+    use Directive::*;
+    use wes_core::BinaryOp::{Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual};
+    &[
+        ("byte db byt dfb defb fcb di8 ascii asc", Data(1)),
+        ("word dw wor wrd dfw defw fdb di16", Data(2)),
+        ("dl defl di24", Data(3)),
+        ("di32", Data(4)),
+        ("di64", Data(8)),
+        ("addr da defp", Address),
+        ("asciiz string", String(0)),
+        ("str", String(13)),
+        ("fcc defm", Text(0)),
+        ("fcs", Text(0x80)),
+        ("abyte", ModifiedBytes),
+        ("ds blk fill dsb defs reserve spc bsz zmb dc ds8", Space(1)),
+        ("blkw dsw ds16", Space(2)),
+        ("blkl dsl ds24", Space(3)),
+        ("ds32", Space(4)),
+        ("ds64", Space(8)),
+        ("align", Align),
+        ("even", Even),
+        ("org", Org),
+        ("rorg phase", Phase),
+        ("rend dephase", EndPhase),
+        ("roffs", PadToOffset),
+        ("dsect", Dsect),
+        ("dend", EndDsect),
+        ("section", Section),
+        ("text", TextOrSection),
+        ("data", DataOrSection),
+        ("bss", SpaceOrSection),
+        ("zero", ZeroSection),
+        ("equ eq", Assign(Assignment::Once)),
+        ("set", Assign(Assignment::Again)),
+        ("ezp", Assign(Assignment::ZeroPage)),
+        ("defc", Define),
+        ("global extern xdef xref xlib", Global),
+        ("weak", Weak),
+        ("local", Local),
+        ("zpage", ZeroPage),
+        ("if ifne", If(Test::Compare(NotEqual))),
+        ("ifeq", If(Test::Compare(Equal))),
+        ("ifgt", If(Test::Compare(Greater))),
+        ("ifge", If(Test::Compare(GreaterEqual))),
+        ("iflt", If(Test::Compare(Less))),
+        ("ifle", If(Test::Compare(LessEqual))),
+        ("ifdef ifd", If(Test::Defined(true))),
+        ("ifndef ifnd", If(Test::Defined(false))),
+        ("ifused", If(Test::Used(true))),
+        ("ifnused", If(Test::Used(false))),
+        ("ifblank", If(Test::Blank(true))),
+        ("ifnblank", If(Test::Blank(false))),
+        ("else el", Else),
+        ("endif ei fi", EndIf),
+        ("include", Include),
+        ("incbin binary mdat", IncludeBinary),
+        ("incdir", IncludeFolder),
+        ("macro mac", Macro),
+        ("endm endmac endmacro", EndMacro),
+        ("exitmacro", ExitMacro),
+        ("rept repeat", Repeat),
+        ("endr endrep endrepeat", EndRepeat),
+        ("struct structure", Struct),
+        ("endstruct endstructure", EndStruct),
+        ("inline", Inline),
+        ("einline", EndInline),
+        ("assert", Assert),
+        ("fail", Fail),
+        ("end", End),
+        ("list", List(true)),
+        ("nolist", List(false)),
+        ("cpu", Cpu),
+        ("setdp", DirectPage),
+        ("symdepend needs", Unsupported),
+    ]
+};
+
+/// The directive of this spelling, in any case and with or without a dot.
+pub fn find_directive(text: &[u8]) -> Option<Directive> {
+    static SPELLINGS: std::sync::LazyLock<Vec<(&str, Directive)>> = std::sync::LazyLock::new(|| {
+        let mut all: Vec<_> = DIRECTIVES
+            .iter()
+            .flat_map(|&(names, directive)| names.split(' ').map(move |name| (name, directive)))
+            .collect();
+        all.sort_unstable_by_key(|(name, _)| *name);
+        all
+    });
+    let lower = text.strip_prefix(b".").unwrap_or(text).iter().map(u8::to_ascii_lowercase);
+    SPELLINGS.binary_search_by(|(name, _)| name.bytes().cmp(lower.clone())).ok().map(|index| SPELLINGS[index].1)
+}
+
+impl Reader<'_> {
+    #[inline]
+    pub(super) fn keyword(&mut self, name: Name) -> Keyword {
+        self.keywords.get(name).unwrap_or_else(|| self.classify(name))
+    }
+
+    fn classify(&mut self, name: Name) -> Keyword {
+        let folded = self.expressions.fold(&mut self.asm, name);
+        let lower = self.asm.names.bytes(name).to_ascii_lowercase();
+        let synonym = || {
+            self.options
+                .synonyms
+                .iter()
+                .find(|(own, _)| own.as_bytes() == lower)
+                .and_then(|(_, real)| self.encoder.lookup(real.as_bytes()))
+        };
+        let built_in = self
+            .encoder
+            .lookup(&lower)
+            .or_else(synonym)
+            .map(Keyword::Instruction)
+            .or_else(|| find_directive(&lower).map(Keyword::Directive));
+        if let Some(keyword) = built_in {
+            self.keywords.insert(name, keyword);
+        }
+        built_in.or_else(|| self.keywords.get(folded)).unwrap_or(Keyword::None)
+    }
+}

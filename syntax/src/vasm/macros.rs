@@ -1,0 +1,202 @@
+//! Macros, whose arguments are text, and repeats.
+
+use std::io::Write;
+use std::rc::Rc;
+
+use wes_core::text::count;
+use wes_core::{Assembler, Cursor, Expr, Fallible, Kind, Name, ScopeId, Span, SymbolId, Token, Via, error};
+
+use super::Reader;
+use super::keywords::{Directive, Keyword, find_directive};
+use crate::shared::input::{Frame, Nest, TextBlock};
+use crate::shared::scanner::Scanner;
+
+struct Macro {
+    span: Span,
+    /// `None` if the arguments are known only by their numbers.
+    parameters: Option<Vec<Name>>,
+    body: TextBlock,
+}
+
+#[derive(Default)]
+pub struct Macros {
+    defined: Vec<Rc<Macro>>,
+    /// Numbers the calls, for `\@`.
+    calls: u32,
+    /// The counter of each repeat that is running, outermost first.
+    counters: Vec<Option<(SymbolId, Span)>>,
+}
+
+/// The directive on a line, whatever its column, and after any label.
+fn directive_on(line: &[u8]) -> Option<Directive> {
+    let code = line.split(|&byte| matches!(byte, b';' | b'"' | b'\'')).next().unwrap_or_default();
+    let mut words = code.split(|byte| byte.is_ascii_whitespace() || *byte == b':').filter(|word| !word.is_empty());
+    let first = words.next()?;
+    let has_colon = code.trim_ascii_start()[first.len()..].starts_with(b":");
+    let own = find_directive(first).filter(|_| !has_colon);
+    let is_label = has_colon || line.starts_with(first);
+    // vasm takes a closing directive even in column 1.
+    if is_label && !matches!(own, Some(Directive::EndMacro | Directive::EndRepeat)) {
+        find_directive(words.next()?)
+    } else {
+        own
+    }
+}
+
+impl Reader<'_> {
+    fn collect(&mut self, opener: Token, opens: Directive, closes: Directive) -> Fallible<TextBlock> {
+        let nest = |line: &[u8]| match directive_on(line) {
+            Some(directive) if directive == opens => Nest::Opens,
+            Some(directive) if directive == closes => Nest::Closes,
+            _ => Nest::Neither,
+        };
+        let closer = if closes == Directive::EndMacro { ".endm" } else { ".endr" };
+        let unclosed = || error(opener.span, "this block is never closed").help(format!("add `{closer}`")).fatal();
+        let (block, closing_line) = self.input.collect_text(nest).ok_or_else(unclosed)?;
+        block.list(&mut self.asm, closing_line);
+        let last = self.asm.sources.bytes(closing_line);
+        if last
+            .split(u8::is_ascii_whitespace)
+            .find(|word| !word.is_empty())
+            .is_some_and(|word| find_directive(word.split(|&byte| byte == b';').next().unwrap_or(word)) != Some(closes))
+        {
+            self.asm.diagnostics.push(
+                error(closing_line, format!("a label before `{closer}` is lost"))
+                    .help("put it on a line of its own")
+                    .warning(),
+            );
+        }
+        Ok(block)
+    }
+
+    /// `name .macro [parameter, ...]` and `.macro name[, parameter, ...]`
+    pub(super) fn define_macro(
+        &mut self,
+        label: Option<Token>,
+        word: Token,
+        scanner: Scanner,
+        tokens: &mut Vec<Token>,
+    ) -> Fallible {
+        let cursor = &mut self.operands(word, scanner, tokens);
+        let body = self.collect(word, Directive::Macro, Directive::EndMacro)?;
+        let name = label.map_or_else(|| cursor.expect_kind(Kind::NAME, "the macro's name", &self.asm.names), Ok)?;
+        let mut parameters = Vec::new();
+        while !cursor.at_end() {
+            cursor.eat(b',');
+            parameters.push(cursor.expect_kind(Kind::NAME, "a parameter's name", &self.asm.names)?.name());
+        }
+        let warning = match self.keyword(name.name()) {
+            Keyword::Instruction(_) | Keyword::Directive(_) => {
+                return Err(error(name.span, "an instruction or directive has this name, so the macro is never used")
+                    .help("rename the macro")
+                    .warning());
+            }
+            Keyword::Macro(earlier) => {
+                let first = self.macros.defined[earlier as usize].span;
+                Err(error(name.span, "this replaces an earlier macro of the same name")
+                    .label(first, "the earlier one")
+                    .warning())
+            }
+            _ => Ok(()),
+        };
+        self.keywords.insert(
+            self.expressions.fold(&mut self.asm, name.name()),
+            Keyword::Macro(self.macros.defined.len() as u32),
+        );
+        self.macros.defined.push(Rc::new(Macro {
+            span: name.span,
+            parameters: (!parameters.is_empty()).then_some(parameters),
+            body,
+        }));
+        warning
+    }
+
+    pub(super) fn call_macro(&mut self, index: u32, call: Span, mut scanner: Scanner) -> Fallible {
+        let called = self.macros.defined[index as usize].clone();
+        let mut arguments = Vec::new();
+        loop {
+            scanner.skip_blanks();
+            let start = scanner.at;
+            arguments.push(self.lexer.argument(&mut scanner));
+            if let Some(parameters) =
+                called.parameters.as_ref().filter(|parameters| arguments.len() > parameters.len() && scanner.at > start)
+            {
+                return Err(error(scanner.span_from(start), "this is one argument too many")
+                    .label(called.span, format!("the macro takes {}", count(parameters.len() as u64, "argument"))));
+            }
+            if !scanner.eat(b',') {
+                break;
+            }
+        }
+        self.macros.calls += 1;
+        let Self { input, asm, expressions, macros, options, lexer, .. } = self;
+        let replace = |asm: &mut Assembler, after: &[u8], out: &mut Vec<u8>| {
+            let word = &after
+                [..after.iter().position(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').unwrap_or(after.len())];
+            let (argument, length) = match after {
+                [b'\\', ..] => (&b"\\\\"[..1 + usize::from(options.escapes)], 1),
+                [b'(', b')', ..] => (&b""[..], 2),
+                [b'@', ..] => return Ok(write!(out, "_{:06}", macros.calls).ok().map(|()| 1)),
+                [b'<', rest @ ..] => {
+                    let Some(name) = rest.iter().position(|&byte| byte == b'>').map(|end| &rest[..end]) else {
+                        return Ok(None);
+                    };
+                    let mut tokens = Vec::new();
+                    Scanner::new(name, call).tokens(lexer, &mut asm.names, &mut tokens);
+                    tokens.iter_mut().for_each(|token| token.span = call);
+                    let (value, _) = expressions.number(asm, &mut Cursor::new(&tokens, call))?;
+                    return Ok(write!(out, "{}", value as u32).ok().map(|()| name.len() + 2));
+                }
+                [digit @ b'1'..=b'9', ..] => (arguments.get(usize::from(digit - b'1')).copied().unwrap_or_default(), 1),
+                [b'0', ..] if !options.escapes => (arguments[0], 1),
+                _ => {
+                    let is_it = |name: &Name| {
+                        let name = asm.names.bytes(*name);
+                        name == word || options.ignore_case && name.eq_ignore_ascii_case(word)
+                    };
+                    let Some(number) = called.parameters.iter().flatten().position(is_it) else { return Ok(None) };
+                    (arguments.get(number).copied().unwrap_or_default(), word.len())
+                }
+            };
+            out.extend_from_slice(argument);
+            Ok(Some(length))
+        };
+        input.expand_text(asm, &called.body, (Via::Macro, call), replace).map(drop)
+    }
+
+    /// `.rept count[, counter]`
+    pub(super) fn repeat(&mut self, word: Token, cursor: &mut Cursor) -> Fallible {
+        let body = self.collect(word, Directive::Repeat, Directive::EndRepeat)?;
+        let (times, _) = self.expressions.number(&mut self.asm, cursor)?;
+        let counter = cursor.eat(b',').then(|| self.expressions.symbol(&mut self.asm, cursor)).transpose()?;
+        let Ok(times @ 1..) = u64::try_from(times) else { return Ok(()) };
+        self.input.push_text(&mut self.asm, &body, times, Via::Repeat, word.span)?;
+        self.macros.counters.push(counter);
+        self.begin_iteration()
+    }
+
+    pub(super) fn begin_iteration(&mut self) -> Fallible {
+        let iteration = self.update_repeat_count();
+        let Some(&Some((counter, span))) = self.macros.counters.last() else { return Ok(()) };
+        let current = self.asm.symbols.mention(self.asm.symbols[counter].scope, self.asm.symbols[counter].name, span);
+        self.set_variable(current, Expr::number(iteration), span)
+    }
+
+    pub(super) fn end_frame(&mut self, frame: &Frame) {
+        if frame.via == Some(Via::Repeat) {
+            self.macros.counters.pop();
+            self.update_repeat_count();
+        }
+    }
+
+    /// Sets `__RPTCNT` to the innermost repeat's iteration, or to -1, and returns that.
+    pub(super) fn update_repeat_count(&mut self) -> i64 {
+        let innermost = self.input.frames().iter().rfind(|frame| frame.via == Some(Via::Repeat));
+        let iteration = innermost.map_or(-1, |frame| frame.iteration as i64);
+        let name = self.asm.names.intern(if self.options.ignore_case { b"__rptcnt" } else { b"__RPTCNT" });
+        let symbol = self.asm.symbols.mention(ScopeId::GLOBAL, name, Span::NONE);
+        // This fails only if -D has taken the name, and then that value stands.
+        drop(self.asm.assign(symbol, Expr::number(iteration), Span::NONE));
+        iteration
+    }
+}

@@ -1,0 +1,173 @@
+//! vasm's oldstyle syntax.
+//!
+//! It gives vasm's bytes, except that what vasm truncates or drops with only a warning is an error.
+//! `docs/syntax-vasm.md` is the reference.
+
+mod data;
+mod directives;
+mod expression;
+mod keywords;
+mod lexer;
+mod macros;
+mod sections;
+mod sizing;
+mod statement;
+
+use std::path::PathBuf;
+
+use wes_core::{
+    Assembled, Assembler, Definition, Encoder, Expr, Integer, Name, NameMap, ScopeId, Span, SymbolId, Syntax, Text,
+    Token, Unit,
+};
+
+use self::data::Structure;
+use self::expression::Expressions;
+use self::keywords::Keyword;
+use self::lexer::Lexer;
+use self::macros::Macros;
+use self::sections::Sections;
+use self::sizing::Settling;
+use crate::shared::data::DataFields;
+use crate::shared::input::{Input, Next};
+use crate::shared::instruction::predefine;
+use crate::shared::scanner::Scanner;
+
+/// The syntax, with vasm's options for it. The default is vasm's with `-dotdir`.
+#[derive(Clone, Debug, Default)]
+pub struct Vasm {
+    /// `-esc`: a backslash in a string starts a C escape.
+    pub escapes: bool,
+    /// `-nocase`
+    pub ignore_case: bool,
+    /// `-ldots`: a dot may be part of a name.
+    pub dots_in_names: bool,
+    /// `-ast`: a line that starts with `*` is a comment.
+    pub star_comments: bool,
+    /// `-noc`: no `0x`, `0b` or leading zero for octal.
+    pub no_c_numbers: bool,
+    /// `-noi`: no `h`, `d`, `o`, `q` or `b` after a number.
+    pub no_number_suffixes: bool,
+    /// `-sect`: `text`, `data` and `bss` switch sections.
+    pub section_words: bool,
+    /// `-autoexp`
+    pub export_all: bool,
+    /// `-am`: immediates and data are truncated to fit.
+    pub mask_values: bool,
+    /// `-bbcade`: `<` and `>` trade their meanings.
+    pub swap_selectors: bool,
+    /// `-chklabels`: warn of every label that is spelt like a mnemonic or directive.
+    pub check_labels: bool,
+    /// `-ignore-mult-inc`
+    pub include_once: bool,
+    /// `-nocompdir`: do not search the main source's folder.
+    pub skip_source_folder: bool,
+    /// `-unsshift`
+    pub unsigned_shift: bool,
+    /// `-uspc`: what reserved space holds.
+    pub space_fill: u8,
+    /// vasm's own spellings of mnemonics, each with the CPU's.
+    pub synonyms: &'static [(&'static str, &'static str)],
+    /// The names that the `cpu` directive takes, each with the name on wes's command line.
+    pub cpu_names: &'static [(&'static str, &'static str)],
+}
+
+struct Reader<'a> {
+    unit: &'a Unit<'a>,
+    options: &'a Vasm,
+    lexer: Lexer,
+    asm: Assembler,
+    encoder: Box<dyn Encoder>,
+    input: Input,
+    expressions: Expressions<'a>,
+    sections: Sections,
+    data: DataFields,
+    keywords: NameMap<Keyword>,
+    macros: Macros,
+    structures: Vec<Structure>,
+    include_folders: Vec<PathBuf>,
+    /// The labels that locals belonged to outside each open `inline`.
+    outer_owners: Vec<Name>,
+    /// Variables that were used before they were set. Those uses get the last value.
+    early_uses: Vec<SymbolId>,
+    /// Labels in column 1 that were probably meant as statements.
+    suspect_labels: Vec<SymbolId>,
+}
+
+impl Syntax for Vasm {
+    fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
+        let mut asm = Assembler::new(encoder.cpu(), Box::new(Settling::default()), unit.record_lines);
+        asm.exprs.integer = Integer::Wrapping(32);
+        predefine(&mut asm, unit);
+        let mut reader = Reader {
+            unit,
+            options: self,
+            lexer: Lexer::new(self),
+            sections: Sections::new(&mut asm, unit),
+            macros: Macros::default(),
+            asm,
+            encoder,
+            input: Input::default(),
+            expressions: Expressions::new(self),
+            data: DataFields::default(),
+            keywords: NameMap::default(),
+            structures: Vec::new(),
+            include_folders: Vec::new(),
+            outer_owners: Vec::new(),
+            early_uses: Vec::new(),
+            suspect_labels: Vec::new(),
+        };
+        reader.predefine();
+        for source in unit.sources {
+            let opened = reader.input.push_file(&mut reader.asm, &source.path, source.text.clone(), None);
+            reader.asm.diagnostics.check(opened);
+            reader.read();
+        }
+        reader.finish()
+    }
+}
+
+impl Reader<'_> {
+    fn predefine(&mut self) {
+        let defines =
+            self.unit.defines.iter().filter(|_| self.options.ignore_case).map(|(name, value)| (name.as_str(), *value));
+        for (name, value) in defines.chain([("__VASM", 0), ("__UNIXFS", 0)]) {
+            let name = self.asm.names.intern(name.as_bytes());
+            let name = self.expressions.fold(&mut self.asm, name);
+            let symbol = self.asm.symbols.mention(ScopeId::GLOBAL, name, Span::NONE);
+            self.asm.symbols[symbol].definition = Definition::Expr(Expr::number(value));
+        }
+        self.update_repeat_count();
+    }
+
+    fn read(&mut self) {
+        let (mut text, mut tokens) = (Text::default(), Vec::<Token>::new());
+        loop {
+            tokens.clear();
+            let result = match self.input.next(&mut self.asm, &mut text, &mut tokens) {
+                Next::Text(range, span) => self.line(Scanner::new(&text[range], span), span, &mut tokens),
+                Next::Iteration => self.begin_iteration(),
+                Next::End(frame) => {
+                    self.end_frame(&frame);
+                    continue;
+                }
+                Next::Tokens(_) | Next::Done => return,
+            };
+            self.asm.diagnostics.check(result);
+        }
+    }
+
+    fn finish(mut self) -> Assembled {
+        self.input.conditionals.require_closed(0, ".endif", &mut self.asm.diagnostics);
+        let closed = self.require_blocks_closed();
+        self.asm.diagnostics.check(closed);
+        self.expressions.unnamed.finish(&mut self.asm);
+        for early in std::mem::take(&mut self.early_uses) {
+            let last =
+                self.asm.symbols.mention(self.asm.symbols[early].scope, self.asm.symbols[early].name, Span::NONE);
+            self.asm.symbols[early].definition = self.asm.symbols[last].definition;
+        }
+        self.warn_of_suspect_labels();
+        self.encoder.finish(&mut self.asm);
+        self.asm.finish()
+    }
+}

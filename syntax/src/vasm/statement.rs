@@ -1,0 +1,318 @@
+//! One line: its label, then an assignment, an instruction, a directive or a macro call.
+
+use wes_core::{Binding, Cursor, Definition, Diagnostic, Expr, Fallible, Kind, ScopeId, Span, SymbolId, Token, error};
+
+use super::Reader;
+use super::keywords::{Assignment, DIRECTIVES, Directive, Keyword};
+use crate::shared::instruction::unknown;
+use crate::shared::locals::DOT_NAME;
+use crate::shared::pratt::Grammar;
+use crate::shared::scanner::Scanner;
+
+/// The name at the start of a line.
+#[derive(Clone, Copy)]
+pub struct Label {
+    /// `name`, `.name`, `name` and `.local`, or a lone `:`.
+    tokens: [Token; 2],
+    length: usize,
+    has_colon: bool,
+}
+
+impl Label {
+    pub fn token(&self) -> Token {
+        self.tokens[0]
+    }
+
+    fn cursor(&self) -> Cursor<'_> {
+        Cursor::new(&self.tokens[..self.length], Span::NONE)
+    }
+}
+
+fn is_name(token: &Token) -> bool {
+    matches!(token.kind, Kind::NAME | DOT_NAME)
+}
+
+impl Reader<'_> {
+    #[inline]
+    pub(super) fn line(&mut self, mut scanner: Scanner, span: Span, tokens: &mut Vec<Token>) -> Fallible {
+        let is_active = self.input.conditionals.is_active();
+        if is_active {
+            self.asm.begin_line(span);
+        }
+        if scanner.peek(0) == b'*' && self.options.star_comments {
+            return Ok(());
+        }
+        let Some(first) = scanner.token(&self.lexer, &mut self.asm.names, Kind::END) else { return Ok(()) };
+        let label = self.label_field(first, first.span.start == span.start, &mut scanner);
+        let word =
+            if label.is_some() { scanner.token(&self.lexer, &mut self.asm.names, Kind::END) } else { Some(first) };
+        let keyword = word.filter(is_name).map_or(Keyword::None, |word| self.keyword(word.name()));
+        if !is_active {
+            return self.skipped_line(label, word, keyword, scanner, span, tokens);
+        }
+        if let (None, Some(word), Keyword::Instruction(mnemonic)) = (label, word, keyword) {
+            return self.instruction(mnemonic, word, scanner, tokens);
+        }
+        let result = self.statement(label, word, keyword, scanner, tokens);
+        // A statement in column 1 fails on its operands, which hides the real cause.
+        match label
+            .filter(|label| result.is_err() && keyword == Keyword::None && !label.has_colon)
+            .map(|label| label.token())
+        {
+            Some(token) if word.is_some_and(|word| !word.is(b'=')) && self.keyword(token.name()) != Keyword::None => {
+                Err(self.unindented(token))
+            }
+            _ => result,
+        }
+    }
+
+    /// Reads the rest of the label, if `first` starts one.
+    #[inline]
+    fn label_field(&mut self, first: Token, is_in_column_one: bool, scanner: &mut Scanner) -> Option<Label> {
+        let mut label = Label { tokens: [first; 2], length: 1, has_colon: first.is(b':') };
+        if !is_name(&first) {
+            return label.has_colon.then_some(label);
+        }
+        let mut ahead = *scanner;
+        let is_statement = !is_in_column_one && self.keyword(first.name()) != Keyword::None;
+        if ahead.peek(0) == b'.' && first.kind == Kind::NAME && !is_statement {
+            (label.tokens[1], label.length) = (ahead.token(&self.lexer, &mut self.asm.names, Kind::END)?, 2);
+        }
+        let is_spaced = matches!(ahead.peek(0), b' ' | b'\t');
+        ahead.skip_blanks();
+        // `bne :-` has no label.
+        label.has_colon = !(is_spaced && matches!(ahead.peek(1), b'+' | b'-')) && ahead.eat(b':');
+        let mut is_assigned = || {
+            let next = { ahead }.token(&self.lexer, &mut self.asm.names, Kind::END).filter(is_name);
+            next.is_some_and(|word| matches!(self.keyword(word.name()), Keyword::Directive(Directive::Assign(_))))
+        };
+        if is_in_column_one || label.has_colon || ahead.peek(0) == b'=' || !is_statement && is_assigned() {
+            *scanner = ahead;
+            return Some(label);
+        }
+        None
+    }
+
+    fn skipped_line(
+        &mut self,
+        label: Option<Label>,
+        word: Option<Token>,
+        keyword: Keyword,
+        scanner: Scanner,
+        span: Span,
+        tokens: &mut Vec<Token>,
+    ) -> Fallible {
+        let is_conditional =
+            |keyword| matches!(keyword, Keyword::Directive(Directive::If(_) | Directive::Else | Directive::EndIf));
+        if let (Some(word), Keyword::Directive(directive)) = (word, keyword)
+            && is_conditional(keyword)
+        {
+            self.asm.begin_line(span);
+            return self.directive(directive, word, scanner, tokens);
+        }
+        match label.filter(|label| !label.has_colon && label.token().kind == DOT_NAME) {
+            Some(label) if is_conditional(self.keyword(label.token().name())) => {
+                Err(self.unindented(label.token()).warning())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn instruction(
+        &mut self,
+        mnemonic: wes_core::Mnemonic,
+        word: Token,
+        scanner: Scanner,
+        tokens: &mut Vec<Token>,
+    ) -> Fallible {
+        let cursor = &mut self.operands(word, scanner, tokens);
+        self.encoder.instruction(&mut self.asm, mnemonic, word.span, cursor, &mut self.expressions)
+    }
+
+    /// The tokens after `word`.
+    #[inline]
+    pub(super) fn operands<'t>(&mut self, word: Token, mut scanner: Scanner, tokens: &'t mut Vec<Token>) -> Cursor<'t> {
+        scanner.tokens(&self.lexer, &mut self.asm.names, tokens);
+        Cursor::new(tokens, word.span)
+    }
+
+    fn statement(
+        &mut self,
+        label: Option<Label>,
+        word: Option<Token>,
+        mut keyword: Keyword,
+        mut scanner: Scanner,
+        tokens: &mut Vec<Token>,
+    ) -> Fallible {
+        if word.is_some_and(|word| word.is(b'*')) {
+            scanner.skip_blanks();
+            keyword = if scanner.eat(b'=') { Keyword::Directive(Directive::Org) } else { Keyword::None };
+        } else if word.is_some_and(|word| word.is(b'=')) {
+            keyword = Keyword::Directive(Directive::Assign(Assignment::Once));
+        }
+        let Some(word) = word else { return label.map_or(Ok(()), |label| self.define_label(label, true)) };
+        let Some(label) = label else { return self.unlabelled(word, keyword, scanner, tokens) };
+        match keyword {
+            Keyword::Directive(Directive::Assign(how)) => {
+                let (symbol, span) = self.expressions.symbol(&mut self.asm, &mut label.cursor())?;
+                let cursor = &mut self.operands(word, scanner, tokens);
+                self.assign(symbol, span, how, cursor)
+            }
+            Keyword::Directive(Directive::Macro) => self.define_macro(Some(label.token()), word, scanner, tokens),
+            Keyword::Directive(Directive::Struct) => self.begin_structure(label.token()),
+            // The label belongs to the new place, unless this is `* = * + n`, which reserves space.
+            Keyword::Directive(Directive::Org | Directive::Section)
+                if !scanner.rest().trim_ascii_start().starts_with(b"*") =>
+            {
+                self.unlabelled(word, keyword, scanner, tokens)?;
+                self.define_label(label, false)
+            }
+            _ => {
+                let defined = self.define_label(label, false);
+                self.asm.diagnostics.check(defined);
+                self.unlabelled(word, keyword, scanner, tokens)
+            }
+        }
+    }
+
+    fn unlabelled(&mut self, word: Token, keyword: Keyword, scanner: Scanner, tokens: &mut Vec<Token>) -> Fallible {
+        match keyword {
+            Keyword::Instruction(mnemonic) => self.instruction(mnemonic, word, scanner, tokens),
+            Keyword::Directive(directive) => self.directive(directive, word, scanner, tokens),
+            Keyword::Macro(index) => self.call_macro(index, word.span, scanner),
+            Keyword::Structure(index) => {
+                let cursor = &mut self.operands(word, scanner, tokens);
+                self.emit_structure(index, cursor)
+            }
+            Keyword::None if is_name(&word) => self.other_statement(word, scanner, tokens),
+            Keyword::None => {
+                Err(Cursor::new(&[word], word.span)
+                    .unexpected("a label, an instruction or a directive", &self.asm.names))
+            }
+        }
+    }
+
+    /// A mnemonic with a dot in it, a directive of the CPU, or a mistake.
+    fn other_statement(&mut self, word: Token, mut scanner: Scanner, tokens: &mut Vec<Token>) -> Fallible {
+        let mut text = self.asm.names.bytes(word.name()).to_vec();
+        text.extend_from_slice(scanner.take_while(|byte| byte == b'.' || byte.is_ascii_alphanumeric()));
+        let (lower, span) = (text.to_ascii_lowercase(), word.span.to(scanner.span_from(0)));
+        if let Some(mnemonic) = self.encoder.lookup(&lower) {
+            return self.instruction(mnemonic, Token { span, ..word }, scanner, tokens);
+        }
+        let cursor = &mut self.operands(word, scanner, tokens);
+        if self.encoder.directive(
+            &mut self.asm,
+            lower.strip_prefix(b".").unwrap_or(&lower),
+            span,
+            cursor,
+            &mut self.expressions,
+        )? {
+            return cursor.expect_end(&self.asm.names);
+        }
+        let directives: Vec<String> =
+            DIRECTIVES.iter().flat_map(|(names, _)| names.split(' ')).map(|name| format!(".{name}")).collect();
+        let macros = self
+            .keywords
+            .iter()
+            .filter(|(_, keyword)| matches!(keyword, Keyword::Macro(_)))
+            .map(|(name, _)| self.asm.names.bytes(name));
+        let others = directives.iter().filter(|_| word.kind == DOT_NAME).map(String::as_bytes).chain(macros);
+        let diagnostic = unknown(self.encoder.as_ref(), &text, span, others);
+        let instead = match &lower[..] {
+            b".res" => ".ds",
+            b".dword" => ".di32",
+            b".elseif" | b".elif" => ".else`, with an `.if` inside it and a second `.endif",
+            _ => return Err(diagnostic),
+        };
+        Err(error(span, diagnostic.message).help(format!("write `{instead}`")))
+    }
+
+    fn define_label(&mut self, label: Label, is_alone: bool) -> Fallible {
+        let token = label.token();
+        self.note_label();
+        if token.is(b':') {
+            return self.expressions.unnamed.define(&mut self.asm, token.span).map(drop);
+        }
+        let (mut scope, mut name, span) = self.expressions.symbol_name(&mut self.asm, &mut label.cursor())?;
+        if scope == ScopeId::GLOBAL && self.sections.is_in_structure() {
+            name = self.asm.names.intern(&[b".", self.asm.names.bytes(name)].concat());
+            scope = self.expressions.locals.current(&mut self.asm);
+        } else if scope == ScopeId::GLOBAL {
+            self.expressions.locals.owner = name;
+        }
+        let symbol = self.asm.symbols.mention(scope, name, span);
+        self.asm.define_label(symbol, span)?;
+        let bits = self.asm.header(self.asm.current_section()).attributes;
+        self.describe(symbol, bits);
+        if is_alone && !label.has_colon || self.options.check_labels {
+            match self.keyword(token.name()) {
+                Keyword::None => {}
+                Keyword::Instruction(_) | Keyword::Directive(_) if self.options.check_labels => {
+                    self.asm.diagnostics.push(
+                        error(span, "this label is spelt like an instruction or a directive")
+                            .help("rename it, or indent it")
+                            .warning(),
+                    );
+                }
+                Keyword::Directive(_) if token.kind != DOT_NAME => {}
+                _ if is_alone && !label.has_colon => self.suspect_labels.push(symbol),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a new symbol its address size in bits, unless that is 0, and exports it if all are.
+    fn describe(&mut self, symbol: SymbolId, bits: u32) {
+        let symbol = &mut self.asm.symbols[symbol];
+        if symbol.attributes == 0 {
+            symbol.attributes = bits;
+        }
+        if self.options.export_all && symbol.scope == ScopeId::GLOBAL && symbol.binding == Binding::Local {
+            symbol.binding = Binding::Global;
+        }
+    }
+
+    pub(super) fn assign(&mut self, symbol: SymbolId, span: Span, how: Assignment, cursor: &mut Cursor) -> Fallible {
+        let value = self.expressions.expression(&mut self.asm, cursor);
+        let expr = value.as_ref().map_or(Expr::number(0), |(expr, _)| *expr);
+        if how == Assignment::Again {
+            self.set_variable(symbol, expr, span)?;
+        } else {
+            self.asm.define(symbol, Definition::Expr(expr), span)?;
+            self.describe(symbol, if how == Assignment::ZeroPage { 8 } else { 0 });
+        }
+        value.and_then(|_| cursor.expect_end(&self.asm.names))
+    }
+
+    pub(super) fn set_variable(&mut self, mut id: SymbolId, value: Expr, span: Span) -> Fallible {
+        let symbol = &self.asm.symbols[id];
+        if symbol.is_referenced && !symbol.is_defined() {
+            self.early_uses.push(id);
+            id = self.asm.symbols.add_version(symbol.scope, symbol.name, span);
+        }
+        self.asm.assign(id, value, span).map(drop)
+    }
+
+    fn unindented(&self, token: Token) -> Box<Diagnostic> {
+        let name = self.asm.names.show(token.name());
+        let mut diagnostic = error(token.span, format!("`{name}` is in column 1, so it is a label and does nothing"))
+            .help("indent it; or, if it is a label, put a `:` after it");
+        diagnostic.fix = Some(wes_core::Fix { place: token.span, replacement: format!("  {name}") });
+        diagnostic
+    }
+
+    /// One that nothing refers to is a lost statement.
+    pub(super) fn warn_of_suspect_labels(&mut self) {
+        for id in std::mem::take(&mut self.suspect_labels) {
+            let symbol = &self.asm.symbols[id];
+            if !symbol.is_referenced {
+                self.asm
+                    .diagnostics
+                    .push(self.unindented(Token::named(Kind::NAME, symbol.name, symbol.span)).warning());
+            }
+        }
+    }
+}
