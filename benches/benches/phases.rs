@@ -6,7 +6,7 @@ use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_mai
 use wes_benches::workloads::rom6502::{Dialect, program};
 use wes_core::{MemoryFiles, Names, Object, SourceFile, Span, Syntax, Unit};
 use wes_link::image::Image;
-use wes_link::image::formats::FORMATS;
+use wes_link::image::formats::{FORMATS, Style};
 use wes_link::linker::{Input, Program, link};
 use wes_link::sequential::Sequential;
 use wes_syntax::shared::scanner::Scanner;
@@ -54,7 +54,7 @@ fn phases(criterion: &mut Criterion) {
     let image = Image::of(&place(assemble(&source)), 0);
     for format in FORMATS {
         group.bench_function(format!("write {}", format.name), |bencher| {
-            bencher.iter(|| (format.write)(&image, "rom").unwrap())
+            bencher.iter(|| (format.write)(&image, &Style::default()).unwrap())
         });
     }
     group.bench_function("library call", |bencher| {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Args, ColorChoice, Parser, ValueEnum};
-use wes::{Failure, Options, Rom, parse_number};
+use wes::{Failure, Options, Rom, Views, parse_number};
 
 use crate::commands::Command;
 use crate::job::{Job, wrong_option};
@@ -61,6 +61,31 @@ pub struct Build {
     deny_warnings: bool,
     #[command(flatten)]
     rom: RomArguments,
+    #[command(flatten)]
+    views: ViewArguments,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Seeing the result (FILE may be `-`)")]
+struct ViewArguments {
+    /// Write a listing with final addresses, bytes and cycles
+    #[arg(short, long, value_name = "FILE")]
+    listing: Option<PathBuf>,
+    /// Write every symbol with its value
+    #[arg(long, value_name = "FILE")]
+    symbols: Option<PathBuf>,
+    /// Write the symbols as labels for VICE and other emulators
+    #[arg(long, value_name = "FILE")]
+    vice_labels: Option<PathBuf>,
+    /// Write a map of memory, sections and labels
+    #[arg(short, long, value_name = "FILE")]
+    map: Option<PathBuf>,
+    /// Write a make rule that names every file read
+    #[arg(long, value_name = "FILE")]
+    create_dep: Option<PathBuf>,
+    /// Show a bar for each memory region on standard error
+    #[arg(long)]
+    usage: bool,
 }
 
 /// How sources are read.
@@ -78,6 +103,9 @@ pub struct Source {
     /// Define a symbol; the value is 1 if left out
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
+    /// vasm syntax: a backslash in a string starts a C escape
+    #[arg(long)]
+    esc: bool,
 }
 
 #[derive(Args)]
@@ -155,6 +183,7 @@ impl Source {
     pub fn options(self) -> Result<(Options, u32), Failure> {
         let mut options =
             Options { arch: self.arch, syntax: self.syntax, include_paths: self.include_paths, ..Options::default() };
+        options.vasm.escapes = self.esc;
         let radix = options.bare_number_radix();
         options.defines = self.defines.iter().map(|text| define(text, radix)).collect::<Result<_, _>>()?;
         Ok((options, radix))
@@ -184,6 +213,8 @@ impl Build {
         options.debug_info = self.debug_info;
         options.origin = number("--org", self.org.as_deref(), radix)?;
         options.rom = self.rom.rom(radix)?;
+        let ViewArguments { listing, symbols, vice_labels, map, create_dep: dependencies, usage } = self.views;
+        options.views = Views { listing, symbols, vice_labels, map, dependencies, usage };
         options.deny_warnings = self.deny_warnings;
         Ok(Job { inputs: self.files, options })
     }

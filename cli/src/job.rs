@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use wes::{Disk, Failure, Files, Options, SourceFile};
+use wes::{Built, Disk, Failure, Files, Options, SourceFile};
 
 use crate::console::Console;
 use crate::output;
@@ -39,11 +39,19 @@ pub fn read_input(path: &Path) -> Result<SourceFile, Failure> {
 
 impl Job {
     pub fn run(mut self, console: &Console) -> Result<(), Failure> {
+        let built = self.build()?;
+        self.write(built, console)
+    }
+
+    pub fn build(&mut self) -> Result<Built, Failure> {
         if self.inputs.is_empty() {
             self.inputs.push("-".into());
         }
         let sources = self.inputs.iter().map(|path| read_input(path)).collect::<Result<Vec<_>, _>>()?;
-        let built = wes::build(&sources, &self.options, &Disk)?;
+        wes::build(&sources, &self.options, &Disk)
+    }
+
+    pub fn write(mut self, built: Built, console: &Console) -> Result<(), Failure> {
         console.report(&built.reports);
         self.inputs.extend(built.dependencies);
         output::write_all(&built.artifacts, &self.inputs)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::emit::too_large;
-use crate::section::{FragmentKind, Padding, address_expr, indices};
+use crate::section::{Extent, FragmentKind, Padding, address_expr, indices};
 use crate::text::count;
 use crate::{
     Assembled, Assembler, Base, BinaryOp, Binding, Definition, Expr, Fallible, Fill, Fixup, Location, Node, Object,
@@ -152,6 +152,9 @@ impl Assembler {
                     self.padding_size(&padding, goal, address)?;
                 }
                 if let Some(out) = out {
+                    if let Extent::Until(_) = padding.extent {
+                        out.padding.push(out.bytes.len() as u32..out.bytes.len() as u32 + size);
+                    }
                     self.write_fill(padding.fill, size, padding.span, out)?;
                 }
             }

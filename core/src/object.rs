@@ -20,11 +20,13 @@ pub struct ObjectSection {
     pub relocations: Vec<Fixup>,
     /// The ranges of `bytes`, in order, that the source left unspecified.
     pub gaps: Vec<Range<u32>>,
+    /// The ranges, in order, that are there only to reach an address. They count as free space.
+    pub padding: Vec<Range<u32>>,
 }
 
 impl ObjectSection {
     pub fn new(header: SectionHeader) -> Self {
-        Self { header, size: 0, bytes: Vec::new(), relocations: Vec::new(), gaps: Vec::new() }
+        Self { header, size: 0, bytes: Vec::new(), relocations: Vec::new(), gaps: Vec::new(), padding: Vec::new() }
     }
 }
 

@@ -15,15 +15,20 @@ mod families;
 mod family;
 mod file_cache;
 mod options;
+mod other_syntax;
 mod outputs;
 mod parallel;
 mod pipeline;
 mod registry;
 mod render;
 mod target;
+mod vasm;
+mod views;
 
 pub use wes_core::{Call, Disk, Files, Level, MemoryFiles, Place, Report, SourceFile, Text, Via, error};
 pub use wes_link::image::Rom;
+pub use wes_link::image::formats::Style;
+pub use wes_syntax::vasm::Vasm;
 
 pub use self::family::CpuEntry;
 pub use self::options::{Options, parse_number};
@@ -31,6 +36,7 @@ pub use self::outputs::{Artifact, Destination};
 pub use self::pipeline::{Built, Failure, build};
 pub use self::registry::{cpus, formats, syntaxes};
 pub use self::render::{MessageFormat, render};
+pub use self::views::{Views, make_name};
 
 /// Assembles one source that includes no files, and returns the output in the format that `options` name.
 ///

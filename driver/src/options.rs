@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use wes_link::image::Rom;
 
-use crate::registry;
+use crate::{Style, Vasm, Views, registry};
 
 /// The options of a build. They mirror the command line, and the default is that of `wes` with no options.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,10 @@ pub struct Options {
     /// Where the first section goes, unless the source says.
     pub origin: Option<i64>,
     pub rom: Rom,
+    pub style: Style,
+    pub views: Views,
+    /// For the vasm syntax.
+    pub vasm: Vasm,
     /// Fail if there is a warning.
     pub deny_warnings: bool,
 }

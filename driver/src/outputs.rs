@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use wes_core::text::{alternatives, nearest};
 use wes_core::{Fallible, Object, Place, error};
-use wes_link::image::formats::{FORMATS, Format};
+use wes_link::image::formats::{FORMATS, Format, Style};
 use wes_link::image::{Image, Rom};
 
 use crate::family::{Family, Link};
@@ -34,11 +34,6 @@ pub struct Artifact {
     pub is_text: bool,
 }
 
-/// Whether some output shows which line made which bytes.
-pub fn need_lines(_: &Options) -> bool {
-    false
-}
-
 fn format_name<'a>(family: &dyn Family, options: &'a Options) -> &'a str {
     options.format.as_deref().unwrap_or(family.default_format())
 }
@@ -49,6 +44,14 @@ pub fn check_options(family: &dyn Family, options: &Options, units: usize) -> Fa
     let is_image = !options.objects_only && FORMATS.iter().any(|format| format.name == name);
     if options.objects_only && options.output.is_some() && units > 1 {
         return Err(error(None, "-c makes one object of each source, and -o can name only one").help("leave out -o"));
+    }
+    let views = &options.views;
+    if options.objects_only && (views.map.is_some() || views.usage) {
+        return Err(error(None, "a map and --usage need a linked program").help("leave out -c"));
+    }
+    if options.objects_only && units > 1 && (views.need_lines() || views.dependencies.is_some()) {
+        return Err(error(None, "with -c, a listing, a symbol file or a make rule is of one source")
+            .help("run wes once for each"));
     }
     if options.objects_only && options.origin.is_some() {
         return Err(error(None, "--org has no effect on an object").help("give it when linking"));
@@ -92,7 +95,11 @@ pub fn of_object(object: &mut Object, family: &dyn Family, options: &Options) ->
         object.path.file_stem().filter(|stem| !stem.as_encoded_bytes().starts_with(b"<")).unwrap_or("a".as_ref());
     let default = PathBuf::from(stem).with_added_extension("o");
     let destination = Destination::of(options.output.as_deref().or(Some(&default)));
-    Ok(vec![Artifact { destination, bytes: family.object_file(object, options)?, is_text: false }])
+    let views = options.views.of_object(object, family.radix());
+    Ok([Artifact { destination, bytes: family.object_file(object, options)?, is_text: false }]
+        .into_iter()
+        .chain(views)
+        .collect())
 }
 
 pub fn of_program(link: &mut Link, family: &dyn Family, options: &Options) -> Fallible<Vec<Artifact>, Place> {
@@ -106,14 +113,16 @@ pub fn of_program(link: &mut Link, family: &dyn Family, options: &Options) -> Fa
     } else if let Some(format) = FORMATS.iter().find(|format| format.name == name) {
         program.check_overlaps(&program.extents(wes_core::SectionKind::Contents))?;
         options.rom.check(program)?;
-        artifacts = of_image(Image::of(program, options.rom.fill.unwrap_or(0)), format, &options.rom, output)?;
+        artifacts = of_image(Image::of(program, options.rom.fill.unwrap_or(0)), format, options)?;
     }
     artifacts.append(&mut link.extras);
+    artifacts.extend(options.views.of_program(program, &options.rom, family.radix()));
     Ok(artifacts)
 }
 
 /// One file for each chip: `rom.bin` becomes `rom.0.bin`, `rom.1.bin` and so on.
-pub fn of_image(image: Image, format: &Format, rom: &Rom, output: Option<&Path>) -> Fallible<Vec<Artifact>, Place> {
+pub fn of_image(image: Image, format: &Format, options: &Options) -> Fallible<Vec<Artifact>, Place> {
+    let (rom, output) = (&options.rom, options.output.as_deref());
     let is_numbered = rom.lanes.is_some() || rom.chip_size.is_some();
     let artifact = |(index, image): (usize, &Image)| {
         let path = output.map(|path| match path.extension() {
@@ -123,7 +132,8 @@ pub fn of_image(image: Image, format: &Format, rom: &Rom, output: Option<&Path>)
         });
         let destination = Destination::of(path.as_deref());
         let stem = path.as_deref().filter(|_| destination != Destination::StandardOutput).and_then(Path::file_stem);
-        let bytes = (format.write)(image, &stem.map_or("rom".into(), |stem| stem.to_string_lossy()))?;
+        let name = stem.unwrap_or_default().to_string_lossy().into_owned();
+        let bytes = (format.write)(image, &Style { name, ..options.style.clone() })?;
         Ok(Artifact { destination, bytes, is_text: format.is_text })
     };
     rom.cut(image)?.iter().enumerate().map(artifact).collect()

@@ -11,7 +11,7 @@ use crate::file_cache::FileCache;
 use crate::outputs::{self, Artifact};
 use crate::registry::DEFAULT_CPU;
 use crate::target::{self, Arch, SettingsLine, Target};
-use crate::{MessageFormat, Options, parallel, registry, render};
+use crate::{MessageFormat, Options, other_syntax, parallel, registry, render};
 
 /// What a successful build made.
 #[derive(Clone, Debug, Default)]
@@ -75,8 +75,9 @@ pub fn build(inputs: &[SourceFile], options: &Options, files: &dyn Files) -> Res
     let files = FileCache::new(files);
     let plan = Plan::new(inputs, Context { options, files: &files })?;
     outputs::check_options(plan.arch.family, options, plan.jobs.len()).map_err(Failure::options)?;
-    let mut built = if options.objects_only { plan.objects()? } else { plan.program(outputs::need_lines(options))? };
+    let mut built = if options.objects_only { plan.objects()? } else { plan.program(options.views.need_lines())? };
     built.dependencies = files.into_paths();
+    built.artifacts.extend(options.views.make_rule(inputs, &built).map_err(Failure::input)?);
     if options.deny_warnings && built.reports.iter().any(|report| report.level == Level::Warning) {
         built.reports.push(*error(None, "there are warnings, and they are denied"));
         return Err(Failure::Input(built.reports));
@@ -133,6 +134,20 @@ impl<'a> Plan<'a> {
         origin: Option<i64>,
         record_lines: bool,
     ) -> Result<Assembled, Failure> {
+        let mut assembled = self.assemble_as(sources, target, origin, record_lines)?;
+        other_syntax::advise(&mut assembled, target, self.context, |other| {
+            self.assemble_as(sources, other, origin, false).ok()
+        });
+        Ok(assembled)
+    }
+
+    fn assemble_as(
+        &self,
+        sources: &[SourceFile],
+        target: &Target,
+        origin: Option<i64>,
+        record_lines: bool,
+    ) -> Result<Assembled, Failure> {
         let Context { options, files } = self.context;
         let unit = Unit {
             sources,
@@ -161,7 +176,7 @@ impl<'a> Plan<'a> {
                 }
             };
             let Assembled { mut object, mut reports, .. } =
-                self.assemble(sources, target, None, outputs::need_lines(options))?;
+                self.assemble(sources, target, None, options.views.need_lines())?;
             let mut artifacts = Vec::new();
             if !has_errors(&reports) {
                 match outputs::of_object(&mut object, target.arch.family, options) {

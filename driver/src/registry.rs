@@ -12,7 +12,7 @@ pub const DEFAULT_CPU: &str = "w65c02s";
 pub static FAMILIES: &[&dyn Family] = &[&families::sap1::Sap1, &families::mos::Mos];
 
 /// The syntaxes that work with any CPU whose operands a table describes. The first is the default.
-pub const TABLE_SYNTAXES: &[&str] = &["wes"];
+pub const TABLE_SYNTAXES: &[&str] = &["wes", "vasm"];
 
 pub struct SyntaxEntry {
     pub name: &'static str,
@@ -35,6 +35,14 @@ pub static SYNTAXES: &[SyntaxEntry] = &[
         extensions: &[],
         joins_files: false,
         make: |_| Box::new(wes_syntax::wes::Wes),
+    },
+    SyntaxEntry {
+        name: "vasm",
+        description: "vasm's oldstyle, as in Ben Eater's 6502 videos",
+        cpu: None,
+        extensions: &[],
+        joins_files: false,
+        make: crate::vasm::syntax,
     },
 ];
 

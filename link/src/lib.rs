@@ -2,4 +2,5 @@
 
 pub mod image;
 pub mod linker;
+pub mod report;
 pub mod sequential;

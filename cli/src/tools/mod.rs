@@ -1,6 +1,7 @@
 //! The command lines of other tools, for existing Makefiles: `wes TOOL ...`, or wes under that tool's own name.
 
 pub mod flags;
+mod vasm;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -23,6 +24,7 @@ pub struct Tool {
 
 pub static TOOLS: &[Tool] = &[
     // Each module describes itself.
+    vasm::TOOL,
 ];
 
 /// The tool that a command line is for, and that tool's arguments.

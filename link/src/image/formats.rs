@@ -14,8 +14,26 @@ pub struct Format {
     pub name: &'static str,
     pub description: &'static str,
     pub is_text: bool,
-    /// `name` is the output file's stem, for a format that names its contents.
-    pub write: fn(&Image, name: &str) -> Fallible<Vec<u8>, Place>,
+    pub write: fn(&Image, &Style) -> Fallible<Vec<u8>, Place>,
+}
+
+/// What some formats leave open.
+#[derive(Clone, Debug, Default)]
+pub struct Style {
+    /// For a format that names its contents; `rom` if it is empty.
+    pub name: String,
+    /// The most data bytes in an Intel HEX record or an S-record; 32 by default.
+    pub record_bytes: Option<u8>,
+    /// The least width of an S-record's address, 2 to 4 bytes.
+    pub srec_address_bytes: Option<u8>,
+    /// Such records end with CR and LF.
+    pub crlf: bool,
+}
+
+impl Style {
+    fn record_bytes(&self) -> usize {
+        self.record_bytes.unwrap_or(32).clamp(1, 250).into()
+    }
 }
 
 pub static FORMATS: &[Format] = &[
@@ -61,14 +79,14 @@ pub fn push_hex(out: &mut Vec<u8>, value: u64, least: u32) {
     push_digits(out, value, 4, least, UPPER);
 }
 
-fn binary(image: &Image, _: &str) -> Written {
+fn binary(image: &Image, _: &Style) -> Written {
     require_flat(image)?;
     Ok(image.flat())
 }
 
-fn binary_text(image: &Image, name: &str) -> Written {
+fn binary_text(image: &Image, style: &Style) -> Written {
     let mut out = Vec::new();
-    for (address, word) in (image.start as u64..).zip(image.words(&binary(image, name)?)) {
+    for (address, word) in (image.start as u64..).zip(image.words(&binary(image, style)?)) {
         push_digits(&mut out, address, 1, 4, UPPER);
         out.push(b':');
         for nibble in (0..image.unit_bits.div_ceil(4)).rev() {
@@ -81,8 +99,8 @@ fn binary_text(image: &Image, name: &str) -> Written {
 }
 
 /// As `hexdump -C` prints it, but with the image's own addresses.
-fn hexdump(image: &Image, name: &str) -> Written {
-    let (bytes, unit) = (binary(image, name)?, image.unit_bytes());
+fn hexdump(image: &Image, style: &Style) -> Written {
+    let (bytes, unit) = (binary(image, style)?, image.unit_bytes());
     let per_row = (16 / unit).max(1);
     let (mut out, mut previous, mut is_skipping) = (Vec::new(), &[][..], false);
     for (address, row) in (image.start as u64..).step_by(per_row).zip(bytes.chunks(per_row * unit)) {
@@ -132,22 +150,27 @@ fn require_address_bits(image: &Image, bits: u32, format: &str) -> Fallible<u64,
 }
 
 /// Appends fields as hexadecimal, then what `checksum` makes of their sum, and a line end.
-fn push_record(out: &mut Vec<u8>, fields: &[&[u8]], checksum: fn(u8) -> u8) {
+fn push_record(out: &mut Vec<u8>, fields: &[&[u8]], checksum: fn(u8) -> u8, style: &Style) {
     let bytes = || fields.iter().copied().flatten().copied();
     for byte in bytes().chain([checksum(bytes().fold(0, u8::wrapping_add))]) {
         out.extend_from_slice(&[UPPER[usize::from(byte >> 4)], UPPER[usize::from(byte & 15)]]);
     }
-    out.push(b'\n');
+    out.extend_from_slice(if style.crlf { b"\r\n" } else { b"\n" });
 }
 
-fn intel_hex(image: &Image, _: &str) -> Written {
+fn intel_hex(image: &Image, style: &Style) -> Written {
     require_address_bits(image, 32, "Intel HEX")?;
     let (mut out, mut segment) = (Vec::new(), 0);
     let mut record = |kind: u8, address: u64, data: &[u8]| {
         out.push(b':');
-        push_record(&mut out, &[&[data.len() as u8], &address.to_be_bytes()[6..], &[kind], data], u8::wrapping_neg);
+        push_record(
+            &mut out,
+            &[&[data.len() as u8], &address.to_be_bytes()[6..], &[kind], data],
+            u8::wrapping_neg,
+            style,
+        );
     };
-    for (address, data) in records(image, 32) {
+    for (address, data) in records(image, style.record_bytes()) {
         if std::mem::replace(&mut segment, address >> 16) != address >> 16 {
             record(4, 0, &address.to_be_bytes()[4..6]);
         }
@@ -160,14 +183,10 @@ fn intel_hex(image: &Image, _: &str) -> Written {
     Ok(out)
 }
 
-fn s_records(image: &Image, _: &str) -> Written {
+fn s_records(image: &Image, style: &Style) -> Written {
     let highest = require_address_bits(image, 32, "an S-record")? | image.entry.unwrap_or(0) as u64;
     let width = (64 - highest.leading_zeros()).div_ceil(8).clamp(2, 4) as u8;
-    Ok(s_records_of_width(image, width, b""))
-}
-
-/// S-records whose addresses have `width` bytes, 2 to 4, after a header record that holds `title`.
-pub fn s_records_of_width(image: &Image, width: u8, title: &[u8]) -> Vec<u8> {
+    let width = width.max(style.srec_address_bytes.unwrap_or(2)).min(4);
     let mut out = Vec::new();
     let mut record = |kind: u8, width: u8, address: u64, data: &[u8]| {
         out.extend_from_slice(&[b'S', b'0' + kind]);
@@ -175,17 +194,18 @@ pub fn s_records_of_width(image: &Image, width: u8, title: &[u8]) -> Vec<u8> {
             &mut out,
             &[&[width + data.len() as u8 + 1], &address.to_be_bytes()[8 - usize::from(width)..], data],
             |sum| !sum,
+            style,
         );
     };
-    record(0, 2, 0, title);
-    records(image, 32).for_each(|(address, data)| record(width - 1, width, address, data));
+    record(0, 2, 0, &[]);
+    records(image, style.record_bytes()).for_each(|(address, data)| record(width - 1, width, address, data));
     record(11 - width, width, image.entry.unwrap_or(0) as u64, &[]);
-    out
+    Ok(out)
 }
 
 /// The format has no addresses: its first value is the image's first.
-fn logisim(image: &Image, name: &str) -> Written {
-    let words: Vec<u64> = image.words(&binary(image, name)?).collect();
+fn logisim(image: &Image, style: &Style) -> Written {
+    let words: Vec<u64> = image.words(&binary(image, style)?).collect();
     // SRecord insists on the empty line, and Logisim and Digital accept it.
     let mut out = b"v2.0 raw\n".to_vec();
     let runs = words
@@ -203,9 +223,9 @@ fn logisim(image: &Image, name: &str) -> Written {
 }
 
 /// Addresses count from the image's start, as the indices of a ROM's array do.
-fn readmemh(image: &Image, name: &str) -> Written {
+fn readmemh(image: &Image, style: &Style) -> Written {
     let mut out = Vec::new();
-    for row in binary(image, name)?.chunks(16 * image.unit_bytes()) {
+    for row in binary(image, style)?.chunks(16 * image.unit_bytes()) {
         for word in image.words(row) {
             push_digits(&mut out, word, 4, image.unit_bits.div_ceil(4), LOWER);
             out.push(b' ');
@@ -216,13 +236,14 @@ fn readmemh(image: &Image, name: &str) -> Written {
     Ok(out)
 }
 
-fn c_array(image: &Image, name: &str) -> Written {
-    let bytes = binary(image, name)?;
+fn c_array(image: &Image, style: &Style) -> Written {
+    let bytes = binary(image, style)?;
     if bytes.is_empty() {
         return Err(error(None, "the image is empty, and C has no empty arrays").help("give it a size with --size"));
     }
     // The suffixes keep any file name from becoming a keyword.
-    let mut name: String = name.chars().map(|part| if part.is_ascii_alphanumeric() { part } else { '_' }).collect();
+    let mut name: String =
+        style.name.chars().map(|part| if part.is_ascii_alphanumeric() { part } else { '_' }).collect();
     if !name.starts_with(|first: char| first.is_ascii_alphabetic()) {
         name.insert_str(0, "rom");
     }
@@ -253,7 +274,7 @@ fn c_array(image: &Image, name: &str) -> Written {
 }
 
 /// The monitor takes CR as its Enter key.
-fn wozmon(image: &Image, _: &str) -> Written {
+fn wozmon(image: &Image, _: &Style) -> Written {
     require_address_bits(image, 16, "the Woz monitor")?;
     let mut out = Vec::new();
     for (address, data) in records(image, 8) {
@@ -268,7 +289,7 @@ fn wozmon(image: &Image, _: &str) -> Written {
     Ok(out)
 }
 
-fn prg(image: &Image, name: &str) -> Written {
+fn prg(image: &Image, style: &Style) -> Written {
     require_address_bits(image, 16, "a PRG file")?;
-    Ok([&image.start.to_le_bytes()[..2], &binary(image, name)?].concat())
+    Ok([&image.start.to_le_bytes()[..2], &binary(image, style)?].concat())
 }

@@ -1,0 +1,66 @@
+//! Noticing that a source that failed is plainly in another syntax.
+//!
+//! The syntax is never guessed, since `lda 0` means different things in different ones. But trying the others tells
+//! which `-x` to recommend.
+
+use wes_core::text::alternatives;
+use wes_core::{Assembled, Level, Report};
+
+use crate::family::Context;
+use crate::registry::SYNTAXES;
+use crate::target::{Arch, Target};
+
+fn errors(reports: &[Report]) -> impl Iterator<Item = &Report> {
+    reports.iter().filter(|report| report.is_error())
+}
+
+/// The line of the main source at which reading first went wrong.
+fn first_line(reports: &[Report]) -> Option<u32> {
+    let place = errors(reports).next()?.place.as_ref()?;
+    Some(place.calls.last().map_or(place.line, |call| call.line))
+}
+
+/// Adds the advice to the first error of `failed`, if `attempt` does much better in another syntax.
+pub fn advise(
+    failed: &mut Assembled,
+    target: &Target,
+    context: Context,
+    attempt: impl Fn(&Target) -> Option<Assembled>,
+) {
+    if failed.is_laid_out
+        || errors(&failed.reports)
+            .next()
+            .is_none_or(|first| first.level == Level::Fatal && first.message.contains("limit"))
+    {
+        return;
+    }
+    let own_errors = errors(&failed.reports).count();
+    let mut best = (usize::MAX, Vec::new());
+    for syntax in SYNTAXES.iter().filter(|syntax| syntax.name != target.syntax.name) {
+        let arch = match syntax.cpu {
+            _ if target.arch.family.syntaxes(target.arch.name).contains(&syntax.name) => Some(target.arch.clone()),
+            Some(cpu) if context.options.arch.is_none() => Arch::find(cpu, context).ok(),
+            _ => None,
+        };
+        let Some(other) = arch.and_then(|arch| attempt(&Target { arch, syntax })) else { continue };
+        let complaints = other.reports.iter().filter(|report| report.level >= Level::Warning).count();
+        let has_bytes = other.object.sections.iter().any(|section| section.size > 0);
+        let got_further =
+            own_errors >= 3 && complaints * 4 <= own_errors && first_line(&other.reports) > first_line(&failed.reports);
+        let score = errors(&other.reports).count();
+        if (other.is_laid_out && has_bytes && score < own_errors || got_further) && score <= best.0 {
+            best.1.retain(|_| score == best.0);
+            best = (score, [best.1, vec![syntax.name]].concat());
+        }
+    }
+    if let Some(first) = failed.reports.iter_mut().find(|report| report.is_error()).filter(|_| !best.1.is_empty()) {
+        let flags = alternatives(best.1.iter().map(|name| format!("-x {name}")));
+        first.help = vec![format!(
+            "this file is not in the {} syntax: use {flags}, or start it with the comment `wes: -x {}`",
+            target.syntax.name, best.1[0]
+        )];
+        first.fix = None;
+        // The other errors have the same cause.
+        failed.reports = vec![first.clone()];
+    }
+}

@@ -1,0 +1,66 @@
+//! The map: where every section went, and the labels in it.
+
+use std::fmt::Write;
+
+use wes_core::{Id, SectionKind};
+
+use super::usage::Area;
+use super::{Located, Numerals};
+use crate::linker::{OutputSection, SectionRef};
+
+pub fn write(outputs: &[OutputSection], objects: &[Located], areas: &[Area], numerals: Numerals) -> Vec<u8> {
+    let width = (numerals.address_digits as usize).max(5);
+    let range = |start: i64, size: i64| {
+        let last = if size > 0 { numerals.show(start + size - 1) } else { String::new() };
+        format!("{:>width$}  {last:>width$}  {size:>8}", numerals.show(start))
+    };
+    let heading = format!("{:>width$}  {:>width$}  {:>8}", "Start", "End", "Size");
+    let mut out = format!("{heading}  {:>8}  Memory\n", "Used");
+    for area in areas {
+        let _ = writeln!(out, "{}  {:>8}  {}", range(area.start, area.size), area.used(), area.name);
+    }
+
+    let labels: Vec<_> = objects.iter().map(labels_by_section).collect();
+    let mut outputs: Vec<_> = outputs
+        .iter()
+        .filter(|output| matches!(output.kind, SectionKind::Contents | SectionKind::Reserved) && output.size > 0)
+        .collect();
+    outputs.sort_by_key(|output| output.addresses.run);
+    let _ = writeln!(out, "\n{heading}  Section, file, label");
+    for OutputSection { name, kind, addresses, size, inputs } in outputs {
+        let _ = write!(out, "{}  {name}", range(addresses.run, *size));
+        if *kind == SectionKind::Reserved {
+            out += " (reserved)";
+        } else if addresses.load != addresses.run {
+            let _ = write!(out, " (loaded at {})", numerals.show(addresses.load));
+        }
+        out.push('\n');
+        for &SectionRef { object, section } in inputs {
+            let (located, labels) = (&objects[object.index()], &labels[object.index()][section.index()]);
+            let size = located.object.cpu.units(located.object.sections[section].size);
+            if size > 0 {
+                let _ =
+                    writeln!(out, "{}    {}", range(located.addresses[section], size), located.object.path.display());
+            }
+            for (address, name) in labels {
+                let _ = writeln!(out, "{:>width$}  {:width$}  {:8}      {name}", numerals.show(*address), "", "");
+            }
+        }
+    }
+    out.into_bytes()
+}
+
+/// The labels that belong to no other, by address.
+fn labels_by_section(located: &Located) -> Vec<Vec<(i64, String)>> {
+    let object = located.object;
+    let mut sections = vec![Vec::new(); object.sections.len()];
+    for (id, symbol) in object.symbols.all.entries() {
+        let name = object.names.show(symbol.name);
+        let is_major = symbol.scope == wes_core::ScopeId::GLOBAL && !name.is_empty() && !name.starts_with(['.', '$']);
+        if let Some((section, value)) = symbol.section.zip(located.values[id]).filter(|_| is_major) {
+            sections[section.index()].push((value, name.into_owned()));
+        }
+    }
+    sections.iter_mut().for_each(|labels| labels.sort());
+    sections
+}
