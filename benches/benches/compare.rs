@@ -1,5 +1,6 @@
 //! `cargo bench --bench compare [-- TEXT]` times the `wes` command beside its peers on the workloads whose names
-//! contain TEXT, and prints a table. `WES` names a binary to time instead of a fresh release build.
+//! contain TEXT, and prints a table. `WES` names a binary to time instead of a fresh release build, and `KEEP` a folder
+//! in which to leave the inputs, for profiling.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -20,7 +21,9 @@ fn main() {
     let wes = env::var_os("WES").map_or_else(release_build, PathBuf::from);
     println!("| Work | Tool | Median | Peak memory | Time against wes |\n|---|---|--:|--:|--:|");
     for workload in workloads::all().iter().filter(|workload| workload.name.contains(&filter)) {
-        let folder = tempfile::tempdir().unwrap();
+        let kept = env::var_os("KEEP").map(PathBuf::from);
+        let mut folder = kept.as_ref().map_or_else(tempfile::tempdir, tempfile::tempdir_in).unwrap();
+        folder.disable_cleanup(kept.is_some());
         let entrants = (workload.prepare)(folder.path());
         let timings = Track { wes: &wes, folder: folder.path() }.race(&entrants, Duration::from_secs(4));
         for (index, timing) in timings.iter().enumerate() {

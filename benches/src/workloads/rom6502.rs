@@ -37,6 +37,7 @@ fn prepare(folder: &Path, lines: usize) -> Vec<Entrant> {
     }
     let mut entrants = vec![
         Entrant::new("wes", "wes wes.s -o wes.bin", "wes.bin"),
+        Entrant::new("wes -x vasm", "wes -x vasm vasm.s -o vasm.bin", "vasm.bin"),
         Entrant::new("64tass", "64tass -q -b --mw65c02 tass.s -o tass.bin", "tass.bin"),
         Entrant::new("acme", "acme --cpu w65c02 -f plain -o acme.bin acme.s", "acme.bin"),
         Entrant::new("ca65", "ca65 --cpu 65c02 ca65.s -o ca65.o", "ca65.bin")
