@@ -34,11 +34,26 @@ impl Assembler {
     /// Emits one value in a field that takes up its bytes alone.
     #[inline]
     pub fn emit_value(&mut self, field: FieldId, expr: Expr, rule: RangeRule, span: Span) {
+        let fixup = Fixup { expr, span, offset: 0, field, rule };
+        let field = &self.fields[field];
+        match expr
+            .as_number()
+            .filter(|&value| field.relative.is_none() && field.codec.is_none() && field.check(value, rule).is_ok())
+        {
+            Some(value) => self.emit_packed(field.spread(value), field.size, &[], Cycles::default()),
+            None => self.emit_packed(0, field.size, &[fixup], Cycles::default()),
+        }
+    }
+
+    /// As [`Assembler::emit_form`], for `size` bytes given as a little-endian number.
+    #[inline(always)]
+    pub fn emit_packed(&mut self, bits: u128, size: u8, fixups: &[Fixup], cycles: Cycles) {
         let bytes = &mut self.sections[self.current].bytes;
         let start = bytes.len();
-        bytes.extend_from_slice(&[0; 16]);
-        bytes.truncate(start + usize::from(self.fields[field].size));
-        self.add_fixup(Fixup { expr, span, offset: start as u32, field, rule });
+        // A copy of a fixed length needs no call.
+        bytes.extend_from_slice(&bits.to_le_bytes());
+        bytes.truncate(start + usize::from(size));
+        self.complete_form(start as u32, fixups, cycles);
     }
 
     /// Emits an instruction whose size is settled. A value that does not fit is reported, and the bytes stay.
@@ -46,13 +61,17 @@ impl Assembler {
     pub fn emit_form(&mut self, form: Form) {
         let start = self.sections[self.current].bytes.len() as u32;
         self.emit_bytes(form.bytes);
-        for fixup in form.fixups {
-            self.add_fixup(Fixup { offset: start + fixup.offset, ..*fixup });
-        }
-        self.record_cycles(form.cycles);
+        self.complete_form(start, form.fixups, form.cycles);
     }
 
-    #[inline]
+    #[inline(always)]
+    fn complete_form(&mut self, start: u32, fixups: &[Fixup], cycles: Cycles) {
+        for fixup in fixups {
+            self.add_fixup(Fixup { offset: start + fixup.offset, ..*fixup });
+        }
+        self.record_cycles(cycles);
+    }
+
     fn add_fixup(&mut self, fixup: Fixup) {
         let (section, field) = (&mut self.sections[self.current], &self.fields[fixup.field]);
         match fixup.expr.as_number() {

@@ -191,21 +191,31 @@ impl Field {
         if let Some(codec) = self.codec {
             return (codec.write)(value, bytes);
         }
-        let (mut bits, mut mask) = self.spread(value);
-        for byte in bytes {
-            *byte = *byte & !(mask as u8) | bits as u8;
-            (bits, mask) = (bits >> 8, mask >> 8);
+        let value = value.wrapping_add(self.offset.into());
+        for Slice { from, width, to } in self.used_slices() {
+            if (width | to) % 8 == 0 {
+                let whole = &mut bytes[usize::from(to / 8)..][..usize::from(width / 8)];
+                whole.iter_mut().zip((value >> from).to_le_bytes()).for_each(|(byte, new)| *byte = new);
+                continue;
+            }
+            let (mut bits, mut mask) = (((value >> from) as u128) << (to % 8), ((1u128 << width) - 1) << (to % 8));
+            for byte in &mut bytes[usize::from(to / 8)..usize::from(to + width).div_ceil(8)] {
+                *byte = *byte & !(mask as u8) | (bits & mask) as u8;
+                (bits, mask) = (bits >> 8, mask >> 8);
+            }
         }
         Ok(())
     }
 
-    /// The value's bits in their places, and the mask of those places, as little-endian numbers.
+    /// The value's bits in their places, as a little-endian number. It has been checked, and the field has no codec.
     #[inline]
-    pub fn spread(&self, value: i64) -> (u128, u128) {
+    pub fn spread(&self, value: i64) -> u128 {
         let value = value.wrapping_add(self.offset.into());
-        self.used_slices().fold((0, 0), |(bits, mask), slice| {
-            (bits | ((value >> slice.from) as u128 & slice.mask()) << slice.to, mask | slice.mask() << slice.to)
-        })
+        let mut bits = 0;
+        for slice in self.used_slices() {
+            bits |= u128::from((value >> slice.from) as u64 & u64::MAX >> (64 - slice.width)) << slice.to;
+        }
+        bits
     }
 
     #[inline]

@@ -14,43 +14,44 @@ id_type! {
     Name
 }
 
-/// The first seven bytes and the length of a name, which is all of most mnemonics, registers and symbols.
-#[inline]
-fn head(text: &[u8]) -> u64 {
-    let length = text.len();
-    let word = |at: usize| u64::from(u32::from_le_bytes([text[at], text[at + 1], text[at + 2], text[at + 3]]));
-    let byte = |at: usize| u64::from(text[at]) << (8 * at);
-    match length {
-        0 => 0,
-        1..=3 => byte(0) | byte(length / 2) | byte(length - 1) | (length as u64) << 56,
-        4..=7 => word(0) | word(length - 4) << (8 * (length - 4)) | (length as u64) << 56,
-        _ => word(length - 8) | word(length - 4) << 32 | LONG,
-    }
-}
+/// A name's bytes, folded into a word. Up to eight fit whole, so most names are compared without looking at them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Digest(u64);
 
-/// Marks the key of a name that is too long for [`head`] to hold whole.
-const LONG: u64 = 1 << 63;
-
-#[inline]
-fn hash(head: u64, text: &[u8]) -> u64 {
-    let mut hasher = FoldHasher::with_seed(0x9e37_79b9_7f4a_7c15, SharedSeed::global_fixed());
-    hasher.write_u64(head);
-    if head & LONG != 0 {
-        hasher.write(text);
+impl Digest {
+    #[inline]
+    pub fn with(self, byte: u8) -> Digest {
+        Digest(self.0.rotate_left(8) ^ u64::from(byte))
     }
-    hasher.finish()
+
+    #[inline]
+    fn of(text: &[u8]) -> Digest {
+        text.iter().fold(Digest::default(), |digest, &byte| digest.with(byte))
+    }
+
+    #[inline]
+    fn hash(self, text: &[u8]) -> u64 {
+        let mut hasher = FoldHasher::with_seed(0x9e37_79b9_7f4a_7c15, SharedSeed::global_fixed());
+        match text.first_chunk() {
+            _ if text.len() > 16 => hasher.write(text),
+            start => hasher
+                .write_u128(u128::from(start.map_or(0, |start| u64::from_le_bytes(*start))) << 64 | u128::from(self.0)),
+        }
+        hasher.finish()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Entry {
-    head: u64,
+    digest: Digest,
     start: u32,
-    end: u32,
+    length: u32,
 }
 
 impl Entry {
+    #[inline]
     fn text<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
-        &bytes[self.start as usize..self.end as usize]
+        &bytes[self.start as usize..][..self.length as usize]
     }
 }
 
@@ -72,41 +73,57 @@ impl Default for Names {
 
 impl Names {
     /// The name for `text`, if it has been interned.
-    #[inline]
     pub fn find(&self, text: &[u8]) -> Option<Name> {
-        let head = head(text);
+        self.find_digested(text, Digest::of(text))
+    }
+
+    #[inline(always)]
+    fn find_digested(&self, text: &[u8], digest: Digest) -> Option<Name> {
         let same = |name: &Name| {
             let entry = &self.entries[name.index()];
-            entry.head == head && (head & LONG == 0 || entry.text(&self.bytes) == text)
+            (entry.digest, entry.length as usize) == (digest, text.len())
+                && match text.len() {
+                    ..=8 => true,
+                    // With the first eight bytes equal, an equal digest means that the next eight are too.
+                    9..=16 => self.bytes[entry.start as usize..].first_chunk::<8>() == text.first_chunk(),
+                    _ => entry.text(&self.bytes) == text,
+                }
         };
-        self.table.find(hash(head, text), same).copied()
+        self.table.iter_hash(digest.hash(text)).copied().find(same)
     }
 
-    #[inline]
     pub fn intern(&mut self, text: &[u8]) -> Name {
-        self.find(text).unwrap_or_else(|| self.insert(text))
+        self.intern_digested(text, Digest::of(text))
     }
 
-    fn insert(&mut self, text: &[u8]) -> Name {
-        let name = self.unlisted(text);
+    /// For a lexer that has worked out the digest of `text` as it went.
+    #[inline(always)]
+    pub fn intern_digested(&mut self, text: &[u8], digest: Digest) -> Name {
+        match self.find_digested(text, digest) {
+            Some(name) => name,
+            None => self.insert(text, digest),
+        }
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, text: &[u8], digest: Digest) -> Name {
+        let name = Name::from_index(self.entries.len());
+        self.entries.push(Entry { digest, start: self.bytes.len() as u32, length: text.len() as u32 });
+        self.bytes.extend_from_slice(text);
         let rehash = |name: &Name| {
             let entry = &self.entries[name.index()];
-            hash(entry.head, entry.text(&self.bytes))
+            entry.digest.hash(entry.text(&self.bytes))
         };
-        self.table.insert_unique(rehash(&name), name, rehash);
+        if self.table.len() == self.table.capacity() && self.table.len() < 1 << 16 {
+            self.table.reserve(self.table.len() * 3, rehash);
+        }
+        self.table.insert_unique(digest.hash(text), name, rehash);
         name
     }
 
     /// A name that reads like `name` but equals no other, and that [`Names::find`] never returns.
     pub fn twin(&mut self, name: Name) -> Name {
         self.entries.push(self.entries[name.index()]);
-        Name::from_index(self.entries.len() - 1)
-    }
-
-    fn unlisted(&mut self, text: &[u8]) -> Name {
-        let start = self.bytes.len() as u32;
-        self.bytes.extend_from_slice(text);
-        self.entries.push(Entry { head: head(text), start, end: self.bytes.len() as u32 });
         Name::from_index(self.entries.len() - 1)
     }
 

@@ -31,7 +31,7 @@ impl Kind {
     pub const PARAMETER: Kind = Kind(15);
     pub const COMMA: Kind = Kind(b',');
 
-    /// A kind that only one syntax knows.
+    /// A kind that only one syntax knows. `number` is below 72.
     pub const fn private(number: u8) -> Kind {
         Kind(128 + number)
     }

@@ -56,10 +56,11 @@ pub fn fail_build(reports: &[Report]) {
 }
 
 fn table_code(table: &Table, toml: &Path) -> String {
-    let Table { address_bits, unit_bits, byte_order, initial_flags, .. } = table;
+    let Table { address_bits, unit_bits, byte_order, initial_flags, longest_mnemonic, .. } = table;
     let mut code = format!(
         "wes_isa_defs::codegen::BuiltIn {{ toml: include_str!({toml:?}), table: Table {{ address_bits: {address_bits}, \
-         unit_bits: {unit_bits}, byte_order: {byte_order:?}, initial_flags: {initial_flags},\n"
+         unit_bits: {unit_bits}, byte_order: {byte_order:?}, initial_flags: {initial_flags}, \
+         longest_mnemonic: {longest_mnemonic},\n"
     );
     let lists: [(&str, &str, &dyn Debug); 14] = [
         ("name", "", &table.name),

@@ -3,14 +3,14 @@
 use std::ops::Deref;
 
 use wes_core::{
-    Assembler, Cpu, Cursor, Diagnostic, Encoder, Expr, Fallible, Field, FieldId, Fixup, Form, Mnemonic, Operand,
-    OperandReader, RangeRule, Span, Width, error,
+    Assembler, Cpu, Cursor, Diagnostic, Encoder, Fallible, Fixup, Form, Mnemonic, Notation, Operand, OperandReader,
+    Span, Width, error,
 };
 
 use crate::codegen::BuiltIn;
-use crate::matcher::{Match, Matcher, OPERANDS, WordCache};
 use crate::mismatch::{Mismatch, missing_mnemonic};
-use crate::table::{FormRow, Spelling, Table, ValueSlot};
+use crate::plan::{Candidate, OperandPlan, Plan, Plans, Statement};
+use crate::table::{FormRow, Run, Table};
 
 /// Encodes the instructions of one table. `T` is a reference or a shared pointer to it.
 pub struct TableEncoder<T = &'static Table> {
@@ -19,10 +19,10 @@ pub struct TableEncoder<T = &'static Table> {
     relatives: &'static [BuiltIn],
     /// The flags that forms depend on; see [`Table::flag`].
     pub flags: u32,
-    words: WordCache,
-    /// The assembler's id for each of the table's fields, once it has been used.
-    fields: Vec<Option<FieldId>>,
+    notation: Option<Notation>,
+    plans: Plans,
     reading: Reading,
+    fixups: Vec<Fixup>,
 }
 
 /// An instruction whose operands have been read.
@@ -30,14 +30,36 @@ pub struct TableEncoder<T = &'static Table> {
 pub struct Reading {
     /// Its expressions, in the order written.
     pub operands: Vec<Operand>,
-    /// The forms that it may take, narrowest first, each with its registers filled in. Never empty.
-    candidates: Vec<(Spelling, u128)>,
+    plan: Plan,
+    /// For each of the plan's candidates, the bits of its registers. Empty if none has any.
+    registers: Vec<u128>,
+}
+
+/// A set of a plan's candidates, one bit each.
+type Candidates = u64;
+
+/// The members of a set, narrowest first.
+#[inline]
+fn members(mut set: Candidates) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let index = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        index
+    })
 }
 
 impl<T: Deref<Target = Table>> TableEncoder<T> {
     pub fn new(table: T, relatives: &'static [BuiltIn]) -> Self {
-        let (flags, fields) = (table.initial_flags, vec![None; table.fields.len()]);
-        Self { table, relatives, flags, words: WordCache::default(), fields, reading: Reading::default() }
+        let flags = table.initial_flags;
+        Self {
+            table,
+            relatives,
+            flags,
+            notation: None,
+            plans: Plans::default(),
+            reading: Reading::default(),
+            fixups: Vec::new(),
+        }
     }
 
     pub fn table(&self) -> &Table {
@@ -51,7 +73,7 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
 
     /// The narrowest form of that instruction.
     pub fn narrowest_form(&self) -> &FormRow {
-        self.table.form(&self.reading.candidates[0].0)
+        &self.table.forms[self.plans.candidates[self.reading.plan.candidates.0 as usize].form as usize]
     }
 
     /// The first half of [`Encoder::instruction`]: finds the forms that the operands suit, and reads the expressions.
@@ -64,39 +86,36 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
         cursor: &mut Cursor,
         reader: &mut dyn OperandReader,
     ) -> Fallible {
-        let (table, tokens, notation) = (&*self.table, cursor.rest(), reader.notation());
-        let Reading { operands, candidates } = &mut self.reading;
-        let shapes = table.mnemonics[mnemonic.0 as usize].shapes[usize::from(notation.brackets)].of(&table.shapes);
-        let mut found = Match::default();
-        let shape =
-            Matcher { table, names: &asm.names, cache: &mut self.words, notation }.shape(shapes, tokens, &mut found);
-
-        candidates.clear();
-        for spelling in shape.map_or(&[][..], |shape| shape.spellings.of(&table.spellings)) {
-            let form = table.form(spelling);
-            if form.when_set & !self.flags | form.when_clear & self.flags == 0
-                && let Some(bits) = table.with_words(spelling, &found)
-            {
-                candidates.push((*spelling, bits));
-            }
-        }
-        let Some((narrowest, _)) = candidates.first() else {
+        let (table, tokens) = (&*self.table, cursor.rest());
+        let notation = &*self.notation.get_or_insert_with(|| reader.notation());
+        let plan = self.plans.get(&Statement { table, mnemonic: mnemonic.0, flags: self.flags, tokens, notation }, asm);
+        if plan.candidates.range().is_empty() {
             let name = table.mnemonic_name(mnemonic.0 as usize);
             return Err(
                 Mismatch { table, relatives: self.relatives, name, span, operands: *cursor, notation }.explain(asm)
             );
-        };
-
+        }
+        let Reading { operands, registers, .. } = &mut self.reading;
         operands.clear();
-        for (index, &(start, end)) in found.values[..found.value_count].iter().enumerate() {
-            let (before, rest) = tokens.split_at(start as usize);
-            let mut value =
-                Cursor::new(&rest[..(end - start) as usize], before.last().map_or(span, |token| token.span));
-            operands.push(reader.operand(asm, &mut value, table.operand_field(narrowest, index).role)?);
+        for &OperandPlan { tokens: Run(start, end), role } in plan.operands.of(&self.plans.operands) {
+            let (before, own) = tokens[..end as usize].split_at(start as usize);
+            let mut value = Cursor::new(own, before.last().map_or(span, |token| token.span));
+            operands.push(reader.operand(asm, &mut value, role)?);
             if !value.at_end() {
                 return Err(value.unexpected("an operator or the end of the operand", &asm.names));
             }
         }
+        registers.clear();
+        let Plans { candidates, registers: slots, words, .. } = &mut self.plans;
+        for candidate in plan.candidates.of(candidates).iter().take_while(|_| !slots.is_empty()) {
+            registers.push(candidate.registers.of(slots).iter().fold(0, |bits, slot| {
+                let word = words.get(&tokens[slot.token as usize], table, &asm.names, notation);
+                let number =
+                    word.and_then(|(word, _)| table.member(slot.members, word)).map_or(0, |member| member.number);
+                bits | table.fields[usize::from(slot.field)].spread(number)
+            }));
+        }
+        self.reading.plan = plan;
         cursor.skip(tokens.len());
         Ok(())
     }
@@ -104,115 +123,99 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
     /// The second half: narrows the forms down by the operands' widths and values, and emits what is left.
     #[inline]
     pub fn emit(&mut self, asm: &mut Assembler) -> Fallible {
-        for index in 0..self.reading.operands.len() {
-            if self.reading.operands[index].width != Width::ByValue {
-                self.narrow_by_width(index)?;
+        let candidates = self.reading.plan.candidates.of(&self.plans.candidates);
+        let mut set = Candidates::MAX >> (64 - candidates.len());
+        for (index, operand) in self.reading.operands.iter().enumerate() {
+            if operand.width != Width::ByValue {
+                set = self.narrow_by_width(candidates, set, index)?;
             }
         }
-        if self.reading.candidates.len() > 1 {
-            self.narrow_by_value(asm);
+        if !set.is_power_of_two() {
+            set = self.narrow_by_value(candidates, set, asm);
         }
-        let table = &*self.table;
-        let is_choice = self.reading.candidates.len() > 1;
-        for (spelling, bits) in &self.reading.candidates {
-            let (row, slots) = (table.form(spelling), spelling.values.of(&table.value_slots));
-            let unused = Fixup {
-                expr: Expr::number(0),
-                span: Span::NONE,
-                offset: 0,
-                field: FieldId(0),
-                rule: RangeRule::AsField,
-            };
-            let mut fixups = [unused; OPERANDS];
-            for (fixup, slot) in fixups.iter_mut().zip(slots) {
-                let Operand { expr, span, rule, .. } = self.reading.operands[usize::from(slot.operand)];
-                let field =
-                    *self.fields[usize::from(slot.field)].get_or_insert_with(|| asm.field(*table.slot_field(slot)));
-                *fixup = Fixup { expr, span, offset: slot.offset.into(), field, rule };
+        for index in members(set) {
+            let candidate = &candidates[index];
+            let mut bits = candidate.bits | self.reading.registers.get(index).copied().unwrap_or(0);
+            self.fixups.clear();
+            for value in candidate.values.of(&self.plans.values) {
+                let Operand { expr, span, rule, .. } = self.reading.operands[usize::from(value.operand)];
+                match expr
+                    .as_number()
+                    .filter(|&number| value.field.relative.is_none() && value.field.check(number, rule).is_ok())
+                {
+                    Some(number) => bits |= value.field.spread(number) << (value.offset * 8),
+                    None => self.fixups.push(Fixup { expr, span, offset: value.offset.into(), field: value.id, rule }),
+                }
             }
-            let form = Form {
-                bytes: &bits.to_le_bytes()[..row.size.into()],
-                fixups: &fixups[..slots.len()],
-                cycles: row.cycles,
-            };
-            if is_choice { asm.offer_form(form) } else { asm.emit_form(form) }
+            if set.is_power_of_two() {
+                asm.emit_packed(bits, candidate.size, &self.fixups, candidate.cycles);
+                return Ok(());
+            }
+            asm.offer_form(Form {
+                bytes: &bits.to_le_bytes()[..candidate.size.into()],
+                fixups: &self.fixups,
+                cycles: candidate.cycles,
+            });
         }
-        if is_choice {
-            asm.emit_choice();
-        }
+        asm.emit_choice();
         Ok(())
     }
 
-    fn narrow_by_width(&mut self, operand: usize) -> Fallible {
-        let table = &*self.table;
+    #[inline]
+    fn narrow_by_width(&self, candidates: &[Candidate], set: Candidates, operand: usize) -> Fallible<Candidates> {
         let Operand { width, span, .. } = self.reading.operands[operand];
-        let field = |(spelling, _): &(Spelling, u128)| table.operand_field(spelling, operand);
-        let candidates = &mut self.reading.candidates;
-        let (Width::Forced(wanted) | Width::Needs(wanted) | Width::Prefers(wanted)) = width else { return Ok(()) };
-        if candidates.iter().any(|candidate| field(candidate).relative.is_some()) {
-            return Ok(());
+        let (Width::Forced(wanted) | Width::Needs(wanted) | Width::Prefers(wanted)) = width else { return Ok(set) };
+        // The narrowest width that is enough and the widest of all, each with the forms that have it.
+        let (mut enough, mut widest) = ((u8::MAX, 0), (0, 0));
+        for index in members(set) {
+            let field = self.plans.field_of(&candidates[index], operand);
+            if field.relative.is_some() {
+                return Ok(set);
+            }
+            let joined =
+                |(bits, forms): (u8, Candidates)| (field.bits, 1 << index | if bits == field.bits { forms } else { 0 });
+            if (wanted..=enough.0).contains(&field.bits) {
+                enough = joined(enough);
+            }
+            if field.bits >= widest.0 {
+                widest = joined(widest);
+            }
         }
-        let widths = || candidates.iter().map(|candidate| field(candidate).bits);
-        let widest = widths().max().unwrap_or(0);
-        let bits = match (width, widths().filter(|&bits| bits >= wanted).min()) {
-            (Width::Forced(_), Some(bits)) if bits == wanted => bits,
-            (Width::Forced(_), _) => {
-                return Err(error(
-                    span,
-                    format!("this instruction has no form with an operand of {wanted} bits in this mode"),
-                )
-                .help("leave out the size prefix"));
+        match (width, enough) {
+            (Width::Forced(_), (bits, _)) if bits != wanted => {
+                Err(error(span, format!("this instruction has no form with an operand of {wanted} bits in this mode"))
+                    .help("leave out the size prefix"))
             }
-            (_, Some(bits)) => bits,
-            (Width::Prefers(_), None) => widest,
-            (_, None) => {
-                return Err(error(span, format!("this operand is {wanted} bits wide; the instruction takes {widest}"))
-                    .help("take a part of it, as `<` takes the low byte, or declare the symbol with a smaller address size"));
-            }
-        };
-        candidates.retain(|candidate| field(candidate).bits == bits);
-        Ok(())
+            (Width::Prefers(_), (_, 0)) => Ok(widest.1),
+            (_, (_, 0)) => Err(error(
+                span,
+                format!("this operand is {wanted} bits wide; the instruction takes {}", widest.0),
+            )
+            .help("take a part of it, as `<` takes the low byte, or declare the symbol with a smaller address size")),
+            (_, (_, forms)) => Ok(forms),
+        }
     }
 
     /// Drops the forms that known values rule out, and all beyond the first that certainly fits.
     #[inline]
-    fn narrow_by_value(&mut self, asm: &mut Assembler) {
-        let table = &*self.table;
-        let Reading { operands, candidates } = &mut self.reading;
+    fn narrow_by_value(&self, candidates: &[Candidate], set: Candidates, asm: &mut Assembler) -> Candidates {
         let mut kept = 0;
-        for index in 0..candidates.len() {
+        for index in members(set) {
             let (mut may_fit, mut is_certain) = (true, true);
-            for slot in candidates[index].0.values.of(&table.value_slots) {
-                let (operand, field) = (&operands[usize::from(slot.operand)], table.slot_field(slot));
-                match asm.number(operand.expr).filter(|_| field.relative.is_none()) {
-                    Some(value) => may_fit &= field.check(value, operand.rule).is_ok(),
+            for value in candidates[index].values.of(&self.plans.values) {
+                let operand = &self.reading.operands[usize::from(value.operand)];
+                match asm.number(operand.expr).filter(|_| value.field.relative.is_none()) {
+                    Some(number) => may_fit &= value.field.check(number, operand.rule).is_ok(),
                     None => is_certain = false,
                 }
             }
-            // If nothing fits, the widest form gives the most useful error.
-            if may_fit || kept == 0 && index + 1 == candidates.len() {
-                candidates[kept] = candidates[index];
-                kept += 1;
-                if is_certain {
-                    break;
-                }
+            kept |= Candidates::from(may_fit) << index;
+            if may_fit && is_certain {
+                break;
             }
         }
-        candidates.truncate(kept);
-    }
-}
-
-impl Table {
-    #[inline]
-    pub(crate) fn slot_field(&self, slot: &ValueSlot) -> &Field {
-        &self.fields[usize::from(slot.field)]
-    }
-
-    /// The field that takes a form's expression number `operand`.
-    #[inline]
-    fn operand_field(&self, spelling: &Spelling, operand: usize) -> &Field {
-        let slot = spelling.values.of(&self.value_slots).iter().find(|slot| usize::from(slot.operand) == operand);
-        self.slot_field(slot.expect("every value of a pattern has a slot"))
+        // If nothing fits, the widest form gives the most useful error.
+        if kept == 0 { 1 << set.ilog2() } else { kept }
     }
 }
 

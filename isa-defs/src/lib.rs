@@ -11,6 +11,7 @@ mod load;
 mod matcher;
 mod mismatch;
 pub mod pattern;
+mod plan;
 pub mod schema;
 pub mod table;
 

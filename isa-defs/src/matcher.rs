@@ -2,9 +2,10 @@
 //!
 //! Matching only finds where each expression starts and ends. It reads none, so trying a pattern has no effect.
 
-use wes_core::{Kind, NameMap, Names, Notation, Token};
+use wes_core::{Kind, Names, Notation, Token};
 
-use crate::table::{Piece, Shape, Spelling, Table};
+use crate::plan::WordCache;
+use crate::table::{Piece, Run, Shape, Spelling, Table};
 
 /// The most numbers, and the most words, in one pattern.
 pub const OPERANDS: usize = 6;
@@ -12,27 +13,24 @@ pub const OPERANDS: usize = 6;
 /// What stands at the variable places of a pattern.
 #[derive(Clone, Copy, Default)]
 pub struct Match {
-    /// Indices of the table's words.
-    pub words: [u16; OPERANDS],
-    /// Ranges of the tokens.
-    pub values: [(u32, u32); OPERANDS],
+    /// Each word's index in the table, and that of its token.
+    pub words: [(u16, u32); OPERANDS],
+    /// Runs of the tokens.
+    pub values: [Run; OPERANDS],
     pub value_count: usize,
+    /// The outcome depends on the value of a number.
+    pub compared_numbers: bool,
 }
-
-/// Finds the table's word for a name, once for each name.
-#[derive(Default)]
-pub struct WordCache(NameMap<Option<u16>>);
 
 pub struct Matcher<'a> {
     pub table: &'a Table,
     pub names: &'a Names,
     pub cache: &'a mut WordCache,
-    pub notation: Notation,
+    pub notation: &'a Notation,
 }
 
 impl Matcher<'_> {
     /// The first shape of a mnemonic that the tokens have. It may be one that has no form for them.
-    #[inline]
     pub fn shape<'t>(&mut self, shapes: &'t [Shape], tokens: &[Token], found: &mut Match) -> Option<&'t Shape> {
         let kind = |token: Option<&Token>| token.map_or(Kind::END, |token| token.kind).0;
         let (first, last) = (kind(tokens.first()), kind(tokens.last()));
@@ -42,12 +40,12 @@ impl Matcher<'_> {
                 && (shape.last == last || shape.last == Shape::ANY)
                 && self.matches(shape.pieces.of(&table.pieces), tokens, found)
                 // `asl x` shifts what is at a symbol named x.
-                && (found.value_count > 0 || shape.spellings.of(&table.spellings).iter().any(|form| table.with_words(form, found).is_some()))
+                && (found.value_count > 0 || shape.spellings.of(&table.spellings).iter().any(|form| table.takes_words(form, found)))
         })
     }
 
-    #[inline]
     fn matches(&mut self, pieces: &[Piece], tokens: &[Token], found: &mut Match) -> bool {
+        found.compared_numbers |= pieces.iter().any(|piece| matches!(piece, Piece::Number(_)));
         if tokens.len() < pieces.len() {
             return false;
         }
@@ -56,14 +54,14 @@ impl Matcher<'_> {
         for (index, &piece) in pieces.iter().enumerate() {
             if piece == Piece::Value {
                 let Some(end) = self.value_end(&pieces[index + 1..], tokens, at) else { return false };
-                found.values[found.value_count] = (at as u32, end as u32);
+                found.values[found.value_count] = Run(at as u32, end as u32);
                 found.value_count += 1;
                 at = end;
                 continue;
             }
             let Some(word) = tokens.get(at).and_then(|token| self.literal(piece, token)) else { return false };
             if piece == Piece::Word {
-                found.words[words] = word;
+                found.words[words] = (word, at as u32);
                 words += 1;
             }
             at += 1;
@@ -72,25 +70,18 @@ impl Matcher<'_> {
     }
 
     /// Whether a token is what a piece other than a value asks for; for a word, which one it is.
-    #[inline]
     fn literal(&mut self, piece: Piece, token: &Token) -> Option<u16> {
         match piece {
             Piece::Mark(kind) => (token.kind.0 == kind).then_some(0),
             Piece::Number(number) => (token.kind == Kind::NUMBER && token.value == number).then_some(0),
-            Piece::Word if token.kind == Kind::NAME => self.cache.0.get_or_insert_with(token.name(), || {
-                let text = self.names.bytes(token.name());
-                if self.notation.case_sensitive {
-                    self.table.find_word(text)
-                } else {
-                    self.table.find_word(&text.to_ascii_lowercase())
-                }
-            }),
+            Piece::Word if token.kind == Kind::NAME => {
+                self.cache.get(token, self.table, self.names, self.notation).map(|(word, _)| word)
+            }
             Piece::Word | Piece::Value => None,
         }
     }
 
     /// Where the expression that starts at `start` ends, given the pieces after it.
-    #[inline]
     fn value_end(&mut self, after: &[Piece], tokens: &[Token], start: usize) -> Option<usize> {
         let next_value = after.iter().position(|&piece| piece == Piece::Value);
         let latest = tokens.len().checked_sub(after.len())?;
@@ -122,16 +113,13 @@ impl Matcher<'_> {
 }
 
 impl Table {
-    /// A form's bits with the matched words in them, if it takes those words.
-    #[inline]
-    pub(crate) fn with_words(&self, spelling: &Spelling, found: &Match) -> Option<u128> {
-        let mut bits = self.form(spelling).bits;
-        for (slot, word) in spelling.words.of(&self.word_slots).iter().zip(found.words) {
-            let member = slot.members.of(&self.members).iter().find(|member| member.word == word)?;
-            if let Some(field) = slot.field {
-                bits |= self.fields[usize::from(field)].spread(member.number).0;
-            }
-        }
-        Some(bits)
+    /// Whether a form takes the matched words.
+    pub(crate) fn takes_words(&self, spelling: &Spelling, found: &Match) -> bool {
+        spelling
+            .words
+            .of(&self.word_slots)
+            .iter()
+            .zip(found.words)
+            .all(|(slot, (word, _))| self.member(slot.members, word).is_some())
     }
 }

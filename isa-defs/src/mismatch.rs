@@ -4,7 +4,8 @@ use wes_core::text::alternatives;
 use wes_core::{Assembler, Cursor, Diagnostic, Kind, Notation, Span, Token, error};
 
 use crate::codegen::BuiltIn;
-use crate::matcher::{Match, Matcher, WordCache};
+use crate::matcher::{Match, Matcher};
+use crate::plan::WordCache;
 use crate::table::{Piece, Table};
 
 /// The error for something that only other CPUs of the family have. The family lists its preferred member last.
@@ -29,7 +30,7 @@ pub struct Mismatch<'a> {
     pub name: &'a str,
     pub span: Span,
     pub operands: Cursor<'a>,
-    pub notation: Notation,
+    pub notation: &'a Notation,
 }
 
 impl Mismatch<'_> {
@@ -84,7 +85,7 @@ impl Mismatch<'_> {
         let mut found = Match::default();
         let shape = matcher.shape(shapes, self.operands.rest(), &mut found);
         shape.is_some_and(|shape| {
-            shape.spellings.of(&table.spellings).iter().any(|form| table.with_words(form, &found).is_some())
+            shape.spellings.of(&table.spellings).iter().any(|form| table.takes_words(form, &found))
         })
     }
 }

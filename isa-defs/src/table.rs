@@ -71,9 +71,23 @@ pub struct Spelling {
     pub values: Run,
 }
 
+/// A register or a fixed word.
+#[derive(Clone, Copy, Debug)]
+pub struct WordRow {
+    pub text: Run,
+    /// Words of one class may stand in the same places. No class is the [`wes_core::Kind`] of a token.
+    pub class: u8,
+}
+
+impl WordRow {
+    pub const FIRST_CLASS: u8 = 200;
+    /// For the words of a table that has more classes than a byte can number.
+    pub const UNCLASSED: u8 = 255;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct WordSlot {
-    /// In `members`: the words that may stand here.
+    /// In `members`, sorted by word: the words that may stand here.
     pub members: Run,
     /// In `fields`: where the word's number goes, from the start of the instruction.
     pub field: Option<u16>,
@@ -82,6 +96,8 @@ pub struct WordSlot {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Member {
     pub word: u16,
+    /// Its place in the set as written. Of several names for one number, the first is the usual one.
+    pub rank: u16,
     pub number: i64,
 }
 
@@ -113,6 +129,13 @@ pub struct FormRow {
     pub is_alias: bool,
 }
 
+impl FormRow {
+    #[inline]
+    pub fn is_available(&self, flags: u32) -> bool {
+        self.when_set & !flags | self.when_clear & flags == 0
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Table {
     pub name: Cow<'static, str>,
@@ -122,13 +145,14 @@ pub struct Table {
     pub byte_order: ByteOrder,
     /// Bit `n` is the flag `flags[n]`.
     pub initial_flags: u32,
+    pub longest_mnemonic: usize,
     /// All the text that rows name by a [`Run`].
     pub text: Cow<'static, str>,
     pub flags: Cow<'static, [Run]>,
     /// Sorted by name.
     pub mnemonics: Cow<'static, [MnemonicRow]>,
     /// Every register and fixed word, sorted.
-    pub words: Cow<'static, [Run]>,
+    pub words: Cow<'static, [WordRow]>,
     pub shapes: Cow<'static, [Shape]>,
     pub pieces: Cow<'static, [Piece]>,
     pub spellings: Cow<'static, [Spelling]>,
@@ -155,12 +179,26 @@ impl Table {
         &self.text[run.range()]
     }
 
-    pub fn find_mnemonic(&self, name: &[u8]) -> Option<usize> {
-        self.mnemonics.binary_search_by(|row| row.name.of(self.text.as_bytes()).cmp(name)).ok()
+    /// Searches rows that are sorted by their names.
+    fn search<T>(&self, rows: &[T], name_of: impl Fn(&T) -> Run, name: &[u8], case_sensitive: bool) -> Option<usize> {
+        let fold = |byte: &u8| if case_sensitive { *byte } else { byte.to_ascii_lowercase() };
+        rows.binary_search_by(|row| name_of(row).of(self.text.as_bytes()).iter().copied().cmp(name.iter().map(fold)))
+            .ok()
     }
 
-    pub fn find_word(&self, name: &[u8]) -> Option<u16> {
-        self.words.binary_search_by(|word| word.of(self.text.as_bytes()).cmp(name)).ok().map(|index| index as u16)
+    pub fn find_mnemonic(&self, name: &[u8]) -> Option<usize> {
+        // Most names that are asked about are symbols, and longer than any mnemonic.
+        (name.len() <= self.longest_mnemonic).then(|| self.search(&self.mnemonics, |row| row.name, name, true))?
+    }
+
+    pub fn find_word(&self, name: &[u8], case_sensitive: bool) -> Option<u16> {
+        self.search(&self.words, |word| word.text, name, case_sensitive).map(|index| index as u16)
+    }
+
+    #[inline]
+    pub fn member(&self, members: Run, word: u16) -> Option<&Member> {
+        let members = members.of(&self.members);
+        members.binary_search_by_key(&word, |member| member.word).ok().map(|index| &members[index])
     }
 
     /// The bit of a flag, or 0 if the table has no such flag.

@@ -7,7 +7,7 @@ use wes_core::{Fallible, Field, Kind, error};
 
 use super::merge::Merged;
 use super::resolve::{Form, Pattern, Resolved};
-use crate::table::{FormRow, Member, MnemonicRow, Piece, Run, Shape, Spelling, Table, ValueSlot, WordSlot};
+use crate::table::{FormRow, Member, MnemonicRow, Piece, Run, Shape, Spelling, Table, ValueSlot, WordRow, WordSlot};
 
 /// The most distinct fields, and the most registers and fixed words, in one table.
 const DISTINCT: usize = 4_000;
@@ -71,7 +71,8 @@ pub fn flatten(merged: &Merged, resolved: &Resolved) -> Fallible<Table> {
         byte_order: merged.cpu.byte_order,
         initial_flags: merged.flags.values().rev().fold(0, |flags, &set| flags << 1 | u32::from(set)),
         flags: merged.flags.keys().map(|flag| lists.text(flag)).collect(),
-        words: lists.words.clone().into_iter().map(|word| lists.text(word)).collect(),
+        longest_mnemonic: names.iter().map(|name| name.len()).max().unwrap_or(0),
+        words: lists.word_rows().into(),
         text: lists.text.into(),
         mnemonics: mnemonics.into(),
         shapes: lists.shapes.into(),
@@ -95,6 +96,23 @@ impl<'a> Lists<'a> {
 
     fn field(&mut self, field: Field) -> u16 {
         share(&mut self.fields, &[field]).0 as u16
+    }
+
+    fn word_rows(&mut self) -> Vec<WordRow> {
+        let sets: BTreeSet<(u32, u32)> = self.word_slots.iter().map(|slot| (slot.members.0, slot.members.1)).collect();
+        let mut memberships = vec![Vec::new(); self.words.len()];
+        for (index, &(start, end)) in sets.iter().enumerate() {
+            Run(start, end)
+                .of(&self.members)
+                .iter()
+                .for_each(|member| memberships[usize::from(member.word)].push(index));
+        }
+        let (mut classes, words) = (BTreeMap::new(), self.words.clone());
+        let row = |(word, sets): (&'a str, Vec<usize>)| {
+            let next = WordRow::FIRST_CLASS.saturating_add(classes.len().min(255) as u8);
+            WordRow { text: self.text(word), class: *classes.entry(sets).or_insert(next) }
+        };
+        words.into_iter().zip(memberships).map(row).collect()
     }
 
     fn form_row(&mut self, form: &'a Form, mnemonics: &[&str]) -> FormRow {
@@ -153,8 +171,10 @@ impl<'a> Lists<'a> {
         let mut word_slots = Vec::new();
         for words in &pattern.words {
             let word = |name: &str| self.words.partition_point(|word| *word < name) as u16;
-            let members: Vec<_> =
-                words.members.iter().map(|(name, number)| Member { word: word(name), number: *number }).collect();
+            let member =
+                |((name, number), rank): (&(String, i64), u16)| Member { word: word(name), rank, number: *number };
+            let mut members: Vec<_> = words.members.iter().zip(0..=u16::MAX).map(member).collect();
+            members.sort_by_key(|member| member.word);
             let members = share(&mut self.members, &members);
             word_slots.push(WordSlot { members, field: words.field.map(|field| self.field(field)) });
         }

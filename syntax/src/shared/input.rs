@@ -212,7 +212,7 @@ impl Input {
     }
 
     /// The next line of the top frame, as [`Next::Text`] or [`Next::Tokens`].
-    #[inline]
+    #[inline(always)]
     pub fn next_in_frame(&mut self, asm: &mut Assembler, text: &mut Text, tokens: &mut Vec<Token>) -> Option<Next> {
         let frame = self.frames.last_mut().filter(|frame| frame.at < frame.range.end && !asm.diagnostics.stopped())?;
         match &frame.content {
@@ -307,7 +307,7 @@ impl Frame {
     }
 
     /// Returns the line's span and how many tokens its arguments added. It gives up once those pass `budget`.
-    #[inline]
+    #[inline(never)]
     fn take_token_line(&mut self, out: &mut Vec<Token>, budget: u64) -> (Span, u64) {
         let Content::Tokens(block) = &self.content else { return (Span::NONE, 0) };
         let (mut span, mut substituted) = (Span::NONE, 0);

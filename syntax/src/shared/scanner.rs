@@ -3,7 +3,7 @@
 //! It is driven by a table rather than generated because directives change the rules in mid-file. It never fails:
 //! what it cannot read becomes a [`Kind::INVALID`] token, which matters only if the line is assembled.
 
-use wes_core::{Kind, Name, Names, Span, Token};
+use wes_core::{Digest, Kind, Name, Names, Span, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -161,6 +161,18 @@ impl<'a> Scanner<'a> {
         &self.line[start..self.at]
     }
 
+    /// As [`Scanner::take_name`], and interns it.
+    #[inline(always)]
+    pub fn intern_name(&mut self, lexicon: &Lexicon, names: &mut Names) -> Name {
+        let rest = self.rest();
+        let (mut digest, mut length) = (Digest::default().with(self.peek(0)), 1);
+        while let Some(&byte) = rest.get(length).filter(|&&byte| lexicon.continues_name(byte)) {
+            (digest, length) = (digest.with(byte), length + 1);
+        }
+        self.at += length;
+        names.intern_digested(&rest[..length], digest)
+    }
+
     #[inline]
     pub fn skip_blanks(&mut self) {
         self.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | 0x0c));
@@ -180,11 +192,13 @@ impl<'a> Scanner<'a> {
     /// Appends the tokens of the rest of the line.
     #[inline]
     pub fn tokens(&mut self, dialect: &impl Dialect, names: &mut Names, out: &mut Vec<Token>) {
-        let mut previous = Kind::END;
-        while let Some(token) = self.token(dialect, names, previous) {
+        // A copy can live in registers.
+        let (mut scanner, mut previous) = (*self, Kind::END);
+        while let Some(token) = scanner.token(dialect, names, previous) {
             previous = token.kind;
             out.push(token);
         }
+        *self = scanner;
     }
 
     /// The next token, if there is one before the line's end or its comment.
@@ -198,22 +212,31 @@ impl<'a> Scanner<'a> {
                     self.at += 1;
                     continue;
                 }
-                Class::Letter => (Kind::NAME, names.intern(self.take_name(lexicon)).0.into()),
+                Class::Letter => (Kind::NAME, self.intern_name(lexicon, names).0.into()),
                 Class::Mark => {
                     self.at += 1;
                     (Kind(byte), 0)
                 }
                 Class::PairStart => (self.operator(lexicon), 0),
-                Class::Literal => match dialect.literal(self, names, previous) {
+                Class::Literal => match self.lend(|scanner| dialect.literal(scanner, names, previous)) {
                     Ok((Kind::END, _)) => continue,
                     Ok(lexeme) => lexeme,
                     Err(message) => invalid(&message, names),
                 },
                 Class::Comment => return None,
-                Class::Invalid => invalid(&self.stray_character(dialect), names),
+                Class::Invalid => invalid(&self.lend(|scanner| scanner.stray_character(dialect)), names),
             };
             return Some(Token { kind, value, span: self.span_from(start) });
         }
+    }
+
+    /// Lets a function that may not be inlined move a copy, so that the scanner itself needs no address.
+    #[inline(always)]
+    fn lend<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = *self;
+        let result = read(&mut copy);
+        self.at = copy.at;
+        result
     }
 
     /// Takes an operator of two characters, or else one mark.

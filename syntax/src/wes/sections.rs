@@ -8,10 +8,17 @@ use wes_core::{
 
 use super::Reader;
 
+#[derive(Clone, Copy)]
+enum Padding {
+    /// The statement from here to the section's end.
+    StatementAt(Location),
+    Fill(Fill),
+}
+
 #[derive(Clone, Default)]
 struct State {
     /// What an offset pads with. `None` until the section has a statement, so that an offset moves it instead.
-    padding: Option<Fill>,
+    padding: Option<Padding>,
     /// The labels before its first statement, which keep their address if it moves.
     leading_labels: Vec<SymbolId>,
     /// The source, rather than a default, has given it an address.
@@ -45,12 +52,18 @@ impl Sections {
 
     #[inline]
     pub fn pad_with(&mut self, fill: Fill) {
-        self.current.padding = Some(fill);
+        self.current.padding = Some(Padding::Fill(fill));
+    }
+
+    /// Pads with the instruction or datum that is about to be emitted at `start`.
+    #[inline]
+    pub fn pad_with_statement_at(&mut self, start: Location) {
+        self.current.padding = Some(Padding::StatementAt(start));
     }
 
     /// After an error there is nothing sensible to repeat.
     pub fn forget_previous_statement(&mut self) {
-        self.current.padding = self.current.padding.and(Some(Fill::Gap));
+        self.current.padding = self.current.padding.and(Some(Padding::Fill(Fill::Gap)));
     }
 
     #[inline]
@@ -166,8 +179,13 @@ impl Reader<'_> {
         match (state.padding, target.as_number()) {
             (None, Some(address)) if !goes_back => self.move_section(address, span),
             (padding, _) => {
-                self.sections.pad_with(padding.unwrap_or(Fill::Gap));
-                self.asm.pad_to(target, padding.unwrap_or(Fill::Gap), span)
+                let fill = match padding {
+                    Some(Padding::StatementAt(start)) => Fill::Copies(start, self.asm.here()),
+                    Some(Padding::Fill(fill)) => fill,
+                    None => Fill::Gap,
+                };
+                self.sections.pad_with(fill);
+                self.asm.pad_to(target, fill, span)
             }
         }
     }

@@ -1,8 +1,8 @@
 //! One line: its labels and offsets, then a constant, an instruction, a macro call, a directive or data.
 
 use wes_core::{
-    Cursor, Definition, Diagnostic, Expr, Fallible, Fill, Kind, Mnemonic, Name, RangeRule, ScopeId, Span, SymbolId,
-    Token, error,
+    Cursor, Definition, Diagnostic, Expr, Fallible, Kind, Mnemonic, Name, RangeRule, ScopeId, Span, SymbolId, Token,
+    error,
 };
 
 use super::Reader;
@@ -18,6 +18,13 @@ pub enum Keyword {
     Instruction(Mnemonic),
     Macro(u32),
 }
+
+/// How many brackets each kind of token opens.
+static OPENS: [i8; 256] = {
+    let mut opens = [0; 256];
+    (opens[b'(' as usize], opens[b'[' as usize], opens[b')' as usize], opens[b']' as usize]) = (1, 1, -1, -1);
+    opens
+};
 
 impl Reader<'_> {
     #[inline]
@@ -57,12 +64,8 @@ impl Reader<'_> {
     /// Appends the following lines for as long as a bracket is open.
     #[inline]
     fn continue_brackets(&mut self, tokens: &mut Vec<Token>) -> Fallible {
-        let balance = |tokens: &[Token]| {
-            tokens
-                .iter()
-                .map(|token| i32::from(token.is(b'(') | token.is(b'[')) - i32::from(token.is(b')') | token.is(b']')))
-                .sum::<i32>()
-        };
+        let balance =
+            |tokens: &[Token]| tokens.iter().map(|token| i32::from(OPENS[usize::from(token.kind.0)])).sum::<i32>();
         let (first_line, mut open) = (tokens.len(), balance(tokens));
         while open > 0 {
             let before = tokens.len();
@@ -78,10 +81,19 @@ impl Reader<'_> {
 
     #[inline]
     pub(super) fn keyword(&mut self, name: Name) -> Keyword {
-        self.keywords.get_or_insert_with(name, || match self.asm.names.bytes(name) {
+        self.keywords.get(name).unwrap_or_else(|| self.classify(name))
+    }
+
+    #[inline(never)]
+    fn classify(&mut self, name: Name) -> Keyword {
+        let keyword = match self.asm.names.bytes(name) {
             b"word" => Keyword::Word,
             text => self.encoder.lookup(text).map_or(Keyword::None, Keyword::Instruction),
-        })
+        };
+        if keyword != Keyword::None {
+            self.keywords.insert(name, keyword);
+        }
+        keyword
     }
 
     /// Checks that a name is free to be given to a symbol or a macro.
@@ -158,9 +170,8 @@ impl Reader<'_> {
         match keyword {
             Keyword::Instruction(mnemonic) => {
                 let start = self.begin_contents(first.span)?;
-                self.encoder.instruction(&mut self.asm, mnemonic, first.span, cursor, &mut self.expressions)?;
-                self.sections.pad_with(Fill::Copies(start, self.asm.here()));
-                Ok(())
+                self.sections.pad_with_statement_at(start);
+                self.encoder.instruction(&mut self.asm, mnemonic, first.span, cursor, &mut self.expressions)
             }
             Keyword::Word => self.data(cursor, 2, RangeRule::AsField),
             Keyword::Macro(index) => self.call_macro(index, first.span, cursor),
@@ -209,9 +220,8 @@ impl Reader<'_> {
 
     #[inline]
     pub(super) fn datum(&mut self, size: u8, expr: Expr, rule: RangeRule, span: Span) {
-        let start = self.asm.here();
+        self.sections.pad_with_statement_at(self.asm.here());
         self.data.emit(&mut self.asm, size, expr, rule, span);
-        self.sections.pad_with(Fill::Copies(start, self.asm.here()));
     }
 
     #[cold]
