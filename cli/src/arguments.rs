@@ -63,6 +63,8 @@ pub struct Build {
     rom: RomArguments,
     #[command(flatten)]
     views: ViewArguments,
+    #[command(flatten)]
+    v7: crate::v7::V7Arguments,
 }
 
 #[derive(Args)]
@@ -215,6 +217,7 @@ impl Build {
         options.rom = self.rom.rom(radix)?;
         let ViewArguments { listing, symbols, vice_labels, map, create_dep: dependencies, usage } = self.views;
         options.views = Views { listing, symbols, vice_labels, map, dependencies, usage };
+        options.v7 = self.v7.options();
         options.deny_warnings = self.deny_warnings;
         Ok(Job { inputs: self.files, options })
     }

@@ -6,6 +6,7 @@ mod console;
 mod job;
 mod output;
 mod tools;
+mod v7;
 
 use std::env;
 use std::process::ExitCode;

@@ -26,10 +26,12 @@ mod vasm;
 mod views;
 
 pub use wes_core::{Call, Disk, Files, Level, MemoryFiles, Place, Report, SourceFile, Text, Via, error};
+pub use wes_link::aout::{Magic, Strip};
 pub use wes_link::image::Rom;
 pub use wes_link::image::formats::Style;
 pub use wes_syntax::vasm::Vasm;
 
+pub use self::families::pdp11::V7;
 pub use self::family::CpuEntry;
 pub use self::options::{Options, parse_number};
 pub use self::outputs::{Artifact, Destination};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use wes_link::image::Rom;
 
-use crate::{Style, Vasm, Views, registry};
+use crate::{Style, V7, Vasm, Views, registry};
 
 /// The options of a build. They mirror the command line, and the default is that of `wes` with no options.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,8 @@ pub struct Options {
     pub views: Views,
     /// For the vasm syntax.
     pub vasm: Vasm,
+    /// For the PDP-11.
+    pub v7: V7,
     /// Fail if there is a warning.
     pub deny_warnings: bool,
 }

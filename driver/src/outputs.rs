@@ -53,6 +53,9 @@ pub fn check_options(family: &dyn Family, options: &Options, units: usize) -> Fa
         return Err(error(None, "with -c, a listing, a symbol file or a make rule is of one source")
             .help("run wes once for each"));
     }
+    if options.v7 != crate::V7::default() && !family.syntaxes(family.cpus()[0].name).contains(&"v7") {
+        return Err(error(None, "--sys, -u, --strictv7, --magic and --strip are for the PDP-11").help("add `-a pdp11`"));
+    }
     if options.objects_only && options.origin.is_some() {
         return Err(error(None, "--org has no effect on an object").help("give it when linking"));
     }

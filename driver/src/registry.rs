@@ -9,7 +9,7 @@ use crate::family::{CpuEntry, Family};
 
 pub const DEFAULT_CPU: &str = "w65c02s";
 
-pub static FAMILIES: &[&dyn Family] = &[&families::sap1::Sap1, &families::mos::Mos];
+pub static FAMILIES: &[&dyn Family] = &[&families::sap1::Sap1, &families::mos::Mos, &families::pdp11::Pdp11];
 
 /// The syntaxes that work with any CPU whose operands a table describes. The first is the default.
 pub const TABLE_SYNTAXES: &[&str] = &["wes", "vasm"];
@@ -43,6 +43,14 @@ pub static SYNTAXES: &[SyntaxEntry] = &[
         extensions: &[],
         joins_files: false,
         make: crate::vasm::syntax,
+    },
+    SyntaxEntry {
+        name: "v7",
+        description: "Unix v7's `as`, for the PDP-11",
+        cpu: Some("pdp11"),
+        extensions: &[],
+        joins_files: true,
+        make: families::pdp11::syntax,
     },
 ];
 

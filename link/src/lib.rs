@@ -1,5 +1,6 @@
 //! From objects to files: the one linker, the placements that steer it, and the output formats.
 
+pub mod aout;
 pub mod image;
 pub mod linker;
 pub mod report;

@@ -1,4 +1,5 @@
 //! One module for each family of CPUs.
 
 pub mod mos;
+pub mod pdp11;
 pub mod sap1;
