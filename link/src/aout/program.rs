@@ -1,0 +1,87 @@
+//! Writing a linked a.out.
+
+use wes_core::{Binding, Expr, Fallible, Place};
+
+use super::archive::MemberName;
+use super::placement::{BLOCK, ENDS, contents, round_up};
+use super::{ABSOLUTE, FILE_NAME, GLOBAL, Magic, SEGMENTS, TEXT, UNDEFINED, header, misplaced, push_symbol};
+use crate::linker::{Definer, ObjectId, Program};
+
+/// Which symbols a program goes without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strip {
+    Locals,
+    All,
+}
+
+const BSS: u16 = TEXT + 2;
+
+/// A program as `ld` writes it.
+pub fn write_program(program: &mut Program, magic: Magic, strip: Option<Strip>) -> Fallible<Vec<u8>, Place> {
+    let mut symbols = Vec::new();
+    if strip.is_none() {
+        program.objects.ids().for_each(|object| push_locals(program, object, &mut symbols));
+    }
+    if strip != Some(Strip::All) {
+        push_globals(program, &mut symbols);
+    }
+    write(program, magic, &symbols, true)
+}
+
+/// Only the header, the text and the data.
+pub fn write_bare(program: &Program) -> Fallible<Vec<u8>, Place> {
+    write(program, Magic::Plain, &[], false)
+}
+
+fn write(program: &Program, magic: Magic, symbols: &[u8], is_marked_linked: bool) -> Fallible<Vec<u8>, Place> {
+    let (mut next, mut segments) = (0, [const { Vec::new() }; 3]);
+    for (segment, bytes) in segments.iter_mut().enumerate() {
+        next = if segment == 1 { magic.data_start(next) } else { next };
+        for output in program.outputs.iter().filter(|output| output.name == SEGMENTS[segment]) {
+            if output.addresses.run != next {
+                let first = output.inputs.first();
+                let place = first.and_then(|&at| program.place_of(at.object, program.section(at).header.span));
+                return Err(misplaced(place, segment));
+            }
+            bytes.extend(contents(program, output));
+            next += output.size;
+        }
+    }
+    let [mut text, data, bss] = segments;
+    if magic != Magic::Plain {
+        text.resize(round_up(text.len() as i64, BLOCK) as usize, 0);
+    }
+    let header =
+        header(magic, [text.len(), data.len(), bss.len(), symbols.len()].map(|size| size as i64), is_marked_linked)?;
+    Ok([&header, &text, &data, symbols].concat())
+}
+
+fn push_locals(program: &mut Program, id: ObjectId, table: &mut Vec<u8>) {
+    let linked = &program.objects[id];
+    let file = linked.object.path.file_name().unwrap_or_default().as_encoded_bytes();
+    let name = linked.object.annex().map_or(file, |MemberName(name)| name);
+    push_symbol(table, name, FILE_NAME, linked.addresses.first().copied().flatten().map_or(0, |text| text.run));
+    for symbol in linked.object.symbols.all.ids() {
+        if program.objects[id].object.symbols[symbol].binding == Binding::Local {
+            let value = program.evaluate(id, Expr::symbol(symbol)).unwrap_or(0);
+            let object = &program.objects[id].object;
+            let symbol = &object.symbols[symbol];
+            push_symbol(table, object.names.bytes(symbol.name), symbol.attributes as u16, value);
+        }
+    }
+}
+
+fn push_globals(program: &mut Program, table: &mut Vec<u8>) {
+    for global in program.globals.ids() {
+        let value = program.global_value(global).unwrap_or(0);
+        let name = program.names.bytes(program.globals[global].name);
+        let kind = match program.globals[global].definer {
+            Definer::Object(object, symbol) => program.objects[object].object.symbols[symbol]
+                .section
+                .map_or(ABSOLUTE, |section| TEXT + section.0 as u16),
+            Definer::Placement => ENDS.iter().position(|end| *end == name).map_or(BSS, |segment| TEXT + segment as u16),
+            Definer::Nothing | Definer::Common { .. } => UNDEFINED,
+        };
+        push_symbol(table, name, GLOBAL | kind, value);
+    }
+}

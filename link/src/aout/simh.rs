@@ -1,0 +1,49 @@
+//! The two ways to get a program into simh. Both write bss as zeros, since nothing else would clear it.
+
+use super::placement::contents;
+use crate::linker::Program;
+
+/// The most data in one block of a tape.
+const BLOCK_BYTES: usize = 31_000;
+const BLOCK_HEADER_BYTES: usize = 6;
+/// As the address of the last block, this leaves the PC alone.
+const NO_START: usize = 1;
+
+/// A script for `do`: one deposit command for each word.
+pub fn deposits(program: &Program) -> Vec<u8> {
+    let mut text = Vec::new();
+    for output in &program.outputs {
+        text.reserve(8 * output.size as usize);
+        for (index, &word) in contents(program, output).as_chunks().0.iter().enumerate() {
+            text.push(b'D');
+            push_octal(&mut text, output.addresses.run as u32 + 2 * index as u32);
+            push_octal(&mut text, u16::from_le_bytes(word).into());
+            text.push(b'\n');
+        }
+    }
+    text
+}
+
+/// A blank and a number. `write!` would take as long as assembling does.
+#[inline]
+fn push_octal(text: &mut Vec<u8>, number: u32) {
+    text.push(b' ');
+    text.extend((0..=(number | 1).ilog2() / 3).rev().map(|digit| b'0' + (number >> (3 * digit) & 7) as u8));
+}
+
+/// A paper tape for DEC's absolute loader, which `load` reads.
+pub fn tape(program: &Program) -> Vec<u8> {
+    let block_header = |size: usize, address: usize| {
+        [1, size + BLOCK_HEADER_BYTES, address].map(|word| (word as u16).to_le_bytes()).concat()
+    };
+    let mut tape = Vec::new();
+    for output in &program.outputs {
+        for (index, data) in contents(program, output).chunks(BLOCK_BYTES).enumerate() {
+            let header = block_header(data.len(), output.addresses.run as usize + index * BLOCK_BYTES);
+            let checksum = header.iter().chain(data).fold(0u8, |sum, byte| sum.wrapping_sub(*byte));
+            tape.extend(header.iter().chain(data).chain([&checksum]));
+        }
+    }
+    tape.extend(block_header(0, NO_START));
+    tape
+}

@@ -1,0 +1,216 @@
+//! Expressions, which have no precedence and so are a fold from left to right, and their values as operands.
+
+use std::rc::Rc;
+
+use wes_core::{
+    Assembler, Cursor, Expr, Fallible, Kind, Notation, Operand, OperandReader, RangeRule, Role, Span, SymbolId, Term,
+    Token, Width, error,
+};
+
+use super::jumps::Jumps;
+use super::lexer::{BACKWARD, FORWARD};
+use super::segments::Segments;
+use super::symbols::Symbols;
+use super::value::{Operator, Type, Typed};
+use super::{Sweep, hints};
+use crate::shared::pratt::Nesting;
+
+/// Everything that an expression can see.
+pub struct Expressions {
+    pub symbols: Symbols,
+    pub segments: Segments,
+    pub jumps: Rc<Jumps>,
+    pub sweep: Sweep,
+    /// The instruction whose operands are being read is `jbr` or one of its kin.
+    pub in_jump: bool,
+    /// The first sweep's value will decide something, and is no mere estimate.
+    is_exact: bool,
+    /// The last external name read, and the type of the last operand.
+    external: Option<SymbolId>,
+    last_type: Type,
+}
+
+fn operator(kind: Kind) -> Option<Operator> {
+    Some(match kind {
+        Kind(b'+') => Operator::Add,
+        Kind(b'-') => Operator::Subtract,
+        Kind(b'*') => Operator::Multiply,
+        Kind(b'/') => Operator::Divide,
+        Kind(b'%') => Operator::Remainder,
+        Kind(b'&') => Operator::And,
+        Kind(b'|') => Operator::Or,
+        Kind(b'!') => Operator::AddComplement,
+        Kind(b'^') => Operator::Retype,
+        Kind::SHIFT_LEFT => Operator::ShiftLeft,
+        Kind::SHIFT_RIGHT => Operator::ShiftRight,
+        _ => return None,
+    })
+}
+
+impl Expressions {
+    pub fn new(symbols: Symbols, segments: Segments, jumps: Rc<Jumps>) -> Self {
+        let (sweep, last_type) = (Sweep::Estimate, Type::UNDEFINED);
+        Self { symbols, segments, jumps, sweep, in_jump: false, is_exact: false, external: None, last_type }
+    }
+
+    #[inline]
+    pub fn expression(&mut self, asm: &Assembler, cursor: &mut Cursor) -> Fallible<(Typed, Span)> {
+        let start = cursor.peek().span;
+        let value = self.fold(asm, cursor, Nesting::default())?;
+        Ok((value, start.to(cursor.previous())))
+    }
+
+    /// An expression whose value in the first sweep has to be right.
+    pub fn exact_expression(&mut self, asm: &Assembler, cursor: &mut Cursor) -> Fallible<(Typed, Span)> {
+        self.is_exact = true;
+        let result = self.expression(asm, cursor);
+        self.is_exact = false;
+        result
+    }
+
+    /// expression = { operator | operand }, starting from `0 +`
+    fn fold(&mut self, asm: &Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Typed> {
+        let (mut left, mut pending, mut has_operand) = (Typed::absolute(0), (Operator::Add, Span::NONE), false);
+        loop {
+            let token = cursor.peek();
+            let right = match token.kind {
+                Kind::NAME => self.name(asm, token)?,
+                Kind::NUMBER | Kind::CHARACTER => Typed::absolute(token.value as u16),
+                BACKWARD if self.sweep == Sweep::Estimate && !self.is_exact => {
+                    // The original's slip: the label replaces what came before, and its digit is the operand.
+                    let label = self.temporary(token)?;
+                    left.value = label.value;
+                    Typed { value: token.value as u16, ..label }
+                }
+                BACKWARD | FORWARD => self.temporary(token)?,
+                Kind(b'[') => {
+                    cursor.skip(1);
+                    let inner = self.fold(asm, cursor, nesting.deeper(token.span)?)?;
+                    if cursor.kind() != Kind(b']') {
+                        return Err(cursor.unexpected("`]`", &asm.names).label(token.span, "to close this"));
+                    }
+                    inner
+                }
+                kind => match operator(kind) {
+                    Some(_) if pending.0 != Operator::Add => return Err(hints::two_operators(token.span)),
+                    Some(next) => {
+                        pending = (next, cursor.take().span);
+                        continue;
+                    }
+                    None if has_operand => return Ok(left),
+                    None => return Err(hints::no_expression(cursor, &asm.names)),
+                },
+            };
+            cursor.skip(1);
+            left =
+                self.combine(left, pending.0, right, if pending.1 == Span::NONE { token.span } else { pending.1 })?;
+            (pending, has_operand) = ((Operator::Add, Span::NONE), true);
+        }
+    }
+
+    #[inline]
+    fn combine(&self, left: Typed, operator: Operator, right: Typed, span: Span) -> Fallible<Typed> {
+        let kind = match (operator, self.sweep) {
+            (Operator::Retype, _) => right.kind,
+            (_, Sweep::Emit) => (left.kind.strictly(operator, right.kind))
+                .ok_or_else(|| hints::not_relocatable(left.kind, right.kind, span))?,
+            _ => left.kind.loosely(operator, right.kind),
+        };
+        match operator.apply(left.value, right.value) {
+            Err(why) if self.sweep == Sweep::Emit || self.is_exact && kind.local() != Type::UNDEFINED => {
+                Err(error(span, why).help("check the value on the right"))
+            }
+            value => Ok(Typed { kind, value: value.unwrap_or(0) }),
+        }
+    }
+
+    #[inline]
+    fn name(&mut self, asm: &Assembler, token: Token) -> Fallible<Typed> {
+        if token.name() == self.symbols.dot {
+            return Ok(self.segments.dot());
+        }
+        let slot = self.symbols.slot(token.name());
+        let value = slot.value;
+        if value.kind == Type::EXTERNAL {
+            self.external = Some(slot.symbol);
+            return Ok(Typed { value: 0, ..value });
+        }
+        match self.sweep {
+            Sweep::Estimate if self.is_exact => return Ok(Typed { value: slot.exact, ..value }),
+            Sweep::Emit if value.kind == Type::UNDEFINED || value.kind.is_estimate() => {
+                return Err(hints::undefined(&mut self.symbols, &asm.names, token));
+            }
+            Sweep::Emit if !slot.is_set && !slot.is_keyword() => slot.early_use = Some(token.span),
+            _ => {}
+        }
+        Ok(value)
+    }
+
+    fn temporary(&self, token: Token) -> Fallible<Typed> {
+        let labels = &self.symbols.temporaries[token.value as usize];
+        let is_forward = token.kind == FORWARD;
+        match labels.labels.get(labels.passed.wrapping_sub((!is_forward).into())) {
+            Some(&label) => Ok(label),
+            None if is_forward && self.sweep == Sweep::Estimate => Ok(Typed::default()),
+            None => {
+                let (digit, way) = (token.value, if is_forward { "after" } else { "before" });
+                Err(error(token.span, format!("there is no label `{digit}:` {way} this"))
+                    .help(format!("`{digit}b` looks backward and `{digit}f` forward")))
+            }
+        }
+    }
+
+    /// A value as a word holds it. `..` moves every address, and so is taken off a distance to a fixed one.
+    #[inline]
+    pub fn word(&mut self, value: Typed, is_relative: bool) -> Expr {
+        let moved = self.symbols.slot(self.symbols.relocation).value.value.wrapping_sub(self.segments.load_address);
+        match (self.external, value.kind.segment()) {
+            (Some(symbol), _) if value.kind == Type::EXTERNAL => Expr::symbol(symbol).plus(value.value.into()),
+            (_, Some(_)) if !is_relative => self.segments.expr(value).plus(moved.into()),
+            (_, None) if is_relative => Expr::number(value.value.wrapping_sub(moved).into()),
+            _ => self.segments.expr(value),
+        }
+    }
+
+    /// A branch's target, by its distance from the end of the current section.
+    fn target(&self, asm: &Assembler, value: Typed) -> Expr {
+        let here = asm.address(asm.here());
+        let term = here.as_absolute().map_or(Term::Section(asm.current_section()), |_| Term::None);
+        let distance = value.value.wrapping_sub(self.segments.dot().value).cast_signed();
+        Expr { term, addend: here.offset + i64::from(distance) }
+    }
+
+    fn branch(&mut self, asm: &Assembler, value: Typed, span: Span) -> Fallible<Expr> {
+        let own = self.segments.dot().kind;
+        Ok(match self.sweep {
+            // The original's estimate does not see that a global label is in this segment.
+            Sweep::Estimate if value.kind != own => Expr::number(0),
+            Sweep::Emit if self.in_jump && !self.jumps.take_is_short() => self.word(value, false),
+            Sweep::Emit if value.kind.local() != own => return Err(hints::branch_away(value.kind, self.in_jump, span)),
+            _ => self.target(asm, value),
+        })
+    }
+}
+
+impl OperandReader for Expressions {
+    fn notation(&self) -> Notation {
+        Notation { case_sensitive: true, ..Notation::default() }
+    }
+
+    fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, role: Role) -> Fallible<Operand> {
+        let (value, span) = self.expression(asm, cursor)?;
+        self.last_type = value.kind.local();
+        let expr = match role {
+            Role::Branch => self.branch(asm, value, span)?,
+            Role::Address if self.was_register() == Some(true) => Expr::number(value.value.into()),
+            _ if self.sweep != Sweep::Emit => Expr::number(0),
+            _ => self.word(value, role == Role::Address && cursor.kind() != Kind(b'(')),
+        };
+        Ok(Operand { expr, span, width: Width::ByValue, rule: RangeRule::Truncate })
+    }
+
+    #[inline]
+    fn was_register(&self) -> Option<bool> {
+        (self.last_type != Type::UNDEFINED || self.sweep == Sweep::Emit).then_some(self.last_type == Type::REGISTER)
+    }
+}

@@ -1,0 +1,109 @@
+//! The source as tokens, cut into statements once for all sweeps.
+
+use std::ops::Range;
+
+use wes_core::{Assembler, Kind, Span, Text, Token, Unit, error};
+
+use super::lexer::Lexer;
+use super::symbols::Symbols;
+use super::value::Type;
+use crate::shared::input::{Input, Next};
+use crate::shared::scanner::Scanner;
+
+pub struct Statement {
+    /// With any labels. The first sweep takes away what a conditional skips.
+    pub tokens: Range<u32>,
+    /// How far into its segment the second sweep was afterwards.
+    pub end_offset: u32,
+}
+
+#[derive(Default)]
+pub struct Source {
+    pub tokens: Vec<Token>,
+    pub statements: Vec<Statement>,
+    /// Each line with the number of statements before it, if lines are recorded.
+    pub lines: Vec<(usize, Span)>,
+    open_conditionals: usize,
+}
+
+impl Source {
+    pub fn read(asm: &mut Assembler, unit: &Unit, symbols: &mut Symbols, undefined_is_external: bool) -> Source {
+        let (mut source, mut input, mut text) = (Source::default(), Input::default(), Text::default());
+        for file in unit.sources {
+            let opened = input.push_file(asm, &file.path, file.text.clone(), None);
+            asm.diagnostics.check(opened);
+            source.tokens.reserve(file.text.len() / 3);
+            while let Next::Text(range, span) = input.next(asm, &mut text, &mut source.tokens) {
+                if unit.record_lines {
+                    source.lines.push((source.statements.len(), span));
+                }
+                let (mut scanner, mut start) = (Scanner::new(&text[range], span), source.tokens.len());
+                loop {
+                    let token = scanner.token(&Lexer, &mut asm.names, Kind::END);
+                    if let Some(token) = token.filter(|token| !token.is(b';')) {
+                        source.tokens.push(token);
+                        continue;
+                    }
+                    source.add_statement(start, asm, symbols);
+                    start = source.tokens.len();
+                    if token.is_none() {
+                        break;
+                    }
+                }
+            }
+        }
+        if undefined_is_external {
+            symbols.withdraw_additions_never_executed();
+        }
+        source
+    }
+
+    /// Makes a statement of the tokens from `start` on, and tells the symbols what it mentions.
+    #[inline]
+    fn add_statement(&mut self, start: usize, asm: &mut Assembler, symbols: &mut Symbols) {
+        let tokens = &self.tokens[start..];
+        let mut is_declaration = false;
+        for (index, token) in tokens.iter().enumerate() {
+            match token.kind {
+                Kind::INVALID => {
+                    return asm
+                        .diagnostics
+                        .push(error(token.span, String::from_utf8_lossy(asm.names.bytes(token.name()))));
+                }
+                Kind::NUMBER if token.span.end - token.span.start > 1 && token.value >= 0o20 => {
+                    warn_if_not_octal(asm, token)
+                }
+                Kind::NAME => {
+                    let slot = symbols.mention(token);
+                    match slot.value.kind {
+                        Type::IF => self.open_conditionals += 1,
+                        Type::ENDIF => self.open_conditionals = self.open_conditionals.saturating_sub(1),
+                        Type::GLOBL | Type::COMM => is_declaration = true,
+                        _ => {}
+                    }
+                    if slot.is_addition() {
+                        let is_defined = tokens.get(index + 1).is_some_and(|next| next.is(b':') || next.is(b'='));
+                        // A definition inside a conditional counts only once the first sweep reaches it.
+                        if (is_defined || is_declaration) && self.open_conditionals == 0 {
+                            slot.withdraw_addition();
+                        }
+                        slot.starts_statement |= index == 0 || tokens[index - 1].is(b':');
+                    }
+                }
+                _ => {}
+            }
+        }
+        if !tokens.is_empty() {
+            self.statements.push(Statement { tokens: start as u32..self.tokens.len() as u32, end_offset: 0 });
+        }
+    }
+}
+
+fn warn_if_not_octal(asm: &mut Assembler, token: &Token) {
+    let digits = asm.sources.bytes(token.span);
+    if !digits.ends_with(b".") && digits.iter().any(|&digit| digit > b'7') {
+        let written = wes_core::text::brief(digits);
+        let misread = error(token.span, format!("`{written}` is read as octal, and means {}.", token.value));
+        asm.diagnostics.push(misread.help(format!("for decimal, write `{written}.` with a dot")).warning());
+    }
+}

@@ -1,0 +1,230 @@
+//! One sweep over the statements: labels, assignments, instructions and words.
+
+use wes_core::{Cursor, Fallible, Kind, RangeRule, Span, Token, error};
+
+use super::segments::{BSS, MEMORY};
+use super::source::Source;
+use super::value::{Type, Typed};
+use super::{Reader, Sweep, hints};
+
+impl Reader {
+    pub(super) fn sweep(&mut self, source: &mut Source) {
+        let sweep = self.state.sweep;
+        let mut lines = source.lines.iter().filter(|_| sweep == Sweep::Emit).peekable();
+        for (index, statement) in source.statements.iter_mut().enumerate() {
+            while sweep == Sweep::Emit
+                && let Some(&(_, line)) = lines.next_if(|(before, _)| *before <= index)
+            {
+                self.asm.begin_line(line);
+            }
+            let mut tokens = &source.tokens[statement.tokens.start as usize..statement.tokens.end as usize];
+            if self.skipping.is_some() {
+                tokens = self.skip(tokens);
+                statement.tokens.start = statement.tokens.end - tokens.len() as u32;
+            }
+            let Some(first) = tokens.first() else { continue };
+            let cursor = Cursor::new(tokens, first.span);
+            let result = self.statement(cursor).and_then(|()| self.check_offset(statement.end_offset, cursor));
+            if let Err(diagnostic) = result {
+                self.asm.diagnostics.push(diagnostic);
+                if self.asm.diagnostics.stopped() {
+                    return;
+                }
+                if sweep == Sweep::Emit {
+                    self.state.segments.open().offset = statement.end_offset;
+                }
+            }
+            statement.end_offset = self.state.segments.open().offset;
+        }
+        if let Some((_, span)) = self.skipping.take() {
+            self.asm.diagnostics.push(error(span, "this conditional is never closed").help("add `.endif`"));
+        }
+        lines.for_each(|&(_, line)| self.asm.begin_line(line));
+        if sweep != Sweep::Estimate {
+            self.state.segments.finish(sweep, &mut self.asm);
+        }
+    }
+
+    /// Checks where a statement has left `.`, which the sweep before left at `expected`.
+    #[inline]
+    fn check_offset(&mut self, expected: u32, statement: Cursor) -> Fallible {
+        let offset = self.state.segments.open().offset;
+        match self.state.sweep {
+            Sweep::Fix if offset > MEMORY => {
+                Err(error(statement.span(), "this runs past the end of memory, at 177777")
+                    .help("shorten the segment")
+                    .fatal())
+            }
+            Sweep::Emit if offset != expected => Err(hints::size_changed(statement.span())),
+            _ => Ok(()),
+        }
+    }
+
+    /// statement = { label ":" } [ name "=" expression | string | keyword operands | expression ]
+    fn statement(&mut self, mut cursor: Cursor) -> Fallible {
+        while cursor.kind_at(1) == Kind(b':') {
+            let defined = self.label(cursor.take());
+            self.asm.diagnostics.check(defined);
+            cursor.skip(1);
+        }
+        let (first, whole) = (cursor.peek(), cursor);
+        let keyword = match first.kind {
+            Kind::END => return Ok(()),
+            _ if cursor.kind_at(1) == Kind(b'=') => return self.assignment(&mut cursor),
+            Kind::STRING => return self.string(&mut cursor),
+            Kind::NAME => self.state.symbols.slot(first.name()).value,
+            _ => Typed::default(),
+        };
+        if keyword.kind > Type::BSS {
+            cursor.skip(1);
+            if let Some(mnemonic) = self.encoder.mnemonic_of(keyword.kind.0, keyword.value.into()) {
+                self.begin_word(first.span)?;
+                self.state.in_jump = matches!(keyword.kind, Type::JUMP | Type::JUMP_IF);
+                let start = self.asm.address(self.asm.here()).offset;
+                self.encoder.instruction(&mut self.asm, mnemonic, first.span, &mut cursor, &mut self.state)?;
+                self.state.segments.advance((self.asm.address(self.asm.here()).offset - start) as u32);
+                return Ok(());
+            }
+            if self.directive(keyword.kind, first.span, &mut cursor)? {
+                return cursor.expect_end(&self.asm.names);
+            }
+        }
+        self.word(whole)
+    }
+
+    fn word(&mut self, mut cursor: Cursor) -> Fallible {
+        let first = cursor.peek();
+        let read = self.state.expression(&self.asm, &mut cursor).and_then(|read| {
+            let comma = "a word is an expression by itself: separate several with `;`";
+            cursor.expect_end(&self.asm.names).map_err(|extra| extra.help(comma)).map(|()| read)
+        });
+        let (value, span) = read.map_err(|wrong| match first.kind {
+            Kind::NAME if self.state.sweep == Sweep::Estimate => {
+                hints::unknown_keyword(&mut self.state.symbols, &self.asm.names, first).unwrap_or(wrong)
+            }
+            _ => wrong,
+        })?;
+        self.begin_word(span)?;
+        if self.state.sweep == Sweep::Emit {
+            self.asm.emit_value(self.word_field, self.state.word(value, false), RangeRule::Truncate, span);
+        }
+        self.state.segments.advance(2);
+        Ok(())
+    }
+
+    fn string(&mut self, cursor: &mut Cursor) -> Fallible {
+        let token = cursor.take();
+        let separate = "a string is a statement of its own: put `;` after it";
+        cursor.expect_end(&self.asm.names).map_err(|extra| extra.help(separate))?;
+        let length = self.asm.names.bytes(token.name()).len();
+        if length > 0 {
+            self.begin_bytes(token.span)?;
+        }
+        if self.state.sweep == Sweep::Emit {
+            let bytes = self.asm.names.bytes(token.name()).to_vec();
+            self.asm.emit_bytes(&bytes);
+        }
+        self.state.segments.advance(length as u32);
+        Ok(())
+    }
+
+    /// Checks that the segment can have contents.
+    #[inline]
+    pub(super) fn begin_bytes(&mut self, span: Span) -> Fallible {
+        let (symbols, segments) = (&mut self.state.symbols, &mut self.state.segments);
+        if segments.current == BSS {
+            return Err(error(span, "the bss segment cannot have contents")
+                .help("reserve space with `.=.+2`, or move this to `.data`"));
+        }
+        segments.first_relocation.get_or_insert_with(|| symbols.slot(symbols.relocation).value.value);
+        Ok(())
+    }
+
+    #[inline]
+    fn begin_word(&mut self, span: Span) -> Fallible {
+        if self.state.segments.open().offset % 2 == 1 && self.state.sweep != Sweep::Estimate {
+            self.state.segments.advance(1);
+            return Err(
+                error(span, "a word or an instruction cannot be at an odd address").help("put `.even` before it")
+            );
+        }
+        self.begin_bytes(span)
+    }
+
+    fn label(&mut self, token: Token) -> Fallible {
+        let (dot, sweep) = (self.state.segments.dot(), self.state.sweep);
+        let old = match (token.kind, token.value) {
+            (Kind::NAME, _) => {
+                let slot = self.state.symbols.slot(token.name());
+                slot.withdraw_addition();
+                let old = slot.value;
+                let is_taken = match sweep {
+                    Sweep::Emit => old.value != dot.value,
+                    _ => old.kind.local() != Type::UNDEFINED && !old.kind.is_estimate(),
+                };
+                if is_taken {
+                    return Err(hints::defined_twice(slot, &self.asm.names, token));
+                }
+                slot.set(dot, token.span);
+                old
+            }
+            (Kind::NUMBER | Kind::CHARACTER, digit @ 0..=9) => {
+                let temporaries = &mut self.state.symbols.temporaries[digit as usize];
+                if sweep == Sweep::Estimate {
+                    temporaries.labels.push(dot);
+                }
+                temporaries.passed += 1;
+                std::mem::replace(&mut temporaries.labels[temporaries.passed - 1], dot)
+            }
+            _ => return Err(error(token.span, "this cannot be a label").help("a label is a name, or one digit")),
+        };
+        self.state.jumps.drift.set(old.value.wrapping_sub(dot.value));
+        Ok(())
+    }
+
+    fn assignment(&mut self, cursor: &mut Cursor) -> Fallible {
+        let target = cursor.expect_kind(Kind::NAME, "a name before `=`", &self.asm.names)?;
+        cursor.skip(1);
+        self.state.symbols.slot(target.name()).withdraw_addition();
+        let (mut again, (value, span)) = (*cursor, self.state.expression(&self.asm, cursor)?);
+        cursor.expect_end(&self.asm.names)?;
+        if target.name() == self.state.symbols.dot {
+            return self.move_dot(value, span);
+        }
+        let exact = match self.state.sweep {
+            Sweep::Estimate => self.state.exact_expression(&self.asm, &mut again).map_or(0, |(exact, _)| exact.value),
+            Sweep::Emit if value.kind == Type::EXTERNAL => {
+                return Err(error(span, "a name cannot be assigned an external value")
+                    .help("use the external name itself wherever it is needed"));
+            }
+            _ => value.value,
+        };
+        let slot = self.state.symbols.slot(target.name());
+        slot.set(value, target.span);
+        slot.exact = exact;
+        Ok(())
+    }
+
+    fn move_dot(&mut self, value: Typed, span: Span) -> Fallible {
+        let (segments, sweep) = (&mut self.state.segments, self.state.sweep);
+        let dot = segments.dot();
+        if value.kind.local() != dot.kind {
+            return Err(hints::dot_leaves_segment(value.kind, span));
+        }
+        let (is_bss, segment) = (segments.current == BSS, *segments.open());
+        let offset = match u32::from(value.value.wrapping_sub(segment.base)) {
+            // The end of memory wraps to address 0.
+            0 if segment.offset >= MEMORY / 2 => MEMORY,
+            offset => offset,
+        };
+        if offset < segment.offset && !is_bss && sweep != Sweep::Estimate {
+            let message = format!("this moves `.` back, from {:o} to {:o}", dot.value, value.value);
+            return Err(error(span, message).help("only in bss can it move back: shorten what comes before"));
+        }
+        if offset > segment.offset && !is_bss {
+            self.begin_bytes(span)?;
+        }
+        self.state.segments.move_to(offset, sweep, &mut self.asm, span);
+        Ok(())
+    }
+}
