@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{Args, ColorChoice, Parser, ValueEnum};
 use wes::{Failure, Options, Rom, Views, parse_number};
 
@@ -39,7 +38,7 @@ pub struct Build {
     #[command(flatten)]
     source: Source,
     /// The output format [default: binary]
-    #[arg(short, long, value_parser = choices(wes::formats()))]
+    #[arg(short, long)]
     format: Option<String>,
     /// The output file [default: standard output]
     #[arg(short, long, value_name = "FILE")]
@@ -94,10 +93,10 @@ struct ViewArguments {
 #[derive(Args)]
 pub struct Source {
     /// The CPU, or the path of a CPU's .toml [default: w65c02s]
-    #[arg(short, long, long_help = arch_help())]
+    #[arg(short, long)]
     arch: Option<String>,
     /// The source language [default: that of the CPU]
-    #[arg(short = 'x', long, value_parser = choices(wes::syntaxes()))]
+    #[arg(short = 'x', long)]
     syntax: Option<String>,
     /// Look for included files here too
     #[arg(short = 'I', value_name = "DIR")]
@@ -150,15 +149,6 @@ pub enum MessageForm {
     Human,
     Compact,
     Json,
-}
-
-fn choices(entries: Vec<(&'static str, &'static str)>) -> PossibleValuesParser {
-    PossibleValuesParser::new(entries.into_iter().map(|(name, description)| PossibleValue::new(name).help(description)))
-}
-
-fn arch_help() -> String {
-    let cpus: String = wes::cpus().iter().map(|cpu| format!("\n- {}: {}", cpu.name, cpu.description)).collect();
-    format!("The CPU, or the path of a CPU's .toml [default: w65c02s]\n{cpus}")
 }
 
 /// Reads the value of an option whose bare numbers are in `radix`.

@@ -1,8 +1,10 @@
 //! The subcommands that are wes's own.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{CommandFactory, Subcommand};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use wes::Failure;
 
@@ -24,9 +26,27 @@ pub enum Command {
     Man,
 }
 
-/// The whole command line. The tools are here for the help alone: they read their own arguments.
-pub fn definition() -> clap::Command {
-    Arguments::command().subcommands(tools::TOOLS.iter().map(|tool| clap::Command::new(tool.name).about(tool.about)))
+/// The command line with all that only help and completion need, which is too slow to build for every run.
+fn documented() -> clap::Command {
+    let choices = |entries: Vec<(&'static str, &'static str)>| {
+        PossibleValuesParser::new(
+            entries.into_iter().map(|(name, description)| PossibleValue::new(name).help(description)),
+        )
+    };
+    let cpus: String = wes::cpus().iter().map(|cpu| format!("\n- {}: {}", cpu.name, cpu.description)).collect();
+    Arguments::command()
+        .subcommands(tools::TOOLS.iter().map(|tool| clap::Command::new(tool.name).about(tool.about)))
+        .mut_arg("arch", |arch| {
+            arch.clone().long_help(format!("{}\n{cpus}", arch.get_help().cloned().unwrap_or_default()))
+        })
+        .mut_arg("syntax", |syntax| syntax.value_parser(choices(wes::syntaxes())))
+        .mut_arg("format", |format| format.value_parser(choices(wes::formats())))
+}
+
+/// Reads the command line, or exits with help or an error.
+pub fn parse(words: Vec<OsString>) -> Arguments {
+    Arguments::try_parse_from(&words)
+        .unwrap_or_else(|brief| documented().try_get_matches_from(words).err().unwrap_or(brief).exit())
 }
 
 impl Command {
@@ -34,9 +54,9 @@ impl Command {
         let mut text = Vec::new();
         match self {
             Command::Shims { folder } => return tools::make_shims(&folder),
-            Command::Completions { shell } => clap_complete::generate(shell, &mut definition(), "wes", &mut text),
+            Command::Completions { shell } => clap_complete::generate(shell, &mut documented(), "wes", &mut text),
             Command::Man => {
-                clap_mangen::Man::new(definition()).render(&mut text).map_err(|cause| failed(cause.to_string()))?
+                clap_mangen::Man::new(documented()).render(&mut text).map_err(|cause| failed(cause.to_string()))?
             }
         }
         output::print(&text)

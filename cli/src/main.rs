@@ -11,9 +11,7 @@ mod v7;
 use std::env;
 use std::process::ExitCode;
 
-use clap::FromArgMatches;
-
-use self::arguments::{Arguments, Messages};
+use self::arguments::Messages;
 use self::console::Console;
 
 fn main() -> ExitCode {
@@ -22,8 +20,7 @@ fn main() -> ExitCode {
         let console = Console::new(&Messages::default());
         return console.conclude((tool.run)(flags, &console));
     }
-    let arguments = Arguments::from_arg_matches_mut(&mut commands::definition().get_matches_from(words));
-    let arguments = arguments.unwrap_or_else(|wrong| wrong.exit());
+    let arguments = commands::parse(words);
     let console = Console::new(&arguments.messages);
     console.conclude(match arguments.command {
         Some(command) => command.run(),

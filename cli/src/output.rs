@@ -2,7 +2,7 @@
 //!
 //! Each file is written beside its destination first and renamed only when every one is complete.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -110,12 +110,12 @@ fn real_path(path: &Path) -> io::Result<PathBuf> {
 }
 
 fn check_clashes(replacements: &[Replacement], inputs: &[PathBuf]) -> Result<(), Failure> {
-    let mut seen = HashSet::new();
+    let mut seen = BTreeSet::new();
     if let Some(twice) = replacements.iter().find(|file| !seen.insert(&file.real)) {
         return Err(wrong_option(format!("two outputs would both be written to {}", twice.named.display())));
     }
     // Only a file of the same size can be the same file, which spares opening most.
-    let sizes: HashSet<u64> = replacements.iter().filter_map(|file| Some(file.old.as_ref()?.len())).collect();
+    let sizes: BTreeSet<u64> = replacements.iter().filter_map(|file| Some(file.old.as_ref()?.len())).collect();
     for input in inputs.iter().take_while(|_| !sizes.is_empty()) {
         let handle = match fs::metadata(input) {
             _ if input == Path::new("-") => Handle::stdin(),

@@ -56,7 +56,7 @@ impl<F: Fn(Location) -> Value> Environment for View<'_, F> {
         self.exprs
     }
 
-    #[inline]
+    #[inline(always)]
     fn symbol(&self, symbol: SymbolId) -> Meaning {
         match self.symbols[symbol].definition {
             Definition::Label(location) => Meaning::Value((self.address)(location)),
@@ -267,7 +267,7 @@ impl Assembler {
     }
 
     /// Uses a symbol in an expression. One that is known to be a number becomes that number.
-    #[inline]
+    #[inline(always)]
     pub fn reference(&mut self, id: SymbolId) -> Expr {
         let symbol = &mut self.symbols[id];
         symbol.is_referenced = true;

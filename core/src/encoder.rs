@@ -119,6 +119,23 @@ pub trait OperandReader {
     /// Reads one expression, with any size prefix or byte selector that the syntax allows for `role`.
     fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, role: Role) -> Fallible<Operand>;
 
+    /// Appends the operand that makes up all of `cursor`. Through `dyn`, this saves copying it, which is measurable.
+    #[inline]
+    fn whole_operand(
+        &mut self,
+        asm: &mut Assembler,
+        mut cursor: Cursor,
+        role: Role,
+        out: &mut Vec<Operand>,
+    ) -> Fallible {
+        out.push(self.operand(asm, &mut cursor, role)?);
+        if cursor.at_end() {
+            Ok(())
+        } else {
+            Err(cursor.unexpected("an operator or the end of the operand", &asm.names))
+        }
+    }
+
     /// Where registers are [`Keyword`]s: whether the last expression was one. `None` if only a later line will tell.
     fn was_register(&self) -> Option<bool> {
         Some(false)

@@ -122,7 +122,7 @@ impl Evaluator {
         self.generation += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn evaluate(&mut self, expr: Expr, environment: &impl Environment) -> Result<Value, Unknown> {
         match leaf(expr, environment) {
             Some(value) => Ok(value),
@@ -130,6 +130,7 @@ impl Evaluator {
         }
     }
 
+    #[inline(never)]
     fn evaluate_tree(&mut self, expr: Expr, environment: &impl Environment) -> Outcome {
         self.visit(expr, environment);
         while let Some(step) = self.steps.pop() {
@@ -217,7 +218,7 @@ impl Evaluator {
 }
 
 /// The value of an expression that needs no stack.
-#[inline]
+#[inline(always)]
 fn leaf(expr: Expr, environment: &impl Environment) -> Option<Value> {
     let value = match expr.term {
         Term::None => Value::absolute(0),

@@ -38,7 +38,7 @@ pub use files::{Disk, Files, MemoryFiles, Text};
 pub use ids::{Id, IdVec};
 pub use layout::{Choice, ForwardLabels, Shortest, SizePolicy};
 pub use lines::{Cycles, LineRecord};
-pub use names::{Digest, Name, NameMap, Names};
+pub use names::{Name, NameMap, Names, head_of};
 pub use object::{Assertion, Object, ObjectSection};
 pub use section::{Fill, Location, Origin, SectionHeader, SectionId, SectionKind};
 pub use source::{Call, Place, Sources, Span, Via};

@@ -14,58 +14,56 @@ id_type! {
     Name
 }
 
-/// A name's bytes, folded into a word. Up to eight fit whole, so most names are compared without looking at them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Digest(u64);
+/// How many bytes of a name its entry holds. Most names are compared and hashed as that one number.
+const HEAD: usize = 16;
 
-impl Digest {
-    #[inline]
-    pub fn with(self, byte: u8) -> Digest {
-        Digest(self.0.rotate_left(8) ^ u64::from(byte))
+/// The first bytes of `text` as a little-endian number, padded with zeros.
+#[inline]
+pub fn head_of(text: &[u8]) -> u128 {
+    match text.first_chunk() {
+        Some(head) => u128::from_le_bytes(*head),
+        None => text.iter().rev().fold(0, |head, &byte| head << 8 | u128::from(byte)),
     }
+}
 
-    #[inline]
-    fn of(text: &[u8]) -> Digest {
-        text.iter().fold(Digest::default(), |digest, &byte| digest.with(byte))
+#[inline]
+fn hash(head: u128, text: &[u8]) -> u64 {
+    let mut hasher = FoldHasher::with_seed(0x9e37_79b9_7f4a_7c15, SharedSeed::global_fixed());
+    if text.len() > HEAD {
+        hasher.write(text);
+    } else {
+        hasher.write_u128(head);
     }
-
-    #[inline]
-    fn hash(self, text: &[u8]) -> u64 {
-        let mut hasher = FoldHasher::with_seed(0x9e37_79b9_7f4a_7c15, SharedSeed::global_fixed());
-        match text.first_chunk() {
-            _ if text.len() > 16 => hasher.write(text),
-            start => hasher
-                .write_u128(u128::from(start.map_or(0, |start| u64::from_le_bytes(*start))) << 64 | u128::from(self.0)),
-        }
-        hasher.finish()
-    }
+    hasher.finish()
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Entry {
-    digest: Digest,
-    start: u32,
+    head: [u8; HEAD],
     length: u32,
+    /// In the shared bytes, if the head is not all of it.
+    start: u32,
 }
 
 impl Entry {
     #[inline]
-    fn text<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
-        &bytes[self.start as usize..][..self.length as usize]
+    fn text<'a>(&'a self, long_names: &'a [u8]) -> &'a [u8] {
+        let length = self.length as usize;
+        self.head.get(..length).unwrap_or_else(|| &long_names[self.start as usize..][..length])
     }
 }
 
 /// All the names of one unit.
 #[derive(Clone, Debug)]
 pub struct Names {
-    bytes: Vec<u8>,
+    long_names: Vec<u8>,
     entries: Vec<Entry>,
     table: HashTable<Name>,
 }
 
 impl Default for Names {
     fn default() -> Self {
-        let mut names = Self { bytes: Vec::new(), entries: Vec::new(), table: HashTable::with_capacity(400) };
+        let mut names = Self { long_names: Vec::new(), entries: Vec::new(), table: HashTable::with_capacity(400) };
         names.intern(b"");
         names
     }
@@ -74,50 +72,55 @@ impl Default for Names {
 impl Names {
     /// The name for `text`, if it has been interned.
     pub fn find(&self, text: &[u8]) -> Option<Name> {
-        self.find_digested(text, Digest::of(text))
+        self.find_by_head(text, head_of(text))
     }
 
     #[inline(always)]
-    fn find_digested(&self, text: &[u8], digest: Digest) -> Option<Name> {
-        let same = |name: &Name| {
+    fn find_by_head(&self, text: &[u8], head: u128) -> Option<Name> {
+        // A loop, because `HashTable::find` is not inlined and this is the hottest code there is.
+        for &name in self.table.iter_hash(hash(head, text)) {
             let entry = &self.entries[name.index()];
-            (entry.digest, entry.length as usize) == (digest, text.len())
-                && match text.len() {
-                    ..=8 => true,
-                    // With the first eight bytes equal, an equal digest means that the next eight are too.
-                    9..=16 => self.bytes[entry.start as usize..].first_chunk::<8>() == text.first_chunk(),
-                    _ => entry.text(&self.bytes) == text,
-                }
-        };
-        self.table.iter_hash(digest.hash(text)).copied().find(same)
+            if (u128::from_le_bytes(entry.head), entry.length as usize) == (head, text.len())
+                && (text.len() <= HEAD || entry.text(&self.long_names) == text)
+            {
+                return Some(name);
+            }
+        }
+        None
     }
 
     pub fn intern(&mut self, text: &[u8]) -> Name {
-        self.intern_digested(text, Digest::of(text))
+        self.intern_by_head(text, head_of(text))
     }
 
-    /// For a lexer that has worked out the digest of `text` as it went.
+    /// For a lexer that has the [`head_of`] the text at hand.
     #[inline(always)]
-    pub fn intern_digested(&mut self, text: &[u8], digest: Digest) -> Name {
-        match self.find_digested(text, digest) {
+    pub fn intern_by_head(&mut self, text: &[u8], head: u128) -> Name {
+        match self.find_by_head(text, head) {
             Some(name) => name,
-            None => self.insert(text, digest),
+            None => self.insert(text, head),
         }
     }
 
     #[inline(never)]
-    fn insert(&mut self, text: &[u8], digest: Digest) -> Name {
+    fn insert(&mut self, text: &[u8], head: u128) -> Name {
         let name = Name::from_index(self.entries.len());
-        self.entries.push(Entry { digest, start: self.bytes.len() as u32, length: text.len() as u32 });
-        self.bytes.extend_from_slice(text);
+        self.entries.push(Entry {
+            head: head.to_le_bytes(),
+            length: text.len() as u32,
+            start: self.long_names.len() as u32,
+        });
+        if text.len() > HEAD {
+            self.long_names.extend_from_slice(text);
+        }
         let rehash = |name: &Name| {
             let entry = &self.entries[name.index()];
-            entry.digest.hash(entry.text(&self.bytes))
+            hash(u128::from_le_bytes(entry.head), entry.text(&self.long_names))
         };
         if self.table.len() == self.table.capacity() && self.table.len() < 1 << 16 {
             self.table.reserve(self.table.len() * 3, rehash);
         }
-        self.table.insert_unique(digest.hash(text), name, rehash);
+        self.table.insert_unique(hash(head, text), name, rehash);
         name
     }
 
@@ -135,7 +138,7 @@ impl Names {
 
     #[inline]
     pub fn bytes(&self, name: Name) -> &[u8] {
-        self.entries[name.index()].text(&self.bytes)
+        self.entries[name.index()].text(&self.long_names)
     }
 
     /// The name for a message, cut short if it is very long.

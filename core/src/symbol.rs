@@ -101,12 +101,13 @@ impl Symbols {
     }
 
     /// Finds the symbol, or adds it as undefined.
-    #[inline]
+    #[inline(always)]
     pub fn mention(&mut self, scope: ScopeId, name: Name, span: Span) -> SymbolId {
         self.find(scope, name).unwrap_or_else(|| self.add_version(scope, name, span))
     }
 
     /// Adds an undefined symbol that takes over the name from any earlier one.
+    #[inline(never)]
     pub fn add_version(&mut self, scope: ScopeId, name: Name, span: Span) -> SymbolId {
         let id = self.add_unlisted(scope, name, span);
         if scope == ScopeId::GLOBAL {

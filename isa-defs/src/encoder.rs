@@ -77,7 +77,7 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
     }
 
     /// The first half of [`Encoder::instruction`]: finds the forms that the operands suit, and reads the expressions.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         asm: &mut Assembler,
@@ -99,15 +99,16 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
         operands.clear();
         for &OperandPlan { tokens: Run(start, end), role } in plan.operands.of(&self.plans.operands) {
             let (before, own) = tokens[..end as usize].split_at(start as usize);
-            let mut value = Cursor::new(own, before.last().map_or(span, |token| token.span));
-            operands.push(reader.operand(asm, &mut value, role)?);
-            if !value.at_end() {
-                return Err(value.unexpected("an operator or the end of the operand", &asm.names));
-            }
+            reader.whole_operand(
+                asm,
+                Cursor::new(own, before.last().map_or(span, |token| token.span)),
+                role,
+                operands,
+            )?;
         }
         registers.clear();
         let Plans { candidates, registers: slots, words, .. } = &mut self.plans;
-        for candidate in plan.candidates.of(candidates).iter().take_while(|_| !slots.is_empty()) {
+        for candidate in if slots.is_empty() { &[] } else { plan.candidates.of(candidates) } {
             registers.push(candidate.registers.of(slots).iter().fold(0, |bits, slot| {
                 let word = words.get(&tokens[slot.token as usize], table, &asm.names, notation);
                 let number =
@@ -121,7 +122,7 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
     }
 
     /// The second half: narrows the forms down by the operands' widths and values, and emits what is left.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, asm: &mut Assembler) -> Fallible {
         let candidates = self.reading.plan.candidates.of(&self.plans.candidates);
         let mut set = Candidates::MAX >> (64 - candidates.len());
@@ -197,7 +198,7 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
     }
 
     /// Drops the forms that known values rule out, and all beyond the first that certainly fits.
-    #[inline]
+    #[inline(always)]
     fn narrow_by_value(&self, candidates: &[Candidate], set: Candidates, asm: &mut Assembler) -> Candidates {
         let mut kept = 0;
         for index in members(set) {

@@ -22,7 +22,7 @@ impl LocalScopes {
     }
 
     /// Reads `name`, `.local` or `name.local`. Each name goes through `fold`.
-    #[inline]
+    #[inline(always)]
     pub fn read_name(
         &mut self,
         asm: &mut Assembler,

@@ -55,17 +55,29 @@ pub trait Grammar: Sized {
     }
 
     /// Reads a whole expression and gives its span too.
-    #[inline]
+    #[inline(always)]
     fn expression(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(Expr, Span)> {
         let start = cursor.peek().span;
-        let expr = parse(self, asm, cursor, 0, Nesting::default())?;
+        let expr = parse_inline(self, asm, cursor, 0, Nesting::default())?;
         Ok((expr, start.to(cursor.previous())))
     }
 }
 
 /// Reads the operators of at least `level`, with their operands.
-#[inline]
+#[inline(never)]
 pub fn parse<G: Grammar>(
+    grammar: &mut G,
+    asm: &mut Assembler,
+    cursor: &mut Cursor,
+    level: u8,
+    nesting: Nesting,
+) -> Fallible<Expr> {
+    parse_inline(grammar, asm, cursor, level, nesting)
+}
+
+/// Most expressions are one atom, which then stays in registers all the way.
+#[inline(always)]
+fn parse_inline<G: Grammar>(
     grammar: &mut G,
     asm: &mut Assembler,
     cursor: &mut Cursor,
@@ -94,6 +106,7 @@ impl Nesting {
 }
 
 /// A group, or a prefix operator with its operand.
+#[inline(never)]
 fn compound<G: Grammar>(grammar: &mut G, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
     let first = cursor.take();
     let inner = nesting.deeper(first.span)?;
@@ -106,6 +119,7 @@ fn compound<G: Grammar>(grammar: &mut G, asm: &mut Assembler, cursor: &mut Curso
     Ok(expr)
 }
 
+#[inline(never)]
 fn operators<G: Grammar>(
     grammar: &mut G,
     asm: &mut Assembler,

@@ -3,7 +3,9 @@
 //! It is driven by a table rather than generated because directives change the rules in mid-file. It never fails:
 //! what it cannot read becomes a [`Kind::INVALID`] token, which matters only if the line is assembled.
 
-use wes_core::{Digest, Kind, Name, Names, Span, Token};
+use std::ops::Range;
+
+use wes_core::{Kind, Name, Names, Span, Token, head_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -61,7 +63,7 @@ impl Lexicon {
         self
     }
 
-    /// Allows these bytes inside a name, or forbids them.
+    /// Allows these bytes inside a name, or forbids them. Letters, digits and `_` are always allowed.
     pub const fn in_names(mut self, bytes: &[u8], allowed: bool) -> Self {
         let mut index = 0;
         while index < bytes.len() {
@@ -108,6 +110,8 @@ pub trait Dialect {
 #[derive(Clone, Copy)]
 pub struct Scanner<'a> {
     pub line: &'a [u8],
+    /// The line and whatever follows it.
+    onward: &'a [u8],
     pub at: usize,
     /// The position of the line's first byte.
     start: u32,
@@ -116,7 +120,13 @@ pub struct Scanner<'a> {
 impl<'a> Scanner<'a> {
     #[inline]
     pub fn new(line: &'a [u8], span: Span) -> Self {
-        Self { line, at: 0, start: span.start }
+        Self::in_text(line, 0..line.len(), span)
+    }
+
+    /// For a line of a longer text. This scans faster than the line alone would.
+    #[inline]
+    pub fn in_text(text: &'a [u8], line: Range<usize>, span: Span) -> Self {
+        Self { onward: &text[line.start..], line: &text[line], at: 0, start: span.start }
     }
 
     /// The byte `ahead` bytes on, or 0 past the end.
@@ -153,24 +163,28 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes one byte and whatever continues it as a name.
-    #[inline]
+    #[inline(always)]
     pub fn take_name(&mut self, lexicon: &Lexicon) -> &'a [u8] {
-        let start = self.at;
-        self.at += 1;
-        self.take_while(|byte| lexicon.continues_name(byte));
-        &self.line[start..self.at]
+        self.take_name_and_head(lexicon).0
     }
 
     /// As [`Scanner::take_name`], and interns it.
     #[inline(always)]
     pub fn intern_name(&mut self, lexicon: &Lexicon, names: &mut Names) -> Name {
-        let rest = self.rest();
-        let (mut digest, mut length) = (Digest::default().with(self.peek(0)), 1);
-        while let Some(&byte) = rest.get(length).filter(|&&byte| lexicon.continues_name(byte)) {
-            (digest, length) = (digest.with(byte), length + 1);
+        let (text, head) = self.take_name_and_head(lexicon);
+        names.intern_by_head(text, head)
+    }
+
+    /// Looks at sixteen bytes at once, because a loop would end at a point that the processor cannot predict.
+    #[inline(always)]
+    fn take_name_and_head(&mut self, lexicon: &Lexicon) -> (&'a [u8], u128) {
+        let (rest, window) = (self.rest(), head_of(&self.onward[self.at..]));
+        let mut length = (1 + word_characters(window >> 8)).min(rest.len());
+        while rest.get(length).is_some_and(|&byte| lexicon.continues_name(byte)) {
+            length += 1;
         }
         self.at += length;
-        names.intern_digested(&rest[..length], digest)
+        (&rest[..length], window & FIRST_BYTES[length.min(16)])
     }
 
     #[inline]
@@ -279,7 +293,48 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// Masks for the first 0 to 16 bytes of a little-endian number.
+static FIRST_BYTES: [u128; 17] = {
+    let (mut masks, mut count) = ([0; 17], 1);
+    while count <= 16 {
+        masks[count] = u128::MAX >> (128 - 8 * count);
+        count += 1;
+    }
+    masks
+};
+
+/// How many of the bytes of a little-endian number, from the first, are letters, digits or `_`.
+#[inline(always)]
+fn word_characters(bytes: u128) -> usize {
+    let others = |bytes: u64| {
+        let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+        // Adding to seven bits sets the eighth exactly when they are at least the bound.
+        let within = |low: u64, first: u8, last: u8| (low + each(0x80 - first)) & !(low + each(0x7f - last));
+        let low = bytes & each(0x7f);
+        (bytes | !(within(low | each(0x20), b'a', b'z') | within(low, b'0', b'9') | within(low, b'_', b'_')))
+            & each(0x80)
+    };
+    (u128::from(others((bytes >> 64) as u64)) << 64 | u128::from(others(bytes as u64))).trailing_zeros() as usize / 8
+}
+
 #[cold]
 fn invalid(message: &str, names: &mut Names) -> (Kind, i64) {
     (Kind::INVALID, names.intern(message.as_bytes()).0.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_ends_at_the_first_byte_that_cannot_continue_it() {
+        let lexicon = Lexicon::new(&[]).in_names(b"$", true);
+        for length in 1..40 {
+            for byte in 0..=255 {
+                let text = [&b"aZ_9".repeat(10)[..length], &[byte, b'x', b' ', b'y']].concat();
+                let expected = &text[..if lexicon.continues_name(byte) { length + 2 } else { length }];
+                assert_eq!(Scanner::new(&text, Span::NONE).take_name_and_head(&lexicon), (expected, head_of(expected)));
+            }
+        }
+    }
 }

@@ -60,7 +60,7 @@ impl Grammar for Expressions<'_> {
         Some(Prefix { op, level: 11 })
     }
 
-    #[inline]
+    #[inline(always)]
     fn atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
         let symbol = match cursor.kind() {
             Kind::NUMBER | Kind::CHARACTER => return Ok(Expr::number(cursor.take().value)),
@@ -115,7 +115,7 @@ impl<'a> Expressions<'a> {
     }
 
     /// Reads `name`, `.local`, `local$` or `name.local`.
-    #[inline]
+    #[inline(always)]
     pub fn symbol_name(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(ScopeId, Name, Span)> {
         let options = self.options;
         let fold = |asm: &mut Assembler, name| if options.ignore_case { asm.names.lowercase(name) } else { name };
@@ -124,7 +124,7 @@ impl<'a> Expressions<'a> {
         Ok((if is_local { self.locals.current(asm) } else { scope }, name, span))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn symbol(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
         let (scope, name, span) = self.symbol_name(asm, cursor)?;
         Ok((asm.symbols.mention(scope, name, span), span))
@@ -139,7 +139,7 @@ impl<'a> Expressions<'a> {
     }
 
     /// Reads an immediate or a data item, with the selector that applies to all of it.
-    #[inline]
+    #[inline(always)]
     pub fn selected(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Operand> {
         let first = cursor.peek();
         let shift = match first.kind {
@@ -200,6 +200,7 @@ impl OperandReader for Expressions<'_> {
         Notation::default()
     }
 
+    #[inline(always)]
     fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, role: Role) -> Fallible<Operand> {
         if matches!(role, Role::Data | Role::Immediate) {
             return self.selected(asm, cursor);

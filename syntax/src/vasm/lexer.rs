@@ -55,9 +55,7 @@ impl Dialect for Lexer {
             b'$' if next.is_ascii_alphanumeric() => prefixed(scanner, 16),
             b'%' if next.is_ascii_digit() && !follows_value(scanner, previous) => prefixed(scanner, 2),
             b'@' if next.is_ascii_digit() => prefixed(scanner, 8),
-            b'.' if self.lexicon.continues_name(next) => {
-                named(DOT_NAME, names.intern(scanner.take_name(&self.lexicon)))
-            }
+            b'.' if self.lexicon.continues_name(next) => named(DOT_NAME, scanner.intern_name(&self.lexicon, names)),
             b'"' | b'\'' => self.text(scanner, names, previous),
             b':' if matches!(next, b'+' | b'-') => {
                 scanner.at += 1;

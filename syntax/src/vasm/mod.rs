@@ -144,7 +144,7 @@ impl Reader<'_> {
         loop {
             tokens.clear();
             let result = match self.input.next(&mut self.asm, &mut text, &mut tokens) {
-                Next::Text(range, span) => self.line(Scanner::new(&text[range], span), span, &mut tokens),
+                Next::Text(range, span) => self.line(Scanner::in_text(&text, range, span), span, &mut tokens),
                 Next::Iteration => self.begin_iteration(),
                 Next::End(frame) => {
                     self.end_frame(&frame);

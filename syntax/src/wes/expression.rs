@@ -56,7 +56,7 @@ impl Grammar for Expressions {
         Some(Prefix { op: Some(op), level: UNARY })
     }
 
-    #[inline]
+    #[inline(always)]
     fn atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
         match cursor.kind() {
             Kind::NUMBER | Kind::CHARACTER => Ok(Expr::number(cursor.take().value)),
@@ -72,13 +72,13 @@ impl Grammar for Expressions {
 }
 
 impl Expressions {
-    #[inline]
+    #[inline(always)]
     pub fn symbol(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
         let (scope, name, span) = self.locals.read_name(asm, cursor, |_, name| name)?;
         Ok((asm.symbols.mention(scope, name, span), span))
     }
 
-    #[inline]
+    #[inline(always)]
     fn reference(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
         let (symbol, _) = self.symbol(asm, cursor)?;
         Ok(if nesting.is_skipped { Expr::number(0) } else { asm.reference(symbol) })
@@ -145,6 +145,7 @@ impl OperandReader for Expressions {
         Notation { brackets: true, case_sensitive: true, looser_than_sum }
     }
 
+    #[inline(always)]
     fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, _: Role) -> Fallible<Operand> {
         let (expr, span) = self.expression(asm, cursor)?;
         Ok(Operand { expr, span, width: Width::ByValue, rule: RangeRule::AsField })

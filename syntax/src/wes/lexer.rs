@@ -35,7 +35,7 @@ impl Dialect for Lexer {
     fn literal(&self, scanner: &mut Scanner, names: &mut Names, _: Kind) -> Lexeme {
         match scanner.peek(0) {
             b'.' if LEXICON.class(scanner.peek(1)) == Class::Letter => {
-                named(DOT_NAME, names.intern(scanner.take_name(&LEXICON)))
+                named(DOT_NAME, scanner.intern_name(&LEXICON, names))
             }
             b'.' => Ok((scanner.operator(&LEXICON), 0)),
             b'"' | b'\'' => text(scanner, names),

@@ -104,7 +104,7 @@ impl Reader<'_> {
     fn tokenize(&mut self, line: Next, tokens: &mut Vec<Token>) -> Span {
         match line {
             Next::Text(range, span) => {
-                Scanner::new(&self.text[range], span).tokens(&Lexer, &mut self.asm.names, tokens);
+                Scanner::in_text(&self.text, range, span).tokens(&Lexer, &mut self.asm.names, tokens);
                 span
             }
             Next::Tokens(span) => span,
