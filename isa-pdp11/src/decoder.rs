@@ -1,90 +1,165 @@
 //! From words back to an instruction, in the notation of Unix's assembler.
 
+use wes_core::{Decoded, Decoder, Notation, Shown};
+
 use crate::class::{ACCUMULATORS, Class, REGISTERS};
 use crate::fields::{BACK, BRANCH};
 use crate::operand::{AUTODECREMENT, AUTOINCREMENT, DEFERRED, INDEX, PC};
 use crate::table;
 
-/// An instruction that assembles back to the words that it came from.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Decoded {
-    pub text: String,
-    /// In bytes.
-    pub size: usize,
-    /// Where it branches, jumps or calls to, if that is a fixed address.
-    pub target: Option<u16>,
-}
+/// Gives only instructions that assemble back to the words that they came from.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pdp11Decoder;
 
 /// The words of one instruction while they are read.
 struct Words<'a> {
     bytes: &'a [u8],
-    address: u16,
+    address: i64,
     size: usize,
-    /// The address that the last operand names.
-    named: Option<u16>,
+    /// The registers that mode 0 names.
+    direct: &'a [&'a str],
+    out: &'a mut Decoded,
 }
 
-/// Decodes the instruction at the start of `bytes`, which lie at `address`.
-pub fn decode(bytes: &[u8], address: u16) -> Option<Decoded> {
-    let mut words = Words { bytes, address, size: 0, named: None };
-    let word = words.next().filter(|_| address.is_multiple_of(2))?;
-    let row = table().forms.iter().find(|row| !row.is_alias && u128::from(word) & row.mask == row.bits)?;
-    let (name, class) = (table().mnemonic_name(row.mnemonic as usize), Class::of_row(row));
-    let registers: &[&str] = if table().text(row.mode).starts_with("float") { &ACCUMULATORS } else { &REGISTERS };
-    let (register, accumulator) = (REGISTERS[usize::from(word >> 6 & 7)], ACCUMULATORS[usize::from(word >> 6 & 3)]);
-    let operands = match class {
-        Class::Implied => return Some(Decoded { text: name.into(), size: 2, target: None }),
-        Class::Single => words.general(word, registers)?,
-        Class::Double => format!("{},{}", words.general(word >> 6, registers)?, words.general(word, registers)?),
-        Class::Register => REGISTERS[usize::from(word & 7)].into(),
-        Class::Number => format!("{:o}", word & !(row.mask as u16)),
-        Class::FromRegister => format!("{register},{}", words.general(word, registers)?),
-        Class::ToRegister => format!("{},{register}", words.general(word, registers)?),
-        Class::FromAccumulator => format!("{accumulator},{}", words.general(word, registers)?),
-        // Written out, a load from fr0 to fr3 would assemble as a store.
-        Class::ToAccumulator if name == "movf" && word & 0o77 < 4 => return None,
-        Class::ToAccumulator | Class::FloatMove => format!("{},{accumulator}", words.general(word, registers)?),
-        Class::Branch | Class::Jump | Class::JumpIf => words.branch((BRANCH.read)(bytes)),
-        Class::Loop => format!("{register},{}", words.branch((BACK.read)(bytes))),
-    };
-    let transfers = matches!(class, Class::Branch | Class::Loop) || matches!(name, "jmp" | "jsr");
-    Some(Decoded { text: format!("{name} {operands}"), size: words.size, target: words.named.filter(|_| transfers) })
+impl Decoder for Pdp11Decoder {
+    fn decode(&mut self, bytes: &[u8], address: i64, _: Notation, out: &mut Decoded) -> Option<usize> {
+        let word = u16::from_le_bytes(*bytes.first_chunk().filter(|_| address % 2 == 0)?);
+        let row = table().forms.iter().find(|row| !row.is_alias && u128::from(word) & row.mask == row.bits)?;
+        let (name, class) = (table().mnemonic_name(row.mnemonic as usize), Class::of_row(row));
+        out.push_text(name);
+        if class != Class::Implied {
+            out.push_text(" ");
+        }
+        let direct: &[&str] = if table().text(row.mode).starts_with("float") { &ACCUMULATORS } else { &REGISTERS };
+        let mut words = Words { bytes, address, size: 2, direct, out };
+        let register = match class {
+            Class::FromAccumulator | Class::ToAccumulator => ACCUMULATORS[usize::from(word >> 6 & 3)],
+            _ => REGISTERS[usize::from(word >> 6 & 7)],
+        };
+        match class {
+            Class::Implied => {}
+            Class::Single => words.general(word)?,
+            Class::Double => {
+                words.general(word >> 6)?;
+                words.text(&[","]).general(word)?;
+            }
+            Class::Register => words.out.push_text(REGISTERS[usize::from(word & 7)]),
+            Class::Number => words.out.parts.push(Shown::Number { value: (word & !(row.mask as u16)).into(), bits: 8 }),
+            Class::FromRegister | Class::FromAccumulator => words.text(&[register, ","]).general(word)?,
+            // Written out, a load from fr0 to fr3 would assemble as a store.
+            Class::ToAccumulator if name == "movf" && word & 0o77 < 4 => return None,
+            Class::ToRegister | Class::ToAccumulator | Class::FloatMove => {
+                words.general(word)?;
+                words.text(&[",", register]);
+            }
+            Class::Branch | Class::Jump | Class::JumpIf => words.branch((BRANCH.read)(bytes))?,
+            Class::Loop => words.text(&[register, ","]).branch((BACK.read)(bytes))?,
+        }
+        Some(words.size)
+    }
+
+    fn alignment(&self) -> usize {
+        2
+    }
 }
 
 impl Words<'_> {
-    fn next(&mut self) -> Option<u16> {
+    fn next(&mut self) -> Option<i64> {
         let word = u16::from_le_bytes(*self.bytes.get(self.size..)?.first_chunk()?);
         self.size += 2;
-        Some(word)
+        Some(word.into())
+    }
+
+    fn text(&mut self, texts: &[&str]) -> &mut Self {
+        texts.iter().filter(|text| !text.is_empty()).for_each(|text| self.out.push_text(text));
+        self
     }
 
     /// `distance` counts from the next word.
-    fn branch(&mut self, distance: i64) -> String {
-        let distance = distance + 2;
-        self.named = Some(self.address.wrapping_add(distance as u16));
-        format!(".{}{:o}", if distance < 0 { '-' } else { '+' }, distance.abs())
+    fn branch(&mut self, distance: i64) -> Option<()> {
+        let target = u16::try_from(self.address + 2 + distance).ok()?;
+        self.out.parts.push(Shown::Target(target.into()));
+        Some(())
     }
 
-    /// The operand in the low six bits. `direct` names the registers of mode 0.
-    fn general(&mut self, bits: u16, direct: &[&str]) -> Option<String> {
-        let (number, is_deferred) = (bits & 7, bits & DEFERRED != 0);
-        let (register, star) = (REGISTERS[usize::from(number)], if is_deferred { "*" } else { "" });
-        Some(match (bits & INDEX, number) {
+    /// The operand in the low six bits. Only a branch has a [`Shown::Target`], since only it cannot take a number.
+    fn general(&mut self, bits: u16) -> Option<()> {
+        let (number, is_deferred) = (usize::from(bits & 7), bits & DEFERRED != 0);
+        let (register, star) = (REGISTERS[number], if is_deferred { "*" } else { "" });
+        match (bits & INDEX, bits & 7) {
             (AUTOINCREMENT, PC) => {
                 let value = self.next()?;
-                self.named = is_deferred.then_some(value);
-                format!("{star}${value:o}")
+                let shown =
+                    if is_deferred { Shown::Address { value, bits: 16 } } else { Shown::Number { value, bits: 16 } };
+                self.text(&[star, "$"]).out.parts.push(shown);
             }
             (INDEX, PC) => {
-                let address = self.next()?.wrapping_add(self.address).wrapping_add(self.size as u16);
-                self.named = (!is_deferred).then_some(address);
-                format!("{star}{address:o}")
+                let value = (self.next()? + self.address + self.size as i64) & 0xffff;
+                self.text(&[star]).out.parts.push(Shown::Address { value, bits: 16 });
             }
-            (AUTOINCREMENT, _) => format!("{star}({register})+"),
-            (AUTODECREMENT, _) => format!("{star}-({register})"),
-            (INDEX, _) => format!("{star}{:o}({register})", self.next()?),
-            _ if is_deferred => format!("({register})"),
-            _ => direct.get(usize::from(number)).unwrap_or(&register).to_string(),
-        })
+            (INDEX, _) => {
+                let value = self.next()?;
+                self.text(&[star]).out.parts.push(Shown::Number { value, bits: 16 });
+                self.text(&["(", register, ")"]);
+            }
+            (mode, _) => {
+                self.text(&match mode {
+                    AUTOINCREMENT => [star, "(", register, ")+"],
+                    AUTODECREMENT => [star, "-(", register, ")"],
+                    _ if is_deferred => ["", "(", register, ")"],
+                    _ => ["", "", self.direct.get(number).unwrap_or(&register), ""],
+                });
+            }
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(words: &[u16]) -> Option<String> {
+        let (bytes, mut out) =
+            (words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(), Decoded::default());
+        assert_eq!(Pdp11Decoder.decode(&bytes, 0o1000, Notation::default(), &mut out)?, bytes.len());
+        let mut rest = out.text.as_str();
+        let show = |part: &Shown| match *part {
+            Shown::Text(length) => {
+                let text;
+                (text, rest) = rest.split_at(length.into());
+                text.to_owned()
+            }
+            Shown::Number { value, .. } | Shown::Address { value, .. } | Shown::Target(value) => format!("{value:o}"),
+            Shown::Widen(_) => unreachable!("an address has one width"),
+        };
+        Some(out.parts.iter().map(show).collect())
+    }
+
+    #[test]
+    fn shows_each_class_and_mode() {
+        let cases: [(&[u16], &str); 11] = [
+            (&[0o012767, 5, 0o10], "mov $5,1016"),
+            (&[0o113152], "movb *(r1)+,*-(r2)"),
+            (&[0o005073, 2], "clr *2(r3)"),
+            (&[0o004737, 0o400], "jsr pc,*$400"),
+            (&[0o001377], "bne 1000"),
+            (&[0o077102], "sob r1,776"),
+            (&[0o070113], "mul (r3),r1"),
+            (&[0o172604], "movf fr4,fr2"),
+            (&[0o175601], "movfi fr2,r1"),
+            (&[0o104404], "sys 4"),
+            (&[0], "halt"),
+        ];
+        for (words, expected) in cases {
+            assert_eq!(text(words).as_deref(), Some(expected));
+        }
+    }
+
+    #[test]
+    fn refuses_what_would_not_assemble_back() {
+        for words in [[0o172401], [0o012700], [0o000010]] {
+            assert_eq!(text(&words), None);
+        }
     }
 }

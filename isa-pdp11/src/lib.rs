@@ -6,7 +6,7 @@ mod encoder;
 mod fields;
 mod operand;
 
-pub use decoder::{Decoded, decode};
+pub use decoder::Pdp11Decoder;
 pub use encoder::Pdp11;
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));

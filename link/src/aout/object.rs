@@ -4,8 +4,8 @@ use wes_core::{Base, Binding, Definition, Evaluator, Fallible, Id, Object, Origi
 
 use super::{GLOBAL, Magic, PC_RELATIVE, SYMBOL_SHIFT, TO_EXTERNAL, header, misplaced, push_symbol};
 
-/// Writes an object that the v7 syntax made.
-pub fn write_object(object: &Object) -> Fallible<Vec<u8>, Place> {
+/// Writes an object that the v7 syntax made. Its sections are left with the words of the file, for a listing.
+pub fn write_object(object: &mut Object) -> Fallible<Vec<u8>, Place> {
     let (mut starts, mut sizes) = ([0; 3], [0; 4]);
     for (index, section) in object.sections.iter().enumerate() {
         if section.header.origin != Origin::Floating || section.header.align > 2 {
@@ -14,7 +14,7 @@ pub fn write_object(object: &Object) -> Fallible<Vec<u8>, Place> {
         (starts[index], sizes[index]) = (sizes.iter().sum(), section.size.into());
     }
     let mut evaluator = Evaluator::default();
-    let mut evaluate = |expr| evaluator.evaluate(expr, object).expect("a v7 value is one base and an offset");
+    let mut evaluate = |expr| evaluator.evaluate(expr, &*object).expect("a v7 value is one base and an offset");
     let address = |value: Value| value.offset + if let Base::Section(id) = value.base { starts[id.index()] } else { 0 };
 
     let mut symbols = Vec::new();
@@ -51,6 +51,9 @@ pub fn write_object(object: &Object) -> Fallible<Vec<u8>, Place> {
             let kind = kind | if field.relative.is_some() { PC_RELATIVE } else { 0 };
             relocations[bytes].copy_from_slice(&kind.to_le_bytes());
         }
+    }
+    for (section, start) in object.sections.iter_mut().zip(starts) {
+        section.bytes = contents[start as usize..][..section.bytes.len()].to_vec();
     }
     sizes[3] = symbols.len() as i64;
     Ok([header(Magic::Plain, sizes, false)?, contents, relocations, symbols].concat())

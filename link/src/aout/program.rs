@@ -1,6 +1,6 @@
 //! Writing a linked a.out.
 
-use wes_core::{Binding, Expr, Fallible, Place};
+use wes_core::{Binding, Expr, Fallible, Place, error};
 
 use super::archive::MemberName;
 use super::placement::{BLOCK, ENDS, contents, round_up};
@@ -18,6 +18,12 @@ const BSS: u16 = TEXT + 2;
 
 /// A program as `ld` writes it.
 pub fn write_program(program: &mut Program, magic: Magic, strip: Option<Strip>) -> Fallible<Vec<u8>, Place> {
+    for global in program.globals.iter().filter(|global| global.definer == Definer::Nothing) {
+        let unused =
+            error(None, format!("`{}` is declared `.globl`, but nothing defines it", program.names.show(global.name)));
+        let help = "if it is there to draw in a library member, name that library again at the end";
+        program.diagnostics.push(unused.help(help).warning());
+    }
     let mut symbols = Vec::new();
     if strip.is_none() {
         program.objects.ids().for_each(|object| push_locals(program, object, &mut symbols));

@@ -88,7 +88,9 @@ impl Reader {
                     return Err(error(span, format!("this is {}, which needs a whole word", value.kind.describe()))
                         .help("use the difference of two labels, or make it a plain number with `[label^0]`"));
                 }
-                self.asm.emit_bytes(&value.value.to_le_bytes()[..1]);
+                let ([low, high], segment) = (value.value.to_le_bytes(), self.state.segments.open());
+                self.asm.emit_bytes(&[low]);
+                segment.spill = (segment.offset + 1, high);
             }
             self.state.segments.advance(1);
             if !cursor.eat(b',') {

@@ -18,6 +18,8 @@ pub struct Segment {
     pub offset: u32,
     /// The highest offset so far.
     pub size: u32,
+    /// The offset after the last `.byte`, and its value's high byte, which the original leaves there.
+    pub spill: (u32, u8),
     /// What `.org` and `.boundary` ask for.
     pub origin: Option<u16>,
     pub boundary: Option<u16>,
@@ -128,10 +130,20 @@ impl Segments {
         self.move_to(offset.saturating_add(offset % 2), sweep, asm, span);
     }
 
+    /// Like `.even`, except that this padding is not cleared.
+    fn close(&mut self, sweep: Sweep, asm: &mut Assembler, span: Span) {
+        let Segment { offset, spill: (spilled_at, byte), .. } = *self.open();
+        if offset % 2 == 1 && spilled_at == offset {
+            asm.emit_bytes(&[byte]);
+            self.advance(1);
+        }
+        self.make_even(sweep, asm, span);
+    }
+
     /// Leaves a segment at an even address, as every sweep but the first does.
     pub fn switch(&mut self, to: usize, sweep: Sweep, asm: &mut Assembler, span: Span) {
         if sweep != Sweep::Estimate {
-            self.make_even(sweep, asm, span);
+            self.close(sweep, asm, span);
         }
         self.current = to;
         asm.switch_section(self.section(to));
@@ -139,7 +151,7 @@ impl Segments {
 
     /// Rounds every segment's size up to even.
     pub fn finish(&mut self, sweep: Sweep, asm: &mut Assembler) {
-        self.make_even(sweep, asm, Span::NONE);
+        self.close(sweep, asm, Span::NONE);
         if self.all[BSS].size % 2 == 1 {
             self.switch(BSS, sweep, asm, Span::NONE);
             self.move_to(self.all[BSS].size + 1, sweep, asm, Span::NONE);
