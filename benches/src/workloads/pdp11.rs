@@ -48,6 +48,6 @@ fn program(routines: usize) -> String {
 fn jumps(count: usize) -> String {
     let mut rng = Rng::with_seed(1);
     let line =
-        |index: usize| format!("l{index}:\tjne\tl{}\n", (index + rng.usize(..120)).saturating_sub(60).min(count - 1));
+        |index: usize| format!("l{index}:\tjne\tl{}\n", (index + rng.usize(..80)).saturating_sub(40).min(count - 1));
     (0..count).map(line).collect()
 }

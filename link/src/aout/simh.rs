@@ -27,8 +27,10 @@ pub fn deposits(program: &Program) -> Vec<u8> {
 /// A blank and a number. `write!` would take as long as assembling does.
 #[inline]
 fn push_octal(text: &mut Vec<u8>, number: u32) {
+    let digit = |place: u32| b'0' + (number >> (3 * place) & 7) as u8;
+    let digits = [5, 4, 3, 2, 1, 0].map(digit);
     text.push(b' ');
-    text.extend((0..=(number | 1).ilog2() / 3).rev().map(|digit| b'0' + (number >> (3 * digit) & 7) as u8));
+    text.extend_from_slice(&digits[5 - (number | 1).ilog2() as usize / 3..]);
 }
 
 /// A paper tape for DEC's absolute loader, which `load` reads.

@@ -7,7 +7,7 @@ use wes_core::{
     Token, Width, error,
 };
 
-use super::jumps::Jumps;
+use super::jumps::{Jumps, REACH};
 use super::lexer::{BACKWARD, FORWARD};
 use super::segments::Segments;
 use super::symbols::Symbols;
@@ -21,8 +21,8 @@ pub struct Expressions {
     pub segments: Segments,
     pub jumps: Rc<Jumps>,
     pub sweep: Sweep,
-    /// The instruction whose operands are being read is `jbr` or one of its kin.
-    pub in_jump: bool,
+    /// While the last sweep reads `jbr` or one of its kin: whether it is short.
+    pub jump_is_short: Option<bool>,
     /// The first sweep's value will decide something, and is no mere estimate.
     is_exact: bool,
     /// The last external name read, and the type of the last operand.
@@ -50,11 +50,24 @@ fn operator(kind: Kind) -> Option<Operator> {
 impl Expressions {
     pub fn new(symbols: Symbols, segments: Segments, jumps: Rc<Jumps>) -> Self {
         let (sweep, last_type) = (Sweep::Estimate, Type::UNDEFINED);
-        Self { symbols, segments, jumps, sweep, in_jump: false, is_exact: false, external: None, last_type }
+        Self { symbols, segments, jumps, sweep, jump_is_short: None, is_exact: false, external: None, last_type }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expression(&mut self, asm: &Assembler, cursor: &mut Cursor) -> Fallible<(Typed, Span)> {
+        // Most expressions are one name or number.
+        if let [first, rest @ ..] = cursor.rest()
+            && matches!(first.kind, Kind::NAME | Kind::NUMBER)
+            && rest.first().is_none_or(|next| matches!(next.kind.0, b',' | b'(' | b')'))
+        {
+            cursor.skip(1);
+            let mut value =
+                if first.kind == Kind::NAME { self.name(asm, *first)? } else { Typed::absolute(first.value as u16) };
+            if self.sweep == Sweep::Emit && value.kind != Type::EXTERNAL {
+                value.kind = value.kind.local();
+            }
+            return Ok((value, first.span));
+        }
         let start = cursor.peek().span;
         let value = self.fold(asm, cursor, Nesting::default())?;
         Ok((value, start.to(cursor.previous())))
@@ -124,7 +137,7 @@ impl Expressions {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self, asm: &Assembler, token: Token) -> Fallible<Typed> {
         if token.name() == self.symbols.dot {
             return Ok(self.segments.dot());
@@ -176,8 +189,11 @@ impl Expressions {
     fn target(&self, asm: &Assembler, value: Typed) -> Expr {
         let here = asm.address(asm.here());
         let term = here.as_absolute().map_or(Term::Section(asm.current_section()), |_| Term::None);
-        let distance = value.value.wrapping_sub(self.segments.dot().value).cast_signed();
-        Expr { term, addend: here.offset + i64::from(distance) }
+        Expr { term, addend: here.offset + i64::from(self.distance(value)) }
+    }
+
+    fn distance(&self, target: Typed) -> i16 {
+        target.value.wrapping_sub(self.segments.dot().value).cast_signed()
     }
 
     fn branch(&mut self, asm: &Assembler, value: Typed, span: Span) -> Fallible<Expr> {
@@ -185,8 +201,13 @@ impl Expressions {
         Ok(match self.sweep {
             // The original's estimate does not see that a global label is in this segment.
             Sweep::Estimate if value.kind != own => Expr::number(0),
-            Sweep::Emit if self.in_jump && !self.jumps.take_is_short() => self.word(value, false),
-            Sweep::Emit if value.kind.local() != own => return Err(hints::branch_away(value.kind, self.in_jump, span)),
+            Sweep::Emit if self.jump_is_short == Some(false) => self.word(value, false),
+            Sweep::Emit if value.kind.local() != own => {
+                return Err(hints::branch_away(value.kind, self.jump_is_short.is_some(), span));
+            }
+            Sweep::Emit if self.jump_is_short == Some(true) && !REACH.contains(&self.distance(value)) => {
+                return Err(hints::jump_misjudged(span));
+            }
             _ => self.target(asm, value),
         })
     }

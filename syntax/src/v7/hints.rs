@@ -123,6 +123,12 @@ pub fn branch_away(target: Type, is_jump: bool, span: Span) -> Box<Diagnostic> {
 }
 
 #[cold]
+pub fn jump_misjudged(span: Span) -> Box<Diagnostic> {
+    error(span, "this jump was made short on an estimate of the addresses, and does not reach")
+        .help("write `jmp`, after a branch on the opposite condition if need be")
+}
+
+#[cold]
 pub fn size_changed(span: Span) -> Box<Diagnostic> {
     error(span, "this statement changes its size once the later definitions are known")
         .help("define its registers, instructions and sizes above it; to move `.` outside the text, write `.=.+n`")

@@ -1,6 +1,7 @@
 //! How the original sizes `jbr` and its kin. The result is not the smallest, and no other method gives its bytes.
 
 use std::cell::{Cell, RefCell};
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use wes_core::{Choice, SizePolicy};
@@ -9,6 +10,8 @@ use super::Sweep;
 
 /// Only this many jumps can be short.
 const REMEMBERED: usize = 1024;
+/// The distances that a branch can go, from its own address.
+pub const REACH: RangeInclusive<i16> = -254..=256;
 const SHORT: usize = 0;
 const LONG: usize = 1;
 
@@ -50,13 +53,13 @@ impl SizePolicy for JumpPolicy {
             Some((target.offset - here.offset) as i16)
         };
         let is_short = match jumps.sweep.get() {
-            Some(Sweep::Estimate) => matches!(distance(), Some(-254..=-1)),
+            Some(Sweep::Estimate) => distance().is_some_and(|distance| (*REACH.start()..0).contains(&distance)),
             Some(Sweep::Fix) if jumps.is_short.borrow().len() < REMEMBERED => {
                 let corrected = |distance: i16| match distance {
                     1.. => distance.wrapping_sub_unsigned(jumps.drift.get()),
                     _ => distance,
                 };
-                let is_short = matches!(distance().map(corrected), Some(-254..=256));
+                let is_short = distance().is_some_and(|distance| REACH.contains(&corrected(distance)));
                 jumps.is_short.borrow_mut().push(is_short);
                 is_short
             }

@@ -78,8 +78,9 @@ impl Reader {
         if keyword.kind > Type::BSS {
             cursor.skip(1);
             if let Some(mnemonic) = self.encoder.mnemonic_of(keyword.kind.0, keyword.value.into()) {
+                let is_sized = matches!(keyword.kind, Type::JUMP | Type::JUMP_IF) && self.state.sweep == Sweep::Emit;
+                self.state.jump_is_short = is_sized.then(|| self.state.jumps.take_is_short());
                 self.begin_word(first.span)?;
-                self.state.in_jump = matches!(keyword.kind, Type::JUMP | Type::JUMP_IF);
                 let start = self.asm.address(self.asm.here()).offset;
                 self.encoder.instruction(&mut self.asm, mnemonic, first.span, &mut cursor, &mut self.state)?;
                 self.state.segments.advance((self.asm.address(self.asm.here()).offset - start) as u32);
@@ -140,7 +141,7 @@ impl Reader {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin_word(&mut self, span: Span) -> Fallible {
         if self.state.segments.open().offset % 2 == 1 && self.state.sweep != Sweep::Estimate {
             self.state.segments.advance(1);
@@ -189,7 +190,9 @@ impl Reader {
         let (mut again, (value, span)) = (*cursor, self.state.expression(&self.asm, cursor)?);
         cursor.expect_end(&self.asm.names)?;
         if target.name() == self.state.symbols.dot {
-            return self.move_dot(value, span);
+            let reserves = matches!(again.rest(), [dot, plus, size @ ..]
+                if dot.kind == Kind::NAME && dot.name() == target.name() && plus.is(b'+') && !size.iter().any(|token| token.is(b'-')));
+            return self.move_dot(value, reserves, span);
         }
         let exact = match self.state.sweep {
             Sweep::Estimate => self.state.exact_expression(&self.asm, &mut again).map_or(0, |(exact, _)| exact.value),
@@ -205,17 +208,18 @@ impl Reader {
         Ok(())
     }
 
-    fn move_dot(&mut self, value: Typed, span: Span) -> Fallible {
+    /// `reserves` is for `.=.+size`, which must not wrap around to a lower address.
+    fn move_dot(&mut self, value: Typed, reserves: bool, span: Span) -> Fallible {
         let (segments, sweep) = (&mut self.state.segments, self.state.sweep);
         let dot = segments.dot();
         if value.kind.local() != dot.kind {
             return Err(hints::dot_leaves_segment(value.kind, span));
         }
         let (is_bss, segment) = (segments.current == BSS, *segments.open());
-        let offset = match u32::from(value.value.wrapping_sub(segment.base)) {
-            // The end of memory wraps to address 0.
-            0 if segment.offset >= MEMORY / 2 => MEMORY,
-            offset => offset,
+        let offset = if reserves {
+            segment.offset.saturating_add(value.value.wrapping_sub(dot.value).into())
+        } else {
+            value.value.wrapping_sub(segment.base).into()
         };
         if offset < segment.offset && !is_bss && sweep != Sweep::Estimate {
             let message = format!("this moves `.` back, from {:o} to {:o}", dot.value, value.value);
