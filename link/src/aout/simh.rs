@@ -27,10 +27,12 @@ pub fn deposits(program: &Program) -> Vec<u8> {
 /// A blank and a number. `write!` would take as long as assembling does.
 #[inline]
 fn push_octal(text: &mut Vec<u8>, number: u32) {
-    let digit = |place: u32| b'0' + (number >> (3 * place) & 7) as u8;
-    let digits = [5, 4, 3, 2, 1, 0].map(digit);
-    text.push(b' ');
-    text.extend_from_slice(&digits[5 - (number | 1).ilog2() as usize / 3..]);
+    let length = (number | 1).ilog2() / 3 + 1;
+    // Copying a fixed size and cutting it back is faster than copying the length.
+    let aligned = number << (3 * (6 - length));
+    let digit = |place: u32| b'0' + (aligned >> (3 * place) & 7) as u8;
+    text.extend_from_slice(&[b' ', digit(5), digit(4), digit(3), digit(2), digit(1), digit(0)]);
+    text.truncate(text.len() - (6 - length) as usize);
 }
 
 /// A paper tape for DEC's absolute loader, which `load` reads.

@@ -73,6 +73,7 @@ impl Syntax for V7 {
                 break;
             }
         }
+        drop(source);
         let Reader { mut asm, state, .. } = reader;
         if state.sweep == Sweep::Emit {
             state.symbols.export(&mut asm, &state.segments);
