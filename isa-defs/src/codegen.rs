@@ -25,10 +25,10 @@ pub fn build_tables(names: &[&str], elsewhere: &dyn Fn(&str) -> Option<&'static 
     let path = |name: &str| folder.join(format!("{name}.toml"));
     let read = |name: &str| fs::read(path(name)).ok().or_else(|| Some(elsewhere(name)?.into())).map(Text::new);
     let mut code = format!("pub static CPUS: [wes_isa_defs::codegen::BuiltIn; {}] = {{\n", names.len());
-    code += "use std::borrow::Cow::Borrowed;\nuse wes_isa_defs::table::*;\nuse {ByteOrder::*, Piece::*, Role::*};\n[";
+    code += "use std::borrow::Cow::Borrowed;\nuse wes_isa_defs::table::*;\n#[allow(unused_imports)]\nuse {BinaryOp::*, ByteOrder::*, Piece::*, Role::*, Step::*, UnaryOp::*};\n[";
     for name in names {
         match load(&path(name), read(name).unwrap_or_default(), &read) {
-            Ok(table) => code += &table_code(&table, &path(name)),
+            Ok(definition) => code += &table_code(&definition.table, &path(name)),
             Err(reports) => return fail_build(&reports),
         }
     }
@@ -62,7 +62,7 @@ fn table_code(table: &Table, toml: &Path) -> String {
          unit_bits: {unit_bits}, byte_order: {byte_order:?}, initial_flags: {initial_flags}, \
          longest_mnemonic: {longest_mnemonic},\n"
     );
-    let lists: [(&str, &str, &dyn Debug); 14] = [
+    let lists: [(&str, &str, &dyn Debug); 15] = [
         ("name", "", &table.name),
         ("description", "", &table.description),
         ("text", "", &table.text),
@@ -75,6 +75,7 @@ fn table_code(table: &Table, toml: &Path) -> String {
         ("word_slots", "&", &table.word_slots),
         ("members", "&", &table.members),
         ("value_slots", "&", &table.value_slots),
+        ("formulas", "&", &table.formulas),
         ("forms", "&", &table.forms),
         ("fields", "&", &table.fields),
     ];

@@ -3,14 +3,14 @@
 use std::ops::Deref;
 
 use wes_core::{
-    Assembler, Cpu, Cursor, Diagnostic, Encoder, Fallible, Fixup, Form, Mnemonic, Notation, Operand, OperandReader,
-    Span, Width, error,
+    Assembler, Cpu, Cursor, Diagnostic, Encoder, Expr, Fallible, Fixup, Form, Kind, Mnemonic, Notation, Operand,
+    OperandReader, RangeRule, Span, Width, error,
 };
 
 use crate::codegen::BuiltIn;
 use crate::mismatch::{Mismatch, missing_mnemonic};
 use crate::plan::{Candidate, OperandPlan, Plan, Plans, Statement};
-use crate::table::{FormRow, Run, Table};
+use crate::table::{FormRow, Run, Step, Table};
 
 /// Encodes the instructions of one table. `T` is a reference or a shared pointer to it.
 pub struct TableEncoder<T = &'static Table> {
@@ -46,6 +46,30 @@ fn members(mut set: Candidates) -> impl Iterator<Item = usize> {
         set &= set.wrapping_sub(1);
         index
     })
+}
+
+/// The value of one of a pseudo-instruction's formulas. An error is placed at the last operand that it uses.
+#[inline(never)]
+fn work_out(formula: &[Step], operands: &[Operand], mut span: Span, asm: &mut Assembler) -> Fallible<Operand> {
+    let mut stack = Vec::new();
+    for &step in formula {
+        let mut pop = || stack.pop().expect("a formula is well formed");
+        let value = match step {
+            Step::Constant(value) => Expr::number(value),
+            Step::Operand(index) => {
+                span = operands[usize::from(index)].span;
+                operands[usize::from(index)].expr
+            }
+            Step::Here => asm.address_expr(asm.here()),
+            Step::Unary(op) => asm.exprs.unary(op, pop(), span)?,
+            Step::Binary(op) => {
+                let (right, left) = (pop(), pop());
+                asm.exprs.binary(op, left, right, span)?
+            }
+        };
+        stack.push(value);
+    }
+    Ok(Operand { expr: stack[0], span, width: Width::ByValue, rule: RangeRule::AsField })
 }
 
 impl<T: Deref<Target = Table>> TableEncoder<T> {
@@ -105,6 +129,9 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
                 role,
                 operands,
             )?;
+        }
+        for formula in plan.formulas.of(&self.plans.formulas) {
+            operands.push(work_out(formula.of(&table.formulas), operands, span, asm)?);
         }
         registers.clear();
         let Plans { candidates, registers: slots, words, .. } = &mut self.plans;
@@ -244,6 +271,31 @@ impl<T: Deref<Target = Table>> Encoder for TableEncoder<T> {
 
     fn explain_missing(&self, name: &[u8], span: Span) -> Option<Box<Diagnostic>> {
         missing_mnemonic(&self.table, self.relatives, name, span)
+    }
+
+    /// `.setflag name` and `.clearflag name`
+    fn directive(
+        &mut self,
+        asm: &mut Assembler,
+        name: &[u8],
+        _: Span,
+        operands: &mut Cursor,
+        _: &mut dyn OperandReader,
+    ) -> Fallible<bool> {
+        if !matches!(name, b"setflag" | b"clearflag") {
+            return Ok(false);
+        }
+        let flag = operands.expect_kind(Kind::NAME, "the name of a flag", &asm.names)?;
+        match self.table.flag(&asm.names.show(flag.name())) {
+            0 => {
+                return Err(
+                    error(flag.span, "the CPU has no such flag").help("its description lists them under `[flags]`")
+                );
+            }
+            bit if name == b"setflag" => self.flags |= bit,
+            bit => self.flags &= !bit,
+        }
+        Ok(true)
     }
 
     fn mnemonics(&self) -> Vec<&str> {

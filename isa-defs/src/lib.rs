@@ -3,18 +3,23 @@
 //! A TOML [`schema::Description`] is checked and compiled to a flat [`Table`], which drives a [`TableEncoder`]. The
 //! built-in CPUs do that in their build scripts, through [`codegen`]; a user's CPU does it at run time.
 
+mod check;
 pub mod codegen;
 mod compile;
+mod decoder;
 mod encoder;
 pub mod layout;
 mod load;
 mod matcher;
+pub mod microcode;
 mod mismatch;
 pub mod pattern;
 mod plan;
+pub mod reference;
 pub mod schema;
 pub mod table;
 
+pub use decoder::{FlagRule, TableDecoder};
 pub use encoder::{Reading, TableEncoder};
-pub use load::{Document, load, parse_toml};
+pub use load::{Definition, Document, load, parse_toml};
 pub use table::Table;

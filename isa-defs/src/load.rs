@@ -52,12 +52,22 @@ pub fn parse_toml<T: DeserializeOwned>(sources: &mut Sources, path: &Path, text:
     Ok(Document { content, span })
 }
 
+/// A compiled description, with what it was compiled from.
+pub struct Definition {
+    pub table: Table,
+    pub(crate) sources: Sources,
+    /// The most basic first.
+    pub(crate) layers: Vec<Document<Description>>,
+    /// Where each of the table's forms is written.
+    pub(crate) form_spans: Vec<Span>,
+}
+
 /// Compiles a CPU's description. `built_in` gives the TOML of a CPU that it may extend.
-pub fn load(path: &Path, text: Text, built_in: &dyn Fn(&str) -> Option<Text>) -> Result<Table, Vec<Report>> {
+pub fn load(path: &Path, text: Text, built_in: &dyn Fn(&str) -> Option<Text>) -> Result<Definition, Vec<Report>> {
     let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
-    let layers = diagnostics.check(read_layers(&mut sources, path, text, built_in));
-    match layers.and_then(|layers| compile(&layers, &mut diagnostics)) {
-        Some(table) if !diagnostics.has_errors() => Ok(table),
+    let layers = diagnostics.check(read_layers(&mut sources, path, text, built_in)).unwrap_or_default();
+    match compile(&layers, &mut diagnostics) {
+        Some((table, form_spans)) if !diagnostics.has_errors() => Ok(Definition { table, sources, layers, form_spans }),
         _ => Err(diagnostics.into_reports(&sources)),
     }
 }

@@ -64,7 +64,7 @@ impl Mismatch<'_> {
         let has_words = |pieces: &[Piece]| pieces.contains(&Piece::Word);
         let mut forms: Vec<String> = Vec::new();
         for (shape, spelling) in &spellings {
-            let written = format!("`{}`", format!("{name} {}", self.table.text(spelling.display)).trim_end());
+            let written = format!("`{}`", self.table.display(spelling));
             let title = self.table.text(self.table.form(spelling).title);
             // A short list has room to say what each form means.
             let is_titled =

@@ -4,9 +4,10 @@ use pest::Parser;
 use pest::error::{ErrorVariant, InputLocation};
 use pest::iterators::{Pair, Pairs};
 use wes_core::text::alternatives;
-use wes_core::{Fallible, Kind, Span, error};
+use wes_core::{BinaryOp, Fallible, Kind, Span, UnaryOp, error};
 
-use grammar::{Grammar, Rule};
+use self::grammar::{Grammar, Rule};
+use crate::table::Step;
 
 mod grammar {
     #[derive(pest_derive::Parser)]
@@ -33,6 +34,11 @@ impl<'a> Quoted<'a> {
     }
 
     fn parse(self, rule: Rule, what: &str, example: &str) -> Fallible<Pairs<'a, Rule>> {
+        /// This also bounds how deep the parser recurses.
+        const LONGEST: usize = 500;
+        if self.text.len() > LONGEST {
+            return Err(error(self.span, format!("this {what} is longer than the limit of {LONGEST} characters")));
+        }
         Grammar::parse(rule, self.text).map_err(|failure| {
             let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = failure.location;
             let mut expected: Vec<&str> = match &failure.variant {
@@ -79,21 +85,104 @@ pub fn operands(pattern: Quoted<'_>) -> Fallible<Vec<(Element<'_>, Quoted<'_>)>>
             }
             Rule::name => Element::Word(text),
             Rule::decimal => Element::Number(text.text.parse().ok()?),
-            Rule::brace | Rule::mark => Element::Mark(match text.text {
-                "<<" => Kind::SHIFT_LEFT,
-                ">>" => Kind::SHIFT_RIGHT,
-                "<=" => Kind::LESS_EQUAL,
-                ">=" => Kind::GREATER_EQUAL,
-                "&&" => Kind::LOGICAL_AND,
-                "||" => Kind::LOGICAL_OR,
-                mark => Kind(mark.as_bytes()[0]),
-            }),
+            Rule::brace | Rule::mark => Element::Mark(mark(text.text)),
             _ => return None,
         };
         Some((element, text))
     };
     Ok(pairs.filter_map(element).collect())
 }
+
+fn mark(text: &str) -> Kind {
+    match text {
+        "<<" => Kind::SHIFT_LEFT,
+        ">>" => Kind::SHIFT_RIGHT,
+        "<=" => Kind::LESS_EQUAL,
+        ">=" => Kind::GREATER_EQUAL,
+        "&&" => Kind::LOGICAL_AND,
+        "||" => Kind::LOGICAL_OR,
+        mark => Kind(mark.as_bytes()[0]),
+    }
+}
+
+/// One item of an instruction that a pseudo-instruction stands for.
+#[derive(Clone, Debug)]
+pub enum Argument<'a> {
+    Mark(Kind),
+    Word(Quoted<'a>),
+    /// A number, or what stands in braces, in postfix order.
+    Formula(Vec<Term<'a>>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Term<'a> {
+    Name(Quoted<'a>),
+    Step(Step),
+}
+
+/// Parses operands such as `{rd}, zero, {value & 0xfff}`.
+pub fn call(line: Quoted<'_>) -> Fallible<Vec<Argument<'_>>> {
+    let mut arguments = Vec::new();
+    for pair in line.parse(Rule::call, "instruction", "\"addi {rd}, zero, {value & 0xfff}\"")? {
+        arguments.push(match pair.as_rule() {
+            Rule::name => Argument::Word(line.of(&pair)),
+            Rule::brace | Rule::mark => Argument::Mark(mark(pair.as_str())),
+            Rule::signed | Rule::formula => Argument::Formula(postfix(line, pair)?),
+            _ => continue,
+        });
+    }
+    Ok(arguments)
+}
+
+fn postfix<'a>(line: Quoted<'a>, pair: Pair<Rule>) -> Fallible<Vec<Term<'a>>> {
+    let text = line.of(&pair);
+    if pair.as_rule() == Rule::name {
+        return Ok(vec![Term::Name(text)]);
+    }
+    if pair.as_rule() != Rule::formula {
+        let (sign, digits) = text.text.strip_prefix('-').map_or((1, text.text), |digits| (-1, digits));
+        let prefixed = |(prefix, radix)| Some((digits.strip_prefix(prefix)?, radix));
+        let (digits, radix) = [("0x", 16), ("0b", 2)].into_iter().find_map(prefixed).unwrap_or((digits, 10));
+        let value =
+            i64::from_str_radix(digits, radix).map_err(|_| error(text.span, "this number does not fit in 63 bits"))?;
+        return Ok(vec![Term::Step(Step::Constant(sign * value))]);
+    }
+    let operator = |pair: &Pair<Rule>| match (pair.as_rule(), pair.as_str()) {
+        (Rule::prefix, "-") => Some((7, Step::Unary(UnaryOp::Negate))),
+        (Rule::prefix, _) => Some((7, Step::Unary(UnaryOp::Complement))),
+        (Rule::infix, mark) => {
+            INFIX.iter().find(|(own, ..)| *own == mark).map(|&(_, level, op)| (level, Step::Binary(op)))
+        }
+        _ => None,
+    };
+    let (mut out, mut waiting) = (Vec::new(), Vec::<(u8, Step)>::new());
+    for part in pair.into_inner() {
+        let Some((level, step)) = operator(&part) else {
+            out.extend(postfix(line, part)?);
+            continue;
+        };
+        while let Some((_, earlier)) = waiting.pop_if(|(earlier, _)| *earlier >= level && part.as_rule() == Rule::infix)
+        {
+            out.push(Term::Step(earlier));
+        }
+        waiting.push((level, step));
+    }
+    out.extend(waiting.into_iter().rev().map(|(_, step)| Term::Step(step)));
+    Ok(out)
+}
+
+const INFIX: [(&str, u8, BinaryOp); 10] = [
+    ("*", 6, BinaryOp::Multiply),
+    ("/", 6, BinaryOp::Divide),
+    ("%", 6, BinaryOp::Remainder),
+    ("+", 5, BinaryOp::Add),
+    ("-", 5, BinaryOp::Subtract),
+    ("<<", 4, BinaryOp::ShiftLeft),
+    (">>", 4, BinaryOp::ShiftRight),
+    ("&", 3, BinaryOp::And),
+    ("^", 2, BinaryOp::Xor),
+    ("|", 1, BinaryOp::Or),
+];
 
 /// A run of bits in an encoding, as written.
 #[derive(Clone, Debug)]

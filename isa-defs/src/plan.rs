@@ -18,6 +18,8 @@ pub struct Plan {
     pub operands: Run,
     /// Narrowest first.
     pub candidates: Run,
+    /// Their values count as further operands.
+    pub formulas: Run,
 }
 
 /// The tokens of one expression.
@@ -48,7 +50,7 @@ pub struct RegisterPlan {
 pub struct ValuePlan {
     pub field: Field,
     pub id: FieldId,
-    pub operand: u8,
+    pub operand: u16,
     pub offset: u8,
 }
 
@@ -80,10 +82,12 @@ pub struct Plans {
     pub candidates: Vec<Candidate>,
     pub registers: Vec<RegisterPlan>,
     pub values: Vec<ValuePlan>,
+    /// Runs of the table's formulas.
+    pub formulas: Vec<Run>,
     /// By outline, and by mnemonic and flags.
     known: HashMap<(u64, u64), Plan>,
-    /// The lengths of the four lists without the last plan, if that one could not be remembered.
-    kept: Option<[usize; 4]>,
+    /// The lengths of the lists without the last plan, if that one could not be remembered.
+    kept: Option<[usize; 5]>,
 }
 
 /// An instruction as it was written.
@@ -128,13 +132,15 @@ impl Plans {
 
     #[inline(never)]
     fn make(&mut self, statement: &Statement, key: Option<(u64, u64)>, asm: &mut Assembler) -> Plan {
-        if let Some([operands, candidates, registers, values]) = self.kept.take() {
+        if let Some([operands, candidates, registers, values, formulas]) = self.kept.take() {
             self.operands.truncate(operands);
             self.candidates.truncate(candidates);
             self.registers.truncate(registers);
             self.values.truncate(values);
+            self.formulas.truncate(formulas);
         }
-        let lengths = [self.operands.len(), self.candidates.len(), self.registers.len(), self.values.len()];
+        let lengths =
+            [self.operands.len(), self.candidates.len(), self.registers.len(), self.values.len(), self.formulas.len()];
         let &Statement { table, mnemonic, flags, tokens, notation } = statement;
         let shapes = table.mnemonics[mnemonic as usize].shapes[usize::from(notation.brackets)].of(&table.shapes);
         let mut found = Match::default();
@@ -152,7 +158,12 @@ impl Plans {
             }
             for slot in spelling.values.of(&table.value_slots) {
                 let field = table.fields[usize::from(slot.field)];
-                self.values.push(ValuePlan { field, id: asm.field(field), operand: slot.operand, offset: slot.offset });
+                let mut operand = slot.operand.into();
+                if !slot.formula.range().is_empty() {
+                    operand = (found.value_count + self.formulas.len() - lengths[4]) as u16;
+                    self.formulas.push(slot.formula);
+                }
+                self.values.push(ValuePlan { field, id: asm.field(field), operand, offset: slot.offset });
             }
             let (registers, values) =
                 (Run(registers, self.registers.len() as u32), Run(values, self.values.len() as u32));
@@ -173,6 +184,7 @@ impl Plans {
         let plan = Plan {
             operands: Run(lengths[0] as u32, self.operands.len() as u32),
             candidates: Run(lengths[1] as u32, self.candidates.len() as u32),
+            formulas: Run(lengths[4] as u32, self.formulas.len() as u32),
         };
         match key.filter(|_| !found.compared_numbers) {
             Some(key) => drop(self.known.insert(key, plan)),

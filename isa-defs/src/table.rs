@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use wes_core::Cpu;
-pub use wes_core::{ByteOrder, Cycles, Field, Relative, Role, Slice};
+pub use wes_core::{BinaryOp, ByteOrder, Cycles, Field, Relative, Role, Slice, UnaryOp};
 
 /// Consecutive items of one of the table's lists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -63,12 +63,16 @@ impl Shape {
 #[derive(Clone, Copy, Debug)]
 pub struct Spelling {
     pub form: u32,
-    /// The pattern for people, as in `(zp),y`.
+    /// The pattern for people, as in `(zp),y`, with [`Spelling::BREAK`] between its pieces.
     pub display: Run,
     /// In `word_slots`, one for each [`Piece::Word`].
     pub words: Run,
     /// In `value_slots`.
     pub values: Run,
+}
+
+impl Spelling {
+    pub const BREAK: char = '\t';
 }
 
 /// A register or a fixed word.
@@ -103,11 +107,25 @@ pub struct Member {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ValueSlot {
-    /// Which [`Piece::Value`] of the pattern it takes.
+    /// Which [`Piece::Value`] of the pattern it takes, unless it has a formula.
     pub operand: u8,
+    /// In `formulas`: how a pseudo-instruction works the value out.
+    pub formula: Run,
     pub field: u16,
     /// Of the field's first byte in the instruction.
     pub offset: u8,
+}
+
+/// One step of a formula, in postfix order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    Constant(i64),
+    /// The [`Piece::Value`] of this number.
+    Operand(u8),
+    /// The address of the instruction.
+    Here,
+    Unary(UnaryOp),
+    Binary(BinaryOp),
 }
 
 /// One encoding of one mnemonic.
@@ -159,6 +177,7 @@ pub struct Table {
     pub word_slots: Cow<'static, [WordSlot]>,
     pub members: Cow<'static, [Member]>,
     pub value_slots: Cow<'static, [ValueSlot]>,
+    pub formulas: Cow<'static, [Step]>,
     /// In the order written.
     pub forms: Cow<'static, [FormRow]>,
     pub fields: Cow<'static, [Field]>,
@@ -216,6 +235,20 @@ impl Table {
         shapes
             .iter()
             .flat_map(|shape| shape.spellings.of(&self.spellings).iter().map(move |spelling| (shape, spelling)))
+    }
+
+    /// How each form is written in one notation, in the order of the forms.
+    pub fn spellings_by_form(&self, brackets: bool) -> Vec<&Spelling> {
+        let all = (0..self.mnemonics.len()).flat_map(|mnemonic| self.spellings_of(mnemonic, brackets));
+        let mut spellings: Vec<_> = all.map(|(_, spelling)| spelling).collect();
+        spellings.sort_by_key(|spelling| spelling.form);
+        spellings
+    }
+
+    /// A form for people, as in `lda (zp),y`.
+    pub fn display(&self, spelling: &Spelling) -> String {
+        let operands = self.text(spelling.display).replace(Spelling::BREAK, "");
+        format!("{} {operands}", self.mnemonic_name(self.form(spelling).mnemonic as usize)).trim_end().to_owned()
     }
 
     #[inline]

@@ -7,7 +7,9 @@ use wes_core::{Fallible, Field, Kind, error};
 
 use super::merge::Merged;
 use super::resolve::{Form, Pattern, Resolved};
-use crate::table::{FormRow, Member, MnemonicRow, Piece, Run, Shape, Spelling, Table, ValueSlot, WordRow, WordSlot};
+use crate::table::{
+    FormRow, Member, MnemonicRow, Piece, Run, Shape, Spelling, Step, Table, ValueSlot, WordRow, WordSlot,
+};
 
 /// The most distinct fields, and the most registers and fixed words, in one table.
 const DISTINCT: usize = 4_000;
@@ -23,11 +25,15 @@ struct Lists<'a> {
     word_slots: Vec<WordSlot>,
     members: Vec<Member>,
     value_slots: Vec<ValueSlot>,
+    formulas: Vec<Step>,
     fields: Vec<Field>,
 }
 
 /// Appends `items`, unless the list has the same run already. Searching only its end keeps large tables linear.
 fn share<T: PartialEq + Copy>(list: &mut Vec<T>, items: &[T]) -> Run {
+    if items.is_empty() {
+        return Run::default();
+    }
     let recent = list.len().saturating_sub(512);
     let found = (recent..list.len()).find(|&start| list[start..].starts_with(items));
     let start = found.unwrap_or_else(|| {
@@ -81,6 +87,7 @@ pub fn flatten(merged: &Merged, resolved: &Resolved) -> Fallible<Table> {
         word_slots: lists.word_slots.into(),
         members: lists.members.into(),
         value_slots: lists.value_slots.into(),
+        formulas: lists.formulas.into(),
         forms,
         fields: lists.fields.into(),
     })
@@ -125,7 +132,7 @@ impl<'a> Lists<'a> {
             mask: form.format.layout.mask(),
             when_set: form.format.when_set,
             when_clear: form.format.when_clear,
-            cycles: form.row.cycles,
+            cycles: form.cycles,
             is_alias: form.row.is_alias,
         }
     }
@@ -180,7 +187,12 @@ impl<'a> Lists<'a> {
         }
         let values = pattern.values.iter();
         let value_slots: Vec<_> = values
-            .map(|value| ValueSlot { operand: value.operand, field: self.field(value.field), offset: value.offset })
+            .map(|value| ValueSlot {
+                operand: value.operand,
+                formula: share(&mut self.formulas, &value.formula),
+                field: self.field(value.field),
+                offset: value.offset,
+            })
             .collect();
         Spelling {
             form,

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use toml::Spanned;
 use wes_core::text::nearest;
 use wes_core::{ByteOrder, Cpu, Cycles, Diagnostics, Fallible, Field, Role, Span, error};
 
 use crate::load::Document;
 use crate::pattern::Quoted;
-use crate::schema::{Anchor, Description, Mode, Opcode, OperandKind, OperandType, Order, Sign, Timing};
+use crate::schema::{Anchor, At, Description, Mode, Opcode, OperandKind, OperandType, Order, Sign, Timing};
 
 type Layer = Document<Description>;
 
@@ -53,14 +52,21 @@ pub struct Format<'a> {
 }
 
 pub enum RowFormat<'a> {
-    Mode { mode: Quoted<'a>, opcode: u64, opcode_span: Span },
+    Mode {
+        mode: Quoted<'a>,
+        opcode: u64,
+        opcode_span: Span,
+    },
     Own(Format<'a>),
+    /// The patterns of a pseudo-instruction, and what it stands for.
+    Pseudo([Quoted<'a>; 2], Vec<Quoted<'a>>),
 }
 
 /// One form, as written.
 pub struct Row<'a> {
     /// In lower case.
     pub mnemonic: String,
+    pub span: Span,
     pub format: RowFormat<'a>,
     pub cycles: Cycles,
     pub is_alias: bool,
@@ -71,7 +77,9 @@ impl Row<'_> {
     fn identity(&self) -> (String, String) {
         let operands = match &self.format {
             RowFormat::Mode { mode, .. } => mode.text.to_owned(),
-            RowFormat::Own(format) => format!(" {}", format.patterns[0].text.replace(' ', "")),
+            RowFormat::Own(Format { patterns, .. }) | RowFormat::Pseudo(patterns, _) => {
+                format!(" {}", patterns[0].text.replace(' ', ""))
+            }
         };
         (self.mnemonic.clone(), operands)
     }
@@ -105,7 +113,7 @@ pub fn merge<'a>(layers: &'a [Layer], diagnostics: &mut Diagnostics) -> Option<M
 }
 
 fn cpu(layers: &[Layer], top: &Layer) -> Fallible<Cpu> {
-    let width = |key: &str, get: fn(&Description) -> &Option<Spanned<u32>>, least: u32, most: u32| {
+    let width = |key: &str, get: fn(&Description) -> &Option<At<u32>>, least: u32, most: u32| {
         let given = layers
             .iter()
             .rev()
@@ -130,7 +138,7 @@ fn cpu(layers: &[Layer], top: &Layer) -> Fallible<Cpu> {
     })
 }
 
-fn format<'a>(layer: &Layer, name: &'a Spanned<String>, mode: &'a Mode) -> Format<'a> {
+fn format<'a>(layer: &Layer, name: &'a At<String>, mode: &'a Mode) -> Format<'a> {
     let plain = mode.syntax.as_ref().map_or(Quoted { text: "", span: layer.span(name) }, |syntax| layer.quoted(syntax));
     Format {
         title: mode.title.as_ref().unwrap_or(name.get_ref()),
@@ -150,10 +158,16 @@ fn identifier(name: Quoted, extra: &str) -> Fallible<String> {
         .help("use letters, digits and `_`, and start with a letter"))
 }
 
+/// The mnemonic that a line starts with, in lower case, and the rest of the line.
+pub fn split_mnemonic(line: Quoted<'_>) -> Fallible<(String, Quoted<'_>)> {
+    let split = line.text.find(' ').unwrap_or(line.text.len());
+    Ok((identifier(line.part(0, split), "_.")?, line.part(split, line.text.len())))
+}
+
 impl<'a> Merged<'a> {
     fn add_types(&mut self, layer: &'a Layer, diagnostics: &mut Diagnostics) {
         for (name, members) in &layer.content.registers {
-            let member = |(word, number): (&Spanned<String>, &Spanned<i64>)| match *number.get_ref() {
+            let member = |(word, number): (&At<String>, &At<i64>)| match *number.get_ref() {
                 value @ 0..=0xffff_ffff => Ok((identifier(layer.quoted(word), "_")?, value)),
                 value => Err(error(layer.span(number), format!("a register's number is 0 to 4294967295, not {value}"))),
             };
@@ -195,15 +209,20 @@ impl<'a> Merged<'a> {
                         Opcode::Varying(opcode, least, most) => (opcode, least, most),
                     };
                     let format = RowFormat::Mode { mode: layer.quoted(mode), opcode, opcode_span };
-                    Row { mnemonic: mnemonic.clone(), format, cycles: Cycles { least, most }, is_alias }
+                    Row {
+                        mnemonic: mnemonic.clone(),
+                        span: opcode_span,
+                        format,
+                        cycles: Cycles { least, most },
+                        is_alias,
+                    }
                 }));
             }
         }
         for form in &layer.content.forms {
             let syntax = layer.quoted(&form.syntax);
-            let split = syntax.text.find(' ').unwrap_or(syntax.text.len());
-            let Some(mnemonic) = diagnostics.check(identifier(syntax.part(0, split), "_.")) else { continue };
-            let patterns = [syntax.part(split, syntax.text.len()); 2];
+            let Some((mnemonic, operands)) = diagnostics.check(split_mnemonic(syntax)) else { continue };
+            let patterns = [operands, form.brackets.as_ref().map_or(operands, |brackets| layer.quoted(brackets))];
             let format = RowFormat::Own(Format {
                 title: "",
                 patterns,
@@ -215,7 +234,14 @@ impl<'a> Merged<'a> {
                 Some(Timing::Fixed(cycles)) => Cycles { least: cycles, most: cycles },
                 Some(Timing::Varying(least, most)) => Cycles { least, most },
             };
-            rows.push(Row { mnemonic, format, cycles, is_alias: form.alias });
+            rows.push(Row { mnemonic, span: syntax.span, format, cycles, is_alias: form.alias });
+        }
+        for pseudo in &layer.content.pseudo {
+            let syntax = layer.quoted(&pseudo.syntax);
+            let Some((mnemonic, operands)) = diagnostics.check(split_mnemonic(syntax)) else { continue };
+            let patterns = [operands, pseudo.brackets.as_ref().map_or(operands, |brackets| layer.quoted(brackets))];
+            let format = RowFormat::Pseudo(patterns, pseudo.expands.iter().map(|line| layer.quoted(line)).collect());
+            rows.push(Row { mnemonic, span: syntax.span, format, cycles: Cycles::default(), is_alias: true });
         }
         let replaced: BTreeSet<_> = rows.iter().map(Row::identity).collect();
         self.rows.retain(|row| !replaced.contains(&row.identity()));
@@ -248,7 +274,7 @@ fn number(layer: &Layer, operand: &OperandType) -> Fallible<Number> {
     }
     field.offset = operand.offset;
     let (min, max) = (field.min.saturating_sub(operand.offset.into()), field.max.saturating_sub(operand.offset.into()));
-    let bound = |given: &Option<Spanned<i64>>, least: i64, default: i64| match given {
+    let bound = |given: &Option<At<i64>>, least: i64, default: i64| match given {
         Some(given) if !(least..=max).contains(given.get_ref()) => Err(error(
             layer.span(given),
             format!("{} does not fit this operand; the range is {least} to {max}", given.get_ref()),

@@ -2,17 +2,21 @@
 
 mod flatten;
 mod merge;
+mod pseudo;
 mod resolve;
 
-use wes_core::Diagnostics;
+use wes_core::{Diagnostics, Span};
 
 use crate::load::Document;
 use crate::schema::Description;
 use crate::table::Table;
 
-/// `layers` holds at least one description, the most basic first.
-pub(crate) fn compile(layers: &[Document<Description>], diagnostics: &mut Diagnostics) -> Option<Table> {
+/// `layers` holds at least one description, the most basic first. The table comes with the place of each form.
+pub(crate) fn compile(layers: &[Document<Description>], diagnostics: &mut Diagnostics) -> Option<(Table, Vec<Span>)> {
     let merged = merge::merge(layers, diagnostics)?;
     let resolved = resolve::resolve(&merged, diagnostics);
-    diagnostics.check(flatten::flatten(&merged, &resolved))
+    Some((
+        diagnostics.check(flatten::flatten(&merged, &resolved))?,
+        resolved.forms.iter().map(|form| form.row.span).collect(),
+    ))
 }

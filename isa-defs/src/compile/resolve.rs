@@ -5,14 +5,15 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use wes_core::text::nearest;
-use wes_core::{Diagnostics, Fallible, Field, Relative, Role, error};
+use wes_core::{Cycles, Diagnostics, Fallible, Field, Relative, Role, error};
 
 use super::merge::{Format, Merged, Row, RowFormat, Type};
+use super::pseudo;
 use crate::layout::{Layout, OPCODE};
 use crate::matcher::OPERANDS;
 use crate::pattern::{self, Element, Quoted};
 use crate::schema::Anchor;
-use crate::table::Piece;
+use crate::table::{Piece, Spelling, Step};
 
 pub struct Resolved<'a> {
     pub modes: Vec<Rc<Shaped<'a>>>,
@@ -24,6 +25,7 @@ pub struct Form<'a> {
     pub mode: &'a str,
     pub format: Rc<Shaped<'a>>,
     pub bits: u128,
+    pub cycles: Cycles,
 }
 
 /// A mode, or a form's own format, with its names resolved.
@@ -52,6 +54,7 @@ pub struct Words {
 
 pub struct Value {
     pub operand: u8,
+    pub formula: Vec<Step>,
     pub field: Field,
     pub offset: u8,
 }
@@ -71,6 +74,7 @@ pub fn resolve<'a>(merged: &'a Merged<'a>, diagnostics: &mut Diagnostics) -> Res
                 let bits = shaped.layout.fixed;
                 ("", Rc::new(shaped), bits)
             }
+            RowFormat::Pseudo(..) => return Ok(None),
             RowFormat::Mode { mode, opcode, opcode_span } => {
                 let Some(shaped) = modes.get(&mode.text) else {
                     let similar = nearest(mode.text.as_bytes(), modes.keys());
@@ -87,23 +91,42 @@ pub fn resolve<'a>(merged: &'a Merged<'a>, diagnostics: &mut Diagnostics) -> Res
                 (mode.text, shaped, bits)
             }
         };
-        Ok(Some(Form { row, mode, format, bits }))
+        Ok(Some(Form { row, mode, format, bits, cycles: row.cycles }))
     };
-    let forms = merged.rows.iter().filter_map(|row| diagnostics.check(form(row)).flatten()).collect();
+    let mut forms: Vec<Form> = merged.rows.iter().filter_map(|row| diagnostics.check(form(row)).flatten()).collect();
+    if !diagnostics.has_errors() {
+        let pseudo: Vec<Form> = merged
+            .rows
+            .iter()
+            .filter_map(|row| diagnostics.check(pseudo::expand(merged, row, &forms)).flatten())
+            .collect();
+        forms.extend(pseudo);
+    }
     Resolved { modes: modes.into_values().flatten().collect(), forms }
 }
 
-type Operands<'a> = Vec<(Quoted<'a>, &'a Type)>;
+pub type Operands<'a> = Vec<(Quoted<'a>, &'a Type)>;
 
-fn shape<'a>(merged: &'a Merged, format: &Format<'a>) -> Fallible<Shaped<'a>> {
-    let [plain, brackets] = [pattern::operands(format.patterns[0])?, pattern::operands(format.patterns[1])?];
-    let (declared, in_brackets) = (operands(merged, &plain)?, operands(merged, &brackets)?);
+/// A pattern in both notations, and the operands that it declares.
+pub struct Declared<'a> {
+    pub elements: [Vec<(Element<'a>, Quoted<'a>)>; 2],
+    pub operands: Operands<'a>,
+}
+
+pub fn declare<'a>(merged: &'a Merged, patterns: [Quoted<'a>; 2]) -> Fallible<Declared<'a>> {
+    let elements = [pattern::operands(patterns[0])?, pattern::operands(patterns[1])?];
+    let (declared, in_brackets) = (operands(merged, &elements[0])?, operands(merged, &elements[1])?);
     let is_declared = |(name, kind): &(Quoted, &Type)| {
         declared.iter().any(|other| other.0.text == name.text && std::ptr::eq(other.1, *kind))
     };
     if in_brackets.len() != declared.len() || !in_brackets.iter().all(is_declared) {
-        return Err(error(format.patterns[1].span, "`brackets` must have the same operands as `syntax`"));
+        return Err(error(patterns[1].span, "`brackets` must have the same operands as `syntax`"));
     }
+    Ok(Declared { elements, operands: declared })
+}
+
+fn shape<'a>(merged: &'a Merged, format: &Format<'a>) -> Fallible<Shaped<'a>> {
+    let Declared { elements: [plain, brackets], operands: declared } = declare(merged, format.patterns)?;
     let widths: Vec<_> = declared.iter().map(|(name, kind)| (name.text, stored_bits(kind))).collect();
     let layout = Layout::new(format.encoding, &merged.cpu, &widths)?;
     for (name, kind) in &declared {
@@ -157,12 +180,13 @@ fn stored_bits(kind: &Type) -> Range<u32> {
     }
 }
 
-fn spell(merged: &Merged, text: Quoted, elements: &[(Element, Quoted)], layout: &Layout) -> Fallible<Pattern> {
+pub fn spell(merged: &Merged, text: Quoted, elements: &[(Element, Quoted)], layout: &Layout) -> Fallible<Pattern> {
     let mut pattern = Pattern::default();
     let mut written_to = text.span.start;
     for &(element, written) in elements {
-        if written.span.start > written_to && !pattern.display.is_empty() {
-            pattern.display.push(' ');
+        if !pattern.display.is_empty() {
+            pattern.display.push(Spelling::BREAK);
+            pattern.display.extend((written.span.start > written_to).then_some(' '));
         }
         written_to = written.span.end;
         pattern.display.push_str(match element {
@@ -213,7 +237,7 @@ fn add_operand(merged: &Merged, name: Quoted, kind: &Type, layout: &Layout, patt
                 let from = if let Anchor::Next = anchor { layout.size } else { 0 };
                 Relative { bias: (i16::from(from) - i16::from(offset)) / i16::from(unit) + i16::from(ahead), align: 1 }
             });
-            pattern.values.push(Value { operand: pattern.values.len() as u8, field, offset });
+            pattern.values.push(Value { operand: pattern.values.len() as u8, formula: Vec::new(), field, offset });
             Ok(Piece::Value)
         }
     }
