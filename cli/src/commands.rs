@@ -9,11 +9,19 @@ use clap_complete::Shell;
 use wes::Failure;
 
 use crate::arguments::Arguments;
+use crate::cpu_commands::{Disasm, Isa, Microcode};
 use crate::job::failed;
 use crate::{output, tools};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Turn a binary, Intel HEX, a.out or ELF file into source that gives the same bytes
+    Disasm(Disasm),
+    /// Make control ROM images from a CPU's description
+    Microcode(Microcode),
+    /// Browse and check CPU descriptions
+    #[command(subcommand)]
+    Isa(Isa),
     /// Make links that stand in for other assemblers and linkers
     Shims {
         /// The folder for the links; put it first in PATH
@@ -53,6 +61,9 @@ impl Command {
     pub fn run(self) -> Result<(), Failure> {
         let mut text = Vec::new();
         match self {
+            Command::Disasm(disasm) => return disasm.run(),
+            Command::Microcode(microcode) => return microcode.run(),
+            Command::Isa(isa) => text = isa.text()?,
             Command::Shims { folder } => return tools::make_shims(&folder),
             Command::Completions { shell } => clap_complete::generate(shell, &mut documented(), "wes", &mut text),
             Command::Man => {

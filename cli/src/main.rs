@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod console;
+mod cpu_commands;
 mod job;
 mod output;
 mod tools;

@@ -12,6 +12,15 @@ pub enum ByteOrder {
     Big,
 }
 
+impl ByteOrder {
+    /// The number that up to eight bytes make.
+    #[inline]
+    pub fn read(self, bytes: &[u8]) -> u64 {
+        let append = |word: u64, byte: &u8| word << 8 | u64::from(*byte);
+        if self == ByteOrder::Big { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
+    }
+}
+
 /// What the core and the linker need to know of a CPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cpu {

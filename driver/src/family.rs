@@ -1,7 +1,7 @@
 //! What the driver needs to know about a group of related CPUs.
 
-use wes_core::{Cpu, Encoder, Fallible, Files, Object, Place, SourceFile, error};
-use wes_isa_defs::Table;
+use wes_core::{Cpu, Decoder, Encoder, Fallible, Files, Object, Place, SourceFile, error};
+use wes_isa_defs::{Table, TableDecoder};
 use wes_link::linker::{self, Input, Program};
 use wes_link::sequential::Sequential;
 
@@ -56,6 +56,11 @@ pub trait Family: Sync {
 
     /// `cpu` is one of [`Family::cpus`]. An error is one of the options.
     fn encoder(&self, cpu: &str, options: &Options) -> Fallible<Box<dyn Encoder>, Place>;
+
+    /// By default the one that the CPU's table drives.
+    fn decoder(&self, cpu: &str, _options: &Options) -> Option<Box<dyn Decoder>> {
+        Some(Box::new(TableDecoder::new(self.cpus().iter().find(|entry| entry.name == cpu)?.table?, None)))
+    }
 
     /// The syntaxes that a CPU can be written in; the first is its default.
     fn syntaxes(&self, cpu: &str) -> &'static [&'static str];

@@ -11,6 +11,7 @@
 //!
 //! [`build`] does all that the `wes` command does, with any source of [`Files`]. Neither prints or writes anything.
 
+mod disasm;
 mod families;
 mod family;
 mod file_cache;
@@ -31,6 +32,8 @@ pub use wes_link::image::Rom;
 pub use wes_link::image::formats::Style;
 pub use wes_syntax::vasm::Vasm;
 
+pub use self::disasm::disassemble;
+pub use self::families::described::{Description, built_in_toml, description_schema};
 pub use self::families::pdp11::V7;
 pub use self::family::CpuEntry;
 pub use self::options::{Options, parse_number};

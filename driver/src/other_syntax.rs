@@ -38,7 +38,7 @@ pub fn advise(
     let mut best = (usize::MAX, Vec::new());
     for syntax in SYNTAXES.iter().filter(|syntax| syntax.name != target.syntax.name) {
         let arch = match syntax.cpu {
-            _ if target.arch.family.syntaxes(target.arch.name).contains(&syntax.name) => Some(target.arch.clone()),
+            _ if target.arch.family.syntaxes(&target.arch.name).contains(&syntax.name) => Some(target.arch.clone()),
             Some(cpu) if context.options.arch.is_none() => Arch::find(cpu, context).ok(),
             _ => None,
         };

@@ -19,7 +19,7 @@ pub enum Destination {
 
 impl Destination {
     /// `-` and no path at all mean standard output.
-    pub(crate) fn of(path: Option<&Path>) -> Destination {
+    pub fn of(path: Option<&Path>) -> Destination {
         path.filter(|path| *path != Path::new("-"))
             .map_or(Destination::StandardOutput, |path| Destination::File(path.into()))
     }
@@ -116,7 +116,7 @@ pub fn of_program(link: &mut Link, family: &dyn Family, options: &Options) -> Fa
     } else if let Some(format) = FORMATS.iter().find(|format| format.name == name) {
         program.check_overlaps(&program.extents(wes_core::SectionKind::Contents))?;
         options.rom.check(program)?;
-        artifacts = of_image(Image::of(program, options.rom.fill.unwrap_or(0)), format, options)?;
+        artifacts = of_images(&options.rom.cut(Image::of(program, options.rom.fill.unwrap_or(0)))?, format, options)?;
     }
     artifacts.append(&mut link.extras);
     artifacts.extend(options.views.of_program(program, &options.rom, family.radix()));
@@ -124,9 +124,9 @@ pub fn of_program(link: &mut Link, family: &dyn Family, options: &Options) -> Fa
 }
 
 /// One file for each chip: `rom.bin` becomes `rom.0.bin`, `rom.1.bin` and so on.
-pub fn of_image(image: Image, format: &Format, options: &Options) -> Fallible<Vec<Artifact>, Place> {
+pub fn of_images(images: &[Image], format: &Format, options: &Options) -> Fallible<Vec<Artifact>, Place> {
     let (rom, output) = (&options.rom, options.output.as_deref());
-    let is_numbered = rom.lanes.is_some() || rom.chip_size.is_some();
+    let is_numbered = images.len() > 1 || rom.lanes.is_some() || rom.chip_size.is_some();
     let artifact = |(index, image): (usize, &Image)| {
         let path = output.map(|path| match path.extension() {
             _ if !is_numbered => path.to_owned(),
@@ -139,5 +139,5 @@ pub fn of_image(image: Image, format: &Format, options: &Options) -> Fallible<Ve
         let bytes = (format.write)(image, &Style { name, ..options.style.clone() })?;
         Ok(Artifact { destination, bytes, is_text: format.is_text })
     };
-    rom.cut(image)?.iter().enumerate().map(artifact).collect()
+    images.iter().enumerate().map(artifact).collect()
 }

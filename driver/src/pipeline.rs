@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use wes_core::{Assembled, Files, Level, Report, SourceFile, Unit, error};
-use wes_link::linker::Input;
+use wes_link::linker::{Input, Program};
 
 use crate::family::{Context, Link};
 use crate::file_cache::FileCache;
@@ -83,6 +83,26 @@ pub fn build(inputs: &[SourceFile], options: &Options, files: &dyn Files) -> Res
         return Err(Failure::Input(built.reports));
     }
     Ok(built)
+}
+
+/// Assembles and links one source as far as that goes, errors or not.
+pub(crate) fn trial(
+    source: &SourceFile,
+    context: Context,
+    record_lines: bool,
+) -> Result<(Program, Vec<Report>), Failure> {
+    let (sources, target) = (std::slice::from_ref(source), Target::of(source, None, context)?);
+    let plan = Plan { jobs: vec![Job::Source(sources, target.clone())], arch: target.arch.clone(), context };
+    let Assembled { object, mut reports, .. } =
+        plan.assemble_as(sources, &target, plan.arch.family.origin(context.options), record_lines)?;
+    let mut program = plan
+        .arch
+        .family
+        .link(object.cpu.clone(), vec![Input::Object(Box::new(object))], context)
+        .map_err(Failure::Input)?
+        .program;
+    reports.extend(std::mem::take(&mut program.diagnostics).into_vec());
+    Ok((program, reports))
 }
 
 impl<'a> Plan<'a> {

@@ -1,9 +1,14 @@
 //! Deciding which CPU and syntax a source is for: by the options, its `; wes:` line, its name, and the defaults.
 
-use wes_core::text::{alternatives, brief, nearest};
-use wes_core::{Encoder, Fallible, Place, Report, SourceFile, Sources, Span, error};
+use std::borrow::Cow;
+use std::sync::Arc;
 
-use crate::family::{Context, Family};
+use wes_core::text::{alternatives, brief, nearest};
+use wes_core::{Decoder, Encoder, Fallible, Place, Report, SourceFile, Sources, Span, error};
+use wes_isa_defs::{Table, TableDecoder, TableEncoder};
+
+use crate::families::described::{self, Description};
+use crate::family::{Context, CpuEntry, Family};
 use crate::registry::{self, DEFAULT_CPU, FAMILIES, SYNTAXES, SyntaxEntry};
 use crate::{Failure, Options};
 
@@ -11,23 +16,41 @@ use crate::{Failure, Options};
 #[derive(Clone)]
 pub struct Arch {
     pub family: &'static dyn Family,
-    pub name: &'static str,
+    pub name: Cow<'static, str>,
+    /// For a described CPU.
+    table: Option<Arc<Table>>,
+}
+
+pub fn built_in(name: &str) -> Result<(&'static dyn Family, CpuEntry), Failure> {
+    let known = || registry::cpus().iter().map(|cpu| (cpu.name, "")).chain([("the path of a .toml", "")]).collect();
+    registry::find_cpu(name).ok_or_else(|| unknown("CPU", name, known()))
 }
 
 impl Arch {
-    pub fn find(name: &str, _: Context) -> Result<Arch, Failure> {
-        let (family, cpu) = registry::find_cpu(name).ok_or_else(|| {
-            unknown("CPU", name, registry::cpus().iter().map(|cpu| (cpu.name, cpu.description)).collect())
-        })?;
-        Ok(Arch { family, name: cpu.name })
+    pub fn find(name: &str, context: Context) -> Result<Arch, Failure> {
+        if described::is_path(name) {
+            let table = Description::load(name, context.files)?.definition.table;
+            return Ok(Arch { family: &described::Described, name: table.name.clone(), table: Some(Arc::new(table)) });
+        }
+        built_in(name).map(|(family, cpu)| Arch { family, name: cpu.name.into(), table: None })
     }
 
     pub fn is_related_to(&self, other: &Arch) -> bool {
-        self.family.cpus().iter().any(|cpu| cpu.name == other.name)
+        self.name == other.name || self.family.cpus().iter().any(|cpu| cpu.name == other.name)
     }
 
     pub fn encoder(&self, options: &Options) -> Result<Box<dyn Encoder>, Failure> {
-        self.family.encoder(self.name, options).map_err(Failure::options)
+        match &self.table {
+            Some(table) => Ok(Box::new(TableEncoder::new(table.clone(), &[]))),
+            None => self.family.encoder(&self.name, options).map_err(Failure::options),
+        }
+    }
+
+    pub fn decoder(&self, options: &Options) -> Option<Box<dyn Decoder>> {
+        match &self.table {
+            Some(table) => Some(Box::new(TableDecoder::new(table.clone(), None))),
+            None => self.family.decoder(&self.name, options),
+        }
     }
 }
 
@@ -65,7 +88,7 @@ impl Target {
         let implied = syntax.and_then(|syntax| syntax.cpu).or(fallback).unwrap_or(DEFAULT_CPU);
         let arch = Arch::find(options.arch.as_deref().or(line.arch.as_deref()).unwrap_or(implied), context);
         let arch = arch.map_err(|failure| blame(failure, options.arch.is_some()))?;
-        let supported = arch.family.syntaxes(arch.name);
+        let supported = arch.family.syntaxes(&arch.name);
         let name = syntax.map_or(supported[0], |syntax| syntax.name);
         let syntax = registry::find_syntax(name).filter(|_| supported.contains(&name)).ok_or_else(|| {
             let choices = alternatives(supported.iter().map(|name| format!("-x {name}")));
@@ -141,7 +164,7 @@ impl SettingsLine {
             );
         }
         // A description's path is relative to the source, so that the line means the same from any folder.
-        if let Some(path) = line.arch.as_mut().filter(|arch| arch.ends_with(".toml")) {
+        if let Some(path) = line.arch.as_mut().filter(|arch| described::is_path(arch)) {
             *path = source.path.with_file_name(&path).to_string_lossy().into_owned();
         }
         Ok(line)

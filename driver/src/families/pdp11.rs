@@ -1,6 +1,6 @@
 //! The PDP-11, with the formats of Unix v7 and simh.
 
-use wes_core::{Cpu, Encoder, Fallible, Object, Place, Report, SourceFile, Syntax, error};
+use wes_core::{Cpu, Decoder, Encoder, Fallible, Object, Place, Report, SourceFile, Syntax, error};
 use wes_link::aout::{self, Archive, Ld, Magic, Strip, simh};
 use wes_link::linker::{self, Input};
 
@@ -83,6 +83,10 @@ impl Family for Pdp11 {
     fn encoder(&self, _: &str, options: &Options) -> Fallible<Box<dyn Encoder>, Place> {
         check_options(options)?;
         Ok(Box::new(wes_isa_pdp11::Pdp11::default()))
+    }
+
+    fn decoder(&self, _: &str, _: &Options) -> Option<Box<dyn Decoder>> {
+        Some(Box::new(wes_isa_pdp11::Pdp11Decoder))
     }
 
     fn syntaxes(&self, _: &str) -> &'static [&'static str] {

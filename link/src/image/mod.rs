@@ -1,6 +1,7 @@
 //! Memory images: a program's bytes by load address, cut to fit ROM chips and written in a programmer's format.
 
 pub mod formats;
+pub mod read;
 mod rom;
 
 use wes_core::{ByteOrder, SectionKind};
@@ -103,12 +104,13 @@ impl Image {
         bytes
     }
 
+    /// The number that a few bytes make, in the image's byte order.
+    pub fn value_of(&self, bytes: &[u8]) -> u64 {
+        self.byte_order.read(bytes)
+    }
+
     /// The values at the addresses that some of the image's bytes make up.
-    fn words<'a>(&self, bytes: &'a [u8]) -> impl Iterator<Item = u64> + use<'a> {
-        let (order, append) = (self.byte_order, |word: u64, byte: &u8| word << 8 | u64::from(*byte));
-        bytes.chunks(self.unit_bytes()).map(move |unit| match order {
-            ByteOrder::Big => unit.iter().fold(0, append),
-            ByteOrder::Little => unit.iter().rev().fold(0, append),
-        })
+    fn words<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = u64> + 'a {
+        bytes.chunks(self.unit_bytes()).map(|unit| self.value_of(unit))
     }
 }

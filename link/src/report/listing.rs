@@ -88,12 +88,7 @@ impl Columns {
         self.numerals.push(out, address as u64, self.numerals.address_digits);
         out.push(b' ');
         for group in bytes.chunks(self.group) {
-            let append = |word: u64, byte: &u8| word << 8 | u64::from(*byte);
-            let word = if self.order == ByteOrder::Big {
-                group.iter().fold(0, append)
-            } else {
-                group.iter().rev().fold(0, append)
-            };
+            let word = self.order.read(group);
             out.push(b' ');
             self.numerals.push(
                 out,

@@ -1,0 +1,138 @@
+//! An image cut into instructions and data, with labels where something points.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use wes_core::{Cpu, Decoded, Decoder, Shown};
+use wes_link::image::Image;
+
+use super::spelling::Spelling;
+
+/// This many equal bytes are padding rather than code.
+const FILL: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Instruction,
+    Data,
+    /// One value, many times.
+    Fill,
+}
+
+pub struct Item {
+    pub address: i64,
+    pub content: Content,
+    pub block: u32,
+    /// In the block.
+    range: Range<u32>,
+    /// In [`Items::decoded`].
+    pub text_start: u32,
+    pub parts: Range<u32>,
+    pub directives: Range<u32>,
+}
+
+impl Item {
+    pub fn bytes<'a>(&self, image: &'a Image) -> &'a [u8] {
+        &image.blocks[self.block as usize].bytes[self.range.start as usize..self.range.end as usize]
+    }
+}
+
+#[derive(Default)]
+pub struct Items {
+    /// By address.
+    pub list: Vec<Item>,
+    /// All instructions, one after another.
+    pub decoded: Decoded,
+    /// Those items that have a label, by address, each with its name if a file gave one.
+    pub labels: BTreeMap<i64, Option<String>>,
+}
+
+impl Items {
+    /// `data` are ranges of byte addresses that hold no code.
+    pub fn decode(image: &Image, data: &[Range<i64>], decoder: &mut dyn Decoder, spelling: &Spelling) -> Self {
+        let (mut items, mut one) = (Items::default(), Decoded::default());
+        let (unit, alignment, mut data) = (image.unit_bytes(), decoder.alignment(), data.to_vec());
+        data.sort_by_key(|range| std::cmp::Reverse(range.start));
+        for (index, block) in image.blocks.iter().enumerate() {
+            let mut at = 0;
+            while at < block.bytes.len() {
+                let (rest, position) = (&block.bytes[at..], block.address * unit as i64 + at as i64);
+                while data.pop_if(|range| range.end <= position).is_some() {}
+                let code = &rest[..data
+                    .last()
+                    .map_or(rest.len(), |range| (range.start - position).clamp(0, rest.len() as i64) as usize)];
+                let (address, odd) = (position / unit as i64, position as usize % alignment);
+                let run = rest.chunks_exact(unit).take_while(|own| **own == rest[..unit]).count() * unit / alignment
+                    * alignment;
+                one.clear();
+                let (content, size) = match () {
+                    () if odd != 0 => (Content::Data, (alignment - odd).min(rest.len())),
+                    () if run >= FILL && spelling.can_fill(&rest[..unit]) => (Content::Fill, run),
+                    () => match decoder.decode(code, address, spelling.notation, &mut one) {
+                        Some(size) if one.parts.iter().all(|part| spelling.can_show(part)) => {
+                            (Content::Instruction, size)
+                        }
+                        Some(size) => (Content::Data, size),
+                        None => (Content::Data, alignment.min(rest.len())),
+                    },
+                };
+                items.push(address, content, index as u32, at as u32..(at + size) as u32, &one);
+                at += size;
+            }
+        }
+        items
+    }
+
+    fn push(&mut self, address: i64, content: Content, block: u32, range: Range<u32>, one: &Decoded) {
+        let all = &mut self.decoded;
+        let (text_start, parts, directives) =
+            (all.text.len() as u32, all.parts.len() as u32, all.directives.len() as u32);
+        if content == Content::Instruction {
+            all.text.push_str(&one.text);
+            all.parts.extend_from_slice(&one.parts);
+        }
+        all.directives.extend_from_slice(&one.directives);
+        let (parts, directives) = (parts..all.parts.len() as u32, directives..all.directives.len() as u32);
+        self.list.push(Item { address, content, block, range, text_start, parts, directives });
+    }
+
+    /// Labels every item that an instruction or a symbol points at. `is_free` accepts names that are no keywords.
+    pub fn name_labels(&mut self, symbols: &[(i64, Vec<u8>)], cpu: &Cpu, is_free: impl Fn(&[u8]) -> bool) {
+        let starts_item = |address: &i64| self.list.binary_search_by_key(address, |item| item.address).is_ok();
+        let pointed = self.decoded.parts.iter().filter_map(|part| match *part {
+            Shown::Target(address) => Some(address),
+            Shown::Address { value, bits } if u32::from(bits) >= cpu.address_bits.min(16) => Some(value),
+            _ => None,
+        });
+        self.labels = pointed.filter(starts_item).map(|address| (address, None)).collect();
+        let mut taken = BTreeSet::new();
+        for (address, name) in symbols.iter().filter(|(address, _)| starts_item(address)) {
+            // A short name may be a register's, and `L` starts the made-up ones.
+            let is_plain = name.len() > 3
+                && !matches!(name[0], b'0'..=b'9' | b'L')
+                && name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+            if is_plain && is_free(name) && taken.insert(name) {
+                self.labels
+                    .entry(*address)
+                    .or_default()
+                    .get_or_insert_with(|| String::from_utf8_lossy(name).into_owned());
+            }
+        }
+    }
+
+    /// Goes back to made-up names. Returns whether there were any others.
+    pub fn forget_names(&mut self) -> bool {
+        self.labels.values_mut().filter_map(Option::take).count() > 0
+    }
+
+    /// Shows some instructions as data. Returns whether there were any.
+    pub fn demote(&mut self, indices: impl IntoIterator<Item = usize>) -> bool {
+        let mut has_changed = false;
+        for index in indices {
+            if self.list[index].content == Content::Instruction {
+                (self.list[index].content, has_changed) = (Content::Data, true);
+            }
+        }
+        has_changed
+    }
+}
