@@ -92,6 +92,10 @@ impl Table {
         if one.when_set & other.when_clear | one.when_clear & other.when_set != 0 {
             return None;
         }
+        // An instruction may double as a prefix, where the longer form has an opcode of its own after it.
+        if (one.mask | other.mask).checked_shr(u32::from(one.size.min(other.size)) * 8).is_some_and(|rest| rest != 0) {
+            return None;
+        }
         let known = Known::of(one).with(Known::of(other))?;
         let slots: Vec<&WordSlot> =
             [first, second].iter().flat_map(|spelling| spelling.words.of(&self.word_slots)).collect();

@@ -8,6 +8,7 @@ use wes_core::{Assertion, Binding, Cursor, Expr, Fallible, Kind, Level, Span, Te
 use super::Reader;
 use super::expression::guess;
 use super::keywords::{Assignment, Directive, Keyword, Test};
+use super::sections::claim_address;
 use crate::shared::include;
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
@@ -42,6 +43,15 @@ impl Reader<'_> {
     ) -> Fallible {
         // These read their operands as text.
         let mut file = None;
+        if let Directive::Data(_)
+        | Directive::Space(_)
+        | Directive::Align
+        | Directive::Even
+        | Directive::Assert
+        | Directive::Phase = directive
+        {
+            claim_address(&mut self.asm);
+        }
         match directive {
             Directive::Macro => return self.define_macro(None, word, scanner, tokens),
             Directive::Fail => return Err(error(word.span, format!("fail: {}", message(scanner)))),

@@ -1,12 +1,13 @@
 //! Expressions, with vasm's precedence, and the selectors that may stand before an operand.
 
 use wes_core::{
-    Assembler, Assertion, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Kind, Level, Name, Notation, Operand,
+    Assembler, Assertion, BinaryOp, Binding, Cursor, Diagnostic, Expr, Fallible, Kind, Level, Name, Notation, Operand,
     OperandReader, RangeRule, Role, ScopeId, Span, SymbolId, Token, UnaryOp, Width, error,
 };
 
 use super::Vasm;
 use super::lexer::{MODULO, UNNAMED};
+use super::sections::claim_address;
 use crate::shared::locals::{DOT_NAME, LocalScopes, UnnamedLabels};
 use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, gives_truth};
 
@@ -18,6 +19,10 @@ pub struct Expressions<'a> {
     declared: (u32, u32),
     /// What `._` stands for in the modifier of `abyte`, and whether it has been used.
     pub placeholder: Option<(Expr, bool)>,
+    /// The constant whose value is being read.
+    pub defining: Option<SymbolId>,
+    /// Constants, each with a symbol that had no value when the constant used it.
+    needs: Vec<(SymbolId, SymbolId)>,
 }
 
 impl Grammar for Expressions<'_> {
@@ -73,13 +78,18 @@ impl Grammar for Expressions<'_> {
             UNNAMED => self.unnamed.find(asm, cursor.peek().value, cursor.take().span)?,
             Kind(b'*') => {
                 cursor.skip(1);
+                claim_address(asm);
                 return Ok(asm.address_expr(asm.here()));
             }
             _ => return Err(not_a_value(asm, cursor)),
         };
         let bits = asm.symbols[symbol].attributes;
         self.declared = (self.declared.0 + bits, self.declared.1 + u32::from(bits != 0));
-        Ok(if nesting.is_skipped { Expr::number(0) } else { asm.reference(symbol) })
+        match self.defining {
+            _ if nesting.is_skipped => Ok(Expr::number(0)),
+            Some(constant) => Ok(self.reference_for(asm, symbol, constant)),
+            None => Ok(asm.reference(symbol)),
+        }
     }
 
     #[inline]
@@ -106,7 +116,37 @@ impl<'a> Expressions<'a> {
             unnamed: UnnamedLabels::default(),
             declared: (0, 0),
             placeholder: None,
+            defining: None,
+            needs: Vec::new(),
         }
+    }
+
+    /// vasm minds an undefined symbol only if something needs the constant that uses it.
+    fn reference_for(&mut self, asm: &mut Assembler, symbol: SymbolId, constant: SymbolId) -> Expr {
+        let was_referenced = asm.symbols[symbol].is_referenced;
+        let expr = asm.reference(symbol);
+        if expr.as_number().is_none() {
+            asm.symbols[symbol].is_referenced = was_referenced;
+            self.needs.push((constant, symbol));
+        }
+        expr
+    }
+
+    /// Counts the symbols that used constants need as used.
+    pub fn finish(&mut self, asm: &mut Assembler) {
+        self.needs.sort_unstable();
+        let is_needed = |id: &SymbolId| asm.symbols[*id].is_referenced || asm.symbols[*id].binding != Binding::Local;
+        let mut needed: Vec<SymbolId> = self.needs.iter().map(|(constant, _)| *constant).filter(is_needed).collect();
+        needed.dedup();
+        while let Some(constant) = needed.pop() {
+            let own = self.needs[self.needs.partition_point(|(other, _)| *other < constant)..].iter();
+            for &(_, symbol) in own.take_while(|(other, _)| *other == constant) {
+                if !std::mem::replace(&mut asm.symbols[symbol].is_referenced, true) {
+                    needed.push(symbol);
+                }
+            }
+        }
+        self.unnamed.finish(asm);
     }
 
     #[inline]

@@ -160,7 +160,11 @@ impl Lexer {
             (Some(byte), _) => byte,
             (None, _) => return Err("a character must follow this quote".into()),
         };
-        if !scanner.eat(quote) && (self.lexicon.continues_name(scanner.peek(0)) || !scanner.peek(0).is_ascii()) {
+        if !scanner.eat(quote)
+            && (self.lexicon.continues_name(scanner.peek(0))
+                || !scanner.peek(0).is_ascii()
+                || value == b'\\' && scanner.peek(1) == quote)
+        {
             scanner.take_while(|byte| byte != quote);
             scanner.eat(quote);
             let hint = if value == b'\\' { "; escapes need -esc" } else { "" };

@@ -160,12 +160,12 @@ impl Reader<'_> {
         self.input.conditionals.require_closed(0, ".endif", &mut self.asm.diagnostics);
         let closed = self.require_blocks_closed();
         self.asm.diagnostics.check(closed);
-        self.expressions.unnamed.finish(&mut self.asm);
         for early in std::mem::take(&mut self.early_uses) {
             let last =
                 self.asm.symbols.mention(self.asm.symbols[early].scope, self.asm.symbols[early].name, Span::NONE);
             self.asm.symbols[early].definition = self.asm.symbols[last].definition;
         }
+        self.expressions.finish(&mut self.asm);
         self.warn_of_suspect_labels();
         self.encoder.finish(&mut self.asm);
         self.asm.finish()

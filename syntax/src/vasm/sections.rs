@@ -13,8 +13,6 @@ use super::data::OpenStructure;
 
 pub struct Sections {
     by_name: NameMap<SectionId>,
-    /// Where statements go before any `org`.
-    first: SectionId,
     /// The named sections that the next ones follow: in the zero page, and elsewhere.
     last_named: [Option<SectionId>; 2],
     /// The last `dsect`, which the next one continues.
@@ -33,7 +31,6 @@ impl Sections {
         let first = asm.add_section(SectionHeader::new(name, SectionKind::Contents, origin, Span::NONE));
         Self {
             by_name: NameMap::default(),
-            first,
             last_named: [None; 2],
             offsets: None,
             dsect: None,
@@ -48,15 +45,13 @@ impl Sections {
     }
 }
 
-impl Reader<'_> {
-    /// A label before the first `org` is enough to make vasm's image start at address 0.
-    #[inline]
-    pub(super) fn note_label(&mut self) {
-        if self.asm.current_section() == self.sections.first {
-            self.asm.header_mut(self.sections.first).stretches_image = true;
-        }
-    }
+/// In vasm anything that has an address, even a label before the first `org`, makes the image reach to its section.
+#[inline]
+pub fn claim_address(asm: &mut Assembler) {
+    asm.header_mut(asm.current_section()).stretches_image = true;
+}
 
+impl Reader<'_> {
     fn begin_section(&mut self, name: &[u8], kind: SectionKind, address: i64, span: Span) -> SectionId {
         let header = SectionHeader::new(self.asm.names.intern(name), kind, Origin::At(address), span);
         let id = self.asm.add_section(SectionHeader { stretches_image: true, ..header });
@@ -203,6 +198,7 @@ impl Reader<'_> {
             )
         });
         self.asm.switch_section(id);
+        claim_address(&mut self.asm);
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use wes_core::{Binding, Cursor, Definition, Diagnostic, Expr, Fallible, Kind, Sc
 
 use super::Reader;
 use super::keywords::{Assignment, DIRECTIVES, Directive, Keyword};
+use super::sections::claim_address;
 use crate::shared::instruction::unknown;
 use crate::shared::locals::DOT_NAME;
 use crate::shared::pratt::Grammar;
@@ -231,7 +232,7 @@ impl Reader<'_> {
 
     fn define_label(&mut self, label: Label, is_alone: bool) -> Fallible {
         let token = label.token();
-        self.note_label();
+        claim_address(&mut self.asm);
         if token.is(b':') {
             return self.expressions.unnamed.define(&mut self.asm, token.span).map(drop);
         }
@@ -276,7 +277,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn assign(&mut self, symbol: SymbolId, span: Span, how: Assignment, cursor: &mut Cursor) -> Fallible {
+        self.expressions.defining = (how != Assignment::Again).then_some(symbol);
         let value = self.expressions.expression(&mut self.asm, cursor);
+        self.expressions.defining = None;
         let expr = value.as_ref().map_or(Expr::number(0), |(expr, _)| *expr);
         if how == Assignment::Again {
             self.set_variable(symbol, expr, span)?;
@@ -289,7 +292,7 @@ impl Reader<'_> {
 
     pub(super) fn set_variable(&mut self, mut id: SymbolId, value: Expr, span: Span) -> Fallible {
         let symbol = &self.asm.symbols[id];
-        if symbol.is_referenced && !symbol.is_defined() {
+        if symbol.span != span && !symbol.is_defined() && symbol.binding == Binding::Local {
             self.early_uses.push(id);
             id = self.asm.symbols.add_version(symbol.scope, symbol.name, span);
         }

@@ -1,0 +1,95 @@
+//! Whatever the bytes, their disassembly assembles back to them.
+
+mod support;
+
+use fastrand::Rng;
+use support::{Scratch, repository, stderr};
+
+fn round_trip(scratch: &Scratch, options: &str, bytes: &[u8]) -> String {
+    scratch.write("in.bin", bytes);
+    scratch.run(&format!("wes disasm {options} in.bin -o out.s"));
+    assert!(scratch.run(&format!("wes {options} -f binary out.s")) == bytes, "{options}");
+    scratch.text("out.s")
+}
+
+#[test]
+fn random_bytes_come_back_on_every_cpu_in_every_syntax() {
+    let (scratch, mut rng) = (Scratch::new(), Rng::with_seed(8));
+    scratch.write(
+        "word.toml",
+        "schema = 1\nname = 'word'\naddress_bits = 16\nunit_bits = 16\nbyte_order = 'big'\n\
+        forms = [{ syntax = 'go {to:far}', encoding = '1 to' }]\n[operands]\nfar = { bits = 15, kind = 'relative' }\n",
+    );
+    let examples = ["i8080", "rv32i", "sap1x"]
+        .map(|name| format!("'{}'", repository(&format!("examples/cpus/{name}.toml")).display()));
+    for arch in wes::cpus().iter().map(|cpu| cpu.name.to_owned()).chain(examples).chain(["word.toml".into()]) {
+        let (size, origin) = if arch == "sap1" {
+            (16, 0)
+        } else if arch.contains("sap1x") {
+            (256, 0)
+        } else {
+            (3000, 0x40)
+        };
+        let mut syntaxes = 0;
+        for (syntax, _) in wes::syntaxes().into_iter().filter(|(name, _)| *name != "k816") {
+            let options = format!("-a {arch} -x {syntax} --org {origin:#x}");
+            if stderr(&scratch.attempt(&format!("wes {options}"))).contains("is not available") {
+                continue;
+            }
+            syntaxes += 1;
+            let mut bytes: Vec<u8> = (0..size).map(|_| rng.u8(..)).collect();
+            bytes[size / 2..][..size / 20].fill(0);
+            let text = round_trip(&scratch, &options, &bytes);
+            let is_instruction = |line: &&str| {
+                line.starts_with(' ') && line.trim_start().starts_with(|first: char| first.is_ascii_lowercase())
+            };
+            assert!(text.lines().filter(is_instruction).count() > size / 200, "{options}:\n{text}");
+        }
+        assert!(syntaxes > 0, "{arch}");
+    }
+}
+
+#[test]
+fn an_address_that_would_shrink_gets_a_prefix_or_becomes_data() {
+    let scratch = Scratch::new();
+    assert!(round_trip(&scratch, "-x vasm", &[0xad, 0x12, 0]).contains("lda !$0012"));
+    assert!(round_trip(&scratch, "-x wes", &[0xad, 0x12, 0]).contains(".byte 0xad, 0x12, 0x00"));
+    assert!(round_trip(&scratch, "-x vasm", &[0xb9, 0x12, 0]).contains("lda $0012,y"));
+}
+
+#[test]
+fn intel_hex_keeps_its_addresses_and_gaps() {
+    let scratch = Scratch::new();
+    scratch.write("rom.s", " .org $8000\nstart: jmp start\n .org $fffc\n .word start\n");
+    scratch.run("wes -x vasm rom.s -f ihex -o rom.hex");
+    for syntax in ["wes", "vasm"] {
+        scratch.run(&format!("wes disasm -x {syntax} rom.hex -o out.s"));
+        assert!(scratch.text("out.s").contains("jmp L8000"));
+        assert_eq!(scratch.run("wes out.s -f ihex"), scratch.read("rom.hex"));
+    }
+    scratch.write("rom.hex", scratch.text("rom.hex").replace("4C", "4D"));
+    let said = stderr(&scratch.attempt("wes disasm rom.hex"));
+    assert!(said.contains("checksum") && said.contains("rom.hex:1:1"), "{said}");
+}
+
+#[test]
+fn an_aout_loses_its_header_and_its_data_stays_data() {
+    let scratch = Scratch::new();
+    scratch.write("in.s", "1: mov $5,r0; br 1b; .data; 240");
+    scratch.run("wes -a pdp11 in.s -f 407");
+    scratch.run("wes disasm -a pdp11 a.out -o out.s");
+    let text = scratch.text("out.s");
+    assert!(text.contains("mov $5,r0") && text.contains("br L000000") && !text.contains("nop"), "{text}");
+    assert_eq!(scratch.run("wes out.s -f binary"), scratch.read("a.out")[16..]);
+}
+
+#[test]
+fn every_description_passes_its_check() {
+    let scratch = Scratch::new();
+    for cpu in wes::cpus().iter().filter(|cpu| cpu.table.is_some()) {
+        scratch.write("dumped.toml", scratch.run(&format!("wes isa dump {}", cpu.name)));
+        scratch.run("wes isa check dumped.toml");
+    }
+    let schema: serde_json::Value = serde_json::from_slice(&scratch.run("wes isa schema")).unwrap();
+    assert_eq!(schema["required"], serde_json::json!(["schema", "name"]));
+}
