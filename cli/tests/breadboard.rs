@@ -199,3 +199,27 @@ fn the_extended_machine_calls_a_subroutine_from_its_three_roms() {
     };
     assert_eq!(run_sap1(&build("", "cpus/sap1x-powers.asm"), 255, control, 99), [1, 2, 4, 8, 16, 32, 64, 128]);
 }
+
+#[test]
+fn faults_in_microcode_point_into_the_description() {
+    let faults = [
+        ("", "5:21", "`adi number`, opcode 0x9, has no steps"),
+        ("adi = ['IO BI', 'EO AO AI']", "7:18", "AO and EO drive the main bus in the same step"),
+        ("adi = ['IO BI if carry; RO BI if zero']", "7:9", "RO and IO drive"),
+        ("adi = ['IO BX']", "7:12", "there is no signal `BX`"),
+        ("adi = ['J if cary']", "7:14", "did you mean `carry`?"),
+        ("adi = ['', '', '', '', '', '', 'CE']", "7:33", "9 steps with the fetch; the step counter's 3 lines allow 8"),
+        ("adi = []\n'0x9' = []", "8:2", "opcode 0x9 has steps already"),
+    ];
+    let scratch = Scratch::new();
+    let describe = |steps: &str| {
+        scratch.write("cpu.toml", format!("schema = 1\nname = 'x'\nextends = 'sap1'\n[instructions]\nadi = {{ immediate = 9 }}\n[microcode.steps]\n{steps}\n"));
+    };
+    for (steps, place, message) in faults {
+        describe(steps);
+        let said = support::stderr(&scratch.attempt("wes isa check cpu.toml"));
+        assert!(said.contains(&format!("cpu.toml:{place}")) && said.contains(message), "{said}");
+    }
+    describe("adi = ['IO BI if carry; RO BI if !carry', '', '', '', '', 'CE']");
+    assert_eq!(scratch.run("wes microcode -a cpu.toml")[9 << 3..][..8], [0x40, 0x14, 0x10, 0, 0, 0, 0, 0]);
+}

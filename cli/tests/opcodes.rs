@@ -9,14 +9,14 @@ use support::{Scratch, hex, repository};
 fn every_form(cpu: &str) -> Vec<String> {
     let table = wes::cpus().into_iter().find(|entry| entry.name == cpu).unwrap().table.unwrap();
     let forms = table.spellings_by_form(false).into_iter().filter(|spelling| !table.form(spelling).is_alias);
-    let operands = [("byte", "$9a"), ("zp", "$12"), ("abs", "$3456"), ("target", "*+$21")];
-    forms
-        .map(|spelling| {
-            operands
-                .iter()
-                .fold(format!("  {}", table.display(spelling)), |line, (kind, value)| line.replace(kind, value))
-        })
-        .collect()
+    let operands = [("byte", "$9a"), ("zp", "$12"), ("abs", "$3456"), ("target", "@+$21")];
+    let line = |(index, spelling)| {
+        let line = operands
+            .iter()
+            .fold(format!("@: {}", table.display(spelling)), |line, (kind, value)| line.replace(kind, value));
+        line.replace('@', &format!("line{index}"))
+    };
+    forms.enumerate().map(line).collect()
 }
 
 const FAMILY: [(&str, &str, usize); 5] = [
@@ -89,8 +89,8 @@ fn every_rv32i_form_agrees_with_llvm() {
                     "imm32" => within(&mut rng, i32::MIN.into(), i32::MAX.into()).to_string(),
                     "page" => (within(&mut rng, 1, 0xfffff) << 12).to_string(),
                     "shift" => within(&mut rng, 0, 31).to_string(),
-                    "near" => format!(". + {}", within(&mut rng, -2048, 2047) * 2),
-                    "far" => format!(". + {}", within(&mut rng, -(1 << 19), (1 << 19) - 1) * 2),
+                    "near" => format!("@{}", within(&mut rng, -2048, 2047) * 2),
+                    "far" => format!("@{}", within(&mut rng, -(1 << 19), (1 << 19) - 1) * 2),
                     "address" => rng.choice(["start", "end"]).unwrap().into(),
                     _ => kind.into(),
                 };
@@ -100,12 +100,15 @@ fn every_rv32i_form_agrees_with_llvm() {
         }
     }
     source += "end:\n";
-    scratch.write("peer.s", &source);
+    // To LLVM a plain number is a distance.
+    scratch.write("peer.s", source.replace('@', ""));
     scratch.run("llvm-mc -triple=riscv32 -mattr=-relax -filetype=obj peer.s -o peer.o");
     scratch.run("ld.lld --no-relax -Ttext=0 -e 0 peer.o -o peer.elf");
     scratch.run("llvm-objcopy -O binary peer.elf peer.bin");
-    assert!(forms.len() > 80);
-    assert!(assemble_with(&scratch, "rv32i.toml", &source) == scratch.read("peer.bin"));
+    assert_eq!(forms.len(), 80);
+    let (own, peer) = (assemble_with(&scratch, "rv32i.toml", &source.replace('@', ". + ")), scratch.read("peer.bin"));
+    assert_eq!(own.chunks(4).zip(peer.chunks(4)).enumerate().find(|(_, (own, peer))| own != peer), None);
+    assert_eq!(own.len(), peer.len());
 }
 
 /// Every 8080 instruction, in Intel's words and in Zilog's.

@@ -20,6 +20,10 @@ fn first_line(reports: &[Report]) -> Option<u32> {
     Some(place.calls.last().map_or(place.line, |call| call.line))
 }
 
+fn has_bytes(assembled: &Assembled) -> bool {
+    assembled.object.sections.iter().any(|section| section.size > 0)
+}
+
 /// Adds the advice to the first error of `failed`, if `attempt` does much better in another syntax.
 pub fn advise(
     failed: &mut Assembled,
@@ -39,16 +43,18 @@ pub fn advise(
     for syntax in SYNTAXES.iter().filter(|syntax| syntax.name != target.syntax.name) {
         let arch = match syntax.cpu {
             _ if target.arch.family.syntaxes(&target.arch.name).contains(&syntax.name) => Some(target.arch.clone()),
-            Some(cpu) if context.options.arch.is_none() => Arch::find(cpu, context).ok(),
+            // One mistake in a program that otherwise works is no reason to name another CPU.
+            Some(cpu) if context.options.arch.is_none() && (own_errors > 1 || !has_bytes(failed)) => {
+                Arch::find(cpu, context).ok()
+            }
             _ => None,
         };
         let Some(other) = arch.and_then(|arch| attempt(&Target { arch, syntax })) else { continue };
         let complaints = other.reports.iter().filter(|report| report.level >= Level::Warning).count();
-        let has_bytes = other.object.sections.iter().any(|section| section.size > 0);
         let got_further =
             own_errors >= 3 && complaints * 4 <= own_errors && first_line(&other.reports) > first_line(&failed.reports);
         let score = errors(&other.reports).count();
-        if (other.is_laid_out && has_bytes && score < own_errors || got_further) && score <= best.0 {
+        if (other.is_laid_out && has_bytes(&other) && score < own_errors || got_further) && score <= best.0 {
             best.1.retain(|_| score == best.0);
             best = (score, [best.1, vec![syntax.name]].concat());
         }

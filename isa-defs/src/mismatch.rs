@@ -10,8 +10,8 @@ use crate::table::{Piece, Table};
 
 /// The error for something that only other CPUs of the family have. The family lists its preferred member last.
 fn needs_other_cpu(table: &Table, others: &[&Table], what: &str, span: Span) -> Option<Box<Diagnostic>> {
-    let (preferred, first) = (others.last()?, others.first()?);
-    let kind = first.description.split([',', ':']).next().unwrap_or_default();
+    let (preferred, simplest) = (others.last()?, others.iter().min_by_key(|other| other.forms.len())?);
+    let kind = simplest.description.split([',', ':']).next().unwrap_or_default();
     let diagnostic = error(span, format!("{what} needs a {kind}: use -a {}", preferred.name));
     let names = alternatives(others.iter().map(|other| &other.name));
     Some(diagnostic.help(format!("the CPU here is {}, which lacks it; it exists on {names}", table.name)))

@@ -11,7 +11,8 @@ pub fn unknown<'a>(
     span: Span,
     others: impl IntoIterator<Item = &'a [u8]>,
 ) -> Box<Diagnostic> {
-    encoder.explain_missing(&name.to_ascii_lowercase(), span).unwrap_or_else(|| {
+    let lower = name.to_ascii_lowercase();
+    encoder.explain_missing(&lower, span).filter(|_| encoder.lookup(&lower).is_none()).unwrap_or_else(|| {
         let candidates = encoder.mnemonics().into_iter().map(str::as_bytes).chain(others);
         let what = if name.starts_with(b".") { "directive" } else { "instruction or macro" };
         let unknown = error(span, format!("there is no {what} `{}`", brief(name)));
