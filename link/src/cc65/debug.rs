@@ -1,0 +1,270 @@
+//! cc65's debug information for one object, which both its objects and its debug files hold.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use wes_core::annex::{DebugNotes, FileNote, ScopeKind, Storage, Stretch};
+use wes_core::{Binding, Expr, Name, Object, ScopeId, Span, SymbolId, Via};
+
+use super::{address_bytes, is_label};
+
+/// Records name one another by their places in these lists.
+#[derive(Clone, Default)]
+pub struct DebugTables {
+    pub files: Vec<FileNote>,
+    pub lines: Vec<Line>,
+    /// The stretches that have a type.
+    pub arrays: Vec<(Stretch, Vec<u8>)>,
+    pub scopes: Vec<Scope>,
+    pub symbols: Vec<Symbol>,
+    pub compiled: Vec<Compiled>,
+}
+
+#[derive(Clone)]
+pub struct Line {
+    pub file: u32,
+    pub number: u32,
+    /// 0 for assembly, 1 for a compiler's source, 2 for a macro's body; plus four times the depth of macros.
+    pub kind: u32,
+    pub contents: Vec<Stretch>,
+}
+
+#[derive(Clone)]
+pub struct Scope {
+    pub name: Vec<u8>,
+    pub kind: ScopeKind,
+    pub parent: u32,
+    pub size: Option<u32>,
+    pub label: Option<u32>,
+    pub contents: Vec<Stretch>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Owner {
+    Scope(u32),
+    /// The symbol that a cheap label follows.
+    Symbol(u32),
+}
+
+#[derive(Clone)]
+pub struct Symbol {
+    pub name: Vec<u8>,
+    pub owner: Owner,
+    pub value: Expr,
+    pub address_bytes: u8,
+    pub is_label: bool,
+    pub size: Option<u32>,
+    /// The object's import or export that it is.
+    pub shared: Option<SymbolId>,
+    pub definitions: Vec<u32>,
+    pub references: Vec<u32>,
+}
+
+/// A function or variable of a compiler's source.
+#[derive(Clone)]
+pub struct Compiled {
+    pub name: Vec<u8>,
+    pub is_function: bool,
+    pub storage: Storage,
+    pub kind: Vec<u8>,
+    pub symbol: Option<u32>,
+    pub offset: i32,
+    pub scope: u32,
+}
+
+/// Every stretch that the tables name, once, with its type if it has one.
+#[derive(Default)]
+pub struct Spans<'a> {
+    pub list: Vec<(&'a Stretch, &'a [u8])>,
+    numbers: HashMap<&'a Stretch, u32>,
+}
+
+impl<'a> Spans<'a> {
+    pub fn of(tables: &'a DebugTables) -> Self {
+        let typed = tables.arrays.iter().map(|(stretch, kind)| (stretch, &kind[..]));
+        let plain = tables
+            .lines
+            .iter()
+            .flat_map(|line| &line.contents)
+            .chain(tables.scopes.iter().flat_map(|scope| &scope.contents));
+        let mut spans = Spans::default();
+        for (stretch, kind) in typed.chain(plain.map(|stretch| (stretch, &[][..]))) {
+            spans.numbers.entry(stretch).or_insert_with(|| {
+                spans.list.push((stretch, kind));
+                spans.list.len() as u32 - 1
+            });
+        }
+        spans
+    }
+
+    pub fn numbers(&self, contents: &[Stretch]) -> Vec<u32> {
+        contents.iter().filter_map(|stretch| self.numbers.get(stretch).copied()).collect()
+    }
+}
+
+/// Makes the tables of an object that came from source.
+pub struct TableBuilder<'a> {
+    object: &'a Object,
+    notes: Option<&'a DebugNotes>,
+    tables: DebugTables,
+    files: HashMap<&'a Path, u32>,
+    /// The file that was looked up last, since hashing a path is slow.
+    last_file: Option<(&'a Path, u32)>,
+    lines: hashbrown::HashMap<(u32, u32, u32), u32>,
+}
+
+impl<'a> TableBuilder<'a> {
+    pub fn new(object: &'a Object) -> Self {
+        let notes = object.annex::<DebugNotes>();
+        let listed = notes.map_or(&[][..], |notes| &notes.files);
+        let files = listed.iter().zip(0..).map(|(file, number)| (file.path.as_path(), number)).collect();
+        let tables = DebugTables { files: listed.to_vec(), ..DebugTables::default() };
+        Self { object, notes, tables, files, last_file: None, lines: hashbrown::HashMap::new() }
+    }
+
+    pub fn has_notes(&self) -> bool {
+        self.notes.is_some()
+    }
+
+    fn file(&mut self, path: &'a Path) -> u32 {
+        if let Some((_, number)) = self.last_file.filter(|&(last, _)| std::ptr::eq(last, path)) {
+            return number;
+        }
+        let number = *self.files.entry(path).or_insert_with(|| {
+            self.tables.files.push(FileNote { path: path.into(), size: 0, modified: 0 });
+            self.tables.files.len() as u32 - 1
+        });
+        self.last_file.insert((path, number)).1
+    }
+
+    fn line(&mut self, file: u32, number: u32, kind: u32) -> u32 {
+        *self.lines.entry((file, number, kind)).or_insert_with(|| {
+            self.tables.lines.push(Line { file, number, kind, contents: Vec::new() });
+            self.tables.lines.len() as u32 - 1
+        })
+    }
+
+    /// The record for the line at a position, which is inside `depth` macros.
+    fn line_at(&mut self, position: u32, depth: u32) -> Option<u32> {
+        let (path, number) = self.object.sources.line(position)?;
+        let file = self.file(path);
+        Some(self.line(file, number, if depth == 0 { 0 } else { 2 | depth << 2 }))
+    }
+
+    fn macro_calls(&self, span: Span) -> impl Iterator<Item = Span> + use<'a> {
+        self.object.sources.callers(span.start).filter(|(via, _)| *via == Via::Macro).map(|(_, call)| call)
+    }
+
+    /// The record for the line outside all macros that led to a span.
+    pub fn source_line(&mut self, span: Span) -> Option<u32> {
+        self.line_at(self.macro_calls(span).last().unwrap_or(span).start, 0)
+    }
+
+    /// Without `has_debug_info`, the tables hold only the files and lines asked for so far.
+    pub fn finish(mut self, has_debug_info: bool) -> DebugTables {
+        self.file(&self.object.path);
+        if has_debug_info {
+            let none = DebugNotes::default();
+            let notes = self.notes.unwrap_or(&none);
+            self.add_lines(notes);
+            self.add_symbols(notes);
+        }
+        self.tables
+    }
+
+    fn add_contents(&mut self, line: u32, stretch: &Stretch) {
+        let contents = &mut self.tables.lines[line as usize].contents;
+        match contents.last_mut() {
+            Some(last) if last.section == stretch.section && last.bytes.end == stretch.bytes.start => {
+                last.bytes.end = stretch.bytes.end
+            }
+            _ => contents.push(stretch.clone()),
+        }
+    }
+
+    fn add_lines(&mut self, notes: &DebugNotes) {
+        for record in self.object.lines.iter().filter(|record| !record.bytes.is_empty()) {
+            let depth = self.macro_calls(record.span).count() as u32;
+            for (span, depth) in [record.span].into_iter().chain(self.macro_calls(record.span)).zip((0..=depth).rev()) {
+                if let Some(line) = self.line_at(span.start, depth) {
+                    self.add_contents(line, &Stretch { section: record.section, bytes: record.bytes.clone() });
+                }
+            }
+        }
+        for compiled in &notes.compiled_lines {
+            let line = self.line(compiled.file as u32, compiled.line, 1);
+            compiled.contents.iter().for_each(|stretch| self.add_contents(line, stretch));
+        }
+        let array = |(stretch, element): &(Stretch, &[u8])| {
+            // An array's type is the number of bytes in its count, that count, and the type of an element.
+            let count = stretch.bytes.len() as u32 / (u32::from(element[0] & 7) + 1);
+            let length = count.checked_ilog2()? as usize / 8 + 1;
+            Some((stretch.clone(), [&[0x7f + length as u8], &count.to_le_bytes()[..length], element].concat()))
+        };
+        self.tables.arrays = notes.arrays.iter().filter_map(array).collect();
+    }
+
+    fn add_symbols(&mut self, notes: &DebugNotes) {
+        let Object { symbols, names, .. } = self.object;
+        let is_listed = |id: &SymbolId| {
+            let symbol = &symbols[*id];
+            let is_real = if symbol.is_defined() {
+                symbol.span != Span::NONE
+            } else {
+                symbol.binding != Binding::Local && symbol.is_referenced
+            };
+            is_real && symbol.name != Name::default() && (symbols.is_current(*id) || symbol.binding != Binding::Local)
+        };
+        let listed: Vec<SymbolId> = symbols.all.ids().filter(is_listed).collect();
+        let number = |id: SymbolId| listed.binary_search(&id).ok().map(|number| number as u32);
+        let scope_number =
+            |id: ScopeId| notes.scopes.binary_search_by_key(&id, |scope| scope.id).ok().map(|number| number as u32);
+        for &id in &listed {
+            let symbol = &symbols[id];
+            let follows = notes.local_owners.binary_search_by_key(&symbol.scope, |&(scope, _)| scope).ok();
+            let owner = follows.and_then(|index| number(notes.local_owners[index].1)).map(Owner::Symbol);
+            let definitions = self.source_line(symbol.span).into_iter().collect();
+            self.tables.symbols.push(Symbol {
+                name: if self.has_notes() {
+                    names.bytes(symbol.name).into()
+                } else {
+                    symbols.qualified_name(id, names)
+                },
+                owner: owner.unwrap_or(Owner::Scope(scope_number(symbol.scope).unwrap_or(0))),
+                value: Expr::symbol(id),
+                address_bytes: address_bytes(self.object, id),
+                is_label: is_label(self.object, id),
+                size: notes.sizes.binary_search_by_key(&id, |&(id, _)| id).ok().map(|index| notes.sizes[index].1),
+                shared: (symbol.binding != Binding::Local).then_some(id),
+                definitions,
+                references: Vec::new(),
+            });
+        }
+        for &(id, span) in &notes.references {
+            if let Some((symbol, line)) = number(id).zip(self.source_line(span)) {
+                self.tables.symbols[symbol as usize].references.push(line);
+            }
+        }
+        let scopes = notes.scopes.iter().map(|scope| Scope {
+            name: names.bytes(symbols.scopes[scope.id].name).into(),
+            kind: scope.kind,
+            parent: scope_number(symbols.scopes[scope.id].parent).unwrap_or(0),
+            size: scope.size,
+            label: scope.label.and_then(number),
+            contents: scope.contents.clone(),
+        });
+        let file =
+            Scope { name: Vec::new(), kind: ScopeKind::File, parent: 0, size: None, label: None, contents: Vec::new() };
+        self.tables.scopes = scopes.chain(notes.scopes.is_empty().then_some(file)).collect();
+        let compiled = notes.compiled_symbols.iter().map(|compiled| Compiled {
+            name: compiled.name.clone(),
+            is_function: compiled.is_function,
+            storage: compiled.storage,
+            kind: compiled.kind.clone(),
+            symbol: compiled.symbol.and_then(number),
+            offset: compiled.offset,
+            scope: scope_number(compiled.scope).unwrap_or(0),
+        });
+        self.tables.compiled = compiled.collect();
+    }
+}

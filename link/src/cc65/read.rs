@@ -1,0 +1,237 @@
+//! Reading a ca65 object.
+
+use std::path::{Path, PathBuf};
+
+use wes_core::annex::{Declared, FileNote, TableEntry};
+use wes_core::{
+    Assertion, Binding, Cpu, Definition, Expr, Fallible, Field, FieldId, Fixup, Integer, Level, Name, Object,
+    ObjectSection, Origin, Place, RangeRule, ScopeId, SectionHeader, SectionKind, Span, SymbolId, limits,
+};
+
+use super::bytes::{Bytes, Parsed, damaged};
+use super::expression::{ExpressionReader, skip};
+use super::{Table, flag, fragment};
+
+/// `wants_debug_info` adds the object's [`super::debug::DebugTables`] as an annex, if it has any.
+pub fn read_object(path: &Path, bytes: &[u8], cpu: &Cpu, wants_debug_info: bool) -> Fallible<Object, Place> {
+    ObjectReader::new(path, bytes, cpu)
+        .and_then(|reader| reader.read(wants_debug_info))
+        .map_err(|why| damaged(path, why))
+}
+
+/// Calls `found` with each name that an object exports.
+pub(super) fn export_names<'a>(object: &'a [u8], mut found: impl FnMut(&'a [u8])) -> Parsed<()> {
+    let (strings, mut table) =
+        (Bytes::table(object, Table::Strings)?.list(Bytes::string)?, Bytes::table(object, Table::Exports)?);
+    for _ in 0..table.count()? {
+        let flags = table.number()?;
+        table.take(1 + (flags & flag::TABLE_COUNT) as usize)?;
+        found(table.item(&strings)?);
+        if flags & flag::EXPRESSION == 0 {
+            table.long().map(drop)?
+        } else {
+            skip(&mut table)?
+        }
+        if flags & flag::HAS_SIZE != 0 {
+            table.number()?;
+        }
+        table.skip_list()?;
+        table.skip_list()?;
+    }
+    Ok(())
+}
+
+/// A line record, with its span once something has needed that.
+#[derive(Clone, Copy)]
+struct Line {
+    file: usize,
+    number: u32,
+    is_assembly: bool,
+    span: Span,
+}
+
+pub(super) struct ObjectReader<'a> {
+    bytes: &'a [u8],
+    pub object: Object,
+    pub strings: Vec<&'a [u8]>,
+    pub files: Vec<FileNote>,
+    pub expressions: ExpressionReader,
+    pub exports: Vec<SymbolId>,
+    lines: Vec<Line>,
+    total_bytes: u64,
+}
+
+impl<'a> ObjectReader<'a> {
+    fn new(path: &Path, bytes: &'a [u8], cpu: &Cpu) -> Parsed<Self> {
+        let strings = Bytes::table(bytes, Table::Strings)?.list(Bytes::string)?;
+        let files = Bytes::table(bytes, Table::Files)?.list(|table| {
+            let name = table.item(&strings).ok().filter(|name| name.len() <= 4096).ok_or("it has a wrong file name")?;
+            Ok(FileNote {
+                path: PathBuf::from(&*String::from_utf8_lossy(name)),
+                modified: table.long()?,
+                size: table.number()?,
+            })
+        })?;
+        let lines = Bytes::table(bytes, Table::Lines)?.list(|table| {
+            let (number, _column, file, kind) =
+                (table.number()?, table.number()?, table.index(files.len())?, table.number()?);
+            table.skip_list()?;
+            Ok(Line { file, number, is_assembly: kind == 0, span: Span::NONE })
+        })?;
+        let mut object = Object::new(path, cpu.clone());
+        object.exprs.integer = Integer::Wrapping(64);
+        // Four unsigned fields, then four signed ones.
+        for (is_signed, bits) in
+            [false, true].into_iter().flat_map(|is_signed| [8, 16, 24, 32].map(|bits| (is_signed, bits)))
+        {
+            let field = cpu.data_field(bits);
+            object.fields.push(if is_signed { Field { max: !field.min, ..field } } else { Field { min: 0, ..field } });
+        }
+        Ok(Self {
+            bytes,
+            object,
+            strings,
+            files,
+            expressions: ExpressionReader::default(),
+            exports: Vec::new(),
+            lines,
+            total_bytes: 0,
+        })
+    }
+
+    pub fn table(&self, table: Table) -> Parsed<Bytes<'a>> {
+        Bytes::table(self.bytes, table)
+    }
+
+    fn read(mut self, wants_debug_info: bool) -> Parsed<Object> {
+        self.expressions.imports = self.table(Table::Imports)?.list(|table| self.import(table))?.len();
+        self.expressions.sections = self.table(Table::Segments)?.count()?;
+        self.object.sections = self.table(Table::Segments)?.list(|table| self.section(table))?.into_iter().collect();
+        self.exports = self.table(Table::Exports)?.list(|table| self.export(table))?;
+        self.object.assertions = self.table(Table::Assertions)?.list(|table| self.assertion(table))?;
+        let has_debug_info = self.bytes[6] & 1 != 0;
+        if wants_debug_info && has_debug_info {
+            let tables = self.debug_tables()?;
+            self.object.annexes.push(Box::new(tables));
+        }
+        self.object.annexes.push(Box::new(self.expressions.requests));
+        Ok(self.object)
+    }
+
+    fn name(&mut self, table: &mut Bytes) -> Parsed<Name> {
+        Ok(self.object.names.intern(table.item(&self.strings)?))
+    }
+
+    /// Reads a list of line records, and gives the place of the last that is a line of assembly source.
+    fn place(&mut self, table: &mut Bytes) -> Parsed<Span> {
+        let mut best = None;
+        for _ in 0..table.count()? {
+            let index = table.index(self.lines.len())?;
+            if best.is_none() || self.lines[index].is_assembly {
+                best = Some(index);
+            }
+        }
+        let Some(line) = best.map(|index| &mut self.lines[index]) else { return Ok(Span::NONE) };
+        if line.span == Span::NONE {
+            line.span =
+                self.object.sources.add_line_reference(&self.files[line.file].path, line.number).unwrap_or_default();
+        }
+        Ok(line.span)
+    }
+
+    /// Reads where a symbol is declared and where it is used, and adds it.
+    fn add_symbol(&mut self, table: &mut Bytes, name: Name, declared: Declared) -> Parsed<SymbolId> {
+        let span = self.place(table)?;
+        table.skip_list()?;
+        let id = self.object.symbols.add_version(ScopeId::GLOBAL, name, span);
+        let symbol = &mut self.object.symbols[id];
+        (symbol.binding, symbol.is_referenced, symbol.attributes) = (Binding::Global, true, declared.attributes());
+        Ok(id)
+    }
+
+    fn import(&mut self, table: &mut Bytes) -> Parsed<SymbolId> {
+        let (address_bytes, name) = (table.byte()?, self.name(table)?);
+        self.add_symbol(table, name, Declared { address_bytes, is_label: false })
+    }
+
+    /// Reads a constant or an expression, as `flags` say.
+    pub fn value(&mut self, table: &mut Bytes, flags: u32) -> Parsed<Expr> {
+        if flags & flag::EXPRESSION == 0 {
+            return Ok(Expr::number(table.long()?.into()));
+        }
+        self.expressions.read(table, &mut self.object)
+    }
+
+    fn export(&mut self, table: &mut Bytes) -> Parsed<SymbolId> {
+        let (flags, address_bytes) = (table.number()?, table.byte()?);
+        let entries = table.take((flags & flag::TABLE_COUNT) as usize)?;
+        let (name, value) = (self.name(table)?, self.value(table, flags)?);
+        if flags & flag::HAS_SIZE != 0 {
+            table.number()?;
+        }
+        let is_label = flags & flag::LABEL != 0;
+        let symbol = self.add_symbol(table, name, Declared { address_bytes, is_label })?;
+        self.object.symbols[symbol].definition = Definition::Expr(value);
+        if let wes_core::Term::Section(section) = value.term {
+            self.object.symbols[symbol].section = Some(section).filter(|_| is_label);
+        }
+        let entry = |byte: &u8| TableEntry { symbol, table: byte >> 5, priority: (byte & 0x1f) + 1 };
+        self.expressions.requests.table_entries.extend(entries.iter().map(entry));
+        Ok(symbol)
+    }
+
+    fn assertion(&mut self, table: &mut Bytes) -> Parsed<Assertion> {
+        let condition = self.expressions.read(table, &mut self.object)?;
+        let level = if table.number()? & 1 == 0 { Level::Warning } else { Level::Error };
+        let message = wes_core::text::brief(table.item(&self.strings)?).into_owned();
+        Ok(Assertion { condition, level, message, span: self.place(table)? })
+    }
+
+    fn section(&mut self, table: &mut Bytes) -> Parsed<ObjectSection> {
+        let (_length, name, _flags, size) = (table.long()?, self.name(table)?, table.number()?, table.number()?);
+        self.total_bytes += u64::from(size);
+        if self.total_bytes > limits::IMAGE_BYTES {
+            return Err("its segments are larger than the limit of 256 MiB");
+        }
+        let mut header = SectionHeader::new(name, SectionKind::Contents, Origin::Floating, Span::NONE);
+        header.align = Some(table.number()?)
+            .filter(|align| (1..=0x1_0000).contains(align))
+            .ok_or("a segment's alignment is wrong")?;
+        header.attributes = Declared { address_bytes: table.byte()?, is_label: false }.attributes();
+        let mut section = ObjectSection { size, ..ObjectSection::new(header) };
+        for _ in 0..table.count()? {
+            self.fragment(table, &mut section)?;
+        }
+        if section.bytes.len() == size as usize { Ok(section) } else { Err("a segment's size is wrong") }
+    }
+
+    fn fragment(&mut self, table: &mut Bytes, section: &mut ObjectSection) -> Parsed<()> {
+        let (kind, offset) = (table.byte()?, section.bytes.len() as u32);
+        match (kind & !7, kind & 7) {
+            (fragment::LITERAL, _) => section.bytes.extend_from_slice(table.string()?),
+            (fragment::FILL, _) => {
+                let end = offset
+                    .checked_add(table.number()?)
+                    .filter(|&end| end <= section.size)
+                    .ok_or("a segment's size is wrong")?;
+                section.bytes.resize(end as usize, 0);
+                section.gaps.push(offset..end);
+            }
+            (sign @ (fragment::UNSIGNED | fragment::SIGNED), size @ 1..=4) => {
+                let expr = self.expressions.read(table, &mut self.object)?;
+                let field = FieldId(u16::from(size - 1) + if sign == fragment::SIGNED { 4 } else { 0 });
+                section.relocations.push(Fixup {
+                    expr,
+                    span: self.place(table)?,
+                    offset,
+                    field,
+                    rule: RangeRule::AsField,
+                });
+                section.bytes.extend_from_slice(&[0; 4][..size.into()]);
+                return Ok(());
+            }
+            _ => return Err("it has an unknown kind of fragment"),
+        }
+        table.skip_list()
+    }
+}

@@ -1,0 +1,179 @@
+//! Writing a ca65 object.
+
+use wes_core::annex::{Declared, LinkRequests};
+use wes_core::{Binding, Expr, Fallible, Level, Name, Names, Object, Origin, Place, SectionId, Span, SymbolId, error};
+
+use super::bytes::Out;
+use super::debug::TableBuilder;
+use super::expression::ExpressionWriter;
+use super::{HEADER_BYTES, OBJECT_MAGIC, OBJECT_VERSION, Table, address_bytes, flag, fragment, is_label};
+
+/// ld65 takes no more in one fragment of fill.
+const FILL_BYTES: u32 = 0xffff;
+
+/// The object has debug information if `wants_debug_info`, or if its source asked for that.
+pub fn write_object(object: &Object, wants_debug_info: bool) -> Fallible<Vec<u8>, Place> {
+    ObjectWriter::new(object).write(wants_debug_info).map_err(|diagnostic| Box::new(object.sources.report(*diagnostic)))
+}
+
+pub(super) struct ObjectWriter<'a> {
+    pub object: &'a Object,
+    pub expressions: ExpressionWriter<'a>,
+    pub imports: Vec<SymbolId>,
+    pub exports: Vec<SymbolId>,
+    lines: TableBuilder<'a>,
+    strings: Names,
+    string_count: u32,
+}
+
+impl<'a> ObjectWriter<'a> {
+    fn new(object: &'a Object) -> Self {
+        let shared = object.symbols.all.entries().filter(|(_, symbol)| symbol.binding != Binding::Local);
+        let shared = shared.filter(|(_, symbol)| symbol.is_defined() || symbol.is_referenced).map(|(id, _)| id);
+        let (exports, imports): (Vec<_>, Vec<_>) = shared.partition(|&id| object.symbols[id].is_defined());
+        let numbers =
+            object.symbols.all.ids().map(|id| imports.binary_search(&id).ok().map(|number| number as u32)).collect();
+        let (expressions, lines) = (ExpressionWriter::new(object, numbers), TableBuilder::new(object));
+        Self { object, expressions, imports, exports, lines, strings: Names::default(), string_count: 1 }
+    }
+
+    /// Writes the number of a string. The pool starts with the empty one, as [`Names`] does.
+    pub fn string(&mut self, out: &mut Out, text: &[u8]) {
+        let Name(number) = self.strings.intern(text);
+        self.string_count = self.string_count.max(number + 1);
+        out.number(number);
+    }
+
+    fn place(&mut self, out: &mut Out, span: Span) {
+        out.list(self.lines.source_line(span).as_slice());
+    }
+
+    fn write(mut self, wants_debug_info: bool) -> Fallible<Vec<u8>> {
+        let mut tables: [Out; 11] = Default::default();
+        let has_debug_info = wants_debug_info || self.lines.has_notes();
+        tables[Table::Options as usize].count(0);
+        self.segments(&mut tables[Table::Segments as usize])?;
+        self.shared_symbols(&mut tables)?;
+        self.assertions(&mut tables[Table::Assertions as usize])?;
+        let lines = std::mem::replace(&mut self.lines, TableBuilder::new(self.object));
+        self.debug_tables(&lines.finish(has_debug_info), &mut tables)?;
+        let pool = &mut tables[Table::Strings as usize];
+        pool.number(self.string_count);
+        (0..self.string_count).for_each(|number| pool.string(self.strings.bytes(Name(number))));
+
+        let mut file = Out([OBJECT_MAGIC, &OBJECT_VERSION.to_le_bytes(), &[has_debug_info.into(), 0]].concat());
+        let mut offset = HEADER_BYTES as u32;
+        for table in &tables {
+            file.long(offset);
+            file.long(table.0.len() as u32);
+            offset += table.0.len() as u32;
+        }
+        tables.iter().for_each(|table| file.0.extend_from_slice(&table.0));
+        Ok(file.0)
+    }
+
+    fn segments(&mut self, out: &mut Out) -> Fallible {
+        out.count(self.object.sections.len());
+        for (id, section) in self.object.sections.entries() {
+            if section.header.origin != Origin::Floating && section.size > 0 {
+                return Err(error(section.header.span, "a ca65 object cannot give a section an address")
+                    .help("leave the address to the linker's configuration"));
+            }
+            let (mut head, mut fragments) = (Out::default(), Out::default());
+            self.string(&mut head, self.object.names.bytes(section.header.name));
+            [0, section.size, section.header.align].into_iter().for_each(|number| head.number(number));
+            head.byte(
+                Some(Declared::from_attributes(section.header.attributes).address_bytes)
+                    .filter(|&bytes| bytes != 0)
+                    .unwrap_or(2),
+            );
+            head.count(self.fragments(&mut fragments, id)?);
+            out.long((head.0.len() + fragments.0.len()) as u32);
+            out.0.extend_from_slice(&head.0);
+            out.0.extend_from_slice(&fragments.0);
+        }
+        Ok(())
+    }
+
+    /// Returns how many there are.
+    fn fragments(&mut self, out: &mut Out, id: SectionId) -> Fallible<usize> {
+        let section = &self.object.sections[id];
+        let reserved = section.bytes.is_empty().then_some(0..section.size);
+        let mut gaps = reserved.iter().chain(&section.gaps).peekable();
+        let mut relocations = section.relocations.iter().peekable();
+        let (mut at, mut count) = (0, 0);
+        while at < section.size {
+            count += 1;
+            if let Some(relocation) = relocations.next_if(|relocation| relocation.offset <= at) {
+                let field = &self.object.fields[relocation.field];
+                out.byte(field.size | if field.relative.is_some() { fragment::SIGNED } else { fragment::UNSIGNED });
+                self.expressions.write_relocation(out, id, relocation)?;
+                self.place(out, relocation.span);
+                at += u32::from(field.size);
+                continue;
+            }
+            if let Some(gap) = gaps.peek().filter(|gap| gap.start <= at) {
+                let length = (gap.end - at).min(FILL_BYTES);
+                out.byte(fragment::FILL);
+                out.number(length);
+                at += length;
+                gaps.next_if(|gap| gap.end == at);
+            } else {
+                let stops = [gaps.peek().map(|gap| gap.start), relocations.peek().map(|relocation| relocation.offset)];
+                let end = stops.into_iter().flatten().fold(section.size, u32::min);
+                out.byte(fragment::LITERAL);
+                out.string(&section.bytes[at as usize..end as usize]);
+                at = end;
+            }
+            out.list(&[]);
+        }
+        Ok(count)
+    }
+
+    fn shared_symbols(&mut self, tables: &mut [Out; 11]) -> Fallible {
+        let object = self.object;
+        let out = &mut tables[Table::Imports as usize];
+        out.count(self.imports.len());
+        for id in self.imports.clone() {
+            out.byte(address_bytes(object, id));
+            self.string(out, object.names.bytes(object.symbols[id].name));
+            // ld65 reports an unresolved import at the places of the second list.
+            self.place(out, object.symbols[id].span);
+            self.place(out, object.symbols[id].span);
+        }
+        let mut entries = object.annex::<LinkRequests>().map_or(Vec::new(), |requests| requests.table_entries.clone());
+        entries.sort_by_key(|entry| (entry.symbol, entry.table));
+        entries.dedup_by_key(|entry| (entry.symbol, entry.table));
+        let (out, mut entries) = (&mut tables[Table::Exports as usize], &entries[..]);
+        out.count(self.exports.len());
+        for id in self.exports.clone() {
+            let (symbol, own) = (&object.symbols[id], entries.iter().take_while(|entry| entry.symbol == id).count());
+            let is_expression = self.expressions.constant(Expr::symbol(id)).is_none();
+            out.number(
+                flag::EXPORT
+                    | own as u32
+                    | u32::from(is_expression) * flag::EXPRESSION
+                    | u32::from(is_label(object, id)) * flag::LABEL,
+            );
+            out.byte(address_bytes(object, id));
+            out.0.extend(entries[..own].iter().map(|entry| entry.table << 5 | (entry.priority - 1)));
+            entries = &entries[own..];
+            self.string(out, object.names.bytes(symbol.name));
+            self.expressions.write_value(out, Expr::symbol(id), symbol.span)?;
+            self.place(out, symbol.span);
+            out.list(&[]);
+        }
+        Ok(())
+    }
+
+    fn assertions(&mut self, out: &mut Out) -> Fallible {
+        out.count(self.object.assertions.len());
+        for assertion in &self.object.assertions {
+            self.expressions.write(out, assertion.condition, assertion.span)?;
+            out.number((assertion.level >= Level::Error).into());
+            self.string(out, assertion.failure().message.as_bytes());
+            self.place(out, assertion.span);
+        }
+        Ok(())
+    }
+}

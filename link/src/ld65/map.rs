@@ -1,0 +1,173 @@
+//! ld65's map file and its file of labels for VICE, in the forms that other tools parse.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use wes_core::annex::LinkRequests;
+use wes_core::{IdVec, SymbolId};
+
+use super::debug_file::{module_name, tables_of};
+use super::{CONFIG, Ld65};
+use crate::cc65::{address_bytes, is_label};
+use crate::linker::{Definer, GlobalId, ObjectId, Program};
+
+struct Export {
+    name: String,
+    value: i64,
+    definer: Definer,
+    importers: Vec<(ObjectId, SymbolId)>,
+}
+
+/// By name.
+fn exports(program: &mut Program) -> Vec<Export> {
+    let mut importers: IdVec<GlobalId, Vec<_>> = program.globals.iter().map(|_| Vec::new()).collect();
+    for (id, linked) in program.objects.entries().rev() {
+        for (symbol, import) in linked.object.symbols.all.entries() {
+            if let Some(global) =
+                linked.globals[symbol].filter(|_| import.is_referenced && (!import.is_defined() || id == CONFIG))
+            {
+                importers[global].push((id, symbol));
+            }
+        }
+    }
+    let globals = program.globals.ids();
+    let export = |id: GlobalId| {
+        let (value, global) = (program.global_value(id)?, &program.globals[id]);
+        let name = String::from_utf8_lossy(program.names.bytes(global.name)).into_owned();
+        Some(Export { name, value, definer: global.definer, importers: std::mem::take(&mut importers[id]) })
+    };
+    let mut exports: Vec<Export> = globals.filter_map(export).collect();
+    exports.sort_by(|left, right| left.name.cmp(&right.name));
+    exports
+}
+
+fn heading(out: &mut String, title: &str) {
+    let _ = writeln!(out, "{}{title}\n{}", if out.is_empty() { "" } else { "\n\n" }, "-".repeat(title.len()));
+}
+
+impl Ld65 {
+    /// `is_verbose` adds what is empty and what nothing imports.
+    pub fn map(&self, program: &mut Program, is_verbose: bool) -> Vec<u8> {
+        let (mut out, mut exports) = (String::new(), exports(program));
+        heading(&mut out, "Modules list:");
+        self.write_modules(&mut out, program, is_verbose);
+        heading(&mut out, "Segment list:");
+        let _ = writeln!(out, "Name                   Start     End    Size  Align\n{}", "-".repeat(52));
+        let mut segments: Vec<_> = self.segments.iter().filter(|segment| is_verbose || segment.size > 0).collect();
+        segments.sort_by_key(|segment| (segment.addresses.run, &segment.name));
+        for segment in segments {
+            let (name, start, size) = (&segment.name, segment.addresses.run, segment.size);
+            let _ = writeln!(
+                out,
+                "{name:20}  {start:06X}  {:06X}  {size:06X}  {:05X}",
+                start + (size - 1).max(0),
+                segment.alignment
+            );
+        }
+        let mut imports = String::new();
+        write_imports(&mut imports, program, &exports, is_verbose);
+        heading(&mut out, "Exports list by name:");
+        write_exports(&mut out, program, &exports, is_verbose);
+        exports.sort_by_key(|export| export.value);
+        heading(&mut out, "Exports list by value:");
+        write_exports(&mut out, program, &exports, is_verbose);
+        heading(&mut out, "Imports list:");
+        (out + &imports + "\n").into_bytes()
+    }
+
+    fn write_modules(&self, out: &mut String, program: &Program, is_verbose: bool) {
+        let mut rows: IdVec<ObjectId, Vec<_>> = program.objects.iter().map(|_| Vec::new()).collect();
+        for segment in &self.segments {
+            let mut end = 0;
+            for &(at, offset) in &segment.sections {
+                let (name, size, align) = (&segment.name, program.section_size(at), program.section(at).header.align);
+                if is_verbose || size > 0 {
+                    let row = format!(
+                        "    {name:17} Offs={offset:06X}  Size={size:06X}  Align={align:05X}  Fill={:04X}\n",
+                        offset - end
+                    );
+                    rows[at.object].push((at.section, row));
+                }
+                end = offset + size;
+            }
+        }
+        for id in program.objects.ids().filter(|&id| super::symbols::is_module(program, id)) {
+            let _ = match module_name(program, id) {
+                (Some(library), name) => writeln!(out, "{library}({name}):"),
+                (None, name) => writeln!(out, "{name}:"),
+            };
+            rows[id].sort();
+            out.extend(rows[id].iter().map(|(_, row)| row.as_str()));
+        }
+    }
+}
+
+fn write_exports(out: &mut String, program: &Program, exports: &[Export], is_verbose: bool) {
+    let mut column = 0;
+    for Export { name, value, definer, importers } in exports {
+        let (is_label, bytes, is_in_table) = match *definer {
+            Definer::Object(object, symbol) => {
+                let object = &program.objects[object].object;
+                let mut entries =
+                    object.annex::<LinkRequests>().into_iter().flat_map(|requests| &requests.table_entries);
+                (is_label(object, symbol), address_bytes(object, symbol), entries.any(|entry| entry.symbol == symbol))
+            }
+            _ => (!name.ends_with("_SIZE__") && !name.ends_with("_FILEOFFS__"), 2, false),
+        };
+        if is_verbose || !importers.is_empty() || is_in_table {
+            let mark = |holds: bool, yes: char, no: char| if holds { yes } else { no };
+            let size = ['A', 'Z', 'A', 'F', 'L'].get(usize::from(bytes)).unwrap_or(&'A');
+            let (used, kind, table) =
+                (mark(importers.is_empty(), ' ', 'R'), mark(is_label, 'L', 'E'), mark(is_in_table, 'I', ' '));
+            column = 1 - column;
+            let _ = write!(
+                out,
+                "{name:25} {value:06X} {used}{kind}{size}{table}   {}",
+                if column == 0 { "\n" } else { "" }
+            );
+        }
+    }
+    out.push('\n');
+}
+
+fn write_imports(out: &mut String, program: &Program, exports: &[Export], is_verbose: bool) {
+    for export in exports.iter().filter(|export| is_verbose || !export.importers.is_empty()) {
+        let definer = if let Definer::Object(object, _) = export.definer { object } else { CONFIG };
+        let _ = writeln!(out, "{} ({}):", export.name, module_name(program, definer).1);
+        for &(id, symbol) in &export.importers {
+            let object = &program.objects[id].object;
+            let place = object
+                .sources
+                .line(object.symbols[symbol].span.start)
+                .map(|(file, line)| format!(" {}:{line}", file.display()));
+            let _ = writeln!(out, "    {:25}{}", module_name(program, id).1, place.unwrap_or_default());
+        }
+    }
+}
+
+impl Ld65 {
+    /// Every export, and then the labels of the objects that have debug information.
+    pub fn labels(program: &mut Program) -> Vec<u8> {
+        let mut labels: Vec<(Vec<u8>, i64)> =
+            exports(program).into_iter().map(|export| (export.name.into_bytes(), export.value)).collect();
+        let mut seen = HashSet::new();
+        for id in program.objects.ids() {
+            for symbol in tables_of(&program.objects[id].object).symbols.into_iter().filter(|symbol| symbol.is_label) {
+                let label = program.evaluate(id, symbol.value).ok().map(|value| (symbol.name, value));
+                labels.extend(label.filter(|label| seen.insert(label.clone())));
+            }
+        }
+        let mut out = String::new();
+        for (name, value) in labels {
+            // Anything else in a name could end the command, or start another.
+            let is_plain = |at: usize, byte: u8| byte.is_ascii_alphanumeric() || at == 0 && matches!(byte, b'@' | b'?');
+            let name: String = name
+                .iter()
+                .enumerate()
+                .map(|(at, &byte)| if is_plain(at, byte) { char::from(byte) } else { '_' })
+                .collect();
+            let _ = writeln!(out, "al {value:06X} .{name}");
+        }
+        out.into_bytes()
+    }
+}

@@ -1,0 +1,53 @@
+//! ca65's rule that what is left to the linker must fit by its address size, whatever its value turns out to be.
+
+use wes_core::{Diagnostic, Diagnostics, Field, Fixup, Object, RangeRule, SectionId, error};
+
+use super::instruction::BANK_MAY_DROP;
+use super::scopes::Scopes;
+use super::sizes::{Size, Student};
+
+/// Checks every relocation, unless `is_relaxed`, and settles which of them drop their bank.
+pub fn check_relocations(object: &mut Object, scopes: &Scopes, is_relaxed: bool) -> Diagnostics {
+    let mut diagnostics = Diagnostics::default();
+    for section in object.sections.ids() {
+        for index in 0..object.sections[section].relocations.len() {
+            let relocation = object.sections[section].relocations[index];
+            let field = &object.fields[relocation.field];
+            if relocation.rule == RangeRule::Truncate {
+                continue;
+            }
+            let study = Student::of_object(&object.exprs, &object.symbols, scopes).study(relocation.expr);
+            let size =
+                if field.relative.is_some() { study.size.max(scopes.segment_sizes[section]) } else { study.size };
+            let is_open = field.relative.is_some() || study.constant().is_none();
+            if is_open && size.0 * 8 > field.bits && !is_relaxed && !diagnostics.stopped() {
+                diagnostics.push(too_wide(object, section, relocation, field, size));
+            }
+            let drops_bank = relocation.rule == BANK_MAY_DROP && field.bits == 16 && is_open;
+            object.sections[section].relocations[index].rule =
+                if drops_bank { RangeRule::Truncate } else { RangeRule::Unsigned };
+        }
+    }
+    diagnostics
+}
+
+#[cold]
+fn too_wide(object: &Object, section: SectionId, relocation: Fixup, field: &Field, size: Size) -> Box<Diagnostic> {
+    let diagnostic = if field.relative.is_some() {
+        let segment = object.names.show(object.sections[section].header.name);
+        error(relocation.span, format!("a branch cannot leave its segment, `{segment}`"))
+            .help("branch on the opposite condition around a `jmp`, as `jeq` and its kin of `.macpack longbranch` do")
+    } else {
+        error(relocation.span, format!("this is {} address of {} bits, and only {} fit here", article(size), size.0 * 8, field.bits)).help(
+            match field.bits {
+                8 => "take a byte of it with `<` or `>`, or declare it as zero page: `.importzp`, or `.segment \"NAME\": zeropage`",
+                _ => "take its low word with `.loword()`, or write `f:` before it where the instruction has a long form",
+            },
+        )
+    };
+    diagnostic.trace(relocation.expr, &object.exprs, &object.symbols, &object.names)
+}
+
+fn article(size: Size) -> String {
+    format!("{} {}", if size == Size::ABSOLUTE { "an" } else { "a" }, size.name())
+}

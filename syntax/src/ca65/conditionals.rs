@@ -1,0 +1,64 @@
+//! Conditional assembly. Unlike a macro's body or a repeat's, a conditional may end in another macro than it began in.
+
+use wes_core::{Assembler, Cursor, Fallible, Span, Token};
+
+use super::Reader;
+use super::expand::Mode;
+use super::expression::Context;
+use super::keywords::{Keyword, Test};
+
+impl Context<'_> {
+    fn test(&mut self, asm: &mut Assembler, test: Test, cursor: &mut Cursor) -> Fallible<bool> {
+        let holds = match test {
+            Test::Value => self.constant(asm, cursor)?.0 != 0,
+            Test::Blank => return Ok(cursor.at_end()),
+            Test::Constant => {
+                let (expr, _) = self.value(asm, cursor)?;
+                self.known(asm, expr).is_some()
+            }
+            Test::Defined => self.is_defined(asm, cursor)?,
+            Test::Referenced => self.is_referenced(asm, cursor)?,
+            Test::Cpu(processor) => self.cpus.current == processor,
+        };
+        cursor.expect_end(&asm.names).map(|()| holds)
+    }
+}
+
+impl Reader<'_> {
+    /// `cursor` is after the keyword.
+    pub(super) fn conditional(&mut self, keyword: Keyword, span: Span, cursor: &mut Cursor) -> Fallible {
+        let Self { asm, context, input, .. } = self;
+        match keyword {
+            Keyword::If(test, wanted) => {
+                input.conditionals.begin(span, || Ok(context.test(asm, test, cursor)? == wanted))?
+            }
+            Keyword::ElseIf => input.conditionals.next_branch(span, || context.test(asm, Test::Value, cursor))?,
+            Keyword::Else => return input.conditionals.last_branch(span).and(cursor.expect_end(&asm.names)),
+            _ => return input.conditionals.end(span).and(cursor.expect_end(&asm.names)),
+        }
+        cursor.skip(cursor.rest().len());
+        Ok(())
+    }
+
+    /// Looks for a conditional directive anywhere in a line that is not assembled.
+    #[inline]
+    pub(super) fn skipped_line(&mut self, tokens: &mut Vec<Token>, span: Span) -> Fallible {
+        let find = |tokens: &[Token]| {
+            let conditional = |(at, token)| Some((at, Keyword::of(token).filter(|keyword| keyword.is_conditional())?));
+            tokens.iter().enumerate().find_map(conditional)
+        };
+        let mut found = find(tokens);
+        // A `.define` may stand for one. What cannot be expanded is no error here.
+        if found.is_none() && self.has_conditional_defines && self.expand(tokens, Mode::DEFINES).is_ok() {
+            found = find(tokens);
+        }
+        let Some((at, keyword)) = found else { return Ok(()) };
+        self.asm.begin_line(span);
+        let span = tokens[at].span;
+        tokens.drain(..=at);
+        if keyword == Keyword::ElseIf && self.input.conditionals.is_waiting() {
+            self.expand(tokens, Mode::ALL)?;
+        }
+        self.conditional(keyword, span, &mut Cursor::new(tokens, span))
+    }
+}

@@ -1,0 +1,73 @@
+//! `.include`, `.incbin` and `.macpack`.
+
+use std::path::{Path, PathBuf};
+
+use wes_core::annex::FileNote;
+use wes_core::{Cursor, Fallible, Kind, Span, Text};
+
+use super::Reader;
+use crate::shared::include;
+
+const PACKAGES: [(&str, &str); 6] = [
+    ("apple2", concat!(include_str!("packages/apple2.mac"), include_str!("packages/scrcode.mac"))),
+    ("atari", concat!(include_str!("packages/atari.mac"), include_str!("packages/scrcode.mac"))),
+    ("cbm", concat!(include_str!("packages/cbm.mac"), include_str!("packages/scrcode.mac"))),
+    ("generic", include_str!("packages/generic.mac")),
+    ("longbranch", include_str!("packages/longbranch.mac")),
+    ("module", include_str!("packages/module.mac")),
+];
+
+impl Reader<'_> {
+    pub(super) fn open_file(&mut self, path: &Path, text: Text, included_at: Option<Span>) -> Fallible {
+        self.note_file(FileNote { path: path.into(), size: text.len() as u32, modified: 0 });
+        self.input.push_file(&mut self.asm, path, text, included_at)?;
+        self.folders.push(include::folder_of(Some(path)).into());
+        Ok(())
+    }
+
+    /// The folders of the files being read, innermost first, and then those of the command line.
+    fn own_folders(&self) -> impl Iterator<Item = &Path> {
+        self.folders.iter().rev().chain(self.unit.include_paths).map(PathBuf::as_path)
+    }
+
+    fn find_source(&self, name: &[u8], span: Span) -> Fallible<(PathBuf, Text)> {
+        let installed = self.context.settings.installed_paths.iter().map(PathBuf::as_path);
+        include::find(self.unit.files, name, self.own_folders().chain(installed).chain([Path::new("")]), span)
+    }
+
+    /// `.include "file"`
+    pub(super) fn include(&mut self, cursor: &mut Cursor) -> Fallible {
+        let name = cursor.expect_kind(Kind::STRING, "a file name in double quotes", &self.asm.names)?;
+        let (path, text) = self.find_source(self.asm.names.bytes(name.name()), name.span)?;
+        self.open_file(&path, text, Some(name.span))
+    }
+
+    /// `.macpack name`. The project's own `name.mac` comes before the built-in one, and that before an installed one.
+    pub(super) fn package(&mut self, cursor: &mut Cursor) -> Fallible {
+        let token = cursor.expect_kind(Kind::NAME, "the package's name", &self.asm.names)?;
+        let name = self.asm.names.bytes(token.name());
+        if name.eq_ignore_ascii_case(b"cpu") {
+            // Its symbols are predefined.
+            return Ok(());
+        }
+        let file = [name, b".mac"].concat();
+        let (path, text) = match PACKAGES.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)) {
+            Some((name, text)) => include::find(self.unit.files, &file, self.own_folders(), token.span)
+                .unwrap_or_else(|_| (format!("<{name}.mac>").into(), Text::new(text.as_bytes().into()))),
+            None => self.find_source(&file, token.span)?,
+        };
+        self.open_file(&path, text, Some(token.span))
+    }
+
+    /// `.incbin "file"[, skip[, count]]`. A negative count means all.
+    pub(super) fn include_binary(&mut self, cursor: &mut Cursor) -> Fallible {
+        let name = cursor.expect_kind(Kind::STRING, "a file name in double quotes", &self.asm.names)?;
+        let mut number = || cursor.eat(b',').then(|| Ok(self.context.constant(&mut self.asm, cursor)?.0)).transpose();
+        let (skip, count): (Fallible<_>, Fallible<_>) = (number(), number());
+        let listed =
+            self.folders.iter().rev().chain(&self.context.settings.binary_paths).chain(self.unit.include_paths);
+        let folders = [Path::new("")].into_iter().chain(listed.map(PathBuf::as_path));
+        let file = include::find(self.unit.files, self.asm.names.bytes(name.name()), folders, name.span)?;
+        include::emit_binary(&mut self.asm, file, skip?.unwrap_or(0), count?.filter(|&count| count >= 0), name.span)
+    }
+}

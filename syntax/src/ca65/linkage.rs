@@ -1,0 +1,190 @@
+//! Imports and exports, and binding the names that scopes left open.
+
+use wes_core::annex::{Declared, TableEntry};
+use wes_core::{Binding, Cursor, Definition, Expr, Fallible, Kind, Name, ScopeId, Span, SymbolId, error};
+
+use super::Reader;
+use super::functions::choice;
+use super::keywords::Sharing;
+use super::lexer::LABEL_ASSIGN;
+use super::scopes::Flag;
+use super::sizes::{Size, Student};
+
+const TABLES: [(&str, u8); 3] = [("constructor", 0), ("destructor", 1), ("interruptor", 2)];
+const DEFAULT_PRIORITY: u8 = 7;
+
+impl Reader<'_> {
+    fn shared_name(&mut self, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
+        let token = cursor.expect_kind(Kind::NAME, "a name", &self.asm.names)?;
+        self.context.symbol(&mut self.asm, &mut Cursor::new(&[token], token.span))
+    }
+
+    /// `.export`, `.import`, `.global` and their kin: `name[: size][ = value], ...`
+    pub(super) fn share(&mut self, sharing: Sharing, default: Size, cursor: &mut Cursor) -> Fallible {
+        loop {
+            let (symbol, span) = self.shared_name(cursor)?;
+            let size = self.optional_size(cursor)?.or(default);
+            if sharing == Sharing::Export && matches!(cursor.kind(), Kind(b'=') | LABEL_ASSIGN) {
+                self.assignment(symbol, span, cursor)?;
+            }
+            self.declare(symbol, sharing, size, span)?;
+            if !cursor.eat(b',') {
+                return Ok(());
+            }
+        }
+    }
+
+    fn declare(&mut self, id: SymbolId, sharing: Sharing, size: Size, span: Span) -> Fallible {
+        let assumed = size.or(self.context.scopes.segment_sizes[self.asm.current_section()]);
+        let (symbol, state) = (&mut self.asm.symbols[id], self.context.scopes.state_mut(id));
+        let (name, earlier) = (self.asm.names.show(symbol.name), Some(symbol.span).filter(|&earlier| earlier != span));
+        let conflict =
+            |what: &str, help: &str| Err(error(span, format!("`{name}` {what}")).label(earlier, "see here").help(help));
+        let global_suits = "declare it with `.global`, which suits both the file that defines it and those that use it";
+        let is_import = matches!(sharing, Sharing::Import | Sharing::ForcedImport);
+        let (declared, now) = if state.has(Flag::Import) || is_import && state.has(Flag::Global) {
+            (state.size, assumed)
+        } else {
+            (state.export_size, size.or(state.export_size))
+        };
+        if symbol.is_variable {
+            return conflict("is a variable, and cannot be shared", "define it with `=`");
+        } else if is_import && (symbol.is_defined() || state.has(Flag::Export)) {
+            return conflict("belongs to this file, and cannot be imported", global_suits);
+        } else if sharing == Sharing::Export && state.has(Flag::Import) {
+            return conflict("is imported, and cannot be exported", global_suits);
+        } else if declared.or(now) != now {
+            let sizes = format!("is {} here, and was declared as {}", now.name(), declared.name());
+            return conflict(&sizes, "give it the same address size in both places");
+        }
+        if is_import {
+            state.size = assumed;
+            state.set(Flag::Global, false);
+            state.set(Flag::Import, true);
+            symbol.is_referenced |= sharing == Sharing::ForcedImport;
+            symbol.span = span;
+        } else if sharing == Sharing::Export || symbol.is_defined() || state.has(Flag::Export) {
+            state.export_size = now;
+            state.set(Flag::Global, false);
+            state.set(Flag::Export, true);
+            symbol.is_referenced |= sharing == Sharing::Export;
+        } else if !state.has(Flag::Import) && !state.has(Flag::Global) {
+            (state.size, state.export_size) = (assumed, size);
+            state.set(Flag::Global, true);
+        }
+        Ok(())
+    }
+
+    /// `.constructor name[, priority]` and its kin, and `.condes name, table[, priority]`
+    pub(super) fn table_entry(&mut self, table: Option<u8>, cursor: &mut Cursor) -> Fallible {
+        let (symbol, span) = self.shared_name(cursor)?;
+        let table = match table {
+            Some(table) => table,
+            None => cursor.expect(b',', &self.asm.names).and_then(|()| match cursor.kind() {
+                Kind::NAME => choice(&self.asm, cursor, "a table", &TABLES),
+                _ => self.context.bounded(&mut self.asm, cursor, "the table's number", 0, 6),
+            })?,
+        };
+        let stated = cursor.eat(b',').then(|| self.context.bounded(&mut self.asm, cursor, "the priority", 1, 32));
+        let priority = stated.transpose()?.unwrap_or(DEFAULT_PRIORITY);
+        self.declare(symbol, Sharing::Export, Size::UNKNOWN, span)?;
+        if *self.table_entries.entry((symbol, table)).or_insert(priority) != priority {
+            return Err(error(span, "this symbol is in that table already, with another priority")
+                .help("remove one of the two lines"));
+        }
+        Ok(())
+    }
+
+    /// Makes each name that its scope never defined an alias of the one outside, or an import, or an error.
+    pub(super) fn bind_names(&mut self) {
+        let inner: Vec<SymbolId> =
+            self.asm.symbols.all.ids().filter(|&id| self.asm.symbols[id].scope != ScopeId::GLOBAL).collect();
+        let bindings: Vec<_> = inner.into_iter().filter_map(|id| Some((id, self.outer_symbol(id)?))).collect();
+        for &(id, outer) in &bindings {
+            let state = self.context.scopes.state(id);
+            self.asm.symbols[outer].is_referenced = true;
+            if state.has(Flag::Export) {
+                let exported = self.declare(outer, Sharing::Export, state.export_size, self.asm.symbols[id].span);
+                self.asm.diagnostics.check(exported);
+            }
+            // An alias has no name, which keeps it out of lists of symbols. Its scope still finds it.
+            let alias = &mut self.asm.symbols[id];
+            (alias.definition, alias.name) = (Definition::Expr(Expr::symbol(outer)), Name::default());
+            *self.context.scopes.state_mut(id) = Default::default();
+        }
+        let bound =
+            |id: SymbolId| bindings.binary_search_by_key(&id, |&(inner, _)| inner).map_or(id, |at| bindings[at].1);
+        self.context.notes.references.iter_mut().for_each(|(id, _)| *id = bound(*id));
+        let entries = self.table_entries.iter().map(|(&(id, table), &priority)| TableEntry {
+            symbol: bound(id),
+            table,
+            priority,
+        });
+        self.context.requests.table_entries.extend(entries);
+        self.asm.symbols.all.ids().for_each(|id| self.settle_binding(id));
+        self.warn_of_wasted_guesses();
+    }
+
+    fn outer_symbol(&mut self, id: SymbolId) -> Option<SymbolId> {
+        let (scopes, symbols) = (&self.context.scopes, &mut self.asm.symbols);
+        let (name, span) = (symbols[id].name, symbols[id].span);
+        if !symbols[id].is_referenced || scopes.is_own(symbols, id) || scopes.state(id).has(Flag::Pinned) {
+            return None;
+        }
+        let is_imported = self.imports_automatically && !scopes.state(id).has(Flag::Export);
+        scopes.outer_meaning(symbols, id).or_else(|| is_imported.then(|| symbols.mention(ScopeId::GLOBAL, name, span)))
+    }
+
+    fn settle_binding(&mut self, id: SymbolId) {
+        let mut state = self.context.scopes.state(id);
+        let symbol = &self.asm.symbols[id];
+        let mut size = state.size;
+        match symbol.definition {
+            Definition::Undefined if state.has(Flag::Export) => {
+                let message = format!("`{}` is exported, but never defined", self.asm.names.show(symbol.name));
+                let undefined = error(symbol.span, message).suggest(self.asm.symbols.similar(id, &self.asm.names));
+                self.asm.diagnostics.push(undefined.help("define it, or remove it from the exports"));
+                self.asm.symbols[id].definition = Definition::Expr(Expr::number(0));
+            }
+            Definition::Undefined => {
+                let is_automatic =
+                    self.imports_automatically && symbol.is_referenced && symbol.scope == ScopeId::GLOBAL;
+                size = size.or(if self.context.settings.far_code { Size::FAR } else { Size::ABSOLUTE });
+                if is_automatic || state.has(Flag::Global) {
+                    state.size = size;
+                    state.set(Flag::Import, true);
+                    *self.context.scopes.state_mut(id) = state;
+                }
+            }
+            Definition::Expr(expr) if size == Size::UNKNOWN && symbol.name != Name::default() => {
+                size = Student::new(&self.asm, &self.context.scopes).study(expr).size;
+            }
+            _ => {}
+        }
+        let symbol = &mut self.asm.symbols[id];
+        if state.has(Flag::Import) || state.has(Flag::Export) {
+            symbol.binding = Binding::Global;
+        }
+        let shared_size = if state.has(Flag::Export) { state.export_size.or(size) } else { size };
+        symbol.attributes = Declared { address_bytes: shared_size.0, is_label: state.has(Flag::Label) }.attributes();
+        if size > shared_size && size != Size::LONG {
+            let name = self.asm.names.show(symbol.name);
+            let narrowed =
+                error(symbol.span, format!("`{name}` is {}, but is exported as {}", size.name(), shared_size.name()));
+            self.asm.diagnostics.push(narrowed.help("files that import it will cut its address short").warning());
+        }
+    }
+
+    fn warn_of_wasted_guesses(&mut self) {
+        for &(id, span) in &self.guesses {
+            let symbol = &self.asm.symbols[id];
+            if Declared::from_attributes(symbol.attributes).address_bytes == 1 {
+                let name = self.asm.names.show(symbol.name);
+                let wasted = error(span, format!("`{name}` is in the zero page, but this uses absolute addressing"))
+                    .label(symbol.span, "its size is known only from here on")
+                    .help("define it above this line, or write `z:` or `a:` before it");
+                self.asm.diagnostics.push(wasted.warning());
+            }
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! The syntax of ca65, the assembler of the cc65 suite. `docs/syntax-ca65.md` is the reference.
+//!
+//! Source is read once, and every size is final when its line has been read. A line is lexed, then rewritten by
+//! `.define` macros and token functions, then parsed.
+
+mod checks;
+mod conditionals;
+mod cpu;
+mod data;
+mod debug;
+mod directives;
+mod expand;
+mod expression;
+mod files;
+mod functions;
+mod instruction;
+mod keywords;
+mod lexer;
+mod linkage;
+mod macros;
+mod records;
+mod scopes;
+mod segments;
+mod settings;
+mod sizes;
+mod sprintf;
+mod statement;
+mod systems;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use wes_core::annex::CompiledSymbol;
+use wes_core::{
+    Assembled, Assembler, Assertion, Definition, Encoder, Expr, Integer, Name, ScopeId, Shortest, Span, SymbolId,
+    Syntax, Text, Token, Unit, Via, error,
+};
+
+use self::cpu::{Cpus, Encoders};
+use self::expression::Context;
+use self::lexer::Continuation;
+use self::records::Record;
+use self::segments::{Mark, Segments};
+pub use self::settings::{FEATURES, Feature, Features, Settings};
+use self::sizes::Size;
+pub use self::systems::{PROCESSORS, Processor, SYSTEMS, System};
+use crate::shared::charmap::Charmap;
+use crate::shared::data::DataFields;
+use crate::shared::input::{Frame, Input, Next};
+use crate::shared::scanner::Scanner;
+use crate::shared::token_block::Arguments;
+
+#[derive(Clone, Debug, Default)]
+pub struct Ca65(pub Settings);
+
+struct Reader<'a> {
+    unit: &'a Unit<'a>,
+    asm: Assembler,
+    context: Context<'a>,
+    encoders: Encoders,
+    input: Input,
+    /// The text that the last line came from.
+    text: Text,
+    /// Of the files being read, outermost first.
+    folders: Vec<PathBuf>,
+    definitions: Vec<macros::Definition>,
+    /// Some `.define` holds a conditional directive, so even skipped lines need expanding.
+    has_conditional_defines: bool,
+    segments: Segments,
+    records: Vec<Record>,
+    cpu_stack: Vec<Processor>,
+    charmap_stack: Vec<Charmap>,
+    fields: DataFields,
+    is_smart: bool,
+    imports_automatically: bool,
+    /// The first use of each symbol that was taken for absolute for want of a size.
+    guesses: Vec<(SymbolId, Span)>,
+    /// The priority of each symbol in each of the linker's tables.
+    table_entries: BTreeMap<(SymbolId, u8), u8>,
+    linker_assertions: Vec<Assertion>,
+    file_numbers: HashMap<PathBuf, usize>,
+    /// The file and line of `.dbg line`, and where its code starts.
+    compiled_line: Option<(usize, u32, Mark)>,
+    /// Each with the name of its symbol, which may be defined further down.
+    compiled_symbols: Vec<(CompiledSymbol, Option<Name>)>,
+    // Buffers, kept so that an ordinary line does not allocate.
+    pending: Vec<Token>,
+    respelled: Vec<Token>,
+    bytes: Vec<u8>,
+    spare_arguments: Vec<Arguments>,
+}
+
+impl Syntax for Ca65 {
+    fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
+        let mut reader = Reader::new(unit, &self.0, encoder);
+        reader.add_standard_segments();
+        reader.predefine();
+        for source in unit.sources {
+            let opened = reader.open_file(&source.path, source.text.clone(), None);
+            reader.asm.diagnostics.check(opened);
+            reader.read();
+        }
+        reader.finish()
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn new(unit: &'a Unit, settings: &'a Settings, encoder: Box<dyn Encoder>) -> Self {
+        let mut asm = Assembler::new(encoder.cpu(), Box::new(Shortest), unit.record_lines);
+        asm.exprs.integer = Integer::Wrapping(64);
+        let processor =
+            PROCESSORS.map(|(_, processor)| processor).into_iter().find(|processor| processor.arch() == asm.cpu.name);
+        let is_described = processor.is_none();
+        let processor = processor.filter(|_| !settings.has_no_cpu).unwrap_or(Processor::None);
+        let mut encoders = Encoders::default();
+        encoders[processor as usize] = Some(encoder).filter(|_| !settings.has_no_cpu);
+        let cpus = Cpus::new(processor, is_described, encoders[processor as usize].as_deref(), &mut asm.names);
+        Reader {
+            unit,
+            asm,
+            context: Context::new(settings, cpus, unit.debug_info),
+            encoders,
+            input: Input::default(),
+            text: Text::default(),
+            folders: Vec::new(),
+            definitions: Vec::new(),
+            has_conditional_defines: false,
+            segments: Segments::default(),
+            records: Vec::new(),
+            cpu_stack: Vec::new(),
+            charmap_stack: Vec::new(),
+            fields: DataFields::default(),
+            is_smart: settings.smart,
+            imports_automatically: settings.auto_import,
+            guesses: Vec::new(),
+            table_entries: BTreeMap::new(),
+            linker_assertions: Vec::new(),
+            file_numbers: HashMap::new(),
+            compiled_line: None,
+            compiled_symbols: Vec::new(),
+            pending: Vec::new(),
+            respelled: Vec::new(),
+            bytes: Vec::new(),
+            spare_arguments: Vec::new(),
+        }
+    }
+
+    fn predefine(&mut self) {
+        let mut define = |parts: &[&str], value: i64| {
+            let name = self.context.lexer.name(parts.concat().as_bytes(), &mut self.asm.names);
+            let symbol = self.asm.symbols.mention(ScopeId::GLOBAL, name, Span::NONE);
+            self.asm.symbols[symbol].definition = Definition::Expr(Expr::number(value));
+            self.context.scopes.state_mut(symbol).size = Size::of_value(value);
+        };
+        for (name, processor) in PROCESSORS {
+            define(&["CPU_ISET_", name], 1 << processor as u32);
+            define(&["CPU_", name], processor.instruction_sets());
+        }
+        let symbols = self.context.settings.system.iter().flat_map(|system| system.symbols);
+        symbols.for_each(|name| define(&["__", name, "__"], 1));
+        self.unit.defines.iter().for_each(|(name, value)| define(&[name], *value));
+    }
+
+    fn read(&mut self) {
+        let mut tokens = Vec::new();
+        loop {
+            tokens.clear();
+            let span = match self.input.next(&mut self.asm, &mut self.text, &mut tokens) {
+                Next::Text(range, span) => self.tokenize(range, span, &mut tokens),
+                Next::Tokens(span) => span,
+                Next::Iteration => {
+                    self.begin_iteration();
+                    continue;
+                }
+                Next::End(frame) => {
+                    self.end_frame(*frame);
+                    continue;
+                }
+                Next::Done => return,
+            };
+            if let Err(diagnostic) = self.line(&mut tokens, span) {
+                self.asm.diagnostics.push(diagnostic);
+            }
+        }
+    }
+
+    fn end_frame(&mut self, frame: Frame) {
+        if matches!(frame.via, Some(Via::Macro | Via::Repeat)) {
+            return self.spare_arguments.push(frame.arguments);
+        }
+        self.folders.pop();
+        self.input.conditionals.require_closed(frame.conditionals, ".endif", &mut self.asm.diagnostics);
+    }
+
+    /// Lexes a line of text and those that continue it, and returns their span.
+    #[inline]
+    fn tokenize(&mut self, range: Range<usize>, span: Span, tokens: &mut Vec<Token>) -> Span {
+        Scanner::in_text(&self.text, range, span).tokens(&self.context.lexer, &mut self.asm.names, tokens);
+        if self.context.lexer.continuation.get().is_none() { span } else { self.continue_line(span, tokens) }
+    }
+
+    #[cold]
+    fn continue_line(&mut self, first: Span, tokens: &mut Vec<Token>) -> Span {
+        let (lexer, mut whole) = (&self.context.lexer, first);
+        while let Some(continuation) = lexer.continuation.take() {
+            let Some(Next::Text(range, span)) = self.input.next_in_frame(&mut self.asm, &mut self.text, tokens) else {
+                if continuation == Continuation::Comment {
+                    self.asm.diagnostics.push(error(first, "a comment on this line is never closed").help("add `*/`"));
+                }
+                break;
+            };
+            let mut scanner = Scanner::new(&self.text[range], span);
+            if continuation == Continuation::Comment {
+                lexer.skip_comment(&mut scanner);
+            }
+            scanner.tokens(lexer, &mut self.asm.names, tokens);
+            whole = whole.to(span);
+        }
+        whole
+    }
+
+    /// Appends the tokens of the next line of the same file or macro.
+    fn next_line(&mut self, tokens: &mut Vec<Token>) -> Option<Span> {
+        match self.input.next_in_frame(&mut self.asm, &mut self.text, tokens)? {
+            Next::Text(range, span) => Some(self.tokenize(range, span, tokens)),
+            Next::Tokens(span) => Some(span),
+            _ => None,
+        }
+    }
+
+    fn require_closed_blocks(&mut self) {
+        let scope = self.context.scopes.block(self.context.scopes.current);
+        let scope = scope.map(|block| (block.span, if block.label.is_some() { ".endproc" } else { ".endscope" }));
+        if let Some((span, closer)) = self.records.last().map(|record| (record.span, record.closer())).or(scope) {
+            self.asm.diagnostics.push(error(span, "this block is never closed").help(format!("add `{closer}`")));
+        }
+    }
+
+    fn finish(mut self) -> Assembled {
+        self.require_closed_blocks();
+        self.context.unnamed.finish(&mut self.asm);
+        self.bind_names();
+        if self.context.wants_debug_info {
+            self.finish_notes();
+        }
+        let (mut assembled, context) = (self.asm.finish(), self.context);
+        let object = &mut assembled.object;
+        // What is left over after other errors may be so only because of them.
+        if !assembled.reports.iter().any(|report| report.is_error()) && !context.cpus.is_described {
+            let diagnostics = checks::check_relocations(object, &context.scopes, context.settings.relax_checks);
+            assembled.reports.extend(diagnostics.into_reports(&object.sources));
+        }
+        object.assertions.extend(self.linker_assertions);
+        object.annexes.push(Box::new(context.requests));
+        if context.wants_debug_info {
+            object.annexes.push(Box::new(context.notes));
+        }
+        assembled
+    }
+}

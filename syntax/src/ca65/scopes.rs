@@ -1,0 +1,367 @@
+//! Scopes, and the symbols in them.
+//!
+//! A name binds to the innermost scope that defines it, even further down. So a use always mentions the name in the
+//! current scope, and a symbol that is still undefined at the end becomes an alias of the one outside.
+
+use std::collections::HashMap;
+
+use wes_core::annex::ScopeKind;
+use wes_core::{
+    Assembler, Cursor, Definition, Expr, Fallible, Id, IdVec, Kind, Name, Scope, ScopeId, SectionId, Span, SymbolId,
+    Symbols, Term, Token, error,
+};
+
+use super::lexer::{CHEAP, PATH};
+use super::segments::Mark;
+use super::sizes::{Size, Student};
+
+/// Scopes inside one another. Every look-up may walk through all of them.
+const DEPTH: usize = 1_000;
+
+#[derive(Clone, Copy)]
+pub enum Flag {
+    Import,
+    Export,
+    /// Declared by `.global`, and so far neither defined nor imported.
+    Global,
+    Label,
+    /// Its value is a number that came from addresses, so it has their size rather than that of the number.
+    Derived,
+    /// It was named through a scope that was not open, so no outer symbol can stand in for it.
+    Pinned,
+    /// A directive has used the value of the outer symbol of its name.
+    Borrowed,
+    /// An instruction has taken it for absolute, for want of a size.
+    Guessed,
+    /// [`State::extent`] is set.
+    Measured,
+}
+
+/// What this syntax knows of a symbol besides what the core does.
+#[derive(Clone, Copy, Default)]
+pub struct State {
+    pub size: Size,
+    pub export_size: Size,
+    flags: u16,
+    /// The value of `.sizeof`.
+    pub extent: u32,
+}
+
+impl State {
+    #[inline]
+    pub fn has(self, flag: Flag) -> bool {
+        self.flags & 1 << flag as u16 != 0
+    }
+
+    #[inline]
+    pub fn set(&mut self, flag: Flag, is_set: bool) {
+        self.flags = self.flags & !(1 << flag as u16) | u16::from(is_set) << flag as u16;
+    }
+
+    #[inline]
+    pub fn measure(&mut self, extent: u32) {
+        self.extent = extent;
+        self.set(Flag::Measured, true);
+    }
+}
+
+/// A scope that the source has opened.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub kind: ScopeKind,
+    pub span: Span,
+    pub label: Option<SymbolId>,
+    pub size: Size,
+    pub start: Mark,
+    /// The value of `.sizeof`, once it is closed.
+    pub extent: Option<u32>,
+    is_open: bool,
+}
+
+/// A name with the scope that it is in, or is looked up from.
+#[derive(Clone, Copy)]
+pub struct Path {
+    pub scope: ScopeId,
+    pub name: Name,
+    pub span: Span,
+    /// It names its scope, so no other is searched.
+    pub is_explicit: bool,
+}
+
+#[derive(Default)]
+pub struct Scopes {
+    pub current: ScopeId,
+    pub segment_sizes: IdVec<SectionId, Size>,
+    /// For each scope of cheap labels, the symbol that they follow.
+    pub local_owners: Vec<(ScopeId, SymbolId)>,
+    states: Vec<State>,
+    /// By scope. `None` for one that has only been named so far, and for one of cheap labels.
+    blocks: Vec<Option<Block>>,
+    children: HashMap<(ScopeId, Name), ScopeId>,
+    depth: usize,
+    /// The symbol that cheap labels belong to now, and their scope if there are any.
+    owner: Option<SymbolId>,
+    cheap: Option<ScopeId>,
+}
+
+impl Scopes {
+    #[inline]
+    pub fn state(&self, id: SymbolId) -> State {
+        self.states.get(id.index()).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn state_mut(&mut self, id: SymbolId) -> &mut State {
+        if self.states.len() <= id.index() {
+            self.states.resize(id.index() + 64, State::default());
+        }
+        &mut self.states[id.index()]
+    }
+
+    #[inline]
+    pub fn block(&self, scope: ScopeId) -> Option<&Block> {
+        self.blocks.get(scope.index())?.as_ref()
+    }
+
+    fn child(&mut self, asm: &mut Assembler, parent: ScopeId, name: Name) -> ScopeId {
+        let mut add = || asm.symbols.scopes.push(Scope { name, separator: "::", parent });
+        if name == Name::default() { add() } else { *self.children.entry((parent, name)).or_insert_with(add) }
+    }
+
+    /// Opens a scope in the current one. An empty name makes it anonymous.
+    pub fn open(
+        &mut self,
+        asm: &mut Assembler,
+        name: Name,
+        kind: ScopeKind,
+        span: Span,
+        start: Mark,
+    ) -> Fallible<&mut Block> {
+        if self.depth >= DEPTH {
+            return Err(error(span, format!("scopes nest deeper than the limit of {DEPTH}")).fatal());
+        }
+        let mut scope = self.child(asm, self.current, name);
+        if let Some(first) = self.block(scope) {
+            let twice = error(span, format!("the scope `{}` is defined twice", asm.names.show(name)));
+            asm.diagnostics.push(twice.label(first.span, "the first definition").help("rename one of them"));
+            scope = self.child(asm, self.current, Name::default());
+        }
+        (self.current, self.depth) = (scope, self.depth + 1);
+        self.blocks.resize(self.blocks.len().max(scope.index() + 1), None);
+        let size = self.segment_sizes[asm.current_section()];
+        Ok(self.blocks[scope.index()].insert(Block {
+            kind,
+            span,
+            label: None,
+            size,
+            start,
+            extent: None,
+            is_open: true,
+        }))
+    }
+
+    pub fn close(&mut self, asm: &Assembler, extent: Option<u32>) {
+        let Some(Some(block)) = self.blocks.get_mut(self.current.index()) else { return };
+        (block.extent, block.is_open) = (extent, false);
+        if let Some((label, extent)) = block.label.zip(extent) {
+            self.state_mut(label).measure(extent);
+        }
+        if extent.is_some() {
+            self.cheap = None;
+        }
+        (self.current, self.depth) = (asm.symbols.scopes[self.current].parent, self.depth - 1);
+    }
+
+    /// The scope and those around it, innermost first.
+    #[inline]
+    fn outward(symbols: &Symbols, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+        std::iter::successors(Some(scope), |&scope| (scope != ScopeId::GLOBAL).then(|| symbols.scopes[scope].parent))
+    }
+
+    /// The innermost symbol of a name that `accepts` takes.
+    #[inline]
+    pub fn find_outward(
+        &self,
+        symbols: &Symbols,
+        from: ScopeId,
+        name: Name,
+        accepts: impl Fn(SymbolId) -> bool,
+    ) -> Option<SymbolId> {
+        Self::outward(symbols, from).filter_map(|scope| symbols.find(scope, name)).find(|&id| accepts(id))
+    }
+
+    /// Whether a symbol is defined or declared, rather than only used.
+    #[inline]
+    pub fn is_own(&self, symbols: &Symbols, id: SymbolId) -> bool {
+        symbols[id].is_defined() || self.state(id).has(Flag::Import) || self.state(id).has(Flag::Global)
+    }
+
+    /// The symbol of an outer scope that a name means unless its own scope defines it.
+    pub fn outer_meaning(&self, symbols: &Symbols, id: SymbolId) -> Option<SymbolId> {
+        let (scope, name) = (symbols[id].scope, symbols[id].name);
+        let looks_outward =
+            self.block(scope).is_some() && !self.state(id).has(Flag::Pinned) && !self.is_own(symbols, id);
+        let outer =
+            || self.find_outward(symbols, symbols.scopes[scope].parent, name, |outer| self.is_own(symbols, outer));
+        looks_outward.then(outer)?
+    }
+
+    /// Reads `name`, `@name`, `scope::name` or `::name`.
+    #[inline]
+    pub fn path(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Path> {
+        let first = cursor.peek();
+        let (scope, is_explicit) = match first.kind {
+            Kind::NAME if cursor.kind_at(1) != PATH => (self.current, false),
+            CHEAP => (self.cheap_scope(asm), true),
+            _ => return self.qualified_path(asm, cursor),
+        };
+        cursor.skip(1);
+        Ok(Path { scope, name: first.name(), span: first.span, is_explicit })
+    }
+
+    fn qualified_path(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Path> {
+        let first = cursor.peek();
+        let mut scope = ScopeId::GLOBAL;
+        if first.kind != PATH {
+            let Token { span, .. } = cursor.expect_kind(Kind::NAME, "a name", &asm.names)?;
+            let known =
+                self.find_scope(asm, Path { scope: self.current, name: first.name(), span, is_explicit: false });
+            scope = known.unwrap_or_else(|| self.child(asm, self.current, first.name()));
+        }
+        for _ in 0..DEPTH {
+            cursor.skip(1);
+            let part = cursor.expect_kind(Kind::NAME, "a name", &asm.names)?;
+            if cursor.kind() != PATH {
+                return Ok(Path { scope, name: part.name(), span: first.span.to(part.span), is_explicit: true });
+            }
+            scope = self.child(asm, scope, part.name());
+        }
+        Err(error(first.span, format!("scopes nest deeper than the limit of {DEPTH}")))
+    }
+
+    #[inline]
+    fn cheap_scope(&mut self, asm: &mut Assembler) -> ScopeId {
+        *self.cheap.get_or_insert_with(|| {
+            let owner = self.owner.map(|owner| &asm.symbols[owner]);
+            let (name, parent) = owner.map_or((Name::default(), ScopeId::GLOBAL), |owner| (owner.name, owner.scope));
+            let scope = asm.symbols.scopes.push(Scope { name, separator: "", parent });
+            self.local_owners.extend(self.owner.map(|owner| (scope, owner)));
+            scope
+        })
+    }
+
+    pub fn find_scope(&self, asm: &Assembler, path: Path) -> Option<ScopeId> {
+        let reach = if path.is_explicit { 1 } else { usize::MAX };
+        let mut parents = Self::outward(&asm.symbols, path.scope).take(reach);
+        parents.find_map(|parent| self.children.get(&(parent, path.name)).copied())
+    }
+
+    /// The symbol that a path names at this point, without mentioning it.
+    #[inline]
+    pub fn find(&self, asm: &Assembler, path: Path) -> Option<SymbolId> {
+        let own = || self.find_outward(&asm.symbols, path.scope, path.name, |id| self.is_own(&asm.symbols, id));
+        if path.is_explicit { asm.symbols.find(path.scope, path.name) } else { own() }
+    }
+
+    #[inline]
+    pub fn mention(&mut self, asm: &mut Assembler, path: Path) -> SymbolId {
+        let id = asm.symbols.mention(path.scope, path.name, path.span);
+        if path.is_explicit && !self.block(path.scope).is_some_and(|block| block.is_open) {
+            self.state_mut(id).set(Flag::Pinned, true);
+        }
+        id
+    }
+
+    /// Uses a symbol in an expression. One that is a plain number becomes that number.
+    #[inline]
+    pub fn reference(&self, asm: &mut Assembler, id: SymbolId) -> Expr {
+        let mut target = id;
+        for _ in 0..8 {
+            match asm.symbols[target].definition {
+                Definition::Expr(Expr { term: Term::Symbol(next), addend: 0 }) => target = next,
+                _ => break,
+            }
+        }
+        asm.symbols[id].is_referenced = true;
+        let is_plain = !self.state(target).has(Flag::Derived) && (target == id || !asm.symbols[target].is_variable);
+        is_plain.then(|| asm.reference(target)).filter(|expr| expr.term == Term::None).unwrap_or(Expr::symbol(id))
+    }
+
+    /// Checks that a symbol may be given a definition, and ends the range of cheap labels.
+    #[inline]
+    fn admit(&mut self, asm: &Assembler, id: SymbolId, span: Span) -> Fallible {
+        let (state, symbol) = (self.state(id), &asm.symbols[id]);
+        if state.has(Flag::Import) {
+            return Err(error(
+                span,
+                format!("`{}` is imported, so it cannot be defined here", asm.names.show(symbol.name)),
+            )
+            .label(symbol.span, "the import")
+            .help("declare it with `.global`, which suits both the file that defines it and those that use it"));
+        }
+        if state.has(Flag::Borrowed) {
+            let name = asm.names.show(symbol.name);
+            return Err(error(
+                span,
+                format!("this defines a new `{name}`, but its scope has used the value of the outer one"),
+            )
+            .label(symbol.span, "first used here")
+            .help(format!("write `::{name}` wherever the outer one is meant")));
+        }
+        if !symbol.is_defined() && !matches!(asm.names.bytes(symbol.name), [b'@' | b'?', ..]) {
+            (self.owner, self.cheap) = (Some(id), None);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn note_definition(&mut self, id: SymbolId, size: Size, is_label: bool) -> &mut State {
+        let state = self.state_mut(id);
+        state.size = size;
+        state.set(Flag::Label, is_label);
+        state.set(Flag::Export, state.has(Flag::Export) || state.has(Flag::Global));
+        state.set(Flag::Global, false);
+        state
+    }
+
+    /// Defines a symbol as the current address. `size` is one that the source states.
+    #[inline]
+    pub fn define_label(&mut self, asm: &mut Assembler, id: SymbolId, size: Size, span: Span) -> Fallible {
+        self.admit(asm, id, span)?;
+        asm.define_label(id, span)?;
+        let own =
+            asm.address(asm.here()).as_absolute().map_or(self.segment_sizes[asm.current_section()], Size::of_value);
+        self.note_definition(id, size.or(own), true);
+        Ok(())
+    }
+
+    pub fn define(&mut self, asm: &mut Assembler, id: SymbolId, expr: Expr, is_label: bool, span: Span) -> Fallible {
+        self.admit(asm, id, span)?;
+        let (size, simple) = match expr.as_number() {
+            Some(value) => (Size::of_value(value), expr),
+            None => {
+                let study = Student::new(asm, self).study(expr);
+                (study.size, study.simplified().unwrap_or(expr))
+            }
+        };
+        asm.define(id, Definition::Expr(simple), span)?;
+        self.note_definition(id, size, is_label)
+            .set(Flag::Derived, expr.term != Term::None && simple.term == Term::None);
+        Ok(())
+    }
+
+    /// `.set`
+    pub fn set(&mut self, asm: &mut Assembler, id: SymbolId, value: i64, span: Span) -> Fallible {
+        self.admit(asm, id, span)?;
+        if self.state(id).has(Flag::Export) || self.state(id).has(Flag::Global) {
+            return Err(error(span, "a variable cannot be exported").help("define it with `=`"));
+        }
+        if !asm.symbols[id].is_defined() && asm.symbols[id].is_referenced {
+            // Earlier uses take the first value, so they must hold this version.
+            asm.reference(id);
+        }
+        let version = asm.assign(id, Expr::number(value), span)?;
+        self.note_definition(version, Size::of_value(value), false);
+        Ok(())
+    }
+}

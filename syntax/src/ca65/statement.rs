@@ -1,0 +1,191 @@
+//! One line: its label, then an assignment, an instruction, a macro call or a directive.
+
+use wes_core::text::{brief, nearest};
+use wes_core::{Assembler, Cursor, Diagnostic, Expr, Fallible, Kind, Span, SymbolId, Token, error};
+
+use super::Reader;
+use super::cpu::Word;
+use super::expand::Mode;
+use super::keywords::{KEYWORDS, Keyword};
+use super::lexer::{CHEAP, KEYWORD, LABEL_ASSIGN, PATH, SIZE_PREFIX, UNKNOWN_KEYWORD, UNNAMED};
+use super::segments::Segments;
+use super::settings::Feature;
+use super::sizes::Size;
+use crate::shared::instruction::unknown;
+
+impl Reader<'_> {
+    #[inline]
+    pub(super) fn line(&mut self, tokens: &mut Vec<Token>, span: Span) -> Fallible {
+        if !self.input.conditionals.is_active() {
+            return self.skipped_line(tokens, span);
+        }
+        self.asm.begin_line(span);
+        if let Err(failure) = self.expand(tokens, Mode::ALL) {
+            return Err(self.abandon_line(tokens, failure));
+        }
+        if tokens.is_empty() {
+            return Ok(());
+        }
+        let cursor = &mut Cursor::new(tokens, span);
+        if self.records.is_empty() {
+            self.statement(cursor, span)?
+        } else {
+            self.member(cursor)?
+        }
+        cursor.expect_end(&self.asm.names).map_err(|unexpected| match cursor.kind() {
+            Kind(b'!') => unexpected.help("the comparisons are `=` and `<>`"),
+            _ => unexpected,
+        })
+    }
+
+    /// Keeps the conditionals paired when the line of an `.if` cannot even be expanded.
+    #[cold]
+    fn abandon_line(&mut self, tokens: &[Token], failure: Box<Diagnostic>) -> Box<Diagnostic> {
+        match tokens.first().filter(|first| matches!(Keyword::of(first), Some(Keyword::If(..)))) {
+            Some(first) => self.input.conditionals.begin(first.span, || Err(failure.clone())).err().unwrap_or(failure),
+            None => failure,
+        }
+    }
+
+    #[inline]
+    fn statement(&mut self, cursor: &mut Cursor, line: Span) -> Fallible {
+        if matches!(cursor.kind(), Kind(b':') | UNNAMED) {
+            self.unnamed_label(cursor)?;
+        }
+        if cursor.kind() == Kind::NAME && self.call(cursor)? {
+            return Ok(());
+        }
+        if !matches!(cursor.kind(), Kind::NAME | CHEAP | PATH) {
+            return self.operation(cursor);
+        }
+        let Some(label) = self.definition(cursor, line)? else { return Ok(()) };
+        let start = self.segments.mark(&self.asm);
+        let done = if cursor.kind() == Kind::NAME && self.call(cursor)? { Ok(()) } else { self.operation(cursor) };
+        self.context.scopes.state_mut(label).measure(Segments::growth(&self.asm, start));
+        done
+    }
+
+    /// `:` or `@:`
+    fn unnamed_label(&mut self, cursor: &mut Cursor) -> Fallible {
+        let token = cursor.take();
+        if token.kind == UNNAMED
+            && (token.value != 0 || !cursor.eat(b':') && !self.context.has(Feature::LabelsWithoutColons))
+        {
+            return Err(error(token.span, "this refers to an unnamed label, and cannot start a line")
+                .help("a lone `:` defines one"));
+        }
+        self.context.unnamed.define(&mut self.asm, token.span).map(drop)
+    }
+
+    /// Carries out the instruction or macro that the next token names. Returns false if it is neither.
+    #[inline]
+    fn call(&mut self, cursor: &mut Cursor) -> Fallible<bool> {
+        let first = cursor.peek();
+        let word = self.context.cpus.word(&self.asm.names, first.name());
+        let is_instruction = matches!(word, Word::Instruction(..)) && !self.context.has(Feature::UbiquitousIdents);
+        let called = if is_instruction { None } else { self.context.macros.get(first.name()) };
+        match (called, word) {
+            (Some(index), _) => {
+                cursor.skip(1);
+                self.call_macro(index, first.span, cursor)?;
+            }
+            (_, Word::Instruction(..)) if matches!(cursor.kind_at(1), Kind(b':' | b'=') | LABEL_ASSIGN) => {
+                let name = self.asm.names.show(first.name());
+                return Err(error(first.span, format!("`{name}` is an instruction, and cannot be a symbol"))
+                    .help("choose another name"));
+            }
+            (_, Word::Instruction(mnemonic, quirk)) => {
+                cursor.skip(1);
+                self.instruction(mnemonic, quirk, first.span, cursor)?;
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Reads an assignment, or else a label, which it returns.
+    #[inline]
+    fn definition(&mut self, cursor: &mut Cursor, line: Span) -> Fallible<Option<SymbolId>> {
+        let first = cursor.peek();
+        let (symbol, span) = self.context.symbol(&mut self.asm, cursor)?;
+        let next = cursor.peek();
+        match next.kind {
+            Kind(b':') => cursor.skip(1),
+            Kind(b'=') | LABEL_ASSIGN => return self.assignment(symbol, span, cursor).map(|()| None),
+            KEYWORD if Keyword::of(&next) == Some(Keyword::Set) => {
+                cursor.skip(1);
+                let (value, _) = self.context.constant(&mut self.asm, cursor)?;
+                return self.context.scopes.set(&mut self.asm, symbol, value, span).map(|()| None);
+            }
+            _ if self.context.has(Feature::LabelsWithoutColons) && self.starts_line(first.span, line) => {}
+            _ => return Err(self.unknown_statement(first)),
+        }
+        let defined = self.context.scopes.define_label(&mut self.asm, symbol, Size::UNKNOWN, span);
+        self.asm.diagnostics.check(defined);
+        Ok(Some(symbol))
+    }
+
+    /// Whether no blank stands before a token, on its own line or on that of the call which passed it in.
+    fn starts_line(&self, token: Span, line: Span) -> bool {
+        let before = self.asm.sources.bytes(Span { start: token.start.saturating_sub(1), end: token.start });
+        token.start == line.start || !matches!(before, b" " | b"\t")
+    }
+
+    /// `= value` or `:= value`. After an error the symbol is still defined, to spare further ones.
+    pub(super) fn assignment(&mut self, symbol: SymbolId, span: Span, cursor: &mut Cursor) -> Fallible {
+        let is_label = cursor.take().kind == LABEL_ASSIGN;
+        let value = self.context.value(&mut self.asm, cursor);
+        let expr = value.as_ref().map_or(Expr::number(0), |(expr, _)| *expr);
+        self.context.scopes.define(&mut self.asm, symbol, expr, is_label, span)?;
+        value.map(drop)
+    }
+
+    /// What is left of a line that holds no instruction or macro call.
+    #[inline]
+    fn operation(&mut self, cursor: &mut Cursor) -> Fallible {
+        let first = cursor.peek();
+        if let Some(keyword) = Keyword::of(&first) {
+            return self.directive(keyword, cursor);
+        }
+        match first.kind {
+            Kind::END => Ok(()),
+            Kind(b'*' | b'$') if cursor.kind_at(1) == Kind(b'=') => {
+                if !self.context.has(Feature::PcAssignment) {
+                    return Err(error(first.span, "the current address cannot be assigned")
+                        .help("write `.org`, or put `.feature pc_assignment` above"));
+                }
+                cursor.skip(2);
+                self.origin(cursor)
+            }
+            UNKNOWN_KEYWORD => Err(unknown_keyword(&self.asm, first)),
+            Kind::NAME | CHEAP if cursor.kind_at(1) == Kind(b':') => {
+                Err(error(first.span, "a line can have only one label").help("put this one on a line of its own"))
+            }
+            Kind::NAME => Err(self.unknown_statement(first)),
+            SIZE_PREFIX => Err(error(first.span, "`a:`, `f:` and `z:` are size prefixes, and cannot be labels")
+                .help("choose another name")),
+            _ => Err(cursor.unexpected("a label, an instruction or a directive", &self.asm.names)),
+        }
+    }
+
+    #[cold]
+    fn unknown_statement(&self, first: Token) -> Box<Diagnostic> {
+        match &self.encoders[self.context.cpus.current as usize] {
+            Some(encoder) if first.kind == Kind::NAME => {
+                let macros = self.context.macros.iter().map(|(name, _)| self.asm.names.bytes(name));
+                unknown(encoder.as_ref(), self.asm.names.bytes(first.name()), first.span, macros)
+            }
+            _ => error(first.span, "this is no macro, label or assignment").help("a label needs a `:` after it"),
+        }
+    }
+}
+
+#[cold]
+pub fn unknown_keyword(asm: &Assembler, token: Token) -> Box<Diagnostic> {
+    let name = asm.names.bytes(token.name());
+    let unknown = error(token.span, format!("there is no directive or function `{}`", brief(name)));
+    match nearest(name, KEYWORDS.iter().map(|(name, _)| name)) {
+        None => unknown.help("a local label starts with `@`; other names start with a dot only after `.feature leading_dot_in_identifiers`"),
+        similar => unknown.suggest(similar),
+    }
+}
