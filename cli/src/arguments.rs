@@ -63,6 +63,8 @@ pub struct Build {
     #[command(flatten)]
     views: ViewArguments,
     #[command(flatten)]
+    cc65: crate::cc65::Cc65Arguments,
+    #[command(flatten)]
     v7: crate::v7::V7Arguments,
 }
 
@@ -209,6 +211,8 @@ impl Build {
         options.views = Views { listing, symbols, vice_labels, map, dependencies, usage };
         options.v7 = self.v7.options();
         options.deny_warnings = self.deny_warnings;
-        Ok(Job { inputs: self.files, options })
+        let mut job = Job { inputs: self.files, options };
+        self.cc65.apply(&mut job)?;
+        Ok(job)
     }
 }

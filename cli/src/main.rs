@@ -1,6 +1,7 @@
 //! The `wes` command: arguments in, files and messages out. The work itself is the `wes` library's.
 
 mod arguments;
+mod cc65;
 mod commands;
 mod console;
 mod cpu_commands;

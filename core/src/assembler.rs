@@ -202,6 +202,12 @@ impl Assembler {
         self.sections[id].end(id)
     }
 
+    /// How many bytes of its section lie before a location, by the sizes as last decided.
+    #[inline]
+    pub fn offset(&self, location: Location) -> u32 {
+        self.sections[location.section].offset(location)
+    }
+
     /// The address of a location, as far as no later decision can change it.
     #[inline]
     pub fn address(&self, location: Location) -> Value {

@@ -2,7 +2,7 @@
 //!
 //! While a unit is read its places are [`Span`]s. [`Sources::report`] turns them into [`Place`]s, which stand alone.
 
-use crate::{Place, Sources, Span, limits};
+use crate::{Expr, Exprs, Names, Place, Sources, Span, Symbols, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -86,6 +86,19 @@ impl<P: Clone> Diagnostic<P> {
         self.help.push(format!("did you mean `{replacement}`?"));
         self.fix = self.place.clone().map(|place| Fix { place, replacement });
         self
+    }
+}
+
+impl Diagnostic {
+    /// Points to the definition of the symbol that an expression's value comes from, if there is one.
+    #[cold]
+    pub fn trace(self: Box<Self>, expr: Expr, exprs: &Exprs, symbols: &Symbols, names: &Names) -> Box<Self> {
+        let Some(symbol) = exprs.first_symbol(expr).map(|id| &symbols[symbols.behind_alias(id)]) else { return self };
+        let verb = if symbol.is_defined() { "defined" } else { "declared" };
+        match names.show(symbol.name) {
+            name if name.is_empty() => self,
+            name => self.label(symbol.span, format!("`{name}` is {verb} here")),
+        }
     }
 }
 

@@ -181,6 +181,21 @@ pub struct Exprs {
 }
 
 impl Exprs {
+    /// The symbol that an expression starts with, leaving numbers aside.
+    pub fn first_symbol(&self, mut expr: Expr) -> Option<SymbolId> {
+        loop {
+            expr = match expr.term {
+                Term::Symbol(symbol) => return Some(symbol),
+                Term::None | Term::Section(_) => return None,
+                Term::Node(node) => match self.nodes[node] {
+                    Node::Location(_) => return None,
+                    Node::Binary(_, left, right, _) if left.term == Term::None => right,
+                    Node::Alias(inner) | Node::Unary(_, inner, _) | Node::Binary(_, inner, ..) => inner,
+                },
+            };
+        }
+    }
+
     /// Stores a node as it is, without folding.
     #[inline]
     pub fn node(&mut self, node: Node) -> Expr {

@@ -240,7 +240,8 @@ impl Assembler {
             Ok(target) if target.base == base && !field.always_relocated && !may_be_replaced() => {
                 let value = field.distance(target.offset, address.offset);
                 if let Err(misfit) = field.write(value, fixup.rule, &mut out.bytes[fixup.offset as usize..]) {
-                    self.diagnostics.push(field.explain(misfit, value, fixup.rule, fixup.span));
+                    let misfit = field.explain(misfit, value, fixup.rule, fixup.span);
+                    self.diagnostics.push(misfit.trace(fixup.expr, &self.exprs, &self.symbols, &self.names));
                 }
             }
             Ok(_) | Err(Unknown::Needs(_)) => {

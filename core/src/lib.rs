@@ -3,6 +3,7 @@
 //! A [`Syntax`] reads source and drives an [`Assembler`], handing each instruction to an [`Encoder`]. The
 //! assembler lays out whatever had no size yet and yields an [`Object`]. This crate names no CPU and no syntax.
 
+pub mod annex;
 mod assembler;
 mod decoder;
 mod diagnostic;

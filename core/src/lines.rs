@@ -51,6 +51,11 @@ impl Assembler {
         }
     }
 
+    /// Keeps line records from here on, for a source that asks for debug information.
+    pub fn start_recording_lines(&mut self) {
+        self.lines.get_or_insert_default();
+    }
+
     pub fn records_lines(&self) -> bool {
         self.lines.is_some()
     }

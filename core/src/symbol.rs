@@ -140,6 +140,18 @@ impl Symbols {
         self.find(self[id].scope, self[id].name) == Some(id)
     }
 
+    /// The symbol that a nameless one stands for, or else the symbol itself.
+    pub fn behind_alias(&self, id: SymbolId) -> SymbolId {
+        match self[id].definition {
+            Definition::Expr(Expr { term: crate::Term::Symbol(target), addend: 0 })
+                if self[id].name == Name::default() =>
+            {
+                target
+            }
+            _ => id,
+        }
+    }
+
     /// The defined name that this one may be a typo for.
     pub fn similar(&self, id: SymbolId, names: &Names) -> Option<String> {
         let in_reach = |other: &&Symbol| other.is_defined() && [ScopeId::GLOBAL, self[id].scope].contains(&other.scope);

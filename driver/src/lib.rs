@@ -26,14 +26,16 @@ mod target;
 mod vasm;
 mod views;
 
-pub use wes_core::{Call, Disk, Files, Level, MemoryFiles, Place, Report, SourceFile, Text, Via, error};
+pub use wes_core::{Call, Disk, Files, Level, MemoryFiles, Place, Report, SourceFile, Text, Via, error, text};
 pub use wes_link::aout::{Magic, Strip};
 pub use wes_link::image::Rom;
 pub use wes_link::image::formats::Style;
+pub use wes_syntax::ca65;
 pub use wes_syntax::vasm::Vasm;
 
 pub use self::disasm::disassemble;
 pub use self::families::described::{Description, built_in_toml, description_schema};
+pub use self::families::mos::Cc65;
 pub use self::families::pdp11::V7;
 pub use self::family::CpuEntry;
 pub use self::options::{Options, parse_number};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use wes_link::image::Rom;
 
-use crate::{Style, V7, Vasm, Views, registry};
+use crate::{Cc65, Style, V7, Vasm, Views, registry};
 
 /// The options of a build. They mirror the command line, and the default is that of `wes` with no options.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,8 @@ pub struct Options {
     pub views: Views,
     /// For the vasm syntax.
     pub vasm: Vasm,
+    /// For the ca65 syntax and for ld65 configurations.
+    pub cc65: Cc65,
     /// For the PDP-11.
     pub v7: V7,
     /// Fail if there is a warning.

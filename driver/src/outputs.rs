@@ -53,6 +53,11 @@ pub fn check_options(family: &dyn Family, options: &Options, units: usize) -> Fa
         return Err(error(None, "with -c, a listing, a symbol file or a make rule is of one source")
             .help("run wes once for each"));
     }
+    let is_mos = || family.cpus().iter().any(|cpu| cpu.name == "6502");
+    if (options.cc65.config.is_some() || options.cc65.debug_file.is_some()) && (options.objects_only || !is_mos()) {
+        return Err(error(None, "-C and --dbgfile are for linking a program for the 6502 family")
+            .help("check -a, and leave out -c"));
+    }
     if options.v7 != crate::V7::default() && !family.syntaxes(family.cpus()[0].name).contains(&"v7") {
         return Err(error(None, "--sys, -u, --strictv7, --magic and --strip are for the PDP-11").help("add `-a pdp11`"));
     }

@@ -12,7 +12,7 @@ pub const DEFAULT_CPU: &str = "w65c02s";
 pub static FAMILIES: &[&dyn Family] = &[&families::sap1::Sap1, &families::mos::Mos, &families::pdp11::Pdp11];
 
 /// The syntaxes that work with any CPU whose operands a table describes. The first is the default.
-pub const TABLE_SYNTAXES: &[&str] = &["wes", "vasm"];
+pub const TABLE_SYNTAXES: &[&str] = &["wes", "vasm", "ca65"];
 
 pub struct SyntaxEntry {
     pub name: &'static str,
@@ -43,6 +43,14 @@ pub static SYNTAXES: &[SyntaxEntry] = &[
         extensions: &[],
         joins_files: false,
         make: crate::vasm::syntax,
+    },
+    SyntaxEntry {
+        name: "ca65",
+        description: "that of ca65, the assembler of cc65",
+        cpu: None,
+        extensions: &[],
+        joins_files: false,
+        make: families::mos::syntax,
     },
     SyntaxEntry {
         name: "v7",

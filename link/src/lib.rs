@@ -1,7 +1,9 @@
 //! From objects to files: the one linker, the placements that steer it, and the output formats.
 
 pub mod aout;
+pub mod cc65;
 pub mod image;
+pub mod ld65;
 pub mod linker;
 pub mod report;
 pub mod sequential;

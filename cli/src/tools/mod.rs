@@ -1,6 +1,8 @@
 //! The command lines of other tools, for existing Makefiles: `wes TOOL ...`, or wes under that tool's own name.
 
+mod ca65;
 pub mod flags;
+mod ld65;
 mod vasm;
 
 use std::ffi::OsString;
@@ -25,6 +27,8 @@ pub struct Tool {
 pub static TOOLS: &[Tool] = &[
     // Each module describes itself.
     vasm::TOOL,
+    ca65::TOOL,
+    ld65::TOOL,
 ];
 
 /// The tool that a command line is for, and that tool's arguments.

@@ -2,8 +2,8 @@
 
 use wes_core::text::nearest;
 use wes_core::{
-    Base, Diagnostic, Environment, Expr, Exprs, Fallible, Fixup, IdVec, Location, Meaning, Object, Place, SectionId,
-    Span, SymbolId, Unknown, Value, error,
+    Base, Diagnostic, Environment, Expr, Exprs, Fallible, Fixup, IdVec, Location, Meaning, Misfit, Object, Place,
+    SectionId, Span, SymbolId, Unknown, Value, error,
 };
 
 use super::{Addresses, Definer, Global, GlobalId, Linked, ObjectId, Program, SectionRef};
@@ -188,16 +188,29 @@ impl Program {
         let field = &object.fields[relocation.field];
         let value = field.distance(target, run + self.cpu.units(relocation.offset));
         let bytes = &mut object.sections[at.section].bytes[relocation.offset as usize..];
-        field.write(value, relocation.rule, bytes).map_err(|misfit| {
-            let mut report =
-                Box::new(object.sources.report(*field.explain(misfit, value, relocation.rule, relocation.span)));
-            if report.place.is_none() {
-                let section = object.names.show(object.sections[at.section].header.name);
-                report.message +=
-                    &format!(" (in {}, section `{section}`, offset {:#x})", object.path.display(), relocation.offset);
+        field.write(value, relocation.rule, bytes).map_err(|misfit| self.explain_misfit(at, relocation, misfit, value))
+    }
+
+    #[cold]
+    fn explain_misfit(&self, at: SectionRef, relocation: Fixup, misfit: Misfit, value: i64) -> Box<Diagnostic<Place>> {
+        let Linked { object, globals, .. } = &self.objects[at.object];
+        let misfit = object.fields[relocation.field].explain(misfit, value, relocation.rule, relocation.span);
+        let misfit = misfit.trace(relocation.expr, &object.exprs, &object.symbols, &object.names);
+        let mut report = Box::new(object.sources.report(*misfit));
+        if report.place.is_none() {
+            let section = object.names.show(object.sections[at.section].header.name);
+            report.message +=
+                &format!(" (in {}, section `{section}`, offset {:#x})", object.path.display(), relocation.offset);
+        }
+        let global =
+            object.exprs.first_symbol(relocation.expr).and_then(|symbol| globals[object.symbols.behind_alias(symbol)]);
+        match global.map(|global| &self.globals[global]) {
+            Some(&Global { name, definer: Definer::Object(definer, symbol), .. }) if definer != at.object => {
+                let place = self.place_of(definer, self.objects[definer].object.symbols[symbol].span);
+                report.label(place, format!("`{}` is defined here", self.names.show(name)))
             }
-            report
-        })
+            _ => report,
+        }
     }
 
     fn check_assertions(&mut self, id: ObjectId) {

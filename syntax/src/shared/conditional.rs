@@ -30,6 +30,11 @@ impl Conditionals {
         self.open.last().is_none_or(|open| open.branch == Branch::Taken)
     }
 
+    /// Whether the test of an `elseif` would be run.
+    pub fn is_waiting(&self) -> bool {
+        self.open.last().is_some_and(|open| open.branch == Branch::Waiting)
+    }
+
     pub fn depth(&self) -> usize {
         self.open.len()
     }

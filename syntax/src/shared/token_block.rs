@@ -44,6 +44,12 @@ impl Arguments {
         self.ends.push(self.tokens.len() as u32);
     }
 
+    /// Keeps the memory for the next call.
+    pub fn clear(&mut self) {
+        self.tokens.clear();
+        self.ends.clear();
+    }
+
     pub fn count(&self) -> usize {
         self.ends.len()
     }

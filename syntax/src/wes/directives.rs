@@ -1,6 +1,6 @@
 //! The dot directives.
 
-use wes_core::text::{brief, nearest};
+use wes_core::text::{alternatives, brief, nearest};
 use wes_core::{
     Assertion, Binding, Cursor, Expr, Fallible, Fill, Kind, Level, RangeRule, SectionKind, Span, Text, Token, error,
 };
@@ -8,6 +8,7 @@ use wes_core::{
 use super::Reader;
 use super::blocks::leading_labels;
 use super::lexer::DOT_NAME;
+use crate::shared::charmap::{self, Charmap};
 use crate::shared::include;
 use crate::shared::pratt::Grammar;
 
@@ -19,6 +20,7 @@ pub enum Directive {
     Fill,
     Reserve,
     Align,
+    Charmap,
     Section(SectionKind),
     Include,
     IncludeBinary,
@@ -42,6 +44,7 @@ const DIRECTIVES: &[(&str, Directive)] = &[
     (".align", Directive::Align),
     (".assert", Directive::Assert),
     (".byte", Directive::Data(1)),
+    (".charmap", Directive::Charmap),
     (".dword", Directive::Data(4)),
     (".else", Directive::Else),
     (".elseif", Directive::ElseIf),
@@ -120,6 +123,7 @@ impl Reader<'_> {
                 .map(|()| self.datum(1, Expr::number(0), RangeRule::AsField, span)),
             Directive::Fill | Directive::Reserve => self.space(directive, span, cursor),
             Directive::Align => self.align(cursor),
+            Directive::Charmap => self.charmap(cursor),
             Directive::Section(kind) => self.section(cursor, kind),
             Directive::Include => {
                 let ((path, text), name) = self.included_file(cursor)?;
@@ -216,6 +220,28 @@ impl Reader<'_> {
         let fill = self.fill_value(cursor)?.unwrap_or(Fill::Gap);
         self.sections.pad_with(fill);
         self.asm.align(boundary, u32::MAX, fill, span)
+    }
+
+    /// `.charmap name` or `.charmap 'c', code`
+    fn charmap(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (token, charmap) = (cursor.peek(), &mut self.expressions.charmap);
+        if token.kind == Kind::CHARACTER {
+            cursor.skip(1);
+            cursor.expect(b',', &self.asm.names)?;
+            let (code, span) = self.expressions.number(&mut self.asm, cursor)?;
+            let code =
+                u8::try_from(code).map_err(|_| error(span, format!("the code is {code}; the range is 0 to 255")))?;
+            self.expressions.charmap.set(token.value as u8, code);
+            return Ok(());
+        }
+        cursor.expect_kind(Kind::NAME, "the name of a character map, or a character", &self.asm.names)?;
+        let (name, names) = (self.asm.names.bytes(token.name()), charmap::NAMED.map(|(name, _)| name));
+        *charmap = Charmap::named(name).ok_or_else(|| {
+            error(token.span, format!("there is no character map `{}`", brief(name)))
+                .suggest(nearest(name, names))
+                .help(format!("choose {}", alternatives(names)))
+        })?;
+        Ok(())
     }
 
     fn included_file(&mut self, cursor: &mut Cursor) -> Fallible<((std::path::PathBuf, Text), Span)> {

@@ -6,12 +6,14 @@ use wes_core::{
 };
 
 use super::lexer::{DOT_NAME, POWER};
+use crate::shared::charmap::Charmap;
 use crate::shared::locals::LocalScopes;
 use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, parse};
 
 #[derive(Default)]
 pub struct Expressions {
     pub locals: LocalScopes,
+    pub charmap: Charmap,
 }
 
 const UNARY: u8 = 11;
@@ -59,7 +61,8 @@ impl Grammar for Expressions {
     #[inline(always)]
     fn atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
         match cursor.kind() {
-            Kind::NUMBER | Kind::CHARACTER => Ok(Expr::number(cursor.take().value)),
+            Kind::NUMBER => Ok(Expr::number(cursor.take().value)),
+            Kind::CHARACTER => Ok(Expr::number(self.charmap.code(cursor.take().value as u8).into())),
             DOT_NAME if cursor.kind_at(1) == Kind(b'(') => self.function(asm, cursor, nesting),
             Kind::NAME | DOT_NAME => self.reference(asm, cursor, nesting),
             Kind(b'.') => {

@@ -203,7 +203,13 @@ impl Reader<'_> {
         loop {
             if cursor.kind() == Kind::STRING && size == 1 {
                 let string = cursor.take();
-                let text = self.asm.names.bytes(string.name()).to_vec();
+                let text: Vec<u8> = self
+                    .asm
+                    .names
+                    .bytes(string.name())
+                    .iter()
+                    .map(|&byte| self.expressions.charmap.code(byte))
+                    .collect();
                 self.data.emit_text(&mut self.asm, &text, string.span)?;
                 if let Some(&last) = text.last() {
                     self.sections.pad_with(self.data.fill(&mut self.asm, 1, last.into(), rule, string.span)?);
