@@ -1,5 +1,6 @@
 //! The workloads, one module for each kind of source.
 
+pub mod ca65;
 pub mod described;
 pub mod pdp11;
 pub mod rom6502;
@@ -9,6 +10,7 @@ use crate::race::Workload;
 pub fn all() -> Vec<Workload> {
     let mut all = Vec::new();
     all.extend(rom6502::workloads());
+    all.extend(ca65::workloads());
     all.extend(described::workloads());
     all.extend(pdp11::workloads());
     all

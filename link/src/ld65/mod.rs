@@ -1,4 +1,4 @@
-//! Placement by an ld65 configuration, and the files that ld65 writes. `docs/linking-6502.md` is the reference.
+//! Placement by an ld65 configuration, and the files that ld65 writes. `docs/ld65.md` is the reference.
 //!
 //! The configuration's symbols and expressions form an object of their own, which is linked first.
 

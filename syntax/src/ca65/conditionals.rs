@@ -8,10 +8,11 @@ use super::expression::Context;
 use super::keywords::{Keyword, Test};
 
 impl Context<'_> {
-    fn test(&mut self, asm: &mut Assembler, test: Test, cursor: &mut Cursor) -> Fallible<bool> {
+    /// Whether the test comes out as `wanted`.
+    fn test(&mut self, asm: &mut Assembler, test: Test, wanted: bool, cursor: &mut Cursor) -> Fallible<bool> {
         let holds = match test {
             Test::Value => self.constant(asm, cursor)?.0 != 0,
-            Test::Blank => return Ok(cursor.at_end()),
+            Test::Blank => return Ok(cursor.at_end() == wanted),
             Test::Constant => {
                 let (expr, _) = self.value(asm, cursor)?;
                 self.known(asm, expr).is_some()
@@ -20,7 +21,18 @@ impl Context<'_> {
             Test::Referenced => self.is_referenced(asm, cursor)?,
             Test::Cpu(processor) => self.cpus.current == processor,
         };
-        cursor.expect_end(&asm.names).map(|()| holds)
+        if let Err(rest) = cursor.expect_end(&asm.names) {
+            let rest = match test {
+                Test::Defined => rest.help("to test several names, write `.if .defined(one) || .defined(other)`"),
+                _ => rest,
+            };
+            // ca65 skips the rest of such a line along with the branch.
+            if holds == wanted || matches!(test, Test::Value) {
+                return Err(rest);
+            }
+            asm.diagnostics.push(rest.warning());
+        }
+        Ok(holds == wanted)
     }
 }
 
@@ -29,10 +41,8 @@ impl Reader<'_> {
     pub(super) fn conditional(&mut self, keyword: Keyword, span: Span, cursor: &mut Cursor) -> Fallible {
         let Self { asm, context, input, .. } = self;
         match keyword {
-            Keyword::If(test, wanted) => {
-                input.conditionals.begin(span, || Ok(context.test(asm, test, cursor)? == wanted))?
-            }
-            Keyword::ElseIf => input.conditionals.next_branch(span, || context.test(asm, Test::Value, cursor))?,
+            Keyword::If(test, wanted) => input.conditionals.begin(span, || context.test(asm, test, wanted, cursor))?,
+            Keyword::ElseIf => input.conditionals.next_branch(span, || context.test(asm, Test::Value, true, cursor))?,
             Keyword::Else => return input.conditionals.last_branch(span).and(cursor.expect_end(&asm.names)),
             _ => return input.conditionals.end(span).and(cursor.expect_end(&asm.names)),
         }

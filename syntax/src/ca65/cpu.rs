@@ -1,7 +1,7 @@
 //! The CPU that is selected, and which names it takes for itself.
 
 use wes_core::text::alternatives;
-use wes_core::{Cursor, Encoder, Fallible, Mnemonic, Name, NameMap, Names, Span, error};
+use wes_core::{Cursor, Diagnostic, Encoder, Fallible, Mnemonic, Name, NameMap, Names, Span, error};
 
 use super::Reader;
 use super::functions::string;
@@ -51,7 +51,9 @@ impl Cpus {
         let Some(encoder) = encoder else { return };
         for name in encoder.mnemonics().into_iter().filter(|name| !self.current.is_foreign(name)) {
             if let Some(mnemonic) = encoder.lookup(name.as_bytes()) {
-                words.insert(names.intern(name.as_bytes()), Word::Instruction(mnemonic, Quirk::of(name)));
+                let quirk =
+                    if self.is_described && self.current == Processor::None { Quirk::None } else { Quirk::of(name) };
+                words.insert(names.intern(name.as_bytes()), Word::Instruction(mnemonic, quirk));
             }
         }
     }
@@ -81,16 +83,18 @@ impl Cpus {
     }
 }
 
+#[cold]
+pub fn lacking(processor: Processor, span: Span) -> Box<Diagnostic> {
+    error(span, format!("wes has no instruction set for {}", PROCESSORS[processor as usize].0))
+        .help("`.setcpu \"none\"` lets macros define the instructions")
+}
+
 impl Reader<'_> {
     pub(super) fn select_cpu(&mut self, processor: Processor, span: Span) -> Fallible {
         let encoder = &mut self.encoders[processor as usize];
         let is_new = encoder.is_none();
-        if is_new && processor != Processor::None {
-            let lacking = || {
-                error(span, format!("wes has no instruction set for {}", PROCESSORS[processor as usize].0))
-                    .help("`.setcpu \"none\"` lets macros define the instructions")
-            };
-            *encoder = Some((self.unit.cpus)(&processor.arch()).ok_or_else(lacking)?);
+        if is_new && processor != Processor::None && !processor.is_lacking() {
+            *encoder = Some((self.unit.cpus)(&processor.arch()).ok_or_else(|| lacking(processor, span))?);
         }
         self.context.cpus.current = processor;
         if is_new {

@@ -60,7 +60,7 @@ impl Reader<'_> {
             Keyword::Define => self.define(cursor)?,
             Keyword::DeleteMacro | Keyword::Undefine => self.delete_macro(keyword, cursor)?,
             Keyword::Repeat => self.repeat(span, cursor)?,
-            Keyword::ExitMacro if self.input.exit_macro() => {}
+            Keyword::ExitMacro if self.exit_macro(span) => {}
             Keyword::EndMacro | Keyword::ExitMacro | Keyword::Local => return Err(unopened(".macro")),
             Keyword::EndRepeat => return Err(unopened(".repeat")),
             Keyword::Include => self.include(cursor)?,

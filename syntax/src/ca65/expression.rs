@@ -2,8 +2,8 @@
 
 use wes_core::annex::{DebugNotes, LinkRequests};
 use wes_core::{
-    Assembler, Base, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Kind, Name, NameMap, Span, SymbolId, Term, Token,
-    UnaryOp, Value, error,
+    Assembler, Base, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Kind, Name, NameMap, Node, Span, SymbolId, Term,
+    Token, UnaryOp, Value, error,
 };
 
 use super::cpu::{Cpus, Word};
@@ -12,7 +12,7 @@ use super::keywords::Keyword;
 use super::lexer::{CHEAP, KEYWORD, LOGICAL_XOR, Lexer, MODULO, PATH, SIZE_PREFIX, UNKNOWN_KEYWORD, UNNAMED};
 use super::scopes::{Flag, Path, Scopes};
 use super::settings::{Feature, Settings};
-use super::sizes::Student;
+use super::sizes::{Size, Student};
 use crate::shared::charmap::Charmap;
 use crate::shared::locals::UnnamedLabels;
 use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, parse};
@@ -82,6 +82,23 @@ impl Grammar for Context<'_> {
         Some(Prefix { op, level: UNARY })
     }
 
+    #[inline]
+    fn binary(&mut self, asm: &mut Assembler, op: BinaryOp, left: Expr, mut right: Expr, span: Span) -> Fallible<Expr> {
+        if matches!(op, BinaryOp::ShiftLeft | BinaryOp::LogicalShiftRight)
+            && right.as_number().is_some_and(|count| count < 0)
+        {
+            // ca65 takes the count as unsigned.
+            right = Expr::number(64);
+        }
+        let folded = asm.exprs.binary(op, left, right, span)?;
+        // An address has the size of its widest part, so `zp + $100 - $100` must not become `zp`.
+        let size = |expr: Expr| Size::of_value(expr.addend.wrapping_abs());
+        let hides_size = folded.term != Term::None
+            && (left.term == folded.term || right.term == folded.term)
+            && size(folded) != size(left).max(size(right));
+        Ok(if hides_size { asm.exprs.node(Node::Binary(op, left, right, span)) } else { folded })
+    }
+
     #[inline(always)]
     fn atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
         match cursor.kind() {
@@ -148,10 +165,7 @@ impl<'a> Context<'a> {
             (Kind::STRING, _) if self.has(Feature::LooseCharTerm) && asm.names.bytes(token.name()).len() == 1 => {
                 Ok(Expr::number(self.charmap.code(asm.names.bytes(token.name())[0]).into()))
             }
-            (Kind(b'*' | b'$'), _) => Ok(match asm.address(asm.here()) {
-                Value { base: Base::Section(section), offset } => Expr { term: Term::Section(section), addend: offset },
-                _ => asm.address_expr(asm.here()),
-            }),
+            (Kind(b'*' | b'$'), _) => Ok(self.current_address(asm, token.span)),
             (UNNAMED, _) if token.value != 0 => {
                 let label = self.unnamed.find(asm, token.value, token.span)?;
                 Ok(asm.reference(label))
@@ -165,6 +179,20 @@ impl<'a> Context<'a> {
             }
             _ => Err(not_a_value(asm, &before)),
         }
+    }
+
+    /// `*`
+    fn current_address(&self, asm: &mut Assembler, span: Span) -> Expr {
+        let start = match asm.address(asm.here()) {
+            Value { base: Base::Section(section), offset } => Expr { term: Term::Section(section), addend: offset },
+            _ => asm.address_expr(asm.here()),
+        };
+        let ahead = self.operand.bytes_before;
+        if ahead != 0 {
+            let message = format!("as in ca65, `*` here is the instruction's address plus {ahead}");
+            asm.diagnostics.push(error(span, message).help("use a label, which leaves no doubt").warning());
+        }
+        start.plus(ahead.into())
     }
 
     /// Reads an expression that goes into the output.

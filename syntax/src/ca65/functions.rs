@@ -3,7 +3,7 @@
 use wes_core::text::{alternatives, brief, nearest};
 use wes_core::{Assembler, Cursor, Expr, Fallible, Kind, ScopeId, Span, Token, UnaryOp, error};
 
-use super::cpu::Word;
+use super::cpu::{Word, lacking};
 use super::expression::Context;
 use super::keywords::{Function, Keyword, Variable};
 use super::lexer::{CHEAP, SIZE_PREFIX};
@@ -99,6 +99,7 @@ impl Context<'_> {
             Function::DefinedMacro => {
                 self.macros.get(cursor.expect_kind(Kind::NAME, "a name", &asm.names)?.name()).is_some().into()
             }
+            Function::IsMnemonic if self.cpus.current.is_lacking() => return Err(lacking(self.cpus.current, span)),
             Function::IsMnemonic => {
                 let name = cursor.expect_kind(Kind::NAME, "a name", &asm.names)?.name();
                 let is_hidden = self.has(Feature::UbiquitousIdents) && self.macros.get(name).is_some();

@@ -23,6 +23,8 @@ pub enum Quirk {
     None,
     /// It has no addressing modes, so a `(` at the start only groups.
     Expressions,
+    /// Likewise, and ca65 emits each operand, of this many bytes, before it reads the next. So `*` moves on.
+    Piecemeal(u8),
     /// It takes 24 bits only with `long_jsr_jmp_rts`.
     Jump,
     /// `.smart` may make it `rtl`.
@@ -41,7 +43,10 @@ impl Quirk {
             "rep" | "sep" => Quirk::Status(mnemonic == "rep"),
             "ldx" | "stx" | "lax" => Quirk::ZeroPageY,
             "bit" | "bitq" | "brk" => Quirk::None,
-            "per" | "mvn" | "mvp" | "tai" | "tdd" | "tia" | "tii" | "tin" => Quirk::Expressions,
+            "per" => Quirk::Expressions,
+            "mvn" | "mvp" => Quirk::Piecemeal(0),
+            "tai" | "tdd" | "tia" | "tii" | "tin" => Quirk::Piecemeal(2),
+            _ if mnemonic.starts_with("bbr") || mnemonic.starts_with("bbs") => Quirk::Piecemeal(1),
             _ if mnemonic.starts_with('b') || mnemonic.starts_with("lb") => Quirk::Expressions,
             _ => Quirk::None,
         }
@@ -55,6 +60,10 @@ pub struct OperandState {
     /// The operand starts with a bracket; and whether that bracket holds a bare pointer, which is in bank 0.
     is_indirect: bool,
     is_plain_pointer: bool,
+    /// How far `*` is from the start of the instruction.
+    pub bytes_before: u8,
+    /// How many operands of a [`Quirk::Piecemeal`] instruction have been read.
+    pieces: u8,
     last_value: Option<Expr>,
     /// A symbol that was taken for absolute because it has no size yet.
     guess: Option<(SymbolId, Span)>,
@@ -69,7 +78,10 @@ impl OperandReader for Context<'_> {
     #[inline(always)]
     fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, role: Role) -> Fallible<Operand> {
         let forced = (role == Role::Address && cursor.kind() == SIZE_PREFIX).then(|| cursor.take().value as u8);
-        let (mut expr, span) = self.value(asm, cursor)?;
+        let (mut expr, span) = match self.operand.quirk {
+            Quirk::Piecemeal(bytes) => self.piecemeal_value(asm, cursor, bytes)?,
+            _ => self.value(asm, cursor)?,
+        };
         self.operand.last_value = Some(expr);
         if self.cpus.is_described {
             return Ok(Operand {
@@ -101,6 +113,14 @@ impl OperandReader for Context<'_> {
 }
 
 impl Context<'_> {
+    #[inline(never)]
+    fn piecemeal_value(&mut self, asm: &mut Assembler, cursor: &mut Cursor, bytes: u8) -> Fallible<(Expr, Span)> {
+        self.operand.bytes_before = 1 + self.operand.pieces * bytes;
+        let value = self.value(asm, cursor);
+        (self.operand.bytes_before, self.operand.pieces) = (0, self.operand.pieces + 1);
+        value
+    }
+
     #[inline]
     fn address_width(&mut self, asm: &Assembler, expr: Expr, forced: Option<u8>, span: Span) -> Fallible<Width> {
         let size = match (forced, expr.as_number()) {
@@ -199,7 +219,7 @@ fn bracketed_operands<'t>(
 ) -> Fallible<&'t [Token]> {
     let (first, uses_square) = (tokens[0], context.has(Feature::BracketAsIndirect));
     respelled.clear();
-    if first.is(b'(') && (uses_square || context.operand.quirk == Quirk::Expressions) {
+    if first.is(b'(') && (uses_square || matches!(context.operand.quirk, Quirk::Expressions | Quirk::Piecemeal(_))) {
         // A plus sign keeps the parenthesis from being taken for an addressing mode.
         respelled.push(Token { kind: Kind(b'+'), ..first });
         respelled.extend_from_slice(tokens);

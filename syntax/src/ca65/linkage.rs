@@ -59,10 +59,12 @@ impl Reader<'_> {
         }
         if is_import {
             state.size = assumed;
+            if !state.has(Flag::Import) {
+                symbol.span = span;
+            }
             state.set(Flag::Global, false);
             state.set(Flag::Import, true);
             symbol.is_referenced |= sharing == Sharing::ForcedImport;
-            symbol.span = span;
         } else if sharing == Sharing::Export || symbol.is_defined() || state.has(Flag::Export) {
             state.export_size = now;
             state.set(Flag::Global, false);

@@ -196,7 +196,31 @@ impl Reader<'_> {
         // Each local is a new symbol every time, which costs more than reading a token.
         self.input.charge(definition.locals.len() as u64 * 16 + definition.parameters as u64 / 4, call)?;
         self.input.push_tokens(&mut self.asm, definition.body.clone(), 1, Via::Macro, call)?.arguments = arguments;
+        self.finish_exit();
         Ok(())
+    }
+
+    /// `.exitmacro`. Returns false outside any macro. As in ca65, the repeats that it is in run to their ends first.
+    pub(super) fn exit_macro(&mut self, span: Span) -> bool {
+        match self.input.frames() {
+            [outer @ .., top] if top.via != Some(Via::Macro) => {
+                let is_in_macro = outer.iter().any(|frame| frame.via == Some(Via::Macro));
+                self.pending_exit = self.pending_exit.or(is_in_macro.then_some((span, self.asm.here())));
+                is_in_macro
+            }
+            _ => self.input.exit_macro(),
+        }
+    }
+
+    /// Carries out an `.exitmacro` that has waited for repeats, once they have ended.
+    pub(super) fn finish_exit(&mut self) {
+        let is_in_macro = self.input.top().is_some_and(|frame| frame.via == Some(Via::Macro));
+        let Some((span, start)) = self.pending_exit.take_if(|_| is_in_macro) else { return };
+        self.input.exit_macro();
+        if start != self.asm.here() {
+            let late = error(span, "as in ca65, this does not end the `.repeat`, which went on to emit bytes");
+            self.asm.diagnostics.push(late.help("set a variable here, and test it in the body").warning());
+        }
     }
 
     /// `.repeat count[, counter]`

@@ -33,8 +33,8 @@ use std::path::PathBuf;
 
 use wes_core::annex::CompiledSymbol;
 use wes_core::{
-    Assembled, Assembler, Assertion, Definition, Encoder, Expr, Integer, Name, ScopeId, Shortest, Span, SymbolId,
-    Syntax, Text, Token, Unit, Via, error,
+    Assembled, Assembler, Assertion, Definition, Encoder, Expr, Integer, Location, Name, ScopeId, Shortest, Span,
+    SymbolId, Syntax, Text, Token, Unit, Via, error,
 };
 
 use self::cpu::{Cpus, Encoders};
@@ -67,6 +67,8 @@ struct Reader<'a> {
     definitions: Vec<macros::Definition>,
     /// Some `.define` holds a conditional directive, so even skipped lines need expanding.
     has_conditional_defines: bool,
+    /// An `.exitmacro` inside a repeat, and where the output was then.
+    pending_exit: Option<(Span, Location)>,
     segments: Segments,
     records: Vec<Record>,
     cpu_stack: Vec<Processor>,
@@ -126,6 +128,7 @@ impl<'a> Reader<'a> {
             folders: Vec::new(),
             definitions: Vec::new(),
             has_conditional_defines: false,
+            pending_exit: None,
             segments: Segments::default(),
             records: Vec::new(),
             cpu_stack: Vec::new(),
@@ -187,7 +190,8 @@ impl<'a> Reader<'a> {
 
     fn end_frame(&mut self, frame: Frame) {
         if matches!(frame.via, Some(Via::Macro | Via::Repeat)) {
-            return self.spare_arguments.push(frame.arguments);
+            self.spare_arguments.push(frame.arguments);
+            return self.finish_exit();
         }
         self.folders.pop();
         self.input.conditionals.require_closed(frame.conditionals, ".endif", &mut self.asm.diagnostics);

@@ -76,8 +76,9 @@ impl Conversion<'_> {
             Argument::Number(_) if self.letter == b'c' => return Err("`%c` takes a code from 1 to 255"),
             Argument::Number(value) => {
                 let (prefix, digits) = match self.letter {
-                    b'x' => (if has(b'#') && value != 0 { "0x" } else { "" }, format!("{value:x}")),
-                    b'X' => (if has(b'#') && value != 0 { "0X" } else { "" }, format!("{value:X}")),
+                    b'x' if value < 0 => (if has(b'#') { "-0x" } else { "-" }, format!("{:x}", value.unsigned_abs())),
+                    b'x' => (if has(b'#') { "0x" } else { "" }, format!("{value:x}")),
+                    b'X' => (if has(b'#') { "0X" } else { "" }, format!("{value:X}")),
                     b'o' => (if has(b'#') && value != 0 { "0" } else { "" }, format!("{value:o}")),
                     b'u' => ("", (value as u64).to_string()),
                     _ if value < 0 => ("-", value.unsigned_abs().to_string()),

@@ -4,7 +4,7 @@ use wes_core::text::{brief, nearest};
 use wes_core::{Assembler, Cursor, Diagnostic, Expr, Fallible, Kind, Span, SymbolId, Token, error};
 
 use super::Reader;
-use super::cpu::Word;
+use super::cpu::{Word, lacking};
 use super::expand::Mode;
 use super::keywords::{KEYWORDS, Keyword};
 use super::lexer::{CHEAP, KEYWORD, LABEL_ASSIGN, PATH, SIZE_PREFIX, UNKNOWN_KEYWORD, UNNAMED};
@@ -20,7 +20,11 @@ impl Reader<'_> {
             return self.skipped_line(tokens, span);
         }
         self.asm.begin_line(span);
-        if let Err(failure) = self.expand(tokens, Mode::ALL) {
+        let Some(first) = tokens.first() else { return Ok(()) };
+        // After a branch that was taken, the next one's condition need not make sense.
+        if Keyword::of(first) != Some(Keyword::ElseIf)
+            && let Err(failure) = self.expand(tokens, Mode::ALL)
+        {
             return Err(self.abandon_line(tokens, failure));
         }
         if tokens.is_empty() {
@@ -175,6 +179,7 @@ impl Reader<'_> {
                 let macros = self.context.macros.iter().map(|(name, _)| self.asm.names.bytes(name));
                 unknown(encoder.as_ref(), self.asm.names.bytes(first.name()), first.span, macros)
             }
+            _ if self.context.cpus.current.is_lacking() => lacking(self.context.cpus.current, first.span),
             _ => error(first.span, "this is no macro, label or assignment").help("a label needs a `:` after it"),
         }
     }

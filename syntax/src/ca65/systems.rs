@@ -75,6 +75,11 @@ impl Processor {
         others.iter().fold(1 << self as u32, |bits, &other| bits | 1 << other as u32)
     }
 
+    /// Whether wes has no table for it. A source may select it, as long as it uses none of its instructions.
+    pub(super) fn is_lacking(self) -> bool {
+        matches!(self, Sweet16 | M740)
+    }
+
     /// The names that cannot be symbols.
     pub(super) fn registers(self) -> &'static [&'static str] {
         match self {
