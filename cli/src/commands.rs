@@ -10,6 +10,7 @@ use wes::Failure;
 
 use crate::arguments::Arguments;
 use crate::cpu_commands::{Disasm, Isa, Microcode};
+use crate::editor_commands::{Fmt, Lsp};
 use crate::job::failed;
 use crate::{output, tools};
 
@@ -22,6 +23,10 @@ pub enum Command {
     /// Browse and check CPU descriptions
     #[command(subcommand)]
     Isa(Isa),
+    /// Put the white space of sources in order; takes the options that they are built with
+    Fmt(Box<Fmt>),
+    /// Run the language server on standard input and output
+    Lsp(Lsp),
     /// Make links that stand in for other assemblers and linkers
     Shims {
         /// The folder for the links; put it first in PATH
@@ -63,6 +68,8 @@ impl Command {
         match self {
             Command::Disasm(disasm) => return disasm.run(),
             Command::Microcode(microcode) => return microcode.run(),
+            Command::Fmt(fmt) => return fmt.run(),
+            Command::Lsp(lsp) => return lsp.run(),
             Command::Isa(isa) => text = isa.text()?,
             Command::Shims { folder } => return tools::make_shims(&folder),
             Command::Completions { shell } => clap_complete::generate(shell, &mut documented(), "wes", &mut text),

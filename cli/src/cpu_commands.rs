@@ -82,7 +82,7 @@ impl Isa {
     pub fn text(self) -> Result<Vec<u8>, Failure> {
         let text = match self {
             Isa::List => wes::cpus().iter().map(|cpu| format!("{:9}{}\n", cpu.name, cpu.description)).collect(),
-            Isa::Show { arch, mnemonic } => Description::load(&arch, &Disk)?.reference(mnemonic.as_deref())?,
+            Isa::Show { arch, mnemonic } => wes::reference(&arch, mnemonic.as_deref(), &Disk)?,
             Isa::Dump { arch } if arch.contains('.') => return Ok(Description::load(&arch, &Disk)?.text.to_vec()),
             Isa::Dump { arch } => wes::built_in_toml(&arch)?.to_owned(),
             Isa::Check { file } => Description::load(&file, &Disk)?.summary()?,

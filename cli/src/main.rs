@@ -5,6 +5,7 @@ mod cc65;
 mod commands;
 mod console;
 mod cpu_commands;
+mod editor_commands;
 mod job;
 mod output;
 mod tools;

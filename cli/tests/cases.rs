@@ -1,4 +1,6 @@
 //! Runs every case in `cases/*.toml` as `wes ARGS -o out FILE` in an empty folder.
+//!
+//! A case that assembles is then untidied and formatted, and must give the same again.
 
 mod support;
 
@@ -59,7 +61,40 @@ fn run(case: &Case, args: &str) -> Result<(), Failed> {
     let (scratch, file) = (Scratch::new(), case.file.as_deref().unwrap_or("input.s"));
     scratch.write(file, &case.source);
     case.files.iter().for_each(|(name, text)| scratch.write(name, text));
-    let output = scratch.attempt(&format!("wes {} -o out '{file}'", case.args.as_deref().unwrap_or(args)));
+    let args = case.args.as_deref().unwrap_or(args);
+    check(case, &scratch, args, file)?;
+    let is_build = args.is_empty() || args.starts_with('-');
+    if is_build && case.error_line.is_none() && case.status.is_none() && case.writes.is_empty() {
+        check_formatting(&scratch, args, file)?;
+    }
+    Ok(())
+}
+
+/// Formatting changes nothing but white space, keeps the output, and leaves nothing to format.
+fn check_formatting(scratch: &Scratch, args: &str, file: &str) -> Result<(), Failed> {
+    let output =
+        || scratch.attempt(&format!("wes {args} -o out '{file}'")).status.success().then(|| scratch.read("out"));
+    let (source, mut random) = (scratch.text(file), fastrand::Rng::with_seed(7));
+    let widen =
+        |character| if character == ' ' && random.u8(..4) == 0 { " \t ".into() } else { String::from(character) };
+    for text in [source.clone(), source.chars().map(widen).collect()] {
+        scratch.write(file, &text);
+        let Some(before) = output() else { continue };
+        let said = stderr(&scratch.attempt(&format!("wes fmt {args} '{file}'")));
+        let formatted = scratch.text(file);
+        let ink = |text: &str| text.split_whitespace().collect::<String>();
+        require(said.is_empty(), || format!("fmt says:\n{said}"))?;
+        require(ink(&formatted) == ink(&text) && output() == Some(before), || {
+            format!("formatting broke:\n{formatted}")
+        })?;
+        let again = scratch.attempt(&format!("wes fmt --check {args} '{file}'"));
+        require(again.status.success(), || format!("this would be formatted again:\n{formatted}"))?;
+    }
+    Ok(())
+}
+
+fn check(case: &Case, scratch: &Scratch, args: &str, file: &str) -> Result<(), Failed> {
+    let output = scratch.attempt(&format!("wes {args} -o out '{file}'"));
     let said = stderr(&output);
     let status = case.status.unwrap_or(case.error_line.is_some().into());
     require(output.status.code() == Some(status), || format!("{}, expected {status}:\n{said}", output.status))?;

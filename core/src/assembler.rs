@@ -80,11 +80,13 @@ impl<F: Fn(Location) -> Value> Environment for View<'_, F> {
 
 impl Assembler {
     pub fn new(cpu: Cpu, policy: Box<dyn SizePolicy>, record_lines: bool) -> Self {
+        let mut symbols = Symbols::default();
+        symbols.mentions = record_lines.then(Vec::new);
         Self {
             cpu,
             sources: Sources::default(),
             names: Names::default(),
-            symbols: Symbols::default(),
+            symbols,
             exprs: Exprs::default(),
             diagnostics: Diagnostics::default(),
             assertions: Vec::new(),

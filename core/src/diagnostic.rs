@@ -31,6 +31,8 @@ pub struct Fix<P> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic<P = Span> {
     pub level: Level,
+    /// The name of the rule, in a language whose rules have names.
+    pub code: Option<&'static str>,
     pub message: String,
     pub place: Option<P>,
     pub labels: Vec<Label<P>>,
@@ -49,7 +51,15 @@ pub type Fallible<T = (), P = Span> = Result<T, Box<Diagnostic<P>>>;
 #[cold]
 pub fn error<P>(place: impl Into<Option<P>>, message: impl Into<String>) -> Box<Diagnostic<P>> {
     let (place, message) = (place.into(), message.into());
-    Box::new(Diagnostic { level: Level::Error, message, place, labels: Vec::new(), help: Vec::new(), fix: None })
+    Box::new(Diagnostic {
+        level: Level::Error,
+        code: None,
+        message,
+        place,
+        labels: Vec::new(),
+        help: Vec::new(),
+        fix: None,
+    })
 }
 
 impl<P: Clone> Diagnostic<P> {
@@ -68,6 +78,11 @@ impl<P: Clone> Diagnostic<P> {
 
     pub fn fatal(self: Box<Self>) -> Box<Self> {
         self.at_level(Level::Fatal)
+    }
+
+    pub fn code(mut self: Box<Self>, code: &'static str) -> Box<Self> {
+        self.code = Some(code);
+        self
     }
 
     pub fn label(mut self: Box<Self>, place: impl Into<Option<P>>, text: impl Into<String>) -> Box<Self> {
@@ -104,10 +119,11 @@ impl Diagnostic {
 
 impl Sources {
     pub fn report(&self, diagnostic: Diagnostic) -> Report {
-        let Diagnostic { level, message, place, labels, help, fix } = diagnostic;
+        let Diagnostic { level, code, message, place, labels, help, fix } = diagnostic;
         let label = |Label { place, text }| Some(Label { place: self.place(place)?, text });
         Report {
             level,
+            code,
             message,
             place: place.and_then(|span| self.place(span)),
             labels: labels.into_iter().filter_map(label).collect(),

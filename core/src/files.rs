@@ -13,6 +13,11 @@ pub type Text = Arc<Vec<u8>>;
 /// Where included files and other inputs come from.
 pub trait Files: Sync {
     fn read(&self, path: &Path) -> io::Result<Text>;
+
+    /// The files in and below a folder. Only an editor asks, to find the rest of a program.
+    fn list(&self, _folder: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 /// The file system.
@@ -38,6 +43,14 @@ impl Files for Disk {
         let size = file.metadata()?.len();
         Self::read_stream(file, size)
     }
+
+    fn list(&self, folder: &Path) -> Vec<PathBuf> {
+        let is_visible = |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let entries =
+            walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_visible);
+        let files = entries.take(limits::FOLDER_ENTRIES).flatten().filter(|entry| entry.file_type().is_file());
+        files.map(walkdir::DirEntry::into_path).collect()
+    }
 }
 
 /// Files held in memory.
@@ -56,9 +69,14 @@ impl Files for MemoryFiles {
     fn read(&self, path: &Path) -> io::Result<Text> {
         self.files.get(&normalize(path)).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
     }
+
+    fn list(&self, folder: &Path) -> Vec<PathBuf> {
+        self.files.keys().filter(|path| path.starts_with(normalize(folder))).cloned().collect()
+    }
 }
 
-fn normalize(path: &Path) -> PathBuf {
+/// The path without `.` and `..`. Links are not followed.
+pub fn normalize(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {

@@ -16,3 +16,5 @@ pub const IMAGE_BYTES: u64 = 256 << 20;
 pub const LAYOUT_WORK: u64 = 40_000_000;
 /// Errors reported for one unit, and likewise warnings.
 pub const MESSAGES: usize = 50;
+/// The entries in and below a folder that are searched for the other files of a program.
+pub const FOLDER_ENTRIES: usize = 100_000;

@@ -212,6 +212,13 @@ impl Sources {
         }
     }
 
+    /// The file that holds a position, and the offset in it. `None` inside text that a macro made.
+    pub fn in_file(&self, position: u32) -> Option<(&Path, usize)> {
+        let (region, offset) = self.locate(position)?;
+        let Buffer { author: Author::File(path), .. } = &self.buffers[region.buffer as usize] else { return None };
+        Some((path, offset as usize))
+    }
+
     /// The calls and includes that led to a position, innermost first.
     pub fn callers(&self, position: u32) -> impl Iterator<Item = (Via, Span)> + '_ {
         let caller = |position| self.locate(position).and_then(|(region, _)| region.caller);
@@ -252,7 +259,7 @@ impl Sources {
 }
 
 /// Drops a byte-order mark and DOS's end-of-file mark, and ends lines with LF where a file has only CR.
-fn without_editor_marks(text: Text) -> Text {
+pub fn without_editor_marks(text: Text) -> Text {
     let mut plain = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text);
     let tail = plain.iter().rposition(|byte| !matches!(byte, 0x1a | b'\r' | b'\n')).map_or(0, |at| at + 1);
     if let Some(mark) = memchr::memchr(0x1a, &plain[tail..]) {

@@ -82,6 +82,8 @@ pub struct Scope {
 pub struct Symbols {
     pub all: IdVec<SymbolId, Symbol>,
     pub scopes: IdVec<ScopeId, Scope>,
+    /// Every place that names a symbol, if lines are recorded.
+    pub mentions: Option<Vec<(SymbolId, Span)>>,
     global: NameMap<SymbolId>,
     scoped: HashMap<(ScopeId, Name), SymbolId>,
 }
@@ -89,7 +91,7 @@ pub struct Symbols {
 impl Default for Symbols {
     fn default() -> Self {
         let scopes = [Scope { name: Name::default(), separator: "", parent: ScopeId::GLOBAL }].into_iter().collect();
-        Self { all: IdVec::default(), scopes, global: NameMap::default(), scoped: HashMap::new() }
+        Self { all: IdVec::default(), scopes, mentions: None, global: NameMap::default(), scoped: HashMap::new() }
     }
 }
 
@@ -103,7 +105,11 @@ impl Symbols {
     /// Finds the symbol, or adds it as undefined.
     #[inline(always)]
     pub fn mention(&mut self, scope: ScopeId, name: Name, span: Span) -> SymbolId {
-        self.find(scope, name).unwrap_or_else(|| self.add_version(scope, name, span))
+        let id = self.find(scope, name).unwrap_or_else(|| self.add_version(scope, name, span));
+        if let Some(mentions) = &mut self.mentions {
+            mentions.push((id, span));
+        }
+        id
     }
 
     /// Adds an undefined symbol that takes over the name from any earlier one.

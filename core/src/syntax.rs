@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::outline::Outline;
 use crate::{Encoder, Files, Object, Report, Text};
 
 #[derive(Clone, Debug)]
@@ -41,4 +42,19 @@ pub struct Assembled {
 /// A source language. It owns lexing, macros, conditionals, scopes, operator precedence and its size policy.
 pub trait Syntax: Sync {
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled;
+
+    /// Divides one file into pieces, whatever state it is in.
+    fn outline(&self, _text: &[u8], _encoder: &dyn Encoder) -> Outline {
+        Outline::default()
+    }
+
+    /// One file, which parses, with its white space put in order.
+    fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
+        crate::format::format(text, &self.outline(text, encoder))
+    }
+
+    /// Its own words, for completion.
+    fn directives(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

@@ -62,6 +62,11 @@ pub trait Family: Sync {
         Some(Box::new(TableDecoder::new(self.cpus().iter().find(|entry| entry.name == cpu)?.table?, None)))
     }
 
+    /// A table of every form of one mnemonic, or of all, with its encoding. `None` if there is no such mnemonic.
+    fn reference(&self, cpu: &str, mnemonic: Option<&str>) -> Option<String> {
+        reference(self.cpus().iter().find(|entry| entry.name == cpu)?.table?, mnemonic)
+    }
+
     /// The syntaxes that a CPU can be written in; the first is its default.
     fn syntaxes(&self, cpu: &str) -> &'static [&'static str];
 
@@ -103,6 +108,11 @@ pub trait Family: Sync {
     fn link(&self, cpu: Cpu, inputs: Vec<Input>, context: Context) -> Result<Link, Vec<wes_core::Report>> {
         Ok(link_sequentially(cpu, inputs, context.options))
     }
+}
+
+pub fn reference(table: &Table, mnemonic: Option<&str>) -> Option<String> {
+    let find = |name: &str| table.find_mnemonic(name.to_ascii_lowercase().as_bytes()).map(Some);
+    Some(table.reference(mnemonic.map_or(Some(None), find)?))
 }
 
 /// Links with no configuration or script.

@@ -12,6 +12,7 @@
 //! [`build`] does all that the `wes` command does, with any source of [`Files`]. Neither prints or writes anything.
 
 mod disasm;
+pub mod editor;
 mod families;
 mod family;
 mod file_cache;
@@ -23,10 +24,13 @@ mod pipeline;
 mod registry;
 mod render;
 mod target;
+mod trial;
 mod vasm;
 mod views;
 
-pub use wes_core::{Call, Disk, Files, Level, MemoryFiles, Place, Report, SourceFile, Text, Via, error, text};
+pub use wes_core::{
+    Call, Disk, Files, Level, MemoryFiles, Place, Report, SourceFile, Text, Via, error, text, without_editor_marks,
+};
 pub use wes_link::aout::{Magic, Strip};
 pub use wes_link::image::Rom;
 pub use wes_link::image::formats::Style;
@@ -34,7 +38,7 @@ pub use wes_syntax::ca65;
 pub use wes_syntax::vasm::Vasm;
 
 pub use self::disasm::disassemble;
-pub use self::families::described::{Description, built_in_toml, description_schema};
+pub use self::families::described::{Description, built_in_toml, description_schema, reference};
 pub use self::families::mos::Cc65;
 pub use self::families::pdp11::V7;
 pub use self::family::CpuEntry;

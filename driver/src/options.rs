@@ -38,6 +38,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether a configuration or a script says where sections go.
+    pub(crate) fn has_placement_file(&self) -> bool {
+        self.cc65.config.is_some()
+    }
+
     /// The base of a number in an option that has no prefix: 8 for a CPU whose users think in octal, otherwise 10.
     pub fn bare_number_radix(&self) -> u32 {
         let implied = || registry::find_syntax(self.syntax.as_deref()?)?.cpu;

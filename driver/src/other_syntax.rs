@@ -61,11 +61,14 @@ pub fn advise(
     }
     if let Some(first) = failed.reports.iter_mut().find(|report| report.is_error()).filter(|_| !best.1.is_empty()) {
         let flags = alternatives(best.1.iter().map(|name| format!("-x {name}")));
-        first.help = vec![format!(
+        // A lone mistake that has a fix may be just that.
+        if own_errors > 1 || first.fix.is_none() {
+            (first.help, first.fix) = (Vec::new(), None);
+        }
+        first.help.push(format!(
             "this file is not in the {} syntax: use {flags}, or start it with the comment `wes: -x {}`",
             target.syntax.name, best.1[0]
-        )];
-        first.fix = None;
+        ));
         // The other errors have the same cause.
         failed.reports = vec![first.clone()];
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use wes_core::{Assembled, Files, Level, Report, SourceFile, Unit, error};
+use wes_core::{Assembled, Cpu, Files, Level, Report, SourceFile, Unit, error};
 use wes_link::linker::{Input, Program};
 
 use crate::family::{Context, Link};
@@ -59,15 +59,24 @@ impl fmt::Display for Failure {
 impl std::error::Error for Failure {}
 
 /// One input, or several that are read as one text.
-enum Job<'a> {
+pub(crate) enum Job<'a> {
     Source(&'a [SourceFile], Target),
     Binary(&'a SourceFile, Arch),
 }
 
-struct Plan<'a> {
-    jobs: Vec<Job<'a>>,
-    arch: Arch,
+pub(crate) struct Plan<'a> {
+    pub jobs: Vec<Job<'a>>,
+    pub arch: Arch,
+    cpu: Cpu,
     context: Context<'a>,
+}
+
+/// The inputs of a link.
+pub(crate) struct Loaded {
+    pub inputs: Vec<Input>,
+    pub reports: Vec<Report>,
+    /// Every input was understood, so sizes and addresses are right even if some values were not.
+    pub is_laid_out: bool,
 }
 
 /// Assembles and links sources, objects and libraries. `files` supplies whatever they or the options name.
@@ -85,28 +94,8 @@ pub fn build(inputs: &[SourceFile], options: &Options, files: &dyn Files) -> Res
     Ok(built)
 }
 
-/// Assembles and links one source as far as that goes, errors or not.
-pub(crate) fn trial(
-    source: &SourceFile,
-    context: Context,
-    record_lines: bool,
-) -> Result<(Program, Vec<Report>), Failure> {
-    let (sources, target) = (std::slice::from_ref(source), Target::of(source, None, context)?);
-    let plan = Plan { jobs: vec![Job::Source(sources, target.clone())], arch: target.arch.clone(), context };
-    let Assembled { object, mut reports, .. } =
-        plan.assemble_as(sources, &target, plan.arch.family.origin(context.options), record_lines)?;
-    let mut program = plan
-        .arch
-        .family
-        .link(object.cpu.clone(), vec![Input::Object(Box::new(object))], context)
-        .map_err(Failure::Input)?
-        .program;
-    reports.extend(std::mem::take(&mut program.diagnostics).into_vec());
-    Ok((program, reports))
-}
-
 impl<'a> Plan<'a> {
-    fn new(inputs: &'a [SourceFile], context: Context<'a>) -> Result<Self, Failure> {
+    pub fn new(inputs: &'a [SourceFile], context: Context<'a>) -> Result<Self, Failure> {
         let named = |input: &SourceFile| {
             target::recognize(input).map(str::to_owned).or_else(|| SettingsLine::find(input).ok()?.arch)
         };
@@ -144,7 +133,7 @@ impl<'a> Plan<'a> {
                 return Err(Failure::input(mixed.help("check -a")));
             }
         }
-        Ok(Plan { jobs, arch, context })
+        Ok(Plan { jobs, cpu: arch.encoder(context.options)?.cpu(), arch, context })
     }
 
     fn assemble(
@@ -215,32 +204,49 @@ impl<'a> Plan<'a> {
         if has_errors(&built.reports) { Err(Failure::Input(built.reports)) } else { Ok(built) }
     }
 
-    fn program(&self, record_lines: bool) -> Result<Built, Failure> {
+    pub fn load(&self, record_lines: bool) -> Result<Loaded, Failure> {
         let (family, options) = (self.arch.family, self.context.options);
-        let cpu = self.arch.encoder(options)?.cpu();
-        let loaded = parallel::map(self.jobs.iter().enumerate().collect(), |(index, job)| match job {
+        let results = parallel::map(self.jobs.iter().enumerate().collect(), |(index, job)| match job {
             Job::Source(sources, target) => {
                 let origin = family.origin(options).filter(|_| index == 0);
                 let Assembled { object, reports, is_laid_out } =
                     self.assemble(sources, target, origin, record_lines)?;
-                Ok((is_laid_out.then(|| Input::Object(Box::new(object))), reports))
+                Ok((Some(Input::Object(Box::new(object))), reports, is_laid_out))
             }
-            Job::Binary(file, _) => Ok(match family.read(file, &cpu, self.context) {
-                Ok(input) => (Some(input), Vec::new()),
-                Err(report) => (None, vec![*report]),
+            Job::Binary(file, _) => Ok(match family.read(file, &self.cpu, self.context) {
+                Ok(input) => (Some(input), Vec::new(), true),
+                Err(report) => (None, vec![*report], false),
             }),
         });
-        let (inputs, reports): (Vec<Option<Input>>, Vec<Vec<Report>>) =
-            loaded.into_iter().collect::<Result<_, Failure>>()?;
-        let mut reports = reports.concat();
-        let Some(inputs) = inputs.into_iter().collect() else { return Err(Failure::Input(reports)) };
+        let mut loaded = Loaded { inputs: Vec::new(), reports: Vec::new(), is_laid_out: true };
+        for result in results {
+            let (input, reports, is_laid_out): (_, Vec<Report>, bool) = result?;
+            loaded.inputs.extend(input);
+            loaded.reports.extend(reports);
+            loaded.is_laid_out &= is_laid_out;
+        }
+        Ok(loaded)
+    }
 
-        let (artifacts, link_reports) = match family.link(cpu, inputs, self.context) {
+    /// Links, and makes the outputs unless the inputs had errors. The reports are the link's own.
+    pub fn link(&self, inputs: Vec<Input>, had_errors: bool) -> (Option<Program>, Vec<Artifact>, Vec<Report>) {
+        match self.arch.family.link(self.cpu.clone(), inputs, self.context) {
             // After a wrong value only the placement is worth hearing about: an overflow may be its cause.
-            Ok(link) if has_errors(&reports) && link.program.is_placed() => (Vec::new(), Vec::new()),
-            Ok(link) => self.write(link),
-            Err(reports) => (Vec::new(), reports),
-        };
+            Ok(link) if had_errors && link.program.is_placed() => (Some(link.program), Vec::new(), Vec::new()),
+            Ok(mut link) => {
+                let (artifacts, reports) = self.write(&mut link);
+                (Some(link.program), artifacts, reports)
+            }
+            Err(reports) => (None, Vec::new(), reports),
+        }
+    }
+
+    fn program(&self, record_lines: bool) -> Result<Built, Failure> {
+        let Loaded { inputs, mut reports, is_laid_out } = self.load(record_lines)?;
+        if !is_laid_out {
+            return Err(Failure::Input(reports));
+        }
+        let (_, artifacts, link_reports) = self.link(inputs, has_errors(&reports));
         // Recording lines costs time, so it is put off until an error turns out to need them.
         if has_errors(&link_reports) && !record_lines && self.jobs.iter().any(|job| matches!(job, Job::Source(..))) {
             return self.program(true);
@@ -253,16 +259,16 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn write(&self, mut link: Link) -> (Vec<Artifact>, Vec<Report>) {
+    fn write(&self, link: &mut Link) -> (Vec<Artifact>, Vec<Report>) {
         let mut artifacts = Vec::new();
         if !link.program.diagnostics.has_errors() {
-            let written = outputs::of_program(&mut link, self.arch.family, self.context.options);
+            let written = outputs::of_program(link, self.arch.family, self.context.options);
             artifacts = link.program.diagnostics.check(written).unwrap_or_default();
         }
-        (artifacts, link.program.diagnostics.into_vec())
+        (artifacts, std::mem::take(&mut link.program.diagnostics).into_vec())
     }
 }
 
-fn has_errors(reports: &[Report]) -> bool {
+pub(crate) fn has_errors(reports: &[Report]) -> bool {
     reports.iter().any(Report::is_error)
 }

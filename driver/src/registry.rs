@@ -1,5 +1,7 @@
 //! The CPUs, syntaxes and formats that wes has.
 
+use std::path::Path;
+
 use wes_core::Syntax;
 use wes_link::image::formats::FORMATS;
 
@@ -70,6 +72,12 @@ pub fn find_cpu(name: &str) -> Option<(&'static dyn Family, CpuEntry)> {
 
 pub fn find_syntax(name: &str) -> Option<&'static SyntaxEntry> {
     SYNTAXES.iter().find(|syntax| syntax.name == name)
+}
+
+pub fn syntax_of_extension(path: &Path) -> Option<&'static SyntaxEntry> {
+    SYNTAXES
+        .iter()
+        .find(|syntax| syntax.extensions.iter().any(|&extension| path.extension() == Some(extension.as_ref())))
 }
 
 /// The built-in CPUs.

@@ -9,7 +9,7 @@ use wes_isa_defs::{Table, TableDecoder, TableEncoder};
 
 use crate::families::described::{self, Description};
 use crate::family::{Context, CpuEntry, Family};
-use crate::registry::{self, DEFAULT_CPU, FAMILIES, SYNTAXES, SyntaxEntry};
+use crate::registry::{self, DEFAULT_CPU, FAMILIES, SyntaxEntry};
 use crate::{Failure, Options};
 
 /// A CPU, built in or described by the user.
@@ -46,6 +46,13 @@ impl Arch {
         }
     }
 
+    pub fn reference(&self, mnemonic: Option<&str>) -> Option<String> {
+        match &self.table {
+            Some(table) => crate::family::reference(table, mnemonic),
+            None => self.family.reference(&self.name, mnemonic),
+        }
+    }
+
     pub fn decoder(&self, options: &Options) -> Option<Box<dyn Decoder>> {
         match &self.table {
             Some(table) => Some(Box::new(TableDecoder::new(table.clone(), None))),
@@ -77,13 +84,12 @@ impl Target {
             }
             (_, failure) => failure,
         };
-        let extension = source.path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
         let syntax = match options.syntax.as_ref().or(line.syntax.as_ref()) {
             Some(name) => Some(
                 registry::find_syntax(name)
                     .ok_or_else(|| blame(unknown("syntax", name, registry::syntaxes()), options.syntax.is_some()))?,
             ),
-            None => SYNTAXES.iter().find(|syntax| syntax.extensions.contains(&extension)),
+            None => registry::syntax_of_extension(&source.path),
         };
         let implied = syntax.and_then(|syntax| syntax.cpu).or(fallback).unwrap_or(DEFAULT_CPU);
         let arch = Arch::find(options.arch.as_deref().or(line.arch.as_deref()).unwrap_or(implied), context);

@@ -18,7 +18,8 @@ use self::items::Items;
 use self::text::{Rendered, render};
 use crate::family::Context;
 use crate::target::{self, Target};
-use crate::{Failure, Options, pipeline};
+use crate::trial::{Linking, Trial};
+use crate::{Failure, Options};
 
 /// After this many attempts, everything from the first remaining difference on becomes data.
 const ATTEMPTS: usize = 100;
@@ -52,7 +53,9 @@ pub fn disassemble(file: &SourceFile, options: &Options, files: &dyn Files) -> R
     for attempt in 0..ATTEMPTS + 3 {
         let rendered = render(&items, &image, &cpu, spelling, &heading);
         let source = SourceFile { text: rendered.text.clone(), ..unnamed.clone() };
-        let (program, reports) = pipeline::trial(&source, Context { options: &options, files }, attempt > 0)?;
+        let context = Context { options: &options, files };
+        let Trial { result, reports, .. } = Trial::run(&[source], context, Linking::Always, attempt > 0)?;
+        let Some(program) = result.into_program() else { return Err(Failure::Input(reports)) };
         let has_errors = reports.iter().any(Report::is_error);
         if !has_errors && begins_with(&Image::of(&program, 0), &image) {
             return Ok(String::from_utf8_lossy(&rendered.text).into_owned());

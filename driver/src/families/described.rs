@@ -8,7 +8,7 @@ use wes_isa_defs::Definition;
 use wes_link::image::Image;
 use wes_link::image::formats::FORMATS;
 
-use crate::family::{CpuEntry, Family};
+use crate::family::{Context, CpuEntry, Family};
 use crate::outputs::{self, Artifact, Destination};
 use crate::{Failure, Options, Rom, registry, target};
 
@@ -46,6 +46,17 @@ pub fn built_in_toml(name: &str) -> Result<&'static str, Failure> {
     target::built_in(name).map(|(_, cpu)| cpu.toml)
 }
 
+/// A table of every form of one of a CPU's mnemonics, or of all, with its encoding.
+pub fn reference(arch: &str, mnemonic: Option<&str>, files: &dyn Files) -> Result<String, Failure> {
+    let options = &Options::default();
+    let arch = target::Arch::find(arch, Context { options, files })?;
+    let (name, encoder) = (mnemonic.unwrap_or_default(), arch.encoder(options)?);
+    arch.reference(mnemonic).ok_or_else(|| {
+        let unknown = error(None, format!("{} has no instruction `{name}`", arch.name));
+        Failure::options(unknown.suggest(nearest(name.as_bytes(), encoder.mnemonics())))
+    })
+}
+
 impl Description {
     /// `arch` is a built-in CPU's name or the path of a description.
     pub fn load(arch: &str, files: &dyn Files) -> Result<Self, Failure> {
@@ -81,20 +92,6 @@ impl Description {
             .map_err(Failure::Input)?;
         let microcode = if microcode.is_some() { ", and microcode for all of them" } else { "" };
         Ok(format!("{}: {} mnemonics in {} forms{microcode}\n", table.name, table.mnemonics.len(), table.forms.len()))
-    }
-
-    /// A table of every form of one mnemonic, or of all, with its encoding.
-    pub fn reference(&self, mnemonic: Option<&str>) -> Result<String, Failure> {
-        let table = &self.definition.table;
-        let find = |name: &str| {
-            let similar =
-                || nearest(name.as_bytes(), (0..table.mnemonics.len()).map(|index| table.mnemonic_name(index)));
-            let unknown = || {
-                Failure::options(error(None, format!("{} has no instruction `{name}`", table.name)).suggest(similar()))
-            };
-            table.find_mnemonic(name.to_ascii_lowercase().as_bytes()).ok_or_else(unknown)
-        };
-        Ok(table.reference(mnemonic.map(find).transpose()?))
     }
 
     /// The control ROMs, by the format, output and ROM options. The format `table` lists the steps instead.

@@ -18,6 +18,7 @@ mod keywords;
 mod lexer;
 mod linkage;
 mod macros;
+mod outline;
 mod records;
 mod scopes;
 mod segments;
@@ -32,6 +33,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use wes_core::annex::CompiledSymbol;
+use wes_core::outline::Outline;
 use wes_core::{
     Assembled, Assembler, Assertion, Definition, Encoder, Expr, Integer, Location, Name, ScopeId, Shortest, Span,
     SymbolId, Syntax, Text, Token, Unit, Via, error,
@@ -94,6 +96,14 @@ struct Reader<'a> {
 }
 
 impl Syntax for Ca65 {
+    fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline {
+        outline::outline(&self.0, text, encoder)
+    }
+
+    fn directives(&self) -> Vec<String> {
+        outline::directives()
+    }
+
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
         let mut reader = Reader::new(unit, &self.0, encoder);
         reader.add_standard_segments();

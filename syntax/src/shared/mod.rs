@@ -8,6 +8,7 @@ pub mod input;
 pub mod instruction;
 pub mod literal;
 pub mod locals;
+pub mod outline;
 pub mod pratt;
 pub mod scanner;
 pub mod text_macro;

@@ -18,14 +18,16 @@ mod value;
 
 use std::rc::Rc;
 
+use wes_core::outline::Outline;
 use wes_core::{Assembled, Assembler, Encoder, FieldId, Span, Syntax, Unit};
 
 use self::expression::Expressions;
 use self::jumps::{JumpPolicy, Jumps};
-pub use self::lexer::Lexer;
+use self::lexer::Lexer;
 use self::segments::Segments;
 use self::source::Source;
 use self::symbols::Symbols;
+use crate::shared::outline::Shape;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct V7 {
@@ -58,6 +60,14 @@ struct Reader {
 }
 
 impl Syntax for V7 {
+    fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline {
+        Shape { separator: Some(b';'), ..Shape::new(symbols::effect) }.outline(text, &Lexer, encoder)
+    }
+
+    fn directives(&self) -> Vec<String> {
+        symbols::DIRECTIVES.map(|(name, _)| name.into()).into()
+    }
+
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
         let jumps = Rc::new(Jumps::default());
         let mut asm = Assembler::new(encoder.cpu(), Box::new(JumpPolicy(jumps.clone())), unit.record_lines);

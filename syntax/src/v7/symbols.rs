@@ -1,5 +1,6 @@
 //! The one table that holds keywords and a program's own names alike, and what each sweep inherits from the last.
 
+use wes_core::outline::Effect;
 use wes_core::{Assembler, Binding, Definition, Encoder, Id, Name, Names, ScopeId, Span, SymbolId, Token, Unit};
 
 use super::segments::Segments;
@@ -7,7 +8,7 @@ use super::system_calls::SYSTEM_CALLS;
 use super::value::{Type, Typed};
 use super::{Sweep, V7};
 
-const DIRECTIVES: [(&str, Type); 11] = [
+pub const DIRECTIVES: [(&str, Type); 11] = [
     (".byte", Type::BYTE),
     (".even", Type::EVEN),
     (".if", Type::IF),
@@ -20,6 +21,14 @@ const DIRECTIVES: [(&str, Type); 11] = [
     (".org", Type::ORG),
     (".boundary", Type::BOUNDARY),
 ];
+
+pub fn effect(word: &[u8]) -> Option<Effect> {
+    Some(match DIRECTIVES.iter().find(|(name, _)| name.as_bytes() == word)?.1 {
+        Type::IF => Effect::Opens,
+        Type::ENDIF => Effect::Closes,
+        _ => Effect::None,
+    })
+}
 
 /// The keywords that the original lacks.
 pub const ADDITIONS: &[&str] = &[

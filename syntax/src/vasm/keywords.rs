@@ -1,5 +1,6 @@
 //! What the first word of a statement means.
 
+use wes_core::outline::Effect;
 use wes_core::{Mnemonic, Name};
 
 use super::Reader;
@@ -177,6 +178,26 @@ pub fn find_directive(text: &[u8]) -> Option<Directive> {
     });
     let lower = text.strip_prefix(b".").unwrap_or(text).iter().map(u8::to_ascii_lowercase);
     SPELLINGS.binary_search_by(|(name, _)| name.bytes().cmp(lower.clone())).ok().map(|index| SPELLINGS[index].1)
+}
+
+pub fn dotted_directives() -> Vec<String> {
+    DIRECTIVES.iter().flat_map(|(names, _)| names.split(' ')).map(|name| format!(".{name}")).collect()
+}
+
+pub fn effect(word: &[u8]) -> Option<Effect> {
+    use Directive::*;
+    Some(match find_directive(word)? {
+        If(_) | Inline | Dsect => Effect::Opens,
+        Repeat => Effect::OpensBody,
+        Macro => Effect::OpensMacro,
+        Struct => Effect::OpensScope,
+        Else => Effect::Divides,
+        EndIf | EndInline | EndStruct | EndDsect => Effect::Closes,
+        EndMacro | EndRepeat => Effect::ClosesBody,
+        Assign(_) => Effect::Assigns,
+        Text(_) | TextOrSection | Include | IncludeBinary | IncludeFolder | Assert | Fail => Effect::TakesText,
+        _ => Effect::None,
+    })
 }
 
 impl Reader<'_> {

@@ -15,6 +15,7 @@ mod statement;
 
 use std::path::PathBuf;
 
+use wes_core::outline::{FirstColumn, Outline};
 use wes_core::{
     Assembled, Assembler, Definition, Encoder, Expr, Integer, Name, NameMap, ScopeId, Span, SymbolId, Syntax, Text,
     Token, Unit,
@@ -30,6 +31,7 @@ use self::sizing::Settling;
 use crate::shared::data::DataFields;
 use crate::shared::input::{Input, Next};
 use crate::shared::instruction::predefine;
+use crate::shared::outline::Shape;
 use crate::shared::scanner::Scanner;
 
 /// The syntax, with vasm's options for it. The default is vasm's with `-dotdir`.
@@ -94,6 +96,16 @@ struct Reader<'a> {
 }
 
 impl Syntax for Vasm {
+    fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline {
+        let shape =
+            Shape { first_column: FirstColumn::Label, has_text_arguments: true, ..Shape::new(keywords::effect) };
+        shape.outline(text, &Lexer::new(self), encoder)
+    }
+
+    fn directives(&self) -> Vec<String> {
+        keywords::dotted_directives()
+    }
+
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
         let mut asm = Assembler::new(encoder.cpu(), Box::new(Settling::default()), unit.record_lines);
         asm.exprs.integer = Integer::Wrapping(32);

@@ -3,7 +3,7 @@
 use wes_core::{Binding, Cursor, Definition, Diagnostic, Expr, Fallible, Kind, ScopeId, Span, SymbolId, Token, error};
 
 use super::Reader;
-use super::keywords::{Assignment, DIRECTIVES, Directive, Keyword};
+use super::keywords::{Assignment, Directive, Keyword, dotted_directives};
 use super::sections::claim_address;
 use crate::shared::instruction::unknown;
 use crate::shared::locals::DOT_NAME;
@@ -212,8 +212,7 @@ impl Reader<'_> {
         )? {
             return cursor.expect_end(&self.asm.names);
         }
-        let directives: Vec<String> =
-            DIRECTIVES.iter().flat_map(|(names, _)| names.split(' ')).map(|name| format!(".{name}")).collect();
+        let directives = dotted_directives();
         let macros = self
             .keywords
             .iter()

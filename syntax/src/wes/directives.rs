@@ -1,5 +1,6 @@
 //! The dot directives.
 
+use wes_core::outline::Effect;
 use wes_core::text::{alternatives, brief, nearest};
 use wes_core::{
     Assertion, Binding, Cursor, Expr, Fallible, Fill, Kind, Level, RangeRule, SectionKind, Span, Text, Token, error,
@@ -40,7 +41,7 @@ pub enum Directive {
     Message(Level),
 }
 
-const DIRECTIVES: &[(&str, Directive)] = &[
+pub const DIRECTIVES: &[(&str, Directive)] = &[
     (".align", Directive::Align),
     (".assert", Directive::Assert),
     (".byte", Directive::Data(1)),
@@ -73,6 +74,19 @@ const DIRECTIVES: &[(&str, Directive)] = &[
     (".warning", Directive::Message(Level::Warning)),
     (".word", Directive::Data(2)),
 ];
+
+pub fn effect(word: &[u8]) -> Option<Effect> {
+    let directive = DIRECTIVES.iter().find(|(name, _)| name.as_bytes() == word).map(|(_, directive)| *directive);
+    Some(match directive.or((word == b"word").then_some(Directive::Data(2)))? {
+        Directive::If | Directive::IfDefined(_) => Effect::Opens,
+        Directive::Repeat => Effect::OpensBody,
+        Directive::Macro => Effect::OpensMacro,
+        Directive::Else | Directive::ElseIf => Effect::Divides,
+        Directive::EndIf => Effect::Closes,
+        Directive::EndMacro | Directive::EndRepeat => Effect::ClosesBody,
+        _ => Effect::None,
+    })
+}
 
 impl Directive {
     pub fn name(self) -> &'static str {

@@ -9,17 +9,19 @@ mod lexer;
 mod sections;
 mod statement;
 
+use wes_core::outline::Outline;
 use wes_core::{Assembled, Assembler, Encoder, Name, NameMap, Shortest, Span, Syntax, Text, Token, Unit};
 
 use self::blocks::Macro;
 use self::directives::Directive;
 use self::expression::Expressions;
-pub use self::lexer::Lexer;
+use self::lexer::Lexer;
 use self::sections::Sections;
 use self::statement::Keyword;
 use crate::shared::data::DataFields;
 use crate::shared::input::{Input, Next};
 use crate::shared::instruction::predefine;
+use crate::shared::outline::Shape;
 use crate::shared::scanner::Scanner;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,6 +45,14 @@ struct Reader<'a> {
 }
 
 impl Syntax for Wes {
+    fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline {
+        Shape { brackets_continue: true, ..Shape::new(directives::effect) }.outline(text, &Lexer, encoder)
+    }
+
+    fn directives(&self) -> Vec<String> {
+        directives::DIRECTIVES.iter().map(|(name, _)| *name).chain(["word"]).map(Into::into).collect()
+    }
+
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
         let mut asm = Assembler::new(encoder.cpu(), Box::new(Shortest), unit.record_lines);
         predefine(&mut asm, unit);

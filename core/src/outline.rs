@@ -1,0 +1,90 @@
+//! What a file looks like without assembling it: enough to indent it, colour it and find the word under a cursor.
+
+use std::ops::Range;
+
+/// What a directive does to the text around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    None,
+    Opens,
+    /// Ends one branch and starts the next.
+    Divides,
+    Closes,
+    /// Opens a body that is collected rather than assembled.
+    OpensBody,
+    /// Opens a body. The name before or after it is the macro's, and the others are parameters.
+    OpensMacro,
+    /// Opens a block that the name before or after it stands for.
+    OpensScope,
+    ClosesBody,
+    /// Defines a macro on this one line.
+    DefinesMacro,
+    /// Gives the name before it a value.
+    Assigns,
+    /// Its operands are text, which the lexer may misread.
+    TakesText,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// A name that is defined as an address.
+    Label,
+    /// A name that is given a value.
+    Constant,
+    Instruction,
+    Directive(Effect),
+    /// Any other word that starts a statement: a macro, a member of a structure, or data.
+    Call,
+    Name,
+    Number,
+    String,
+    Mark,
+    Comment,
+    Invalid,
+}
+
+#[derive(Clone, Debug)]
+pub struct Piece {
+    pub class: Class,
+    /// In the file's bytes.
+    pub range: Range<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    /// In the file's bytes, without the line's end.
+    pub range: Range<usize>,
+    /// In [`Outline::pieces`].
+    pub pieces: Range<usize>,
+    /// How many of its pieces come before the statement: labels and their colons.
+    pub label_pieces: usize,
+    /// It continues a comment or a statement.
+    pub is_continued: bool,
+    /// White space after the statement's first word may be part of an operand.
+    pub has_text: bool,
+}
+
+/// What it means when a word without a colon stands in the first column.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FirstColumn {
+    #[default]
+    Nothing,
+    /// It may be a label, unless it is an instruction or a directive.
+    MaybeLabel,
+    Label,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outline {
+    pub pieces: Vec<Piece>,
+    pub lines: Vec<Line>,
+    pub first_column: FirstColumn,
+    /// In a macro's body, a parameter has a backslash before it.
+    pub marks_parameters: bool,
+}
+
+impl Outline {
+    pub fn pieces_of(&self, line: &Line) -> &[Piece] {
+        &self.pieces[line.pieces.clone()]
+    }
+}
