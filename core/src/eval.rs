@@ -6,7 +6,8 @@
 use hashbrown::HashMap;
 
 use crate::{
-    BinaryOp, Diagnostic, Expr, Exprs, Location, Names, Node, NodeId, SectionId, Span, SymbolId, Symbols, Term, error,
+    BinaryOp, Diagnostic, Expr, Exprs, Location, Names, Node, NodeId, SectionId, Span, SymbolId, Symbols, Term,
+    UnaryOp, error,
 };
 
 /// What a value is measured from.
@@ -132,6 +133,13 @@ impl Evaluator {
 
     #[inline(never)]
     fn evaluate_tree(&mut self, expr: Expr, environment: &impl Environment) -> Outcome {
+        // One operator on a leaf, such as `<label`, is most of what is not a leaf.
+        if let Term::Node(node) = expr.term
+            && let Node::Unary(op, operand, span) = environment.exprs().nodes[node]
+            && let Some(operand) = leaf(operand, environment)
+        {
+            return unary(op, operand, span, environment.exprs()).map(|value| value.plus(expr.addend));
+        }
         self.visit(expr, environment);
         while let Some(step) = self.steps.pop() {
             let (outcome, addend) = match step {
@@ -191,11 +199,7 @@ impl Evaluator {
     #[inline]
     fn apply(&mut self, node: NodeId, exprs: &Exprs) -> Outcome {
         match exprs.nodes[node] {
-            Node::Unary(op, _, span) => {
-                let operand = self.pop()?;
-                let value = operand.as_absolute().ok_or(Unknown::Needs(operand.base))?;
-                exprs.integer.unary(op, value).map(Value::absolute).map_err(|why| Unknown::Arithmetic(why, span))
-            }
+            Node::Unary(op, _, span) => unary(op, self.pop()?, span, exprs),
             Node::Binary(op, _, _, span) => {
                 let (right, left) = (self.pop(), self.pop());
                 let (left, right) = match (op, left, right) {
@@ -227,11 +231,30 @@ fn leaf(expr: Expr, environment: &impl Environment) -> Option<Value> {
             Meaning::Value(value) => value,
             Meaning::Expr(Expr { term: Term::None, addend }) => Value::absolute(addend),
             Meaning::Expr(Expr { term: Term::Section(section), addend }) => environment.section(section).plus(addend),
+            // One step through an alias, which is what a scope makes of each outer name that it uses.
+            Meaning::Expr(Expr { term: Term::Symbol(target), addend }) => {
+                plain_symbol(target, environment)?.plus(addend)
+            }
             Meaning::Expr(_) => return None,
         },
         Term::Node(_) => return None,
     };
     Some(value.plus(expr.addend))
+}
+
+fn plain_symbol(symbol: SymbolId, environment: &impl Environment) -> Option<Value> {
+    match environment.symbol(symbol) {
+        Meaning::Value(value) => Some(value),
+        Meaning::Expr(Expr { term: Term::None, addend }) => Some(Value::absolute(addend)),
+        Meaning::Expr(Expr { term: Term::Section(section), addend }) => Some(environment.section(section).plus(addend)),
+        Meaning::Expr(_) => None,
+    }
+}
+
+#[inline]
+fn unary(op: UnaryOp, operand: Value, span: Span, exprs: &Exprs) -> Outcome {
+    let value = operand.as_absolute().ok_or(Unknown::Needs(operand.base))?;
+    exprs.integer.unary(op, value).map(Value::absolute).map_err(|why| Unknown::Arithmetic(why, span))
 }
 
 fn combined_base(op: BinaryOp, left: Base, right: Base) -> Result<Base, Unknown> {

@@ -105,6 +105,7 @@ impl Assembler {
         if keeps_bytes {
             out.bytes.reserve_exact(out.size as usize);
         }
+        out.relocations.reserve_exact(section.fixups.len());
         let mut fixups = std::mem::take(&mut self.sections[id].fixups).into_iter().peekable();
         for index in 0..self.sections[id].fragments.len() {
             let section = &self.sections[id];

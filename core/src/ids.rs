@@ -46,6 +46,10 @@ impl<I: Id, T> IdVec<I, T> {
         id
     }
 
+    pub fn reserve(&mut self, count: usize) {
+        self.items.reserve(count);
+    }
+
     #[inline]
     pub fn next_id(&self) -> I {
         I::from_index(self.items.len())

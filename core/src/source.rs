@@ -181,7 +181,11 @@ impl Sources {
 
     /// The region that holds a position, and the position's offset in that region's buffer.
     fn locate(&self, position: u32) -> Option<(Region, u32)> {
-        let region = self.regions[self.regions.partition_point(|region| region.start <= position).checked_sub(1)?];
+        // Files, and so the bodies and the calls of macros, tend to lie before thousands of expansions.
+        const EARLY: usize = 8;
+        let is_early = self.regions.get(EARLY).is_some_and(|region| position < region.start);
+        let regions = if is_early { &self.regions[..EARLY] } else { &self.regions };
+        let region = regions[regions.partition_point(|region| region.start <= position).checked_sub(1)?];
         let length = self.buffers[region.buffer as usize].text.len() as u32;
         Some((region, (region.offset + (position - region.start)).min(length)))
     }

@@ -96,6 +96,12 @@ impl Default for Symbols {
 }
 
 impl Symbols {
+    /// Makes room for about so many symbols in scopes, which spares moving them as they grow.
+    pub fn reserve_scoped(&mut self, count: usize) {
+        self.scoped.reserve(count);
+        self.all.reserve(count);
+    }
+
     /// The current version of a name in exactly this scope.
     #[inline]
     pub fn find(&self, scope: ScopeId, name: Name) -> Option<SymbolId> {

@@ -1,8 +1,8 @@
 //! cc65's debug information for one object, which both its objects and its debug files hold.
 
-use std::collections::HashMap;
 use std::path::Path;
 
+use hashbrown::HashMap;
 use wes_core::annex::{DebugNotes, FileNote, ScopeKind, Storage, Stretch};
 use wes_core::{Binding, Expr, Name, Object, ScopeId, Span, SymbolId, Via};
 
@@ -110,19 +110,22 @@ pub struct TableBuilder<'a> {
     files: HashMap<&'a Path, u32>,
     /// The file that was looked up last, since hashing a path is slow.
     last_file: Option<(&'a Path, u32)>,
-    lines: hashbrown::HashMap<(u32, u32, u32), u32>,
+    /// Only with debug information must each line have one record. Without, not looking saves time.
+    lines: Option<HashMap<(u32, u32, u32), u32>>,
 }
 
 impl<'a> TableBuilder<'a> {
-    pub fn new(object: &'a Object) -> Self {
+    pub fn new(object: &'a Object, has_debug_info: bool) -> Self {
         let notes = object.annex::<DebugNotes>();
         let listed = notes.map_or(&[][..], |notes| &notes.files);
         let files = listed.iter().zip(0..).map(|(file, number)| (file.path.as_path(), number)).collect();
-        let tables = DebugTables { files: listed.to_vec(), ..DebugTables::default() };
-        Self { object, notes, tables, files, last_file: None, lines: hashbrown::HashMap::new() }
+        let mut tables = DebugTables { files: listed.to_vec(), ..DebugTables::default() };
+        let most = object.sections.iter().map(|section| section.relocations.len()).sum::<usize>();
+        tables.lines.reserve(most + object.lines.len());
+        Self { object, notes, tables, files, last_file: None, lines: has_debug_info.then(HashMap::new) }
     }
 
-    pub fn has_notes(&self) -> bool {
+    fn has_notes(&self) -> bool {
         self.notes.is_some()
     }
 
@@ -138,10 +141,16 @@ impl<'a> TableBuilder<'a> {
     }
 
     fn line(&mut self, file: u32, number: u32, kind: u32) -> u32 {
-        *self.lines.entry((file, number, kind)).or_insert_with(|| {
-            self.tables.lines.push(Line { file, number, kind, contents: Vec::new() });
-            self.tables.lines.len() as u32 - 1
-        })
+        let records = &mut self.tables.lines;
+        let is_last = records.last().is_some_and(|last| (last.file, last.number, last.kind) == (file, number, kind));
+        let mut add = || {
+            records.extend((!is_last).then(|| Line { file, number, kind, contents: Vec::new() }));
+            records.len() as u32 - 1
+        };
+        match &mut self.lines {
+            Some(known) if !is_last => *known.entry((file, number, kind)).or_insert_with(add),
+            _ => add(),
+        }
     }
 
     /// The record for the line at a position, which is inside `depth` macros.
@@ -160,10 +169,10 @@ impl<'a> TableBuilder<'a> {
         self.line_at(self.macro_calls(span).last().unwrap_or(span).start, 0)
     }
 
-    /// Without `has_debug_info`, the tables hold only the files and lines asked for so far.
-    pub fn finish(mut self, has_debug_info: bool) -> DebugTables {
+    /// Without debug information, the tables hold only the files and lines asked for so far.
+    pub fn finish(mut self) -> DebugTables {
         self.file(&self.object.path);
-        if has_debug_info {
+        if self.lines.is_some() {
             let none = DebugNotes::default();
             let notes = self.notes.unwrap_or(&none);
             self.add_lines(notes);

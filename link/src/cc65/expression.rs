@@ -9,6 +9,7 @@ use wes_core::{
 use super::bytes::{Bytes, Out, Parsed};
 
 const EMPTY: u8 = 0x00;
+const ADD: u8 = 0x01;
 const NEGATE: u8 = 0x41;
 const COMPLEMENT: u8 = 0x42;
 const SWAP: u8 = 0x43;
@@ -227,7 +228,17 @@ impl<'a> ExpressionWriter<'a> {
 
     pub fn write(&mut self, out: &mut Out, expr: Expr, span: Span) -> Fallible {
         let simple = self.simplify(expr);
-        self.steps.push(Step::Write(simple));
+        if let Term::Section(section) = simple.term
+            && let Ok(offset @ 1..) = i32::try_from(simple.addend)
+        {
+            // A label, as most are.
+            out.0.extend_from_slice(&[ADD, SECTION]);
+            out.number(section.0);
+            out.byte(LITERAL);
+            out.long(offset.cast_unsigned());
+            return Ok(());
+        }
+        self.write_head(out, simple, span)?;
         while let Some(step) = self.steps.pop() {
             match step {
                 _ if out.0.len() > TABLE_BYTES => return Err(cannot_carry(span, "so large an expression")),

@@ -1,6 +1,6 @@
 //! Writing a ca65 object.
 
-use wes_core::annex::{Declared, LinkRequests};
+use wes_core::annex::{DebugNotes, Declared, LinkRequests};
 use wes_core::{Binding, Expr, Fallible, Level, Name, Names, Object, Origin, Place, SectionId, Span, SymbolId, error};
 
 use super::bytes::Out;
@@ -13,7 +13,10 @@ const FILL_BYTES: u32 = 0xffff;
 
 /// The object has debug information if `wants_debug_info`, or if its source asked for that.
 pub fn write_object(object: &Object, wants_debug_info: bool) -> Fallible<Vec<u8>, Place> {
-    ObjectWriter::new(object).write(wants_debug_info).map_err(|diagnostic| Box::new(object.sources.report(*diagnostic)))
+    let has_debug_info = wants_debug_info || object.annex::<DebugNotes>().is_some();
+    ObjectWriter::new(object, has_debug_info)
+        .write(has_debug_info)
+        .map_err(|diagnostic| Box::new(object.sources.report(*diagnostic)))
 }
 
 pub(super) struct ObjectWriter<'a> {
@@ -27,13 +30,13 @@ pub(super) struct ObjectWriter<'a> {
 }
 
 impl<'a> ObjectWriter<'a> {
-    fn new(object: &'a Object) -> Self {
+    fn new(object: &'a Object, has_debug_info: bool) -> Self {
         let shared = object.symbols.all.entries().filter(|(_, symbol)| symbol.binding != Binding::Local);
         let shared = shared.filter(|(_, symbol)| symbol.is_defined() || symbol.is_referenced).map(|(id, _)| id);
         let (exports, imports): (Vec<_>, Vec<_>) = shared.partition(|&id| object.symbols[id].is_defined());
         let numbers =
             object.symbols.all.ids().map(|id| imports.binary_search(&id).ok().map(|number| number as u32)).collect();
-        let (expressions, lines) = (ExpressionWriter::new(object, numbers), TableBuilder::new(object));
+        let (expressions, lines) = (ExpressionWriter::new(object, numbers), TableBuilder::new(object, has_debug_info));
         Self { object, expressions, imports, exports, lines, strings: Names::default(), string_count: 1 }
     }
 
@@ -48,20 +51,20 @@ impl<'a> ObjectWriter<'a> {
         out.list(self.lines.source_line(span).as_slice());
     }
 
-    fn write(mut self, wants_debug_info: bool) -> Fallible<Vec<u8>> {
+    fn write(mut self, has_debug_info: bool) -> Fallible<Vec<u8>> {
         let mut tables: [Out; 11] = Default::default();
-        let has_debug_info = wants_debug_info || self.lines.has_notes();
         tables[Table::Options as usize].count(0);
         self.segments(&mut tables[Table::Segments as usize])?;
         self.shared_symbols(&mut tables)?;
         self.assertions(&mut tables[Table::Assertions as usize])?;
-        let lines = std::mem::replace(&mut self.lines, TableBuilder::new(self.object));
-        self.debug_tables(&lines.finish(has_debug_info), &mut tables)?;
+        let lines = std::mem::replace(&mut self.lines, TableBuilder::new(self.object, false));
+        self.debug_tables(&lines.finish(), &mut tables)?;
         let pool = &mut tables[Table::Strings as usize];
         pool.number(self.string_count);
         (0..self.string_count).for_each(|number| pool.string(self.strings.bytes(Name(number))));
 
         let mut file = Out([OBJECT_MAGIC, &OBJECT_VERSION.to_le_bytes(), &[has_debug_info.into(), 0]].concat());
+        file.0.reserve(HEADER_BYTES + tables.iter().map(|table| table.0.len()).sum::<usize>());
         let mut offset = HEADER_BYTES as u32;
         for table in &tables {
             file.long(offset);
@@ -79,7 +82,10 @@ impl<'a> ObjectWriter<'a> {
                 return Err(error(section.header.span, "a ca65 object cannot give a section an address")
                     .help("leave the address to the linker's configuration"));
             }
-            let (mut head, mut fragments) = (Out::default(), Out::default());
+            // The length and the number of fragments come first, and are known last.
+            let start = out.0.len();
+            out.0.reserve(section.bytes.len() + 24 * section.relocations.len());
+            let (count, mut head) = (self.fragments(out, id)?, Out::default());
             self.string(&mut head, self.object.names.bytes(section.header.name));
             [0, section.size, section.header.align].into_iter().for_each(|number| head.number(number));
             head.byte(
@@ -87,10 +93,9 @@ impl<'a> ObjectWriter<'a> {
                     .filter(|&bytes| bytes != 0)
                     .unwrap_or(2),
             );
-            head.count(self.fragments(&mut fragments, id)?);
-            out.long((head.0.len() + fragments.0.len()) as u32);
-            out.0.extend_from_slice(&head.0);
-            out.0.extend_from_slice(&fragments.0);
+            head.count(count);
+            let length = (head.0.len() + out.0.len() - start) as u32;
+            out.0.splice(start..start, length.to_le_bytes().into_iter().chain(head.0));
         }
         Ok(())
     }

@@ -34,7 +34,7 @@ const KEYWORDS: [&str; 10] = ["csym", "file", "lib", "line", "mod", "seg", "span
 /// The tables of an object that was read, or those that its source gives.
 pub fn tables_of(object: &Object) -> DebugTables {
     let has_debug_info = object.annex::<DebugNotes>().is_some() || !object.lines.is_empty();
-    object.annex::<DebugTables>().cloned().unwrap_or_else(|| TableBuilder::new(object).finish(has_debug_info))
+    object.annex::<DebugTables>().cloned().unwrap_or_else(|| TableBuilder::new(object, has_debug_info).finish())
 }
 
 /// The library that an object came from, if any, and its name without folders.

@@ -16,10 +16,9 @@ pub fn check_relocations(object: &mut Object, scopes: &Scopes, is_relaxed: bool)
             if relocation.rule == RangeRule::Truncate {
                 continue;
             }
-            let study = Student::of_object(&object.exprs, &object.symbols, scopes).study(relocation.expr);
-            let size =
-                if field.relative.is_some() { study.size.max(scopes.segment_sizes[section]) } else { study.size };
-            let is_open = field.relative.is_some() || study.constant().is_none();
+            let (size, is_constant) = Student::of_object(&object.exprs, &object.symbols, scopes).size(relocation.expr);
+            let size = if field.relative.is_some() { size.max(scopes.segment_sizes[section]) } else { size };
+            let is_open = field.relative.is_some() || !is_constant;
             if is_open && size.0 * 8 > field.bits && !is_relaxed && !diagnostics.stopped() {
                 diagnostics.push(too_wide(object, section, relocation, field, size));
             }

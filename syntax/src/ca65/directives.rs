@@ -2,7 +2,7 @@
 
 use wes_core::annex::ScopeKind;
 use wes_core::text::brief;
-use wes_core::{Assertion, Cursor, Fallible, Kind, Level, Name, Span, Token, error, limits};
+use wes_core::{Assertion, Cursor, Fallible, Kind, Level, Name, ScopeId, Span, Token, error, limits};
 
 use super::Reader;
 use super::functions::{choice, string};
@@ -20,6 +20,10 @@ const ASSERT_ACTIONS: [(&str, (Level, bool)); 6] = [
     ("warn", (Level::Warning, false)),
     ("ldwarn", (Level::Warning, true)),
 ];
+
+/// A source with so many scopes is likely to go on with them, and to mention a name in one every so many bytes.
+const MANY_SCOPES: usize = 16;
+const BYTES_PER_SYMBOL: usize = 48;
 
 fn push<T>(stack: &mut Vec<T>, item: T, token: Token) -> Fallible {
     if stack.len() >= limits::BLOCK_DEPTH {
@@ -199,6 +203,9 @@ impl Reader<'_> {
             if self.asm.diagnostics.check(defined).is_none() {
                 name = Name::default();
             }
+        }
+        if self.context.notes.scopes.len() == MANY_SCOPES && self.context.scopes.current == ScopeId::GLOBAL {
+            self.asm.symbols.reserve_scoped(self.text.len() / BYTES_PER_SYMBOL);
         }
         let start = self.segments.mark(&self.asm);
         let block = self.context.scopes.open(&mut self.asm, name, ScopeKind::Block, span, start)?;

@@ -11,7 +11,6 @@ use super::keywords::{Keyword, Rewrite};
 use super::lexer::{CHEAP, KEYWORD, PATH, REWRITE};
 use super::sprintf::{Argument, Format};
 use crate::shared::scanner::Dialect;
-use crate::shared::token_block::Arguments;
 
 /// The longest string that functions can build.
 pub const STRING_BYTES: usize = 1 << 20;
@@ -40,23 +39,41 @@ impl Mode {
     }
 }
 
+#[inline]
+fn names_a_define(token: &Token) -> bool {
+    token.kind == KEYWORD && matches!(Keyword::of(token), Some(Keyword::Define | Keyword::Undefine))
+}
+
 impl Reader<'_> {
-    #[inline]
-    pub(super) fn expand(&mut self, tokens: &mut Vec<Token>, mode: Mode) -> Fallible {
-        let is_replaced = |token: &Token| match token.kind {
+    #[inline(always)]
+    fn is_replaced(&self, token: &Token, mode: Mode) -> bool {
+        match token.kind {
             REWRITE => mode.functions,
             Kind::NAME => self.context.defines.get(token.name()).is_some(),
             _ => false,
-        };
-        if tokens.iter().any(is_replaced) { self.rewrite_line(tokens, mode) } else { Ok(()) }
+        }
     }
 
+    #[inline(always)]
+    pub(super) fn expand(&mut self, tokens: &mut Vec<Token>, mode: Mode) -> Fallible {
+        if tokens.iter().any(|token| self.is_replaced(token, mode)) { self.rewrite_line(tokens, mode) } else { Ok(()) }
+    }
+
+    /// An empty buffer. Put it back in `spare_lists` after use.
+    fn spare_list(&mut self) -> Vec<Token> {
+        let mut list = self.spare_lists.pop().unwrap_or_default();
+        list.clear();
+        list
+    }
+
+    #[inline(never)]
     fn rewrite_line(&mut self, tokens: &mut Vec<Token>, mut mode: Mode) -> Fallible {
         self.pending.clear();
-        self.pending.extend(tokens.drain(..).rev());
+        let kept = tokens.iter().take_while(|token| !self.is_replaced(token, mode) && !names_a_define(token)).count();
+        self.pending.extend(tokens.drain(kept..).rev());
         while let Some(token) = self.next_token(mode)? {
             tokens.push(token);
-            if token.kind == KEYWORD && matches!(Keyword::of(&token), Some(Keyword::Define | Keyword::Undefine)) {
+            if names_a_define(&token) {
                 tokens.extend(self.next_token(Mode { defines: false, ..mode })?);
                 mode.functions = false;
             }
@@ -64,7 +81,16 @@ impl Reader<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn next_token(&mut self, mode: Mode) -> Fallible<Option<Token>> {
+        match self.pending.last() {
+            Some(token) if self.is_replaced(token, mode) => self.next_after_replacing(mode),
+            _ => Ok(self.pending.pop()),
+        }
+    }
+
+    #[inline(never)]
+    fn next_after_replacing(&mut self, mode: Mode) -> Fallible<Option<Token>> {
         while let Some(token) = self.pending.pop() {
             let define =
                 (token.kind == Kind::NAME && mode.defines).then(|| self.context.defines.get(token.name())).flatten();
@@ -99,6 +125,9 @@ impl Reader<'_> {
     }
 
     fn next_mark(&mut self, mark: u8, call: Span, mode: Mode) -> Fallible<Span> {
+        if let Some(token) = self.pending.pop_if(|token| token.is(mark)) {
+            return Ok(token.span);
+        }
         let token = self.next_token(mode)?;
         Cursor::new(token.as_slice(), call)
             .expect(mark, &self.asm.names)
@@ -107,7 +136,8 @@ impl Reader<'_> {
     }
 
     fn call_define(&mut self, index: u32, call: Span, mode: Mode) -> Fallible {
-        let (mut arguments, mut list) = (Arguments::default(), Vec::new());
+        let (mut arguments, mut list) = (self.spare_arguments.pop().unwrap_or_default(), self.spare_list());
+        arguments.clear();
         let (count, definition) = (self.definitions[index as usize].parameters, self.definitions[index as usize].span);
         for number in 0..count {
             if number > 0 {
@@ -130,12 +160,14 @@ impl Reader<'_> {
             self.input.charge(if self.pending.len() > 1024 { 8 } else { 1 } * replacement.len() as u64, call)?;
             self.pending.extend(replacement.iter().rev());
         }
+        self.spare_arguments.push(arguments);
+        self.spare_lists.push(list);
         self.input.charge(1, call)
     }
 
     /// Reads up to the `)` that closes a function, or with `stops_at_comma` up to a comma before that.
     fn next_expressions(&mut self, stops_at_comma: bool, mode: Mode) -> Fallible<Vec<Token>> {
-        let (mut tokens, mut depth, mut is_braced) = (Vec::new(), 0u32, false);
+        let (mut tokens, mut depth, mut is_braced) = (self.spare_list(), 0u32, false);
         while let Some(token) = self.next_token(mode)? {
             match token.kind.0 {
                 b'{' | b'}' => is_braced = token.is(b'{'),
@@ -159,6 +191,7 @@ impl Reader<'_> {
         let cursor = &mut Cursor::new(&tokens, call);
         let (count, _) = self.context.constant(&mut self.asm, cursor)?;
         cursor.expect_end(&self.asm.names)?;
+        self.spare_lists.push(tokens);
         self.next_mark(b',', call, mode)?;
         Ok(usize::try_from(count).unwrap_or(0))
     }
@@ -168,11 +201,12 @@ impl Reader<'_> {
         self.next_mark(b'(', call, mode)?;
         if matches!(function, Rewrite::Left | Rewrite::Mid | Rewrite::Right) {
             let start = if function == Rewrite::Mid { self.next_count(call, mode)? } else { 0 };
-            let (count, mut list) = (self.next_count(call, mode)?, Vec::new());
+            let (count, mut list) = (self.next_count(call, mode)?, self.spare_list());
             self.next_list(b')', mode, &mut list)?;
             self.next_mark(b')', call, mode)?;
             let start = if function == Rewrite::Right { list.len().saturating_sub(count) } else { start };
-            self.pending.extend(list.into_iter().skip(start).take(count).rev());
+            self.pending.extend(list.iter().skip(start).take(count).rev());
+            self.spare_lists.push(list);
             return Ok(());
         }
         let tokens = self.next_expressions(false, mode)?;
@@ -198,6 +232,7 @@ impl Reader<'_> {
             _ => Token::named(Kind::STRING, self.asm.names.intern(&text), span),
         };
         self.pending.push(token);
+        self.spare_lists.push(tokens);
         Ok(())
     }
 

@@ -134,7 +134,7 @@ impl<'a> Context<'a> {
     }
 
     /// Reads a symbol's name and finds or adds the symbol.
-    #[inline]
+    #[inline(always)]
     pub fn symbol(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
         let path @ Path { name, span, .. } = self.scopes.path(asm, cursor)?;
         if let Some(Word::Register) = self.cpus.known_word(name) {
@@ -143,7 +143,7 @@ impl<'a> Context<'a> {
         Ok((self.scopes.mention(asm, path), span))
     }
 
-    #[inline]
+    #[inline(always)]
     fn reference(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Expr> {
         let (id, span) = self.symbol(asm, cursor)?;
         if self.wants_debug_info {
@@ -196,7 +196,7 @@ impl<'a> Context<'a> {
     }
 
     /// Reads an expression that goes into the output.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(Expr, Span)> {
         self.largest_constant = None;
         self.expression(asm, cursor)

@@ -126,7 +126,7 @@ impl Context<'_> {
         let size = match (forced, expr.as_number()) {
             (Some(bits), _) => Size(bits / 8),
             (_, Some(number)) => Size::of_value(number).min(Size::FAR),
-            _ => Student::new(asm, &self.scopes).study(expr).size,
+            _ => Student::new(asm, &self.scopes).size(expr).0,
         };
         if size == Size::FAR && self.operand.quirk == Quirk::Jump && !self.has(Feature::LongJsrJmpRts) {
             return Err(error(span, "this address has 24 bits, and the instruction takes 16")

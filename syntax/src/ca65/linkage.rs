@@ -99,9 +99,7 @@ impl Reader<'_> {
 
     /// Makes each name that its scope never defined an alias of the one outside, or an import, or an error.
     pub(super) fn bind_names(&mut self) {
-        let inner: Vec<SymbolId> =
-            self.asm.symbols.all.ids().filter(|&id| self.asm.symbols[id].scope != ScopeId::GLOBAL).collect();
-        let bindings: Vec<_> = inner.into_iter().filter_map(|id| Some((id, self.outer_symbol(id)?))).collect();
+        let bindings: Vec<_> = self.asm.symbols.all.ids().filter_map(|id| Some((id, self.outer_symbol(id)?))).collect();
         for &(id, outer) in &bindings {
             let state = self.context.scopes.state(id);
             self.asm.symbols[outer].is_referenced = true;
@@ -130,7 +128,11 @@ impl Reader<'_> {
     fn outer_symbol(&mut self, id: SymbolId) -> Option<SymbolId> {
         let (scopes, symbols) = (&self.context.scopes, &mut self.asm.symbols);
         let (name, span) = (symbols[id].name, symbols[id].span);
-        if !symbols[id].is_referenced || scopes.is_own(symbols, id) || scopes.state(id).has(Flag::Pinned) {
+        if symbols[id].scope == ScopeId::GLOBAL
+            || !symbols[id].is_referenced
+            || scopes.is_own(symbols, id)
+            || scopes.state(id).has(Flag::Pinned)
+        {
             return None;
         }
         let is_imported = self.imports_automatically && !scopes.state(id).has(Flag::Export);

@@ -2,9 +2,9 @@
 //!
 //! A body's parameters are numbered: those that it names, then `.paramcount`, then its `.local` names.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
+use hashbrown::HashMap;
 use wes_core::text::count;
 use wes_core::{Cursor, Fallible, Kind, Name, Span, Token, Via, error};
 

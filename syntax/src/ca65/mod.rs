@@ -93,6 +93,7 @@ struct Reader<'a> {
     respelled: Vec<Token>,
     bytes: Vec<u8>,
     spare_arguments: Vec<Arguments>,
+    spare_lists: Vec<Vec<Token>>,
 }
 
 impl Syntax for Ca65 {
@@ -156,6 +157,7 @@ impl<'a> Reader<'a> {
             respelled: Vec::new(),
             bytes: Vec::new(),
             spare_arguments: Vec::new(),
+            spare_lists: Vec::new(),
         }
     }
 

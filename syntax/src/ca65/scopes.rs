@@ -3,8 +3,7 @@
 //! A name binds to the innermost scope that defines it, even further down. So a use always mentions the name in the
 //! current scope, and a symbol that is still undefined at the end becomes an alias of the one outside.
 
-use std::collections::HashMap;
-
+use hashbrown::HashMap;
 use wes_core::annex::ScopeKind;
 use wes_core::{
     Assembler, Cursor, Definition, Expr, Fallible, Id, IdVec, Kind, Name, Scope, ScopeId, SectionId, Span, SymbolId,
@@ -207,7 +206,7 @@ impl Scopes {
     }
 
     /// Reads `name`, `@name`, `scope::name` or `::name`.
-    #[inline]
+    #[inline(always)]
     pub fn path(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Path> {
         let first = cursor.peek();
         let (scope, is_explicit) = match first.kind {
@@ -219,6 +218,7 @@ impl Scopes {
         Ok(Path { scope, name: first.name(), span: first.span, is_explicit })
     }
 
+    #[inline(never)]
     fn qualified_path(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Path> {
         let first = cursor.peek();
         let mut scope = ScopeId::GLOBAL;
@@ -239,7 +239,7 @@ impl Scopes {
         Err(error(first.span, format!("scopes nest deeper than the limit of {DEPTH}")))
     }
 
-    #[inline]
+    #[inline(never)]
     fn cheap_scope(&mut self, asm: &mut Assembler) -> ScopeId {
         *self.cheap.get_or_insert_with(|| {
             let owner = self.owner.map(|owner| &asm.symbols[owner]);
@@ -275,6 +275,9 @@ impl Scopes {
     /// Uses a symbol in an expression. One that is a plain number becomes that number.
     #[inline]
     pub fn reference(&self, asm: &mut Assembler, id: SymbolId) -> Expr {
+        if !matches!(asm.symbols[id].definition, Definition::Expr(_)) {
+            return asm.reference(id);
+        }
         let mut target = id;
         for _ in 0..8 {
             match asm.symbols[target].definition {

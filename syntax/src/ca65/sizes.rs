@@ -3,8 +3,7 @@
 //! The size follows the symbols in an expression rather than its value. To tell which symbols still count, the study
 //! keeps sums and multiples of them apart, and so also finds constants such as `256 - * + start`.
 
-use std::collections::HashMap;
-
+use hashbrown::HashMap;
 use wes_core::{
     Assembler, Base, BinaryOp, Definition, Expr, Exprs, Location, Node, ScopeId, SymbolId, Symbols, Term, UnaryOp,
     Value,
@@ -156,7 +155,27 @@ impl<'a> Student<'a> {
         Self { exprs, symbols, scopes, asm: None, borrowed: None, remembered: None, depth: 0 }
     }
 
+    /// The size of an expression, and whether it is a constant. Most are one address plus a number.
     #[inline]
+    pub fn size(&mut self, expr: Expr) -> (Size, bool) {
+        if let Term::Symbol(id) = expr.term {
+            let symbol = &self.symbols[self.symbols.behind_alias(id)];
+            let base = match symbol.definition {
+                Definition::Label(location) => self.asm.map(|asm| asm.address(location).base),
+                Definition::Expr(Expr { term: Term::Section(section), .. }) => Some(Base::Section(section)),
+                Definition::Undefined if !self.scopes.state(id).has(Flag::Import) && self.asm.is_some() => {
+                    return (self.undefined(id).size.widest(Size::of_value(expr.addend.wrapping_abs())), false);
+                }
+                _ => None,
+            };
+            if let Some(Base::Section(section)) = base {
+                return (self.scopes.segment_sizes[section], false);
+            }
+        }
+        let study = self.study(expr);
+        (study.size, study.constant().is_some())
+    }
+
     pub fn study(&mut self, expr: Expr) -> Study {
         let mut study = self.part(expr);
         if let Some(sum) = study.sum {
