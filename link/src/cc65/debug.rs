@@ -222,7 +222,7 @@ impl<'a> TableBuilder<'a> {
             } else {
                 symbol.binding != Binding::Local && symbol.is_referenced
             };
-            is_real && symbol.name != Name::default() && (symbols.is_current(*id) || symbol.binding != Binding::Local)
+            is_real && symbol.name != Name::default() && (!symbol.is_variable || symbols.is_current(*id))
         };
         let listed: Vec<SymbolId> = symbols.all.ids().filter(is_listed).collect();
         let number = |id: SymbolId| listed.binary_search(&id).ok().map(|number| number as u32);

@@ -202,7 +202,7 @@ impl<'a> ConfigReader<'a> {
     }
 
     fn find_area(&self, value: &Item) -> Fallible<usize> {
-        self.areas.get(value.text()).copied().ok_or_else(|| {
+        self.areas.get(value.text().trim_matches('"')).copied().ok_or_else(|| {
             let names = || self.config.areas.iter().map(|area| &area.name);
             let missing = error(value.span(), format!("there is no memory area `{}`", value.text()));
             match nearest(value.text().as_bytes(), names()) {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 use wes_core::text::count;
-use wes_core::{Cursor, Fallible, Kind, Name, Span, Token, Via, error};
+use wes_core::{Binding, Cursor, Fallible, Kind, Name, Object, Span, Symbol, Token, Via, error};
 
 use super::Reader;
 use super::cpu::Word;
@@ -36,6 +36,21 @@ fn mark_parameters(body: &mut TokenBlock, parameters: &Parameters, named: usize)
         };
         if let Some(number) = number {
             (token.kind, token.value) = (Kind::PARAMETER, number as i64);
+        }
+    }
+}
+
+/// Gives the symbols of `.local` names the numbered ones that ca65 does, so that no two in a label file clash.
+pub fn number_locals(object: &mut Object, locals: &[Name], has_debug_info: bool) {
+    let is_seen = |symbol: &&mut Symbol| has_debug_info || symbol.binding != Binding::Local;
+    let mut numbers = None;
+    for symbol in object.symbols.all.iter_mut().filter(is_seen) {
+        let numbers: &HashMap<Name, u32> = numbers.get_or_insert_with(|| locals.iter().copied().zip(0..).collect());
+        if let Some(number) = numbers.get(&symbol.name) {
+            let mark = object.names.bytes(symbol.name).first().filter(|first| matches!(first, b'@' | b'?'));
+            let name: Vec<u8> =
+                mark.copied().into_iter().chain(format!("LOCAL-MACRO_SYMBOL-{number:04X}").bytes()).collect();
+            symbol.name = object.names.intern(&name);
         }
     }
 }
@@ -190,9 +205,13 @@ impl Reader<'_> {
         let given = arguments.count();
         (given..definition.parameters).for_each(|_| arguments.push(&[]));
         arguments.push(&[Token { kind: Kind::NUMBER, value: given as i64, span: Span::NONE }]);
+        let first = self.macro_locals.len();
         for local in &definition.locals {
-            arguments.push(&[Token::named(local.kind, self.asm.names.twin(local.name()), Span::NONE)]);
+            let name = self.asm.names.twin(local.name());
+            self.macro_locals.push(name);
+            arguments.push(&[Token::named(local.kind, name, Span::NONE)]);
         }
+        self.macro_locals[first..].reverse();
         // Each local is a new symbol every time, which costs more than reading a token.
         self.input.charge(definition.locals.len() as u64 * 16 + definition.parameters as u64 / 4, call)?;
         self.input.push_tokens(&mut self.asm, definition.body.clone(), 1, Via::Macro, call)?.arguments = arguments;

@@ -67,6 +67,8 @@ struct Reader<'a> {
     /// Of the files being read, outermost first.
     folders: Vec<PathBuf>,
     definitions: Vec<macros::Definition>,
+    /// What each `.local` has stood for, in the order that ca65 numbers them.
+    macro_locals: Vec<Name>,
     /// Some `.define` holds a conditional directive, so even skipped lines need expanding.
     has_conditional_defines: bool,
     /// An `.exitmacro` inside a repeat, and where the output was then.
@@ -138,6 +140,7 @@ impl<'a> Reader<'a> {
             text: Text::default(),
             folders: Vec::new(),
             definitions: Vec::new(),
+            macro_locals: Vec::new(),
             has_conditional_defines: false,
             pending_exit: None,
             segments: Segments::default(),
@@ -267,6 +270,7 @@ impl<'a> Reader<'a> {
             let diagnostics = checks::check_relocations(object, &context.scopes, context.settings.relax_checks);
             assembled.reports.extend(diagnostics.into_reports(&object.sources));
         }
+        macros::number_locals(object, &self.macro_locals, context.wants_debug_info);
         object.assertions.extend(self.linker_assertions);
         object.annexes.push(Box::new(context.requests));
         if context.wants_debug_info {
