@@ -66,6 +66,8 @@ pub struct Build {
     cc65: crate::cc65::Cc65Arguments,
     #[command(flatten)]
     v7: crate::v7::V7Arguments,
+    #[command(flatten)]
+    arm: crate::thumb2::ArmArguments,
 }
 
 #[derive(Args)]
@@ -210,6 +212,7 @@ impl Build {
         let ViewArguments { listing, symbols, vice_labels, map, create_dep: dependencies, usage } = self.views;
         options.views = Views { listing, symbols, vice_labels, map, dependencies, usage };
         options.v7 = self.v7.options();
+        options.arm = self.arm.options();
         options.deny_warnings = self.deny_warnings;
         let mut job = Job { inputs: self.files, options };
         self.cc65.apply(&mut job)?;

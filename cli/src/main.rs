@@ -8,6 +8,7 @@ mod cpu_commands;
 mod editor_commands;
 mod job;
 mod output;
+mod thumb2;
 mod tools;
 mod v7;
 

@@ -40,6 +40,7 @@ pub struct Assembler {
     pub(crate) estimator: Evaluator,
     /// Bytes emitted in bulk, for the limit on the image.
     pub(crate) bulk_bytes: u64,
+    pub(crate) elf: Option<Box<crate::elf::Facts>>,
     unsettled_points: u32,
 }
 
@@ -103,6 +104,7 @@ impl Assembler {
             evaluator: Evaluator::default(),
             estimator: Evaluator::default(),
             bulk_bytes: 0,
+            elf: None,
             unsettled_points: 0,
         }
     }
@@ -202,6 +204,14 @@ impl Assembler {
     #[inline]
     pub fn end_of(&self, id: SectionId) -> Location {
         self.sections[id].end(id)
+    }
+
+    pub fn start_of(&self, section: SectionId) -> Location {
+        Location { section, fragment: 0, offset: 0 }
+    }
+
+    pub fn section_ids(&self) -> impl Iterator<Item = SectionId> + use<> {
+        self.sections.ids()
     }
 
     /// How many bytes of its section lie before a location, by the sizes as last decided.

@@ -198,4 +198,9 @@ pub trait Encoder {
 
     /// Emits whatever is still pending at the end of the source.
     fn finish(&mut self, _asm: &mut Assembler) {}
+
+    /// The same encoder, if it can serve a syntax that thinks in ELF's terms.
+    fn into_elf(self: Box<Self>) -> Option<Box<dyn crate::elf::ElfEncoder>> {
+        None
+    }
 }

@@ -28,6 +28,7 @@ impl Assembler {
         let reports = diagnostics.into_reports(&sources);
         let mut object = Object::new(sources.files().next().unwrap_or("".as_ref()), cpu);
         object = Object { sources, names, symbols, exprs, fields, sections, assertions, lines, dependencies, ..object };
+        object.annexes.extend(self.elf.map(|facts| facts as _));
         Assembled { object, reports, is_laid_out }
     }
 
@@ -122,7 +123,9 @@ impl Assembler {
             let section = &self.sections[id];
             out.bytes.resize(section.fragments[index].end_offset as usize, 0);
             out.bytes.extend_from_slice(&section.bytes[indices(&(at..end))]);
-            while let Some(fixup) = fixups.next_if(|fixup| fixup.offset < end) {
+            // A fixup of no bytes may stand at the very end.
+            let is_last = index + 1 == section.fragments.len();
+            while let Some(fixup) = fixups.next_if(|fixup| fixup.offset < end || is_last) {
                 let location = Location { section: id, fragment: index as u32, offset: fixup.offset };
                 let offset = self.sections[id].offset(location);
                 self.settle_fixup(Fixup { offset, ..fixup }, self.address(location), &mut out);

@@ -203,10 +203,16 @@ impl Assembler {
     ///
     /// [`Assembler::finish`] calls this. Call it earlier to emit sections that describe the final addresses.
     pub fn lay_out(&mut self) {
+        self.lay_out_where(|_| true);
+    }
+
+    /// Lays out some sections. No size in them may depend on another that is still undecided.
+    pub fn lay_out_where(&mut self, is_wanted: impl Fn(&crate::SectionHeader) -> bool) {
         let Some(mut policy) = self.policy.take() else { return };
         let is_open = |id: &SectionId| {
             let section = &self.sections[*id];
-            section.has_undecided_size || matches!(section.header.origin, Origin::After(_))
+            (section.has_undecided_size || matches!(section.header.origin, Origin::After(_)))
+                && is_wanted(&section.header)
         };
         let open: Vec<SectionId> = self.sections.ids().filter(is_open).collect();
         let work: u64 = open.iter().map(|&id| self.sections[id].fragments.len() as u64).sum();

@@ -7,6 +7,7 @@ pub mod annex;
 mod assembler;
 mod decoder;
 mod diagnostic;
+pub mod elf;
 mod emit;
 mod encoder;
 mod eval;

@@ -41,6 +41,7 @@ pub use self::disasm::disassemble;
 pub use self::families::described::{Description, built_in_toml, description_schema, reference};
 pub use self::families::mos::Cc65;
 pub use self::families::pdp11::V7;
+pub use self::families::thumb2::Arm;
 pub use self::family::CpuEntry;
 pub use self::options::{Options, parse_number};
 pub use self::outputs::{Artifact, Destination};

@@ -18,6 +18,8 @@ pub struct Options {
     pub output: Option<PathBuf>,
     /// Make one relocatable object of each source, and do not link.
     pub objects_only: bool,
+    /// Read all sources as one text, whatever their syntax usually does.
+    pub joins_sources: bool,
     pub include_paths: Vec<PathBuf>,
     pub library_paths: Vec<PathBuf>,
     pub defines: Vec<(String, i64)>,
@@ -33,6 +35,8 @@ pub struct Options {
     pub cc65: Cc65,
     /// For the PDP-11.
     pub v7: V7,
+    /// For Thumb-2 and the gas syntax.
+    pub arm: crate::Arm,
     /// Fail if there is a warning.
     pub deny_warnings: bool,
 }

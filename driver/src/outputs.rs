@@ -61,6 +61,9 @@ pub fn check_options(family: &dyn Family, options: &Options, units: usize) -> Fa
     if options.v7 != crate::V7::default() && !family.syntaxes(family.cpus()[0].name).contains(&"v7") {
         return Err(error(None, "--sys, -u, --strictv7, --magic and --strip are for the PDP-11").help("add `-a pdp11`"));
     }
+    if options.arm.chooses_core() && family.cpus().iter().all(|cpu| cpu.name != "thumb2") {
+        return Err(error(None, "--mcpu, --march, --mfpu and --mimplicit-it are for Thumb-2").help("add `-a thumb2`"));
+    }
     if options.objects_only && options.origin.is_some() {
         return Err(error(None, "--org has no effect on an object").help("give it when linking"));
     }

@@ -107,7 +107,7 @@ impl<'a> Plan<'a> {
                 Some(cpu) => Job::Binary(first, Arch::find(cpu, context)?),
                 None => {
                     let target = Target::of(first, fallback.as_deref(), context)?;
-                    if target.syntax.joins_files {
+                    if target.syntax.joins_files || context.options.joins_sources {
                         taken = rest.iter().take_while(|input| target::recognize(input).is_none()).count();
                     }
                     Job::Source(&rest[..taken], target)

@@ -11,7 +11,8 @@ use crate::family::{CpuEntry, Family};
 
 pub const DEFAULT_CPU: &str = "w65c02s";
 
-pub static FAMILIES: &[&dyn Family] = &[&families::sap1::Sap1, &families::mos::Mos, &families::pdp11::Pdp11];
+pub static FAMILIES: &[&dyn Family] =
+    &[&families::sap1::Sap1, &families::mos::Mos, &families::pdp11::Pdp11, &families::thumb2::Thumb2];
 
 /// The syntaxes that work with any CPU whose operands a table describes. The first is the default.
 pub const TABLE_SYNTAXES: &[&str] = &["wes", "vasm", "ca65"];
@@ -61,6 +62,14 @@ pub static SYNTAXES: &[SyntaxEntry] = &[
         extensions: &[],
         joins_files: true,
         make: families::pdp11::syntax,
+    },
+    SyntaxEntry {
+        name: "gas",
+        description: "that of GNU as, for Thumb-2",
+        cpu: Some("thumb2"),
+        extensions: &[],
+        joins_files: false,
+        make: families::thumb2::syntax,
     },
 ];
 

@@ -2,6 +2,7 @@
 
 pub mod aout;
 pub mod cc65;
+pub mod elf;
 pub mod image;
 pub mod ld65;
 pub mod linker;

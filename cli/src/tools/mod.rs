@@ -2,6 +2,7 @@
 
 mod ca65;
 pub mod flags;
+mod gas;
 mod ld65;
 mod vasm;
 
@@ -29,6 +30,7 @@ pub static TOOLS: &[Tool] = &[
     vasm::TOOL,
     ca65::TOOL,
     ld65::TOOL,
+    gas::TOOL,
 ];
 
 /// The tool that a command line is for, and that tool's arguments.

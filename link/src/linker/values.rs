@@ -135,7 +135,8 @@ impl Program {
                 let defined = self.globals.iter().filter(|global| global.definer != Definer::Nothing);
                 match (
                     self.objects.iter().find(has_it),
-                    nearest(name, defined.map(|global| self.names.bytes(global.name))),
+                    nearest(name, defined.map(|global| self.names.bytes(global.name)))
+                        .or_else(|| object.symbols.similar(symbol, &object.names)),
                 ) {
                     (Some(linked), _) => {
                         undefined.help(format!("{} defines it, but does not export it", linked.object.path.display()))

@@ -297,6 +297,16 @@ impl Input {
 }
 
 impl Frame {
+    /// Where its text ends, for a syntax that finds the ends of lines itself.
+    pub fn end(&self) -> usize {
+        self.range.end
+    }
+
+    /// Makes the next line start at this offset of its text.
+    pub fn seek(&mut self, offset: usize) {
+        self.at = offset;
+    }
+
     #[inline]
     fn take_text_line(&mut self, text: &[u8]) -> (Range<usize>, Span) {
         let (start, rest) = (self.at, &text[self.at..self.range.end]);

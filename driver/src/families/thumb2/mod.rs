@@ -1,0 +1,83 @@
+//! Cortex-M, with the syntax and the objects of GNU as.
+
+mod interworking;
+mod object;
+
+use wes_core::{Cpu, Decoder, Encoder, Fallible, Object, Place, Report, Syntax, error};
+use wes_isa_thumb2::{ImplicitIt, Selection, Thumb, ThumbDecoder};
+use wes_link::linker::{self, Input};
+use wes_link::sequential::Sequential;
+use wes_syntax::gas::Gas;
+
+use self::interworking::Interworking;
+use crate::Options;
+use crate::family::{Context, CpuEntry, Family, Link};
+
+/// The options that come from GNU as. Names are GNU's.
+#[derive(Clone, Debug, Default)]
+pub struct Arm {
+    /// A core, such as `cortex-m33`. It wins over the architecture.
+    pub cpu: Option<String>,
+    pub architecture: Option<String>,
+    pub fpu: Option<String>,
+    /// A conditional instruction outside an IT block gets one.
+    pub implicit_it: bool,
+    pub compresses_debug_sections: bool,
+    pub gas: Gas,
+}
+
+impl Arm {
+    pub(crate) fn chooses_core(&self) -> bool {
+        self.cpu.is_some() || self.architecture.is_some() || self.fpu.is_some() || self.implicit_it
+    }
+
+    fn selection(&self) -> Fallible<Selection, Place> {
+        let mut selection = Selection::default();
+        self.architecture.iter().try_for_each(|name| selection.set_architecture(name, None))?;
+        self.cpu.iter().try_for_each(|name| selection.set_core(name, None))?;
+        self.fpu.iter().try_for_each(|name| selection.set_unit(name, None))?;
+        Ok(selection)
+    }
+}
+
+pub fn syntax(options: &Options) -> Box<dyn Syntax> {
+    Box::new(options.arm.gas.clone())
+}
+
+pub struct Thumb2;
+
+impl Family for Thumb2 {
+    fn cpus(&self) -> Vec<CpuEntry> {
+        let description = "Thumb-2 for Cortex-M: ARMv6-M, ARMv7-M and ARMv8-M";
+        vec![CpuEntry { name: "thumb2", description, toml: wes_isa_thumb2::TOML, table: None }]
+    }
+
+    fn encoder(&self, _: &str, options: &Options) -> Fallible<Box<dyn Encoder>, Place> {
+        if options.objects_only && options.format.as_deref().is_some_and(|format| format != "elf") {
+            return Err(error(None, "a Thumb-2 object is always ELF").help("leave out -f, or -c"));
+        }
+        let implicit_it = if options.arm.implicit_it { ImplicitIt::Always } else { ImplicitIt::Never };
+        Ok(Box::new(Thumb::new(options.arm.selection()?, implicit_it)))
+    }
+
+    fn decoder(&self, _: &str, _: &Options) -> Option<Box<dyn Decoder>> {
+        Some(Box::new(ThumbDecoder::default()))
+    }
+
+    fn reference(&self, mnemonic: Option<&str>) -> Vec<Vec<String>> {
+        wes_isa_thumb2::reference(mnemonic)
+    }
+
+    fn syntaxes(&self, _: &str) -> &'static [&'static str] {
+        &["gas"]
+    }
+
+    fn object_file(&self, object: &mut Object, options: &Options) -> Fallible<Vec<u8>, Place> {
+        wes_link::elf::write_object(object, &object::Eabi, options.arm.compresses_debug_sections)
+    }
+
+    fn link(&self, cpu: Cpu, inputs: Vec<Input>, context: Context) -> Result<Link, Vec<Report>> {
+        let mut placement = Interworking(Sequential { origin: context.options.origin.unwrap_or(0) });
+        Ok(Link { program: linker::link(cpu, inputs, &mut placement), binary: None, extras: Vec::new() })
+    }
+}

@@ -1,0 +1,79 @@
+//! What is ARM's own in an ELF object ("ELF for the Arm Architecture", section 5.6).
+
+use wes_core::elf::is_function;
+use wes_core::{Field, Symbol};
+use wes_link::elf::Machine;
+
+pub const NONE: u32 = 0;
+pub const ABS32: u32 = 2;
+pub const REL32: u32 = 3;
+pub const ABS16: u32 = 5;
+pub const ABS8: u32 = 8;
+pub const GOTOFF32: u32 = 24;
+pub const BASE_PREL: u32 = 25;
+pub const GOT_BREL: u32 = 26;
+pub const TARGET1: u32 = 38;
+pub const TARGET2: u32 = 41;
+pub const PREL31: u32 = 42;
+pub const THM_MOVW_ABS_NC: u32 = 47;
+pub const THM_MOVT_ABS: u32 = 48;
+pub const THM_MOVW_PREL_NC: u32 = 49;
+pub const THM_MOVT_PREL: u32 = 50;
+pub const GOT_PREL: u32 = 96;
+pub const TLS_GD32: u32 = 104;
+pub const TLS_LE32: u32 = 108;
+pub const THM_ALU_ABS_G0_NC: u32 = 132;
+pub const THM_ALU_ABS_G3: u32 = 135;
+
+/// The type of relocation for the address that a field holds.
+pub fn absolute_relocation(field: &Field) -> Option<u32> {
+    match (field.relocation, field.relative, field.size) {
+        (0, None, 0) => Some(NONE),
+        (0, None, 1) => Some(ABS8),
+        (0, None, 2) => Some(ABS16),
+        (0, None, 4) => Some(ABS32),
+        (0, ..) => None,
+        (own, ..) => Some(own.into()),
+    }
+}
+
+/// Version 5 of the embedded ABI.
+pub struct Eabi;
+
+impl Machine for Eabi {
+    fn identity(&self) -> (u16, u32) {
+        (40, 0x0500_0000)
+    }
+
+    fn has_explicit_addends(&self) -> bool {
+        false
+    }
+
+    fn relocation(&self, field: &Field, symbol: &[u8], is_distance: bool) -> Option<u32> {
+        match (absolute_relocation(field)?, is_distance) {
+            (ABS32, _) if symbol == b"_GLOBAL_OFFSET_TABLE_" => Some(BASE_PREL),
+            (own, false) => Some(own),
+            (ABS32, true) => Some(REL32),
+            (THM_MOVW_ABS_NC, true) => Some(THM_MOVW_PREL_NC),
+            (THM_MOVT_ABS, true) => Some(THM_MOVT_PREL),
+            _ => None,
+        }
+    }
+
+    fn needs_symbol(&self, relocation: u32) -> bool {
+        matches!(relocation, GOTOFF32 | GOT_BREL | GOT_PREL | TARGET2 | TLS_GD32..=TLS_LE32)
+            || self.addend_range(relocation).is_some()
+    }
+
+    fn addend_range(&self, relocation: u32) -> Option<(i64, i64)> {
+        match relocation {
+            THM_MOVW_ABS_NC..=THM_MOVT_PREL => Some((-0x8000, 0x7fff)),
+            THM_ALU_ABS_G0_NC..=THM_ALU_ABS_G3 => Some((0, 0xff)),
+            _ => None,
+        }
+    }
+
+    fn symbol_value(&self, symbol: &Symbol, address: u32) -> u32 {
+        address | u32::from(is_function(symbol))
+    }
+}

@@ -1,0 +1,104 @@
+//! `.ARM.attributes`: what the code needs of its core and which conventions it follows, for the linker to compare.
+
+use std::collections::BTreeMap;
+
+use wes_core::elf::{SectionFacts, SectionKey, constant, uleb128};
+use wes_core::text::nearest;
+use wes_core::{Assembler, Cursor, Fallible, Kind, OperandReader, Span, error};
+
+use crate::Selection;
+use crate::table::{DP, DSP, FP, FP3, FP4, FP5, Features};
+
+const SHT_ARM_ATTRIBUTES: u32 = 0x7000_0003;
+const COMPATIBILITY: i64 = 32;
+const NO_DEFAULTS: i64 = 64;
+const CONFORMANCE: i64 = 67;
+
+/// The names that follow `Tag_`, each with its number.
+const TAGS: &str = "CPU_raw_name=4 CPU_name=5 CPU_arch=6 CPU_arch_profile=7 ARM_ISA_use=8 THUMB_ISA_use=9 FP_arch=10 \
+    VFP_arch=10 WMMX_arch=11 Advanced_SIMD_arch=12 PCS_config=13 ABI_PCS_R9_use=14 ABI_PCS_RW_data=15 \
+    ABI_PCS_RO_data=16 ABI_PCS_GOT_use=17 ABI_PCS_wchar_t=18 ABI_FP_rounding=19 ABI_FP_denormal=20 \
+    ABI_FP_exceptions=21 ABI_FP_user_exceptions=22 ABI_FP_number_model=23 ABI_align_needed=24 ABI_align8_needed=24 \
+    ABI_align_preserved=25 ABI_align8_preserved=25 ABI_enum_size=26 ABI_HardFP_use=27 ABI_VFP_args=28 \
+    ABI_WMMX_args=29 ABI_optimization_goals=30 ABI_FP_optimization_goals=31 compatibility=32 CPU_unaligned_access=34 \
+    FP_HP_extension=36 VFP_HP_extension=36 ABI_FP_16bit_format=38 MPextension_use=42 DIV_use=44 DSP_extension=46 \
+    MVE_arch=48 PAC_extension=50 BTI_extension=52 nodefaults=64 also_compatible_with=65 T2EE_use=66 conformance=67 \
+    Virtualization_use=68 BTI_use=74 PACRET_use=76";
+
+/// The encoded values that `.eabi_attribute` gave, by tag. They win over those that follow from the core.
+#[derive(Default)]
+pub struct Attributes(BTreeMap<i64, Vec<u8>>);
+
+fn named_tag(asm: &Assembler, cursor: &mut Cursor) -> Fallible<i64> {
+    let token = cursor.take();
+    let tags = || TAGS.split(' ').filter_map(|tag| tag.split_once('='));
+    let name = asm.names.bytes(token.name());
+    let found = tags().find(|(known, _)| name.strip_prefix(b"Tag_") == Some(known.as_bytes()));
+    found.and_then(|(_, number)| number.parse().ok()).ok_or_else(|| {
+        error(token.span, format!("there is no attribute `{}`", asm.names.show(token.name())))
+            .suggest(nearest(name, tags().map(|(known, _)| format!("Tag_{known}"))))
+            .help("a number can stand for any attribute")
+    })
+}
+
+impl Attributes {
+    /// `.eabi_attribute tag, value`
+    pub fn set(&mut self, asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReader) -> Fallible {
+        let is_named = cursor.kind() == Kind::NAME && asm.names.bytes(cursor.peek().name()).starts_with(b"Tag_");
+        let tag = if is_named { named_tag(asm, cursor)? } else { constant(asm, cursor, reader)?.0 };
+        let is_text = matches!(tag, 4 | 5) || tag > COMPATIBILITY && tag % 2 == 1;
+        let mut value = Vec::new();
+        if !is_text {
+            cursor.expect(b',', &asm.names)?;
+            uleb128(constant(asm, cursor, reader)?.0, &mut value);
+        }
+        if is_text || tag == COMPATIBILITY {
+            cursor.expect(b',', &asm.names)?;
+            value.extend(asm.names.bytes(cursor.expect_kind(Kind::STRING, "a string", &asm.names)?.name()));
+            value.push(0);
+        }
+        self.0.insert(tag, value);
+        Ok(())
+    }
+
+    pub fn emit(&mut self, asm: &mut Assembler, selection: &Selection, used: Features) {
+        let (architecture, features) = (selection.architecture(used), selection.features());
+        let has = |feature| features & feature != 0;
+        let unit = [(FP5, 8), (FP4, 6), (FP3, 4), (FP, 2)].into_iter().find(|&(feature, _)| has(feature));
+        let implied = [
+            (6, architecture.tag),
+            (7, if architecture.name == "armv7" { 0 } else { b'M' }),
+            (
+                9,
+                match architecture.tag {
+                    11 | 12 => 1,
+                    10 | 13 => 2,
+                    _ => 3,
+                },
+            ),
+            (10, unit.map_or(0, |(_, value)| value)),
+            (27, (has(FP) && !has(DP)).into()),
+            (46, (architecture.tag == 17 && has(DSP)).into()),
+        ];
+        for (tag, value) in implied {
+            self.0.entry(tag).or_insert(vec![value]);
+        }
+        self.0.entry(5).or_insert([selection.title().unwrap_or_default().as_bytes(), &[0]].concat());
+
+        let mut tags: Vec<_> =
+            self.0.iter().filter(|&(&tag, value)| tag == NO_DEFAULTS || value.iter().any(|&byte| byte != 0)).collect();
+        tags.sort_by_key(|&(&tag, _)| (tag != CONFORMANCE, tag != NO_DEFAULTS));
+        let mut body = Vec::new();
+        for (&tag, value) in tags {
+            uleb128(tag, &mut body);
+            body.extend(value);
+        }
+        let length = |header: usize| ((header + body.len()) as u32).to_le_bytes();
+        let key = SectionKey::named(asm.names.intern(b".ARM.attributes"));
+        let section = asm.elf_section(SectionFacts { key, kind: SHT_ARM_ATTRIBUTES, entry_size: 0 }, 0, Span::NONE);
+        if asm.is_empty(section) {
+            asm.switch_section(section);
+            asm.emit_bytes(&[b"A", &length(15)[..], b"aeabi\0\x01", &length(5), &body].concat());
+        }
+    }
+}

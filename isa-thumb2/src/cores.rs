@@ -1,0 +1,194 @@
+//! The cores, architectures, extensions and floating-point units, by GNU's names.
+
+use wes_core::text::{alternatives, brief, nearest};
+use wes_core::{Fallible, error};
+
+use crate::table::{BASE, DP, DSP, FP, FP3, FP4, FP5, Features, HINTS, MAIN, V8};
+
+const V7M: Features = BASE | MAIN | HINTS;
+const FPV4: Features = FP | FP3 | FP4;
+const FPV5: Features = FPV4 | FP5;
+const ANY_FP: Features = FPV5 | DP;
+
+/// The bits of [`Features`] that are a core's, and not the assembler's state.
+pub const OF_CORE: Features = V7M | V8 | DSP | ANY_FP;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Architecture {
+    pub name: &'static str,
+    features: Features,
+    /// Its `Tag_CPU_arch`.
+    pub tag: u8,
+    /// What `+name` adds.
+    extensions: &'static [(&'static str, Features)],
+}
+
+const fn architecture(name: &'static str, features: Features, tag: u8) -> Architecture {
+    Architecture { name, features, tag, extensions: &[] }
+}
+
+const V6S_M: Architecture = Architecture { extensions: &[("os", 0)], ..architecture("armv6s-m", 0, 12) };
+const V7_M: Architecture = architecture("armv7-m", V7M, 10);
+const V7E_M: Architecture = Architecture {
+    extensions: &[("fp", FPV4), ("fpv5", FPV5), ("fp.dp", ANY_FP), ("vfpv4-sp-d16", FPV4), ("fpv5-d16", ANY_FP)],
+    ..architecture("armv7e-m", V7M | DSP, 13)
+};
+const V8_BASE: Architecture = architecture("armv8-m.base", BASE | V8, 16);
+const V8_MAIN: Architecture = Architecture {
+    extensions: &[("dsp", DSP), ("fp", FPV5), ("fp.dp", ANY_FP)],
+    ..architecture("armv8-m.main", V7M | V8, 17)
+};
+
+/// From the least capable up, then the spellings that are never recommended.
+const ARCHITECTURES: [Architecture; 9] = [
+    V6S_M,
+    V7_M,
+    V7E_M,
+    V8_BASE,
+    V8_MAIN,
+    Architecture { name: "armv6-m", tag: 11, ..V6S_M },
+    Architecture { name: "armv7m", ..V7_M },
+    Architecture { name: "armv7em", ..V7E_M },
+    Architecture { extensions: &[("fp", FP | FP3 | DP)], ..architecture("armv7", V7M, 10) },
+];
+
+/// Each core's name, its `Tag_CPU_name`, its architecture, and what it has besides.
+const CORES: [(&str, &str, Architecture, Features); 9] = [
+    ("cortex-m0", "Cortex-M0", V6S_M, 0),
+    ("cortex-m0plus", "Cortex-M0+", V6S_M, 0),
+    ("cortex-m1", "Cortex-M1", V6S_M, 0),
+    ("cortex-m3", "Cortex-M3", V7_M, 0),
+    ("cortex-m4", "Cortex-M4", V7E_M, 0),
+    ("cortex-m7", "Cortex-M7", V7E_M, 0),
+    ("cortex-m23", "Cortex-M23", V8_BASE, 0),
+    ("cortex-m33", "Cortex-M33", V8_MAIN, DSP),
+    ("cortex-m35p", "Cortex-M35P", V8_MAIN, DSP),
+];
+
+/// Those of Cortex-M first, with the cores that may have them.
+const UNITS: [(&str, Features, &str); 10] = [
+    ("fpv4-sp-d16", FPV4, "cortex-m4"),
+    ("fpv5-sp-d16", FPV5, "cortex-m7 or cortex-m33"),
+    ("fpv5-d16", ANY_FP, "cortex-m7"),
+    ("softvfp", 0, ""),
+    ("softvfp+vfp", FP | DP, ""),
+    ("vfp", FP | DP, ""),
+    ("vfpv2", FP | DP, ""),
+    ("vfpv3xd", FP | FP3, ""),
+    ("vfpv3-d16", FP | FP3 | DP, ""),
+    ("vfpv4-d16", FPV4 | DP, ""),
+];
+
+/// What the options and directives have chosen. The default takes every instruction but those of floating point.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Selection {
+    architecture: Option<Architecture>,
+    /// The core's name and `Tag_CPU_name`.
+    core: Option<(&'static str, &'static str)>,
+    extensions: Features,
+    unit: Features,
+}
+
+fn unknown<P: Clone>(what: &str, name: &str, known: Vec<&str>, place: Option<P>) -> Box<wes_core::Diagnostic<P>> {
+    let shown = brief(name.as_bytes());
+    let message = if ["armv8.1-m.main", "cortex-m52", "cortex-m55", "cortex-m85", "mve", "mve.fp"].contains(&name) {
+        format!("`{shown}` needs ARMv8.1-M and Helium (MVE), which wes does not assemble")
+    } else if name.starts_with("arm") || name.starts_with("cortex-a") || name.starts_with("cortex-r") {
+        format!("`{shown}` is no {what} of the M profile, and wes does not assemble A32")
+    } else {
+        format!("there is no {what} `{shown}` here")
+    };
+    let unknown = error(place, message).suggest(nearest(name.as_bytes(), &known));
+    if known.is_empty() {
+        unknown.help("leave it out")
+    } else {
+        unknown.help(format!("choose {}", alternatives(known)))
+    }
+}
+
+impl Selection {
+    /// Takes a name such as `cortex-m33+nodsp`.
+    pub fn set_core<P: Clone>(&mut self, text: &str, place: Option<P>) -> Fallible<(), P> {
+        let mut parts = text.split('+');
+        let name = parts.next().unwrap_or_default().trim_end_matches(".small-multiply");
+        let found = CORES.iter().find(|core| core.0 == name);
+        let &(name, title, architecture, extensions) =
+            found.ok_or_else(|| unknown("core", name, CORES.map(|core| core.0).into(), place.clone()))?;
+        *self = Selection { architecture: Some(architecture), core: Some((name, title)), extensions, ..*self };
+        parts.try_for_each(|extension| self.extend(extension, place.clone()))
+    }
+
+    /// Takes a name such as `armv8-m.main+dsp+fp`.
+    pub fn set_architecture<P: Clone>(&mut self, text: &str, place: Option<P>) -> Fallible<(), P> {
+        let mut parts = text.split('+');
+        let name = parts.next().unwrap_or_default();
+        let known = || ARCHITECTURES[..6].iter().map(|known| known.name).collect();
+        let found = ARCHITECTURES.iter().find(|known| known.name == name);
+        let architecture = Some(*found.ok_or_else(|| unknown("architecture", name, known(), place.clone()))?);
+        *self = Selection { architecture, core: None, extensions: 0, ..*self };
+        parts.try_for_each(|extension| self.extend(extension, place.clone()))
+    }
+
+    /// Adds an extension, or with `no` before its name takes it away.
+    pub fn extend<P: Clone>(&mut self, name: &str, place: Option<P>) -> Fallible<(), P> {
+        let known = self.architecture.unwrap_or(V8_MAIN).extensions;
+        let find = |name: &str| known.iter().find(|known| known.0 == name).map(|known| known.1);
+        match (find(name), name.strip_prefix("no").and_then(find)) {
+            (Some(features), _) => self.extensions |= features,
+            (_, Some(features)) => {
+                let removed = match name {
+                    "nofp" => ANY_FP,
+                    "nofp.dp" => DP,
+                    _ => features,
+                };
+                (self.extensions, self.unit) = (self.extensions & !removed, self.unit & !removed);
+            }
+            _ => return Err(unknown("extension", name, known.iter().map(|known| known.0).collect(), place)),
+        }
+        Ok(())
+    }
+
+    pub fn set_unit<P: Clone>(&mut self, name: &str, place: Option<P>) -> Fallible<(), P> {
+        let known = || UNITS[..4].iter().map(|unit| unit.0).collect();
+        let found = UNITS.iter().find(|unit| unit.0 == name);
+        self.unit = found.ok_or_else(|| unknown("floating-point unit", name, known(), place))?.1;
+        self.extensions &= !ANY_FP;
+        Ok(())
+    }
+
+    pub(crate) fn features(&self) -> Features {
+        self.architecture.map_or(V7M | V8 | DSP, |chosen| chosen.features) | self.extensions | self.unit
+    }
+
+    /// The chosen architecture, or else the least that has the features that were used.
+    pub(crate) fn architecture(&self, used: Features) -> Architecture {
+        let used = used & (BASE | MAIN | V8 | DSP);
+        let least = || ARCHITECTURES.into_iter().find(|known| known.features & used == used);
+        self.architecture.or_else(least).unwrap_or(V8_MAIN)
+    }
+
+    /// Its `Tag_CPU_name`, if anything was chosen.
+    pub(crate) fn title(&self) -> Option<String> {
+        let of_architecture = || Some(self.architecture?.name.trim_start_matches("armv").to_uppercase());
+        self.core.map(|core| core.1.to_owned()).or_else(of_architecture)
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.core.map(|core| core.0).or(self.architecture.map(|chosen| chosen.name)).unwrap_or("the chosen core")
+    }
+
+    /// Says what lacks some of `needed`, and what has it.
+    pub(crate) fn explain_lack(&self, needed: Features) -> (&'static str, String) {
+        if needed & ANY_FP & !self.features() == 0 {
+            let wanted = needed & OF_CORE & !ANY_FP;
+            let cores: Vec<_> =
+                CORES.iter().filter(|core| (core.2.features | core.3) & wanted == wanted).map(|core| core.0).collect();
+            return (self.name(), format!("it needs {}; --mcpu or `.cpu` chooses the core", alternatives(cores)));
+        }
+        let units = UNITS[..3].iter().filter(|unit| unit.1 & needed & ANY_FP == needed & ANY_FP);
+        let units = alternatives(units.map(|(name, _, cores)| format!("{name} ({cores})")));
+        let subject =
+            if self.features() & FP == 0 { "a core with no floating-point unit" } else { "this floating-point unit" };
+        (subject, format!("it needs {units}; --mfpu or `.fpu` chooses the unit, and the core alone implies none"))
+    }
+}

@@ -1,0 +1,237 @@
+//! From bytes back to instructions.
+//!
+//! A row's operands are read out of the bits and then assembled again, so whatever is shown gives the same bits.
+
+use wes_core::{Decoded, Decoder, Notation, RangeRule, Shown, Span};
+
+use crate::data::{ENTRIES, FORMS, WORDS, text};
+use crate::immediate::{expand_float, expand_modified};
+use crate::it::{advance, flip_mask};
+use crate::matcher::{Request, find};
+use crate::mismatch::{REGISTERS, register_name, register_ranges};
+use crate::mnemonic::{ALWAYS, CONDITIONS};
+use crate::operands::{Arg, Args, Detail, RRX, SHIFTS};
+use crate::table::{
+    CONDITIONAL, Class, Features, Flow, Form, HINTS, IN_IT, NARROW, Piece, QUIET, Source, Store, UNIFIED, WIDE,
+};
+use crate::{cores, fields};
+
+const STATE: Features = cores::OF_CORE | HINTS | UNIFIED;
+
+pub struct ThumbDecoder {
+    /// The forms that each high byte of a first halfword may be, the preferred first.
+    candidates: Vec<Vec<&'static Form>>,
+    /// As the processor holds it.
+    it_state: u8,
+    /// The first address. Unless it is that of a word, the assembler rounds pc differently from the processor.
+    start: Option<i64>,
+}
+
+struct Instruction {
+    form: &'static Form,
+    args: Args,
+    condition: u8,
+    width: Features,
+    leaves: bool,
+}
+
+fn has_target(form: &Form) -> bool {
+    form.pieces().iter().any(|piece| piece.kind().target.is_some())
+}
+
+impl Default for ThumbDecoder {
+    fn default() -> Self {
+        let is_spelt_out = |form: &Form| form.pieces().iter().all(|piece| matches!(piece.source, Source::Operand(_)));
+        let mut forms: Vec<_> =
+            FORMS.iter().filter(|form| !form.is_alias && !form.is_refused() && is_spelt_out(form)).collect();
+        forms.sort_by_cached_key(|form| (!has_target(form), form.row, form.spelling));
+        let candidates = |byte: u32| {
+            forms.iter().copied().filter(|form| (form.bits ^ byte << 8) & form.mask & 0xff00 == 0).collect()
+        };
+        Self { candidates: (0..256).map(candidates).collect(), it_state: 0, start: None }
+    }
+}
+
+/// The size of the instruction that starts some bytes, and its bits, if it is all there.
+fn fetch(bytes: &[u8]) -> Option<(usize, u32)> {
+    match *bytes {
+        [a, b @ ..0xe8, ..] => Some((2, u32::from_le_bytes([a, b, 0, 0]))),
+        [a, b, c, d, ..] => Some((4, u32::from_le_bytes([a, b, c, d]))),
+        _ => None,
+    }
+}
+
+impl ThumbDecoder {
+    fn identify(&self, size: usize, bits: u32, it_state: u8) -> Option<Instruction> {
+        let is_it = size == 2 && bits >> 8 == 0xbf && bits & 0xf != 0;
+        let bits = if is_it { 0xbf00 | u32::from(flip_mask(bits as u8)) } else { bits };
+        let is_aligned = self.start.is_none_or(|start| start % 4 == 0);
+        let mut candidates = self.candidates[(bits >> 8 & 0xff) as usize].iter().filter(|form| {
+            bits & form.mask == form.bits
+                && usize::from(form.size) == size
+                && (is_aligned || form.flow != Flow::Next || !has_target(form))
+        });
+        candidates.find_map(|form| read(form, bits, it_state))
+    }
+
+    /// Whether an assembler would take the block of an `it` that these bytes follow.
+    fn is_sound_block(&self, mut bytes: &[u8], mut it_state: u8) -> bool {
+        while it_state != 0 {
+            let Some((size, bits)) = fetch(bytes) else { return false };
+            // A long run of one byte is shown as padding.
+            let is_padding = bytes.first_chunk::<32>().is_some_and(|run| *run == [bytes[0]; 32]);
+            match self.identify(size, bits, it_state) {
+                Some(instruction) if !is_padding && (!instruction.leaves || advance(it_state) == 0) => {}
+                _ => return false,
+            }
+            (bytes, it_state) = (&bytes[size..], advance(it_state));
+        }
+        true
+    }
+}
+
+/// The instruction that some bits are by one form, if its text would give those bits.
+fn read(form: &'static Form, bits: u32, it_state: u8) -> Option<Instruction> {
+    let (state, condition) = match (form.condition_at, it_state) {
+        (None, 0) => (STATE, ALWAYS),
+        (Some(at), 0) => (STATE | CONDITIONAL, Some((bits >> at & 15) as u8).filter(|&own| own < ALWAYS)?),
+        _ => (STATE | IN_IT | QUIET, it_state >> 4),
+    };
+    if !form.suits(state) {
+        return None;
+    }
+    let (mut args, mut pieces, mut previous) = (Args::default(), form.pieces().iter(), 0);
+    for class in form.classes() {
+        let piece = if matches!(class, Class::Open | Class::Close | Class::Writeback) { None } else { pieces.next() };
+        let (value, detail) = piece.map_or(Some((0, Detail::None)), |piece| operand(form, piece, bits, previous))?;
+        args.push(class, Arg::new(value, detail, Span::NONE));
+        previous = value;
+    }
+    let request = Request { entry: &ENTRIES[usize::from(form.mnemonic)], state, size: 0, condition };
+    [0, if form.size == 2 { NARROW } else { WIDE }].into_iter().find_map(|width| {
+        let found = find(request.at_width(width), &args)
+            .filter(|found| found.narrow.is_none() && !found.fit.form.is_refused())?;
+        let mut made = found.fit.bits.to_le_bytes();
+        if let Some(piece) = found.fit.fixup {
+            let distance = args.last()?.expr.addend;
+            fields::field(found.fit.form, piece, None).write(distance, RangeRule::AsField, &mut made).ok()?;
+        }
+        let leaves = found.fit.writes_pc || matches!(form.flow, Flow::Jump | Flow::Call);
+        (u32::from_le_bytes(made) == bits).then_some(Instruction { form, args, condition, width, leaves })
+    })
+}
+
+/// The operand that a piece holds; for an address, its distance. `previous` is the operand before it.
+fn operand(form: &Form, piece: &Piece, bits: u32, previous: i64) -> Option<(i64, Detail)> {
+    let (kind, placings) = (piece.kind(), piece.placings());
+    let stored = placings.iter().fold(0, |stored, at| stored | (bits >> at.to & !(u32::MAX << at.width)) << at.from);
+    let number = i64::from(stored);
+    let value = match (kind.class, kind.store) {
+        _ if kind.target.is_some() => fields::field(form, piece, None).read(&bits.to_le_bytes()),
+        (_, Store::Successor) => Some(previous + 1).filter(|&next| next < 32)?,
+        (Class::Core, _) if placings.is_empty() => kind.allow.trailing_zeros().into(),
+        (Class::Word, _) => {
+            let word =
+                WORDS[kind.words.range()].iter().find(|word| placings.is_empty() || u32::from(word.bits) == stored)?;
+            return Some((0, Detail::Word(word.text)));
+        }
+        (Class::Shift, _) => {
+            let shift = if kind.allow.is_power_of_two() { kind.allow.trailing_zeros() } else { stored >> 5 } as u8;
+            return Some(match (shift, number & 31) {
+                _ if placings.is_empty() => (kind.min.into(), Detail::Shift(shift)),
+                (1 | 2, 0) => (32, Detail::Shift(shift)),
+                (3, 0) => (0, Detail::Shift(RRX)),
+                (_, amount) => (amount, Detail::Shift(shift)),
+            });
+        }
+        (_, Store::FirstAndCount) => {
+            let (first, count) = (stored >> 8, stored & 0xff);
+            (count > 0 && first + count <= 32).then(|| ((1 << count) - 1) << first)?
+        }
+        (_, Store::Float) => return Some((expand_float(stored).to_bits() as i64, Detail::Float)),
+        (_, Store::SignMagnitude) if stored == 0 => return Some((0, Detail::MinusZero)),
+        (_, Store::SignMagnitude) if stored >> 12 == 1 => number & 0xfff,
+        (_, Store::SignMagnitude | Store::Negated) => -number,
+        (_, Store::LessOne | Store::FieldWidth) => number + 1,
+        (_, Store::FieldEnd) => number + 1 - previous,
+        (_, Store::BelowLimit) => i64::from(kind.max) - number,
+        (_, Store::Modified) => expand_modified(stored).into(),
+        (Class::Value, _) if stored == 0 && kind.max == 32 => 32,
+        _ => number,
+    };
+    Some((value, Detail::None))
+}
+
+impl Instruction {
+    fn show(&self, address: i64, out: &mut Decoded) {
+        let name = text(ENTRIES[usize::from(self.form.mnemonic)].text);
+        let (base, types) = name.split_at(name.find('.').unwrap_or(name.len()));
+        let is_conditional = self.condition != ALWAYS && self.form.flow != Flow::Always;
+        let width = match self.width {
+            0 => "",
+            NARROW => ".n",
+            _ => ".w",
+        };
+        for part in [base, if is_conditional { CONDITIONS[usize::from(self.condition)] } else { "" }, width, types] {
+            out.push_text(part);
+        }
+        out.push_text(if self.args.is_empty() { "" } else { " " });
+        for (part, arg) in self.form.parts().zip(self.args.iter()) {
+            out.push_text(part.before);
+            if let Some(piece) = part.piece {
+                show_operand(piece, arg, part.is_lane, address, out);
+            }
+        }
+    }
+}
+
+fn show_operand(piece: &Piece, arg: &Arg, is_lane: bool, address: i64, out: &mut Decoded) {
+    let (kind, value) = (piece.kind(), arg.expr.addend);
+    let mut number = |before: &[&str], after: &str| {
+        before.iter().for_each(|text| out.push_text(text));
+        out.parts.push(Shown::Number { value, bits: 0 });
+        out.push_text(after);
+    };
+    match (kind.class, arg.detail, kind.target) {
+        (_, _, Some(target)) => out.parts.push(Shown::Target(fields::relative(target).origin(address) + value)),
+        (Class::Core, ..) => out.push_text(REGISTERS[value as usize]),
+        (Class::Single | Class::Double, ..) => out.push_text(&register_name(kind.class, value as u32)),
+        (Class::List | Class::SingleList | Class::DoubleList, ..) => {
+            out.push_text(&format!("{{{}}}", register_ranges(kind.class, value as u32).join(", ")));
+        }
+        (_, Detail::Word(word), _) => out.push_text(text(word)),
+        (_, Detail::Shift(RRX), _) => out.push_text("rrx"),
+        (_, Detail::Shift(shift), _) => number(&[SHIFTS[usize::from(shift)], " #"], ""),
+        (_, Detail::Float, _) => out.push_text(&format!("#{:?}", f64::from_bits(value as u64))),
+        (_, Detail::MinusZero, _) => out.push_text("#-0"),
+        (Class::Option, ..) => number(&["{"], "}"),
+        _ => number(&[if is_lane { "" } else { "#" }], ""),
+    }
+}
+
+impl Decoder for ThumbDecoder {
+    fn decode(&mut self, bytes: &[u8], address: i64, _: Notation, out: &mut Decoded) -> Option<usize> {
+        self.start.get_or_insert(address);
+        let (size, bits) = fetch(bytes)?;
+        let Some(instruction) = self.identify(size, bits, self.it_state) else {
+            out.push_text(if size == 2 { ".inst.n " } else { ".inst.w " });
+            let value = if size == 2 { bits } else { bits.rotate_left(16) };
+            out.parts.push(Shown::Number { value: value.into(), bits: 8 * size as u8 });
+            return Some(size);
+        };
+        self.it_state = match instruction.form.flow {
+            Flow::It => self.is_sound_block(&bytes[size..], bits as u8).then_some(bits as u8)?,
+            _ => advance(self.it_state),
+        };
+        instruction.show(address, out);
+        Some(size)
+    }
+
+    fn alignment(&self) -> usize {
+        2
+    }
+
+    fn preamble(&self) -> String {
+        "    .syntax unified\n    .cpu cortex-m33\n    .fpu fpv5-d16\n    .thumb\n".into()
+    }
+}

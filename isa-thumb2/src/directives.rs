@@ -1,0 +1,163 @@
+//! The directives that are ARM's own, apart from those for unwinding.
+
+use wes_core::elf::{STT_FUNC, constant, set_symbol_type};
+use wes_core::text::number;
+use wes_core::{
+    Assembler, Cursor, Cycles, Diagnostic, Expr, Fallible, Field, Fixup, Form, Kind, OperandReader, RangeRule, Role,
+    ScopeId, Slice, Span, Token, error,
+};
+
+use crate::Thumb;
+use crate::operands::{Keyword, built_in};
+
+#[rustfmt::skip]
+pub const NAMES: &[&str] = &[
+    ".syntax", ".thumb", ".code", ".force_thumb", ".thumb_func", ".thumb_set", ".cpu", ".arch", ".arch_extension", ".fpu",
+    ".eabi_attribute", ".ltorg", ".pool", ".inst", ".inst.n", ".inst.w", ".req", ".unreq", ".fnstart", ".fnend",
+    ".cantunwind", ".personality", ".personalityindex", ".handlerdata", ".save", ".vsave", ".pad", ".setfp", ".movsp",
+    ".unwind_raw",
+];
+
+/// The rest of the statement as one word in lower case, such as `armv8-m.main+fp`.
+fn word(asm: &Assembler, cursor: &mut Cursor) -> (String, Option<Span>) {
+    let span = cursor.span();
+    cursor.skip(cursor.rest().len());
+    (String::from_utf8_lossy(asm.sources.bytes(span)).to_ascii_lowercase(), Some(span))
+}
+
+fn a32(span: Span) -> Box<Diagnostic> {
+    error(span, "wes does not assemble A32, the ARM instruction set, and Cortex-M cannot run it")
+        .help("write `.thumb`; with gcc, pass -mthumb and a Cortex-M -mcpu")
+        .fatal()
+}
+
+impl Thumb {
+    pub(crate) fn run_directive(
+        &mut self,
+        asm: &mut Assembler,
+        name: &[u8],
+        span: Span,
+        cursor: &mut Cursor,
+        reader: &mut dyn OperandReader,
+    ) -> Fallible<bool> {
+        match name {
+            b"syntax" => match word(asm, cursor) {
+                (word, _) if word == "unified" || word == "divided" => self.is_unified = word == "unified",
+                (_, span) => return Err(error(span, "there is no such syntax").help("choose `unified` or `divided`")),
+            },
+            b"thumb" | b"force_thumb" => {}
+            b"arm" => return Err(a32(span)),
+            b"code" => match constant(asm, cursor, reader)? {
+                (16, _) => {}
+                (32, _) => return Err(a32(span)),
+                (_, span) => return Err(error(span, "there is no such instruction set").help("Thumb is `.code 16`")),
+            },
+            b"thumb_func" => self.awaits_function = true,
+            b"thumb_set" => thumb_set(asm, cursor, reader)?,
+            b"cpu" | b"arch" | b"arch_extension" | b"fpu" => {
+                let (word, span) = word(asm, cursor);
+                match name {
+                    b"cpu" => self.selection.set_core(&word, span),
+                    b"arch" => self.selection.set_architecture(&word, span),
+                    b"fpu" => self.selection.set_unit(&word, span),
+                    _ => self.selection.extend(&word, span),
+                }?;
+            }
+            b"eabi_attribute" => self.attributes.set(asm, cursor, reader)?,
+            b"ltorg" | b"pool" => self.flush_pool(asm)?,
+            b"inst" => self.raw_instructions(asm, None, cursor, reader)?,
+            b"inst.n" => self.raw_instructions(asm, Some(2), cursor, reader)?,
+            b"inst.w" => self.raw_instructions(asm, Some(4), cursor, reader)?,
+            b"req" => return Err(error(span, "`.req` needs a name before it").help("an example: `count .req r4`")),
+            b"unreq" => self.remove_alias(asm, cursor)?,
+            _ => return self.unwind_directive(asm, name, span, cursor, reader),
+        }
+        self.update_state();
+        Ok(true)
+    }
+
+    /// `.inst`: instructions given by their bits.
+    fn raw_instructions(
+        &mut self,
+        asm: &mut Assembler,
+        size: Option<u8>,
+        cursor: &mut Cursor,
+        reader: &mut dyn OperandReader,
+    ) -> Fallible {
+        loop {
+            let operand = reader.operand(asm, cursor, Role::Data)?;
+            let (expr, span) = (operand.expr, operand.span);
+            let size = match size {
+                Some(size) => size,
+                None => match asm.number_now(expr, span)? {
+                    0..0xe800 => 2,
+                    0xe800_0000.. => 4,
+                    value => {
+                        return Err(error(span, format!("{} is no whole instruction of either size", number(value)))
+                            .help("give the size with `.inst.n` or `.inst.w`"));
+                    }
+                },
+            };
+            let mut field = Field { size, ..Field::new(Role::Immediate, size * 8) };
+            field.slices[0] = Slice { from: 0, width: 16, to: size * 8 - 16 };
+            field.slices[1] = if size == 4 { Slice { from: 16, width: 16, to: 0 } } else { Slice::UNUSED };
+            let fixups = &[Fixup { expr, span, offset: 0, field: asm.field(field), rule: RangeRule::AsField }];
+            self.mapping.begin_code(asm, span);
+            self.it.skip();
+            asm.emit_form(Form { bytes: &[0; 4][..size.into()], fixups, cycles: Cycles::default() });
+            if !cursor.eat(b',') {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Gives a name a meaning as it is written, in lower case and in upper case.
+    fn set_keyword(&mut self, asm: &mut Assembler, name: Token, keyword: Keyword) {
+        let text = asm.names.bytes(name.name()).to_vec();
+        for spelling in [text.to_ascii_lowercase(), text.to_ascii_uppercase(), text] {
+            self.keywords.0.insert(asm.names.intern(&spelling), keyword);
+        }
+    }
+
+    /// `name .req register`
+    pub(crate) fn define_alias(&mut self, asm: &mut Assembler, name: Token, cursor: &mut Cursor) -> Fallible {
+        let keyword = self.keywords.peek(cursor, &asm.names);
+        if !matches!(keyword, Keyword::Register(..) | Keyword::Word(_)) {
+            return Err(cursor.unexpected("a register", &asm.names));
+        }
+        cursor.skip(1);
+        match self.keywords.of(name.name(), &asm.names) {
+            old @ Keyword::Register(..) if old != keyword => {
+                let message =
+                    format!("`{}` already names another register, and keeps doing so", asm.names.show(name.name()));
+                asm.diagnostics.push(error(name.span, message).help("free the name with `.unreq` first").warning());
+            }
+            _ => self.set_keyword(asm, name, keyword),
+        }
+        Ok(())
+    }
+
+    fn remove_alias(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible {
+        let name = cursor.expect_kind(Kind::NAME, "a name", &asm.names)?;
+        let original = built_in(asm.names.bytes(name.name()));
+        if self.keywords.of(name.name(), &asm.names) == original && !matches!(original, Keyword::Register(..)) {
+            return Err(error(name.span, format!("`{}` names no register", asm.names.show(name.name())))
+                .help("remove this line, or give the name with `.req` above"));
+        }
+        self.set_keyword(asm, name, original);
+        Ok(())
+    }
+}
+
+/// `.thumb_set name, function`
+fn thumb_set(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReader) -> Fallible {
+    let name = cursor.expect_kind(Kind::NAME, "a name", &asm.names)?;
+    cursor.expect(b',', &asm.names)?;
+    let target = reader.operand(asm, cursor, Role::Address)?.expr;
+    // A number is never relocated, so it gets its Thumb bit now.
+    let target = target.as_number().map_or(target, |address| Expr::number(address | 1));
+    let symbol = asm.symbols.mention(ScopeId::GLOBAL, name.name(), name.span);
+    let symbol = asm.assign(symbol, target, name.span)?;
+    set_symbol_type(&mut asm.symbols[symbol], STT_FUNC);
+    Ok(())
+}

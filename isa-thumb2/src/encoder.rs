@@ -1,0 +1,224 @@
+//! The encoder's state, and its side of the contracts with a syntax.
+
+use hashbrown::HashMap;
+use wes_core::elf::{DwarfTraits, ElfEncoder, SHF_EXECINSTR, STT_FUNC, TEMPORARY, set_symbol_type};
+use wes_core::text::brief;
+use wes_core::{
+    Assembler, ByteOrder, Cpu, Cursor, Diagnostic, Encoder, Fallible, FieldId, Fill, Kind, Mnemonic, OperandReader,
+    SectionKind, Span, SymbolId, Token, error,
+};
+
+use crate::attributes::Attributes;
+use crate::data::{ENTRIES, text};
+use crate::instruction::{Address, Late};
+use crate::it::{ImplicitIt, ItBlock};
+use crate::mapping::{Mapping, padding};
+use crate::mnemonic::Spelling;
+use crate::operands::{Args, Keyword, Keywords, Part};
+use crate::pool::Pools;
+use crate::table::{Class, Features, HINTS, MAIN, NARROW, QUIET, UNIFIED};
+use crate::unwind::Unwind;
+use crate::{Selection, directives, fields};
+
+/// Thumb, with the state of one unit.
+#[derive(Default)]
+pub struct Thumb {
+    pub(crate) selection: Selection,
+    pub(crate) is_unified: bool,
+    /// The features and the states that follow from the two above.
+    pub(crate) state: Features,
+    /// The features that some instruction needed.
+    pub(crate) used: Features,
+    pub(crate) keywords: Keywords,
+    /// The operands of the current instruction.
+    pub(crate) args: Args,
+    pub(crate) it: ItBlock,
+    pub(crate) pools: Pools,
+    pub(crate) mapping: Mapping,
+    pub(crate) unwind: Unwind,
+    pub(crate) attributes: Attributes,
+    /// By where a piece's placings start, since no two pieces share theirs.
+    pub(crate) fields: HashMap<(u16, Option<Part>), FieldId>,
+    pub(crate) late: Vec<Late>,
+    pub(crate) addresses: Vec<Address>,
+    /// `.thumb_func` has spoken for the next label.
+    pub(crate) awaits_function: bool,
+    pub(crate) may_have_relaxed: bool,
+}
+
+impl Thumb {
+    pub fn new(selection: Selection, implicit_it: ImplicitIt) -> Self {
+        let mut thumb = Thumb { selection, it: ItBlock::new(implicit_it), ..Thumb::default() };
+        thumb.update_state();
+        thumb
+    }
+
+    pub(crate) fn update_state(&mut self) {
+        let features = self.selection.features();
+        let of_syntax = if self.is_unified { UNIFIED } else { QUIET | NARROW };
+        self.state = features | of_syntax | if features & MAIN == 0 { NARROW } else { 0 };
+    }
+}
+
+impl Encoder for Thumb {
+    fn cpu(&self) -> Cpu {
+        Cpu { name: "thumb2".into(), address_bits: 32, unit_bits: 8, byte_order: ByteOrder::Little }
+    }
+
+    fn lookup(&self, name: &[u8]) -> Option<Mnemonic> {
+        Spelling::parse(name).map(Spelling::pack)
+    }
+
+    fn instruction(
+        &mut self,
+        asm: &mut Assembler,
+        mnemonic: Mnemonic,
+        span: Span,
+        operands: &mut Cursor,
+        reader: &mut dyn OperandReader,
+    ) -> Fallible {
+        self.assemble(asm, Spelling::unpack(mnemonic), span, operands, reader)
+    }
+
+    fn explain_missing(&self, name: &[u8], span: Span) -> Option<Box<Diagnostic>> {
+        const A32: &str = "rsc rscs swp swpb ldmib ldmda stmib stmda ldmfa ldmed stmfa stmed srs srsdb srsia rfe rfeia \
+                           rfedb setend bxj smc hvc eret cps ldrexd strexd ldaexd stlexd pldw adrl";
+        const V8_1: &str = "wls dls le letp wlstp dlstp lctp vpt vpst vctp csel csinc csinv csneg cset csetm cinc cneg \
+                            asrl lsll lsrl uqshl sqshl clrm vscclrm bf bfx bfl pac aut bti pacbti";
+        let base = str::from_utf8(name.split(|&byte| byte == b'.').next()?).ok()?;
+        let is_in = |list: &str| list.split(' ').any(|known| known == base);
+        let is_vector = base.starts_with('v') && base.len() < name.len();
+        let typed = |entry: &&crate::table::Entry| text(entry.text).split_once('.').is_some_and(|(own, _)| own == base);
+        let typed: Vec<_> = ENTRIES.iter().filter(typed).map(|entry| format!("`{}`", text(entry.text))).collect();
+        let name = brief(name);
+        Some(if is_in(A32) {
+            error(
+                span,
+                format!("`{name}` exists only in A32 or on A- and R-profile cores, which wes does not assemble"),
+            )
+            .help("Cortex-M has no such instruction; check which core the source is for")
+        } else if !typed.is_empty() {
+            error(span, format!("`{name}` lacks its data type, or has one that only Helium (MVE) or Neon takes"))
+                .help(format!("choose {}", wes_core::text::alternatives(typed)))
+        } else if is_in(V8_1) || is_vector {
+            error(
+                span,
+                format!("`{name}` is no instruction of ARMv8-M; wes does not assemble ARMv8.1-M, Helium (MVE) or Neon"),
+            )
+            .help("give its encoding with `.inst`")
+        } else {
+            return None;
+        })
+    }
+
+    fn mnemonics(&self) -> Vec<&str> {
+        ENTRIES.iter().map(|entry| text(entry.text)).collect()
+    }
+
+    fn directive(
+        &mut self,
+        asm: &mut Assembler,
+        name: &[u8],
+        span: Span,
+        operands: &mut Cursor,
+        reader: &mut dyn OperandReader,
+    ) -> Fallible<bool> {
+        self.run_directive(asm, name, span, operands, reader)
+    }
+
+    fn finish(&mut self, asm: &mut Assembler) {
+        self.it.finish(asm);
+        self.unwind.finish(asm);
+        for section in asm.section_ids() {
+            let header = asm.header(section);
+            if header.attributes & SHF_EXECINSTR != 0 && header.kind == SectionKind::Contents {
+                let (boundary, span) = (header.align.min(4), header.span);
+                asm.switch_section(section);
+                let padded = asm.align(boundary, u32::MAX, padding(self.state & HINTS != 0), span);
+                asm.diagnostics.check(padded);
+            }
+        }
+        self.attributes.emit(asm, &self.selection, self.used);
+        self.set_thumb_bits(asm);
+        if !asm.diagnostics.stopped() {
+            asm.lay_out_where(|header| header.kind != SectionKind::Metadata || header.attributes & SHF_EXECINSTR != 0);
+            self.settle_late(asm);
+            self.pools.check_reach(asm);
+            self.mapping.finish(asm);
+        }
+    }
+
+    fn into_elf(self: Box<Self>) -> Option<Box<dyn ElfEncoder>> {
+        Some(self)
+    }
+}
+
+impl ElfEncoder for Thumb {
+    fn dwarf(&self) -> DwarfTraits {
+        DwarfTraits { code_step: 2, data_step: -4, stack_pointer: 13, return_address: 14 }
+    }
+
+    fn dwarf_register(&mut self, asm: &mut Assembler, operands: &mut Cursor) -> Option<u32> {
+        let Keyword::Register(class, number) = self.keywords.peek(operands, &asm.names) else { return None };
+        operands.skip(1);
+        Some(match class {
+            Class::Single => 64 + u32::from(number),
+            Class::Double => 256 + u32::from(number),
+            _ => number.into(),
+        })
+    }
+
+    fn label(&mut self, asm: &mut Assembler, symbol: SymbolId) {
+        self.it.close_implicit();
+        if self.awaits_function
+            && asm.symbols[symbol].attributes & TEMPORARY == 0
+            && asm.header(asm.current_section()).attributes & SHF_EXECINSTR != 0
+        {
+            set_symbol_type(&mut asm.symbols[symbol], STT_FUNC);
+            self.awaits_function = false;
+        }
+    }
+
+    fn begin_data(&mut self, asm: &mut Assembler) {
+        self.it.close_implicit();
+        self.mapping.begin_data(asm);
+    }
+
+    fn begin_code_padding(&mut self, asm: &mut Assembler, is_bounded: bool) -> Fill {
+        self.it.close_implicit();
+        if !is_bounded {
+            self.mapping.begin_padding(asm);
+        }
+        padding(self.state & HINTS != 0)
+    }
+
+    fn flush(&mut self, asm: &mut Assembler) {
+        self.flush_all_pools(asm);
+    }
+
+    fn may_have_relaxed(&self) -> bool {
+        self.may_have_relaxed
+    }
+
+    fn suffixed_field(&mut self, asm: &mut Assembler, name: &[u8]) -> Option<FieldId> {
+        fields::suffixed(name, asm.cpu.data_field(32)).map(|field| asm.field(field))
+    }
+
+    #[inline]
+    fn named_directive(&mut self, asm: &mut Assembler, name: Token, operands: &mut Cursor) -> Fallible<bool> {
+        match operands.rest() {
+            [directive, register] if directive.kind == Kind::NAME && register.kind == Kind::NAME => {
+                if !asm.names.bytes(directive.name()).eq_ignore_ascii_case(b".req") {
+                    return Ok(false);
+                }
+                operands.skip(1);
+                self.define_alias(asm, name, operands).map(|()| true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn directives(&self) -> &'static [&'static str] {
+        directives::NAMES
+    }
+}

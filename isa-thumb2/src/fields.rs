@@ -1,0 +1,160 @@
+//! The fields through which addresses get into instructions, in the assembler and in the linker alike.
+
+use wes_core::text::count;
+use wes_core::{Codec, Diagnostic, Field, Misfit, Relative, Role, Slice, Span, error};
+
+use crate::operands::Part;
+use crate::table::{Form, Piece, Store, Target};
+
+/// The field for a piece that is an address, or for one that holds `part` of an address.
+pub fn field(form: &Form, piece: &Piece, part: Option<Part>) -> Field {
+    let kind = piece.kind();
+    let role = if kind.target == Some(Target::Branch) { Role::Branch } else { Role::Address };
+    let mut field = Field::new(role, 32);
+    let from = part.map_or(0, |part| part.from);
+    for (slice, placing) in field.slices.iter_mut().zip(piece.placings()) {
+        *slice = Slice { from: placing.from + from, width: placing.width, to: placing.to };
+    }
+    field.size = form.size;
+    // The relocations for the parts of an address are numbered from the lowest part up.
+    field.relocation = (kind.relocation + part.map_or(0, |part| part.from / part.bits)).into();
+    let Some(target) = kind.target else { return field };
+    field.bits = field.used_slices().map(|slice| slice.from + slice.width).max().unwrap_or(32);
+    (field.min, field.max, field.step) = (kind.min.into(), kind.max.into(), kind.step.into());
+    field.relative = Some(relative(target));
+    field.preemptible = kind.preemptible;
+    field.codec = match kind.store {
+        Store::LongBranch => Some(&LONG_BRANCH),
+        Store::AddOrSubtract => Some(&ADD_OR_SUBTRACT),
+        Store::SignMagnitude if kind.step == 4 => Some(&WORD_OFFSET),
+        Store::SignMagnitude => Some(&BYTE_OFFSET),
+        Store::Skip => {
+            // Its codec has more to say about a target that lies behind.
+            field.min = i32::MIN.into();
+            Some(&SKIP)
+        }
+        _ => None,
+    };
+    field
+}
+
+pub fn relative(target: Target) -> Relative {
+    Relative { bias: 4, align: if target == Target::Data { 4 } else { 1 } }
+}
+
+/// The instruction as the manual draws it, with its first halfword on top.
+fn load(bytes: &[u8]) -> u32 {
+    u32::from_le_bytes([bytes[2], bytes[3], bytes[0], bytes[1]])
+}
+
+fn replace(bytes: &mut [u8], mask: u32, bits: u32) -> Result<(), Misfit> {
+    bytes.copy_from_slice(&(load(bytes) & !mask | bits).rotate_left(16).to_le_bytes());
+    Ok(())
+}
+
+fn negate_if(is_negative: bool, magnitude: u32) -> i64 {
+    if is_negative { -i64::from(magnitude) } else { magnitude.into() }
+}
+
+fn behind(distance: i64, span: Span) -> Box<Diagnostic> {
+    error(
+        span,
+        format!("the target is {} back, and this can only branch ahead", count(distance.unsigned_abs(), "byte")),
+    )
+    .help("compare with 0 and use `beq` or `bne`")
+}
+
+/// The bit that says to add an offset.
+const UP: u32 = 1 << 23;
+
+static LONG_BRANCH: Codec = Codec {
+    name: "thumb long branch",
+    write: |distance, bytes| {
+        let value = distance as u32 ^ if distance < 0 { 0 } else { 3 << 22 };
+        let high = (value >> 24 & 1) << 26 | (value >> 12 & 0x3ff) << 16;
+        replace(bytes, 0x07ff_2fff, high | (value >> 23 & 1) << 13 | (value >> 22 & 1) << 11 | value >> 1 & 0x7ff)
+    },
+    read: |bytes| {
+        let word = load(bytes);
+        let value = (word >> 13 & 1) << 23 | (word >> 11 & 1) << 22 | (word >> 16 & 0x3ff) << 12 | (word & 0x7ff) << 1;
+        if word >> 26 & 1 == 0 { i64::from(value ^ 3 << 22) } else { i64::from(value) - (1 << 24) }
+    },
+    explain: behind,
+};
+
+static BYTE_OFFSET: Codec = Codec {
+    name: "thumb byte offset",
+    write: |distance, bytes| {
+        replace(bytes, UP | 0xfff, if distance < 0 { -distance as u32 } else { UP | distance as u32 })
+    },
+    read: |bytes| negate_if(load(bytes) & UP == 0, load(bytes) & 0xfff),
+    explain: behind,
+};
+
+static WORD_OFFSET: Codec = Codec {
+    name: "thumb word offset",
+    write: |distance, bytes| {
+        replace(bytes, UP | 0xff, (distance.unsigned_abs() / 4) as u32 | if distance < 0 { 0 } else { UP })
+    },
+    read: |bytes| negate_if(load(bytes) & UP == 0, (load(bytes) & 0xff) * 4),
+    explain: behind,
+};
+
+static ADD_OR_SUBTRACT: Codec = Codec {
+    name: "thumb add or subtract",
+    write: |distance, bytes| {
+        let (value, subtract) = (distance.unsigned_abs() as u32, if distance < 0 { 0xa0 << 16 } else { 0 });
+        replace(bytes, 0x04a0_70ff, subtract | (value >> 11) << 26 | (value >> 8 & 7) << 12 | value & 0xff)
+    },
+    read: |bytes| {
+        let word = load(bytes);
+        negate_if(word >> 23 & 1 == 1, (word >> 26 & 1) << 11 | (word >> 12 & 7) << 8 | word & 0xff)
+    },
+    explain: behind,
+};
+
+static SKIP: Codec = Codec {
+    name: "thumb compare and branch",
+    write: |distance, bytes| {
+        let opcode = u16::from_le_bytes([bytes[0], bytes[1]]) & !0x02f8;
+        let halfword = match distance {
+            ..-2 => return Err(Misfit::Unencodable),
+            -2 => 0xbf00,
+            _ => opcode | (distance as u16 & 0x40) << 3 | (distance as u16 & 0x3e) << 2,
+        };
+        bytes.copy_from_slice(&halfword.to_le_bytes());
+        Ok(())
+    },
+    read: |bytes| i64::from((bytes[1] & 2) << 5 | bytes[0] >> 3 << 1),
+    explain: behind,
+};
+
+pub const PREL31: u16 = 42;
+
+/// The field of a word whose symbol has this suffix, as in `table(GOT)`.
+pub fn suffixed(name: &[u8], word: Field) -> Option<Field> {
+    let relocation = match name {
+        b"sbrel" => 9,
+        b"gotoff" => 24,
+        b"got" => 26,
+        b"target1" => 38,
+        b"target2" => 41,
+        b"prel31" => return Some(prel31()),
+        b"got_prel" => 96,
+        b"tlsgd" => 104,
+        b"tlsldm" => 105,
+        b"tlsldo" => 106,
+        b"gottpoff" => 107,
+        b"tpoff" => 108,
+        _ => return None,
+    };
+    Some(Field { relocation, preemptible: true, ..word })
+}
+
+/// A distance in the low 31 bits of a word, as unwind tables hold it.
+pub fn prel31() -> Field {
+    let mut field = Field::new(Role::Address, 31);
+    field.slices[0] = Slice { from: 0, width: 31, to: 0 };
+    let relative = Some(Relative { bias: 0, align: 1 });
+    Field { size: 4, max: (1 << 30) - 1, relative, relocation: PREL31, preemptible: true, ..field }
+}

@@ -1,0 +1,206 @@
+//! From one instruction's operands to its bytes, fixups and choices.
+//!
+//! A constant that is not known when its line is read gets a placeholder of the size that GNU as would give it. After
+//! layout the rows are tried again with the value, so a late constant has every encoding that an early one has.
+
+use wes_core::elf::is_function;
+use wes_core::{
+    Assembler, Base, Cursor, Cycles, Expr, Fallible, FieldId, Fixup, Form, Node, NodeId, OperandReader, RangeRule,
+    Span, Term, Unknown, Value, error,
+};
+
+use crate::data::text;
+use crate::matcher::{Fit, Found, Request, find, operand_of};
+use crate::mnemonic::{ALWAYS, Spelling};
+use crate::operands::{Arg, Args, Detail, Keyword, built_in};
+use crate::table::{Class, Flow, NARROW, Piece, Target, WIDE};
+use crate::{Thumb, fields, mismatch};
+
+/// An instruction whose bits wait for a constant.
+pub struct Late {
+    request: Request,
+    args: Args,
+    span: Span,
+    /// Stands for the bits.
+    node: NodeId,
+}
+
+/// The target of an `adr` that gets bit 0 if it turns out to be a function.
+pub struct Address {
+    target: Expr,
+    node: NodeId,
+}
+
+/// An expression that stands for `expr` until its node is given another.
+pub fn changeable(asm: &mut Assembler, expr: Expr) -> (Expr, NodeId) {
+    let node = asm.exprs.nodes.push(Node::Alias(expr));
+    (Expr { term: Term::Node(node), addend: 0 }, node)
+}
+
+/// A fixup that supplies all of an instruction of `size` bytes.
+pub fn whole_fixup(asm: &mut Assembler, expr: Expr, size: u8, span: Span) -> Fixup {
+    let field = asm.field(asm.cpu.data_field(u32::from(size) * 8));
+    Fixup { expr, span, offset: 0, field, rule: RangeRule::AsField }
+}
+
+impl Thumb {
+    #[inline]
+    pub(crate) fn assemble(
+        &mut self,
+        asm: &mut Assembler,
+        spelling: Spelling,
+        span: Span,
+        cursor: &mut Cursor,
+        reader: &mut dyn OperandReader,
+    ) -> Fallible {
+        self.mapping.begin_code(asm, span);
+        let entry = spelling.entry();
+        let slot = self.it.take_slot(asm, spelling, self.state, span)?;
+        let request = Request { entry, state: self.state | slot.state, size: 0, condition: spelling.condition };
+        let request = request.at_width(spelling.width);
+        self.args.clear();
+        self.keywords.read(asm, entry, cursor, reader, &mut self.args)?;
+        let (found, literal) = match find(request, &self.args) {
+            Some(found) => (found, false),
+            None if self.args.len() == 2 && self.args.has(1, Class::Literal) => {
+                (self.load_literal(asm, request, span)?, true)
+            }
+            None => return Err(mismatch::explain(request, &self.args, span, &self.selection)),
+        };
+        let form = found.fit.form;
+        if form.is_refused() {
+            return Err(error(span, text(form.refusal)).help("write `mov` with no shift"));
+        }
+        let leaves = found.fit.writes_pc || form.flow == Flow::Jump;
+        if leaves || form.flow == Flow::Call {
+            self.it.check_branch(slot, span)?;
+        }
+        self.used |= form.needs;
+        self.may_have_relaxed = found.relaxes;
+        if form.flow == Flow::It {
+            asm.emit_bytes(&self.it.open(found.fit.bits as u16, span).to_le_bytes());
+            return Ok(());
+        }
+        if literal {
+            let field = found.fit.fixup.map(|piece| self.field(asm, &found.fit, piece));
+            self.args[1].expr = self.pools.note_load(asm, self.args[1], field, span);
+        }
+        self.emit(asm, found, request, span);
+        if leaves && spelling.condition == ALWAYS && !self.args.has(0, Class::Open) {
+            self.pools.note_barrier(asm, span);
+        }
+        Ok(())
+    }
+
+    /// Turns `=value` into the address of a slot in the pool.
+    fn load_literal(&mut self, asm: &mut Assembler, request: Request, span: Span) -> Fallible<Found> {
+        let literal = self.args[1];
+        let takes_literal = request.entry.expects[1] >> Class::Literal as u16 & 1 != 0;
+        if takes_literal && matches!(literal.detail, Detail::None | Detail::MinusZero) {
+            self.args.pop();
+            let slot = self.pools.slot(asm, literal, self.args.has(0, Class::Double))?;
+            self.args.push(Class::Value, Arg { expr: slot, ..literal });
+        }
+        find(request, &self.args).ok_or_else(|| mismatch::explain(request, &self.args, span, &self.selection))
+    }
+
+    #[inline]
+    fn emit(&mut self, asm: &mut Assembler, Found { fit, narrow, relaxes }: Found, request: Request, span: Span) {
+        let size = fit.form.size;
+        if narrow.is_some() && text(request.entry.text) == "adr" {
+            let target = self.args[1].expr;
+            let (expr, node) = changeable(asm, target);
+            self.args[1].expr = expr;
+            self.addresses.push(Address { target, node });
+        }
+        let fixup = match fit.fixup {
+            Some(piece) => Some(self.fixup(asm, &fit, piece)),
+            None if fit.is_late => {
+                let (expr, node) = changeable(asm, Expr::number(0));
+                let request = request.at_width(if size == 2 { NARROW } else { WIDE });
+                self.late.push(Late { request, args: self.args, span, node });
+                Some(whole_fixup(asm, expr, size, span))
+            }
+            None => None,
+        };
+        let bytes = fit.bits.to_le_bytes();
+        let form = Form { bytes: &bytes[..size.into()], fixups: fixup.as_slice(), cycles: Cycles::default() };
+        if size == 2 || !relaxes {
+            return asm.emit_form(form);
+        }
+        // Where a constant has ruled the 16-bit form out, it is offered all the same, with no fixup, because the
+        // growth in the first sweep decides which other instructions GNU as freezes.
+        let narrow_fixup = narrow.and_then(|narrow| Some(self.fixup(asm, &narrow, narrow.fixup?)));
+        let narrow_bytes = narrow.map_or(0, |narrow| narrow.bits as u16).to_le_bytes();
+        asm.offer_form(Form { bytes: &narrow_bytes, fixups: narrow_fixup.as_slice(), ..form });
+        asm.offer_form(form);
+        asm.emit_choice();
+    }
+
+    #[inline]
+    fn field(&mut self, asm: &mut Assembler, fit: &Fit, piece: &Piece) -> FieldId {
+        let part = if let Detail::Part(part) = operand_of(piece, &self.args).detail { Some(part) } else { None };
+        *self.fields.entry((piece.placings.0, part)).or_insert_with(|| asm.field(fields::field(fit.form, piece, part)))
+    }
+
+    #[inline]
+    fn fixup(&mut self, asm: &mut Assembler, fit: &Fit, piece: &Piece) -> Fixup {
+        let Arg { mut expr, span, .. } = operand_of(piece, &self.args);
+        if expr.term == Term::None && piece.kind().target == Some(Target::Branch) {
+            // The address of a function in ROM comes with its Thumb bit.
+            expr.addend &= !1;
+        }
+        Fixup { expr, span, offset: 0, field: self.field(asm, fit, piece), rule: RangeRule::AsField }
+    }
+
+    pub(crate) fn set_thumb_bits(&self, asm: &mut Assembler) {
+        for &Address { target, node } in &self.addresses {
+            if matches!(target.term, Term::Symbol(symbol) if is_function(&asm.symbols[symbol])) {
+                asm.exprs.nodes[node] = Node::Alias(Expr { addend: target.addend | 1, ..target });
+            }
+        }
+    }
+
+    pub(crate) fn settle_late(&mut self, asm: &mut Assembler) {
+        for late in std::mem::take(&mut self.late) {
+            let node = late.node;
+            let bits = self.late_bits(asm, late);
+            if let Some(bits) = asm.diagnostics.check(bits) {
+                asm.exprs.nodes[node] = Node::Alias(Expr::number(bits.into()));
+            }
+        }
+    }
+
+    fn late_bits(&self, asm: &mut Assembler, Late { request, mut args, span, .. }: Late) -> Fallible<u32> {
+        for arg in args.iter_mut() {
+            arg.expr = Expr::number(match asm.value(arg.expr) {
+                Ok(Value { base: Base::Absolute, offset }) => offset,
+                Ok(Value { base, .. }) | Err(Unknown::Needs(base)) => return Err(not_a_constant(asm, base, arg.span)),
+                Err(why) => return Err(asm.explain(why, arg.span)),
+            });
+        }
+        match find(request, &args) {
+            Some(Found { fit, .. }) if !fit.form.is_refused() => Ok(fit.bits),
+            Some(Found { fit, .. }) => Err(error(span, text(fit.form.refusal)).help("write `mov` with no shift")),
+            None => Err(mismatch::explain_late(request, &args, span, &self.selection)),
+        }
+    }
+}
+
+#[cold]
+fn not_a_constant(asm: &Assembler, base: Base, span: Span) -> Box<wes_core::Diagnostic> {
+    let load = "load an address with `ldr r0, =name`, or with `movw` and `movt` and `:lower16:` and `:upper16:`";
+    let Base::Symbol(symbol) = base else {
+        return error(span, "this must be a constant, and is an address that the linker decides").help(load);
+    };
+    let name = asm.symbols[symbol].name;
+    if let Keyword::Register(..) = built_in(asm.names.bytes(name)) {
+        return error(span, format!("a constant must stand here, not the register `{}`", asm.names.show(name)))
+            .help("use an instruction that takes such a register here");
+    }
+    let undefined = error(span, format!("`{}` is no register and no constant of this file", asm.names.show(name)));
+    match asm.symbols.similar(symbol, &asm.names) {
+        Some(similar) => undefined.help(format!("did you mean `{similar}`?")),
+        None => undefined.help("define it with `.equ` or `.req`").help(load),
+    }
+}

@@ -1,0 +1,85 @@
+//! Thumb-2 as Cortex-M has it: ARMv6-M, ARMv7-M, ARMv7E-M and ARMv8-M, with floating point.
+//!
+//! The encodings are the rows of `tables/*.toml`. [`Thumb`] reads an instruction's operands, finds the first row that
+//! fits, and keeps what a table cannot say: the IT state, literal pools, mapping symbols, attributes and unwind tables.
+
+mod attributes;
+mod cores;
+mod decoder;
+mod directives;
+mod encoder;
+mod fields;
+mod immediate;
+mod instruction;
+mod it;
+mod mapping;
+mod matcher;
+mod mismatch;
+mod mnemonic;
+mod operands;
+mod pool;
+mod reference;
+mod table;
+mod unwind;
+
+pub use cores::Selection;
+pub use decoder::ThumbDecoder;
+pub use encoder::Thumb;
+pub use it::ImplicitIt;
+pub use reference::reference;
+
+/// The tables as they are written, one after another.
+pub const TOML: &str = concat!(
+    include_str!("../tables/operands.toml"),
+    include_str!("../tables/arithmetic.toml"),
+    include_str!("../tables/memory.toml"),
+    include_str!("../tables/float.toml"),
+    include_str!("../tables/control.toml"),
+    include_str!("../tables/dsp.toml"),
+);
+
+mod data {
+    use crate::table::*;
+
+    include!(concat!(env!("OUT_DIR"), "/table.rs"));
+
+    pub fn text(run: Run) -> &'static str {
+        &TEXT[run.range()]
+    }
+
+    impl Form {
+        #[inline]
+        pub fn pieces(&self) -> &'static [Piece] {
+            &PIECES[self.pieces.range()]
+        }
+
+        #[inline]
+        pub fn is_refused(&self) -> bool {
+            !self.refusal.range().is_empty()
+        }
+
+        #[inline]
+        pub fn suits(&self, state: Features) -> bool {
+            state & (self.needs | self.unless) == self.needs
+        }
+    }
+
+    impl Piece {
+        #[inline]
+        pub fn kind(&self) -> &'static Type {
+            &TYPES[usize::from(self.kind)]
+        }
+
+        #[inline]
+        pub fn placings(&self) -> &'static [Placing] {
+            &PLACINGS[self.placings.range()]
+        }
+    }
+
+    impl Entry {
+        #[inline]
+        pub fn forms(&self) -> &'static [Form] {
+            &FORMS[self.forms.range()]
+        }
+    }
+}

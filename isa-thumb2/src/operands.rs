@@ -1,0 +1,337 @@
+//! Reading an instruction's operands into a flat list, before any row is tried.
+//!
+//! A name is a register or a keyword only where some row of the mnemonic has one, so `bl s1` calls a function.
+
+use wes_core::{Assembler, Cursor, Expr, Fallible, Kind, Name, NameMap, Names, OperandReader, Role, Span, error};
+
+use crate::data::{WORDS, text};
+use crate::table::{Class, Entry, MOST_OPERANDS, Run};
+
+pub const SP: u8 = 13;
+pub const PC: u8 = 15;
+pub const SHIFTS: [&str; 5] = ["lsl", "lsr", "asr", "ror", "rrx"];
+pub const RRX: u8 = 4;
+
+/// The part of an address that an operand such as `:upper16:name` takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Part {
+    pub from: u8,
+    pub bits: u8,
+}
+
+const PARTS: [(&str, Part); 6] = [
+    ("lower16", Part { from: 0, bits: 16 }),
+    ("upper16", Part { from: 16, bits: 16 }),
+    ("lower0_7", Part { from: 0, bits: 8 }),
+    ("lower8_15", Part { from: 8, bits: 8 }),
+    ("upper0_7", Part { from: 16, bits: 8 }),
+    ("upper8_15", Part { from: 24, bits: 8 }),
+];
+
+/// What an operand has besides its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    None,
+    /// An index into [`SHIFTS`].
+    Shift(u8),
+    /// The value holds the bits of an `f64`.
+    Float,
+    /// It was written `-0`, which subtracts nothing.
+    MinusZero,
+    Part(Part),
+    Word(Run),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Arg {
+    /// A register's number, a list's bit for each register, or a value.
+    pub expr: Expr,
+    pub span: Span,
+    pub detail: Detail,
+}
+
+impl Arg {
+    #[inline]
+    pub const fn new(value: i64, detail: Detail, span: Span) -> Arg {
+        Arg { expr: Expr::number(value), span, detail }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Args {
+    items: [Arg; MOST_OPERANDS],
+    count: usize,
+    /// As in [`crate::table::Form`].
+    pub shape: u32,
+}
+
+impl Default for Args {
+    fn default() -> Self {
+        Self { items: [Arg::new(0, Detail::None, Span::NONE); MOST_OPERANDS], count: 0, shape: 0 }
+    }
+}
+
+impl Args {
+    /// There must be room.
+    #[inline]
+    pub fn push(&mut self, class: Class, arg: Arg) {
+        self.items[self.count] = arg;
+        self.shape |= (class as u32) << (4 * self.count);
+        self.count += 1;
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        (self.count, self.shape) = (0, 0);
+    }
+
+    #[inline]
+    pub fn pop(&mut self) {
+        self.count -= 1;
+        self.shape &= !(15 << (4 * self.count));
+    }
+
+    #[inline]
+    pub fn has(&self, position: usize, class: Class) -> bool {
+        self.shape >> (4 * position) & 15 == class as u32
+    }
+}
+
+impl std::ops::Deref for Args {
+    type Target = [Arg];
+
+    #[inline]
+    fn deref(&self) -> &[Arg] {
+        &self.items[..self.count]
+    }
+}
+
+impl std::ops::DerefMut for Args {
+    fn deref_mut(&mut self) -> &mut [Arg] {
+        &mut self.items[..self.count]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keyword {
+    None,
+    Register(Class, u8),
+    Shift(u8),
+    Word(Run),
+}
+
+/// What a name means without any `.req`.
+pub fn built_in(name: &[u8]) -> Keyword {
+    let Some(name) = str::from_utf8(name).ok().filter(|name| name.len() <= 16).map(str::to_ascii_lowercase) else {
+        return Keyword::None;
+    };
+    let digits = name.get(1..).unwrap_or_default();
+    let number = digits.parse::<u8>().ok().filter(|_| digits == "0" || !digits.starts_with('0'));
+    let core = |number| Keyword::Register(Class::Core, number);
+    match (name.bytes().next(), number) {
+        (Some(b'r'), Some(number @ 0..16)) => return core(number),
+        (Some(b'a'), Some(number @ 1..=4)) => return core(number - 1),
+        (Some(b'v'), Some(number @ 1..=8)) => return core(number + 3),
+        (Some(b's'), Some(number @ 0..32)) => return Keyword::Register(Class::Single, number),
+        (Some(b'd'), Some(number @ 0..32)) => return Keyword::Register(Class::Double, number),
+        _ => {}
+    }
+    let register = ["sb", "sl", "fp", "ip", "sp", "lr", "pc"].iter().position(|known| *known == name);
+    let shift = SHIFTS.iter().position(|known| *known == name).or((name == "asl").then_some(0));
+    match (register, shift) {
+        (Some(index), _) => core(9 + index as u8),
+        _ if name == "wr" => core(7),
+        (_, Some(kind)) => Keyword::Shift(kind as u8),
+        _ => WORDS.iter().find(|word| text(word.text) == name).map_or(Keyword::None, |word| Keyword::Word(word.text)),
+    }
+}
+
+/// The meanings of the names seen so far, with those that `.req` gave.
+#[derive(Default)]
+pub struct Keywords(pub NameMap<Keyword>);
+
+impl Keywords {
+    #[inline]
+    pub fn of(&mut self, name: Name, names: &Names) -> Keyword {
+        self.0.get_or_insert_with(name, || built_in(names.bytes(name)))
+    }
+
+    /// The meaning of the next token.
+    #[inline]
+    pub fn peek(&mut self, cursor: &Cursor, names: &Names) -> Keyword {
+        match cursor.rest().first() {
+            Some(token) if token.kind == Kind::NAME => self.of(token.name(), names),
+            _ => Keyword::None,
+        }
+    }
+
+    pub fn register(&mut self, cursor: &mut Cursor, names: &Names) -> Fallible<(Class, u8)> {
+        let Keyword::Register(class, number) = self.peek(cursor, names) else {
+            return Err(cursor.unexpected("a register", names));
+        };
+        cursor.skip(1);
+        Ok((class, number))
+    }
+
+    /// Reads `{r0, r4-r7}`, and gives the class of its registers and a bit for each.
+    pub fn list(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(Class, u32)> {
+        cursor.expect(b'{', &asm.names)?;
+        let (mut members, mut list_class) = (0u32, None);
+        loop {
+            let start = cursor.peek().span;
+            let (class, first) = self.register(cursor, &asm.names)?;
+            let (last_class, last) = if cursor.eat(b'-') { self.register(cursor, &asm.names)? } else { (class, first) };
+            let span = start.to(cursor.previous());
+            if class != last_class || class != *list_class.get_or_insert(class) {
+                return Err(error(span, "a list holds registers of one kind").help("use one instruction for each kind"));
+            }
+            if last < first {
+                return Err(error(span, "this range runs backwards").help("put the lower register first"));
+            }
+            let range = (u32::MAX >> (31 - last)) & (u32::MAX << first);
+            if members >> first != 0 {
+                let fault = if members & range == 0 { "is out of order" } else { "is in the list already" };
+                let help = "registers are transferred in the order of their numbers, each once";
+                asm.diagnostics.push(error(span, format!("this register {fault}")).help(help).warning());
+            }
+            members |= range;
+            if !cursor.eat(b',') {
+                cursor.expect(b'}', &asm.names)?;
+                return Ok((class, members));
+            }
+        }
+    }
+
+    /// Reads all the operands of an instruction into `args`, which starts empty.
+    #[inline]
+    pub fn read(
+        &mut self,
+        asm: &mut Assembler,
+        entry: &Entry,
+        cursor: &mut Cursor,
+        reader: &mut dyn OperandReader,
+        args: &mut Args,
+    ) -> Fallible {
+        let mut needs_operand = !cursor.at_end();
+        while needs_operand || !cursor.at_end() {
+            let start = cursor.peek().span;
+            let Some(&expects) = entry.expects.get(args.len()) else {
+                return Err(error(cursor.span(), "no instruction has this many operands").help("remove these"));
+            };
+            let class = match cursor.kind() {
+                Kind(b'[') if needs_operand || args.has(args.len() - 1, Class::Double) => Class::Open,
+                _ if needs_operand => {
+                    let (class, expr, detail) = self.operand(asm, expects, cursor, reader)?;
+                    args.push(class, Arg { expr, detail, span: start.to(cursor.previous()) });
+                    needs_operand = cursor.eat(b',');
+                    continue;
+                }
+                Kind(b']') => Class::Close,
+                Kind(b'!') => Class::Writeback,
+                _ => return Err(cursor.unexpected("`,` or the end of the instruction", &asm.names)),
+            };
+            cursor.skip(1);
+            args.push(class, Arg::new(0, Detail::None, start));
+            needs_operand = class == Class::Open || cursor.eat(b',');
+        }
+        Ok(())
+    }
+
+    /// `expects` has a bit for each class that some row has here.
+    #[inline]
+    fn operand(
+        &mut self,
+        asm: &mut Assembler,
+        expects: u16,
+        cursor: &mut Cursor,
+        reader: &mut dyn OperandReader,
+    ) -> Fallible<(Class, Expr, Detail)> {
+        let expected = |class: Class| expects >> class as u16 & 1 != 0;
+        if cursor.kind() == Kind(b'+') && cursor.kind_at(1) == Kind::NAME {
+            cursor.skip(1);
+        }
+        let is_value_wrong = !expected(Class::Value);
+        let (class, number, detail) = match (self.peek(cursor, &asm.names), cursor.kind()) {
+            (Keyword::Register(class, number), _) if is_value_wrong || expected(class) => (class, number, Detail::None),
+            (Keyword::Shift(RRX), _) if is_value_wrong || expected(Class::Shift) => {
+                (Class::Shift, 0, Detail::Shift(RRX))
+            }
+            (Keyword::Shift(kind), _) if is_value_wrong || expected(Class::Shift) => {
+                cursor.skip(1);
+                match self.peek(cursor, &asm.names) {
+                    Keyword::Register(Class::Core, number) => (Class::ShiftRegister, number, Detail::Shift(kind)),
+                    _ => return Ok((Class::Shift, value(asm, cursor, reader)?.0, Detail::Shift(kind))),
+                }
+            }
+            (Keyword::Word(word), _) if expected(Class::Word) => (Class::Word, 0, Detail::Word(word)),
+            (_, Kind::NAME) if is_value_wrong && expected(Class::Word) && !expected(Class::Core) => {
+                (Class::Word, 0, Detail::None)
+            }
+            // A coprocessor may go by its number alone.
+            (_, Kind::NUMBER) if is_value_wrong && expected(Class::Word) => {
+                match built_in(format!("p{}", cursor.peek().value).as_bytes()) {
+                    Keyword::Word(word) => (Class::Word, 0, Detail::Word(word)),
+                    _ => (Class::Word, 0, Detail::None),
+                }
+            }
+            (_, Kind(b'{')) if expected(Class::Option) => {
+                cursor.skip(1);
+                let (expr, detail) = value(asm, cursor, reader)?;
+                cursor.expect(b'}', &asm.names)?;
+                return Ok((Class::Option, expr, detail));
+            }
+            (_, Kind(b'{')) => {
+                let (class, members) = self.list(asm, cursor)?;
+                let class = match class {
+                    Class::Single => Class::SingleList,
+                    Class::Double => Class::DoubleList,
+                    _ => Class::List,
+                };
+                return Ok((class, Expr::number(members.into()), Detail::None));
+            }
+            _ => {
+                let class = if cursor.eat(b'=') { Class::Literal } else { Class::Value };
+                let (expr, detail) = value(asm, cursor, reader)?;
+                return Ok((class, expr, detail));
+            }
+        };
+        cursor.skip(1);
+        Ok((class, Expr::number(number.into()), detail))
+    }
+}
+
+/// Reads an immediate or an address, with or without `#`.
+#[inline]
+fn value(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReader) -> Fallible<(Expr, Detail)> {
+    cursor.eat(b'#');
+    let mut detail = Detail::None;
+    match *cursor.rest() {
+        [number] if number.kind == Kind::NUMBER => return Ok((Expr::number(cursor.take().value), detail)),
+        [number, ..] if number.kind == Kind::FLOAT => return Ok((Expr::number(cursor.take().value), Detail::Float)),
+        [sign, number, ..] if number.kind == Kind::FLOAT && (sign.is(b'-') || sign.is(b'+')) => {
+            cursor.skip(2);
+            return Ok((Expr::number(number.value ^ if sign.is(b'-') { i64::MIN } else { 0 }), Detail::Float));
+        }
+        [sign, zero, ..] if sign.is(b'-') && zero.kind == Kind::NUMBER && zero.value == 0 => detail = Detail::MinusZero,
+        [open, name, close, ..] if open.is(b':') && name.kind == Kind::NAME && close.is(b':') => {
+            let written = asm.names.bytes(name.name());
+            let part = PARTS.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(written));
+            let unknown = || {
+                error(name.span, format!("there is no part `:{}:` of an address", asm.names.show(name.name())))
+                    .help(format!("choose {}", wes_core::text::alternatives(PARTS.map(|part| part.0))))
+            };
+            detail = Detail::Part(part.ok_or_else(unknown)?.1);
+            cursor.skip(3);
+        }
+        _ => {}
+    }
+    let expr = reader.operand(asm, cursor, Role::Immediate)?.expr;
+    // A call goes through the procedure linkage table if it has to, whether or not it says so.
+    if let [open, name, close] = *cursor.rest()
+        && (open.is(b'(') && name.kind == Kind::NAME && close.is(b')'))
+        && asm.names.bytes(name.name()).eq_ignore_ascii_case(b"plt")
+    {
+        cursor.skip(3);
+    }
+    Ok((expr, detail))
+}

@@ -1,0 +1,174 @@
+//! Literal pools: the constants that `ldr r0, =value` loads, each section's kept until `.ltorg` or its end.
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashMap;
+use wes_core::elf::TEMPORARY;
+use wes_core::text::{count, number};
+use wes_core::{
+    Assembler, Diagnostic, Expr, Fallible, FieldId, Fill, Location, Node, NodeId, RangeRule, ScopeId, SectionId, Span,
+    SymbolId, error,
+};
+
+use crate::Thumb;
+use crate::instruction::changeable;
+use crate::matcher::as_word;
+use crate::operands::Arg;
+
+struct Pool {
+    start: SymbolId,
+    /// `None` is a word that aligns the doubleword after it, and that a later word may take.
+    words: Vec<Option<(Expr, Span)>>,
+    spare: Vec<usize>,
+    /// The first word of each constant, and whether it has two.
+    slots: HashMap<(Expr, bool), usize>,
+    align: u32,
+}
+
+struct Load {
+    location: Location,
+    slot: Expr,
+    /// Stands for the slot in the load's fixups.
+    node: NodeId,
+    /// That of its widest form.
+    field: FieldId,
+    span: Span,
+}
+
+#[derive(Default)]
+pub struct Pools {
+    pending: BTreeMap<SectionId, Pool>,
+    loads: Vec<Load>,
+    /// The ends of the instructions that never fall through, while a pool is pending.
+    barriers: Vec<(Location, Span)>,
+}
+
+impl Pool {
+    fn add_word(&mut self, word: Expr, span: Span) -> usize {
+        let index = if self.spare.is_empty() { self.words.len() } else { self.spare.remove(0) };
+        self.words.resize(self.words.len().max(index + 1), None);
+        self.words[index] = Some((word, span));
+        index
+    }
+
+    fn add_doubleword(&mut self, value: i64, span: Span) -> usize {
+        if self.words.len() % 2 == 1 {
+            self.spare.push(self.words.len());
+            self.words.push(None);
+        }
+        self.align = 8;
+        for half in [value as i32, (value >> 32) as i32].map(|half| Expr::number(half.into())) {
+            self.slots.entry((half, false)).or_insert(self.words.len());
+            self.words.push(Some((half, span)));
+        }
+        self.words.len() - 2
+    }
+}
+
+impl Pools {
+    /// The address at which the current section's next pool will hold a value.
+    pub fn slot(&mut self, asm: &mut Assembler, Arg { expr, span, .. }: Arg, is_double: bool) -> Fallible<Expr> {
+        let value = match expr.as_number() {
+            None if is_double => {
+                return Err(error(span, "a 64-bit literal must be a number that is known here").help("define it above"));
+            }
+            Some(value) if !is_double => Expr::number(as_word(value).map(i64::from).ok_or_else(|| {
+                error(span, format!("{} does not fit in a register", number(value))).help("mask it with 0xffffffff")
+            })?),
+            _ => expr,
+        };
+        let pool = self.pending.entry(asm.current_section()).or_insert_with(|| {
+            let start = asm.symbols.add_unlisted(ScopeId::GLOBAL, asm.names.intern(b"$pool"), span);
+            asm.symbols[start].attributes = TEMPORARY;
+            Pool { start, words: Vec::new(), spare: Vec::new(), slots: HashMap::new(), align: 4 }
+        });
+        let index = pool.slots.get(&(value, is_double)).copied().unwrap_or_else(|| {
+            let index = if is_double { pool.add_doubleword(value.addend, span) } else { pool.add_word(value, span) };
+            pool.slots.insert((value, is_double), index);
+            index
+        });
+        Ok(Expr::symbol(pool.start).plus(4 * index as i64))
+    }
+
+    /// Remembers a load that comes next, and gives the expression for its fixups.
+    pub fn note_load(&mut self, asm: &mut Assembler, slot: Arg, field: Option<FieldId>, span: Span) -> Expr {
+        let (expr, node) = changeable(asm, slot.expr);
+        let (location, span) = (asm.here(), span.to(slot.span));
+        self.loads.extend(field.map(|field| Load { location, slot: slot.expr, node, field, span }));
+        expr
+    }
+
+    #[inline]
+    pub fn note_barrier(&mut self, asm: &Assembler, span: Span) {
+        if !self.pending.is_empty() {
+            self.barriers.push((asm.here(), span));
+        }
+    }
+
+    /// After layout: reports the loads that cannot reach their pools.
+    pub fn check_reach(&self, asm: &mut Assembler) {
+        for load in &self.loads {
+            let (field, address) = (asm.fields()[load.field], asm.address(load.location).offset);
+            let Ok(slot) = asm.value(load.slot) else { continue };
+            let distance = field.distance(slot.offset, address);
+            if distance > field.max && !asm.diagnostics.stopped() {
+                // The slot keeps its place in its pool, wherever that goes, and the pool may need aligning.
+                let reach = slot.offset - distance + field.max - load.slot.addend - 2;
+                asm.diagnostics.push(self.out_of_reach(asm, load, distance, field.max, address..reach));
+                // This leaves the fixup to a linker that will not run, which spares a second message.
+                asm.exprs.nodes[load.node] = Node::Alias(Expr::number(0));
+            }
+        }
+    }
+
+    #[cold]
+    fn out_of_reach(
+        &self,
+        asm: &Assembler,
+        load: &Load,
+        distance: i64,
+        limit: i64,
+        reach: std::ops::Range<i64>,
+    ) -> Box<Diagnostic> {
+        let distance = count(distance.unsigned_abs(), "byte");
+        let far = error(load.span, format!("the literal pool is {distance} ahead; the limit is {limit}"));
+        let in_reach = |(location, _): &&(Location, Span)| {
+            location.section == load.location.section && reach.contains(&(asm.address(*location).offset - 1))
+        };
+        let line = |span: Span| asm.sources.line(span.start).map_or(0, |(_, line)| line);
+        match self.barriers.iter().rfind(in_reach) {
+            Some(&(_, span)) => far
+                .label(span, "execution never falls through this")
+                .help(format!("put `.ltorg` after line {}", line(span))),
+            None => far.help(format!(
+                "no branch or return is in reach, so put `b 1f; .ltorg; 1:` after line {}",
+                line(load.span)
+            )),
+        }
+    }
+}
+
+impl Thumb {
+    /// Emits the current section's pool, if it has one.
+    pub(crate) fn flush_pool(&mut self, asm: &mut Assembler) -> Fallible {
+        let Some(pool) = self.pools.pending.remove(&asm.current_section()) else { return Ok(()) };
+        let span = asm.symbols[pool.start].span;
+        self.it.close_implicit();
+        self.mapping.begin_data(asm);
+        asm.align(pool.align, u32::MAX, Fill::byte(0), span)?;
+        asm.define_label(pool.start, span)?;
+        let field = asm.field(asm.cpu.data_field(32));
+        for (word, span) in pool.words.into_iter().map(|word| word.unwrap_or((Expr::number(0), span))) {
+            asm.emit_value(field, word, RangeRule::AsField, span);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn flush_all_pools(&mut self, asm: &mut Assembler) {
+        while let Some(&section) = self.pools.pending.keys().next() {
+            asm.switch_section(section);
+            let flushed = self.flush_pool(asm);
+            asm.diagnostics.check(flushed);
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Operands that are text and not tokens: those of macro calls, `.macro`, `.irp` and `.ifc`.
+
+use std::io::Write;
+
+use wes_core::{Cursor, Fallible, Span};
+
+use super::Reader;
+use super::lexer::{LEXICON, Lexer, character, skip_comment, string};
+use crate::shared::scanner::Scanner;
+
+/// The rest of a statement as GNU as sees it: with no comments, with character constants as numbers, and with a blank
+/// only where it keeps two words apart. So `1 + 2` is one argument, and `1 2` is two.
+pub fn squeezed(scanner: &mut Scanner) -> Vec<u8> {
+    let is_wordy = |byte: u8| LEXICON.continues_name(byte) || b"#[]{}\"'".contains(&byte);
+    let (mut text, mut has_blank) = (Vec::new(), false);
+    loop {
+        let (start, byte) = (scanner.at, scanner.peek(0));
+        match *scanner.rest() {
+            [] | [b'\n' | b';' | b'@', ..] => return text,
+            [b' ' | b'\t' | b'\r' | 0x0c, ..] => scanner.at += 1,
+            [b'/', b'/' | b'*', ..] => drop(skip_comment(scanner)),
+            _ => {
+                if std::mem::take(&mut has_blank)
+                    && text.last().is_some_and(|&last| is_wordy(last))
+                    && (is_wordy(byte) || byte == b'\\')
+                {
+                    text.push(b' ');
+                }
+                match byte {
+                    b'\'' => drop(write!(text, "{}", character(scanner).unwrap_or(0))),
+                    b'"' => {
+                        drop(string(scanner, &mut Vec::new()));
+                        text.extend_from_slice(&scanner.line[start..scanner.at]);
+                    }
+                    _ => {
+                        scanner.at += if scanner.rest().starts_with(b"\\@") { 2 } else { 1 };
+                        text.extend_from_slice(&scanner.line[start..scanner.at]);
+                    }
+                }
+                continue;
+            }
+        }
+        has_blank = true;
+    }
+}
+
+/// Takes a name, which may be empty.
+pub fn name<'a>(scanner: &mut Scanner<'a>) -> &'a [u8] {
+    scanner.take_while(|byte| LEXICON.continues_name(byte))
+}
+
+/// Skips what separates two arguments.
+pub fn separator(scanner: &mut Scanner) {
+    scanner.skip_blanks();
+    scanner.eat(b',');
+    scanner.skip_blanks();
+}
+
+/// Takes a text in quotes, without them. Two quotes stand for one.
+fn quoted(scanner: &mut Scanner, out: &mut Vec<u8>) {
+    loop {
+        let start = scanner.at;
+        let is_closed = string(scanner, &mut Vec::new()).is_ok();
+        out.extend_from_slice(&scanner.line[start + 1..scanner.at - usize::from(is_closed)]);
+        if scanner.peek(0) != b'"' {
+            return;
+        }
+        out.push(b'"');
+    }
+}
+
+/// Takes a text in angle brackets, without them. `!` makes the next character plain.
+fn bracketed(scanner: &mut Scanner, out: &mut Vec<u8>) {
+    let mut depth = 0u32;
+    scanner.at += 1;
+    while let Some(byte) = scanner.take() {
+        match byte {
+            b'!' => {
+                out.extend(scanner.take());
+                continue;
+            }
+            b'>' if depth == 0 => return,
+            b'>' => depth -= 1,
+            b'<' => depth += 1,
+            _ => {}
+        }
+        out.push(byte);
+    }
+}
+
+impl Reader<'_> {
+    /// Takes one argument from [`squeezed`] text, which stands at `span`.
+    pub(super) fn argument(&mut self, scanner: &mut Scanner, span: Span) -> Fallible<Vec<u8>> {
+        let (mut text, is_alternate) = (Vec::new(), self.macros.is_alternate);
+        match scanner.peek(0) {
+            b'"' if !is_alternate => quoted(scanner, &mut text),
+            b'<' if is_alternate => bracketed(scanner, &mut text),
+            b'%' if is_alternate => {
+                scanner.at += 1;
+                text = self.evaluated(scanner, span)?.to_string().into();
+            }
+            _ => {
+                let (start, mut depth) = (scanner.at, 0u32);
+                while let Some(&byte) = scanner.rest().first() {
+                    match byte {
+                        b',' => break,
+                        b' ' if depth == 0 => break,
+                        b'<' if is_alternate => break,
+                        b'"' => {
+                            drop(string(scanner, &mut Vec::new()));
+                            continue;
+                        }
+                        b'(' | b'[' => depth += 1,
+                        b')' | b']' => depth = depth.saturating_sub(1),
+                        _ => {}
+                    }
+                    scanner.at += 1;
+                }
+                text.extend_from_slice(&scanner.line[start..scanner.at]);
+            }
+        }
+        Ok(text)
+    }
+
+    /// Takes an expression, and gives its value.
+    fn evaluated(&mut self, scanner: &mut Scanner, span: Span) -> Fallible<i64> {
+        let mut tokens = Vec::new();
+        scanner.tokens(&Lexer, &mut self.asm.names, &mut tokens);
+        let starts: Vec<u32> = tokens.iter_mut().map(|token| std::mem::replace(&mut token.span, span).start).collect();
+        let cursor = &mut Cursor::new(&tokens, span);
+        let (value, _) = self.expressions.number(&mut self.asm, cursor)?;
+        if let Some(&next) = starts.get(tokens.len() - cursor.rest().len()) {
+            scanner.seek(next);
+        }
+        Ok(value)
+    }
+}

@@ -1,0 +1,346 @@
+//! The directives that emit data or padding.
+
+use wes_core::elf::{SHF_EXECINSTR, TEMPORARY, dependency};
+use wes_core::{
+    Base, BinaryOp, Cursor, Cycles, Expr, Fallible, Field, FieldId, Fill, Fixup, Form, Kind, Node, RangeRule, Span,
+    Term, Token, error,
+};
+
+use super::Reader;
+use super::expression::label_behind;
+use super::keywords::Directive;
+use super::lexer::{Lexer, float_text, skip_space, string};
+use crate::shared::include;
+use crate::shared::pratt::Grammar;
+use crate::shared::scanner::Scanner;
+
+/// A byte takes -256 to 255, so that `~0x80` fits.
+const RULE: RangeRule = RangeRule::Complemented;
+
+/// The bits of the nearest half-precision number.
+fn half_precision(value: f64) -> u16 {
+    let exponent = (value.abs().log2().floor() as i32).clamp(-14, 16);
+    let significand = (value.abs() * 2f64.powi(10 - exponent)).round_ties_even().min(4096.0) as i32;
+    let magnitude = if value.is_nan() { 0x7fff } else { (((exponent + 14) << 10) + significand).min(0x7c00) };
+    magnitude as u16 | u16::from(value.is_sign_negative()) << 15
+}
+
+impl Reader<'_> {
+    /// Calls `item` for each of some operands that commas separate. There may be none.
+    #[inline(always)]
+    fn each(&mut self, cursor: &mut Cursor, mut item: impl FnMut(&mut Self, &mut Cursor) -> Fallible) -> Fallible {
+        self.encoder.begin_data(&mut self.asm);
+        let mut has_more = !cursor.at_end();
+        while has_more {
+            item(self, cursor)?;
+            has_more = cursor.eat(b',');
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn integers(&mut self, size: u8, cursor: &mut Cursor) -> Fallible {
+        self.each(cursor, |reader, cursor| {
+            if cursor.kind_at(1) == Kind(b'(') && size == 4 && reader.suffixed_word(cursor)? {
+                return Ok(());
+            }
+            // An empty operand is a zero.
+            let (expr, span) = match cursor.kind() {
+                Kind::COMMA | Kind::END => (Expr::number(0), cursor.previous()),
+                _ => reader.expressions.expression(&mut reader.asm, cursor)?,
+            };
+            if expr != Expr::number(0) {
+                reader.require_contents(span)?;
+            }
+            let mut field = reader.data.field(&mut reader.asm, size);
+            if let (Term::Node(node), 4) = (expr.term, size)
+                && let Node::Binary(BinaryOp::Subtract, Expr { term: Term::Symbol(target), .. }, ..) =
+                    reader.asm.exprs.nodes[node]
+                && reader.asm.symbols[target].attributes & TEMPORARY == 0
+            {
+                field = reader.distance_field(field);
+            }
+            reader.asm.emit_value(field, expr, RULE, span);
+            Ok(())
+        })
+    }
+
+    /// The distance to a symbol is left to the object's writer or the linker, as it may be weak or a function.
+    #[inline(never)]
+    fn distance_field(&mut self, word: FieldId) -> FieldId {
+        self.asm.field(Field { always_relocated: true, ..self.asm.fields()[word] })
+    }
+
+    /// Emits a word such as `table(GOT) + 4`, if one comes next.
+    #[inline(never)]
+    fn suffixed_word(&mut self, cursor: &mut Cursor) -> Fallible<bool> {
+        let length = cursor.rest().iter().take_while(|token| token.kind != Kind::COMMA).count();
+        let [target, _, suffix, close, rest @ ..] = &cursor.rest()[..length] else { return Ok(false) };
+        if !matches!(target.kind, Kind::NAME | Kind::STRING) || suffix.kind != Kind::NAME || !close.is(b')') {
+            return Ok(false);
+        }
+        let name = self.asm.names.bytes(suffix.name()).to_ascii_lowercase();
+        let field = self.encoder.suffixed_field(&mut self.asm, &name).ok_or_else(|| {
+            error(suffix.span, "there is no such kind of relocation")
+                .help("some are `GOT`, `GOTOFF`, `target1` and `prel31`")
+        })?;
+        let tokens: Vec<Token> = [target].into_iter().chain(rest).copied().collect();
+        let plain = &mut Cursor::new(&tokens, cursor.previous());
+        let (expr, span) = self.expressions.expression(&mut self.asm, plain)?;
+        plain.expect_end(&self.asm.names)?;
+        self.require_contents(span)?;
+        self.asm.emit_value(field, expr, RULE, span);
+        cursor.skip(length);
+        Ok(true)
+    }
+
+    /// `.rel31 bit, target`
+    pub(super) fn rel31(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (bit, span) = self.expressions.number(&mut self.asm, cursor)?;
+        let field = self.encoder.suffixed_field(&mut self.asm, b"prel31").filter(|_| matches!(bit, 0 | 1));
+        let field = field.ok_or_else(|| error(span, "the top bit must be 0 or 1"))?;
+        cursor.expect(b',', &self.asm.names)?;
+        let (expr, span) = self.expressions.expression(&mut self.asm, cursor)?;
+        self.require_contents(span)?;
+        self.encoder.begin_data(&mut self.asm);
+        let fixups = &[Fixup { expr, span, offset: 0, field, rule: RangeRule::AsField }];
+        self.asm.emit_form(Form { bytes: &((bit as u32) << 31).to_le_bytes(), fixups, cycles: Cycles::default() });
+        Ok(())
+    }
+
+    /// `.reloc place, R_ARM_NONE, symbol`, which keeps a linker from dropping the symbol's section.
+    pub(super) fn relocation(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (place, _) = self.expressions.expression(&mut self.asm, cursor)?;
+        cursor.expect(b',', &self.asm.names)?;
+        let kind = cursor.expect_kind(Kind::NAME, "a kind of relocation", &self.asm.names)?;
+        let is_elsewhere =
+            label_behind(&self.asm, place).is_some_and(|(_, at, _)| at.section != self.asm.current_section());
+        if !self.asm.names.bytes(kind.name()).ends_with(b"_NONE") || is_elsewhere {
+            return Err(error(
+                kind.span,
+                "wes supports `.reloc` only for the relocation `NONE`, in the current section",
+            )
+            .help("write the datum or instruction with the symbol as its operand"));
+        }
+        if cursor.eat(b',') {
+            let (expr, span) = self.expressions.expression(&mut self.asm, cursor)?;
+            let fixups = &[Fixup { expr, span, offset: 0, field: self.asm.field(dependency()), rule: RULE }];
+            self.asm.emit_form(Form { bytes: &[], fixups, cycles: Cycles::default() });
+        }
+        Ok(())
+    }
+
+    /// Reads a number of up to 128 bits.
+    pub(super) fn octas(&mut self, cursor: &mut Cursor) -> Fallible {
+        self.each(cursor, |reader, cursor| {
+            let span = cursor.peek().span;
+            let value = match long_number(&reader.asm, cursor) {
+                Some(value) => value,
+                None => i128::from(reader.expressions.number(&mut reader.asm, cursor)?.0) as u128,
+            };
+            reader.emit_plain(&value.to_le_bytes(), span)
+        })
+    }
+
+    #[inline]
+    fn emit_plain(&mut self, bytes: &[u8], span: Span) -> Fallible {
+        if bytes.iter().any(|&byte| byte != 0) {
+            self.require_contents(span)?;
+        }
+        self.asm.emit_bulk(bytes, span)
+    }
+
+    #[inline(always)]
+    pub(super) fn leb128(&mut self, encode: fn(i64, &mut Vec<u8>), cursor: &mut Cursor) -> Fallible {
+        self.each(cursor, |reader, cursor| {
+            let (expr, span) = reader.expressions.expression(&mut reader.asm, cursor)?;
+            reader.require_contents(span)?;
+            reader.asm.emit_computed(expr, encode, span);
+            Ok(())
+        })
+    }
+
+    /// Fails unless the statement ends here.
+    fn expect_end(&mut self, scanner: &mut Scanner, expected: &str) -> Fallible {
+        match scanner.token(&Lexer, &mut self.asm.names, Kind::END) {
+            Some(token) => Err(Cursor::new(&[token], token.span).unexpected(expected, &self.asm.names)),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn floats(&mut self, size: u8, scanner: &mut Scanner) -> Fallible {
+        self.encoder.begin_data(&mut self.asm);
+        loop {
+            skip_space(scanner);
+            let (start, text) = (scanner.at, float_text(scanner));
+            if scanner.at == start {
+                return self.expect_end(scanner, "a floating-point number");
+            }
+            // GNU as sets every bit of a NaN's significand.
+            let nan = |bits: u64, is_nan: bool| if is_nan { bits | u64::MAX >> (65 - 8 * size) } else { bits };
+            let bits = match size {
+                2 => text.parse().map(|value| half_precision(value).into()),
+                4 => text.parse().map(|value: f32| nan(value.to_bits().into(), value.is_nan())),
+                _ => text.parse().map(|value: f64| nan(value.to_bits(), value.is_nan())),
+            };
+            let span = scanner.span_from(start);
+            let bits: u64 = bits
+                .map_err(|_| error(span, "this is no floating-point number").help("write one such as 1.5 or -2e10"))?;
+            self.emit_plain(&bits.to_le_bytes()[..size.into()], span)?;
+            skip_space(scanner);
+            if !scanner.eat(b',') {
+                return self.expect_end(scanner, "`,` or the end of the statement");
+            }
+        }
+    }
+
+    /// Strings that no comma separates are one string.
+    pub(super) fn strings(&mut self, size: u8, is_terminated: bool, scanner: &mut Scanner) -> Fallible {
+        self.encoder.begin_data(&mut self.asm);
+        let mut bytes = std::mem::take(&mut self.scratch);
+        loop {
+            skip_space(scanner);
+            let start = scanner.at;
+            bytes.clear();
+            while scanner.peek(0) == b'"' {
+                string(scanner, &mut bytes).map_err(|why| error(scanner.span_from(start), why))?;
+                skip_space(scanner);
+            }
+            bytes.extend((is_terminated && scanner.at > start).then_some(0));
+            if size > 1 {
+                bytes = bytes
+                    .iter()
+                    .flat_map(|&byte| u64::from(byte).to_le_bytes().into_iter().take(size.into()))
+                    .collect();
+            }
+            self.emit_plain(&bytes, scanner.span_from(start))?;
+            if !scanner.eat(b',') {
+                self.scratch = bytes;
+                return self.expect_end(scanner, "a string in double quotes");
+            }
+        }
+    }
+
+    /// Reads what to fill with, if a comma and a value come next.
+    fn optional_fill(&mut self, size: u8, cursor: &mut Cursor) -> Fallible<Option<Fill>> {
+        if !cursor.eat(b',') || matches!(cursor.kind(), Kind::COMMA | Kind::END) {
+            return Ok(None);
+        }
+        let (value, span) = self.expressions.number(&mut self.asm, cursor)?;
+        if value != 0 {
+            self.require_contents(span)?;
+        }
+        // Erased flash is often written as a whole word of ones.
+        let value = if value == 0xffff_ffff && size < 4 { -1 } else { value };
+        self.data.fill(&mut self.asm, size, value, RULE, span).map(Some)
+    }
+
+    /// `.space count, value`
+    pub(super) fn space(&mut self, size: u8, cursor: &mut Cursor) -> Fallible {
+        let (count, span) = self.expressions.expression(&mut self.asm, cursor)?;
+        let fill = self.optional_fill(size, cursor)?.unwrap_or(Fill::byte(0));
+        self.encoder.begin_data(&mut self.asm);
+        self.asm.emit_space(count, size.into(), fill, span)
+    }
+
+    /// `.fill count, size, value`. Only the low four bytes of the value count.
+    pub(super) fn fill(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (count, span) = self.expressions.expression(&mut self.asm, cursor)?;
+        let size = if cursor.eat(b',') { self.expressions.number(&mut self.asm, cursor)?.0 } else { 1 };
+        let Ok(size @ 0..=8) = u8::try_from(size) else {
+            return Err(
+                error(cursor.previous(), "the size must be 0 to 8 bytes").help("the order is count, size, value")
+            );
+        };
+        let value = if cursor.eat(b',') { self.expressions.number(&mut self.asm, cursor)?.0 } else { 0 };
+        if value != 0 {
+            self.require_contents(span)?;
+        }
+        self.encoder.begin_data(&mut self.asm);
+        let fill = Fill::Pattern { bytes: u64::from(value as u32).to_le_bytes(), size: size.max(1) };
+        self.asm.emit_space(count, size.into(), fill, span)
+    }
+
+    /// `.nop size`: at least one instruction, and that many bytes.
+    pub(super) fn nops(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
+        let size: u16 = if cursor.at_end() { 0 } else { self.expressions.count(&mut self.asm, cursor, "the size")? };
+        let nop = self.encoder.lookup(b"nop").ok_or_else(|| error(span, "this CPU has no `nop`"))?;
+        let (start, _) = (self.asm.offset(self.asm.here()), self.input.charge(size.into(), span)?);
+        loop {
+            self.instruction(nop, span, &mut Cursor::new(&[], span))?;
+            if self.asm.offset(self.asm.here()).saturating_sub(start) >= size.into() || start == u32::MAX {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `.incbin "file", skip, count`
+    pub(super) fn include_bytes(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (span, file) = (cursor.span(), self.find_file(cursor)?);
+        let mut optional = || cursor.eat(b',').then(|| self.expressions.number(&mut self.asm, cursor)).transpose();
+        let (skip, count) = (optional()?.map_or(0, |(skip, _)| skip), optional()?.map(|(count, _)| count));
+        self.require_contents(span)?;
+        self.encoder.begin_data(&mut self.asm);
+        include::emit_binary(&mut self.asm, file, skip, count.filter(|&count| count != 0), span)
+    }
+
+    /// `.balign boundary, fill, most`
+    pub(super) fn align(&mut self, directive: Directive, span: Span, cursor: &mut Cursor) -> Fallible {
+        let is_given = !matches!(cursor.kind(), Kind::END | Kind::COMMA) && directive != Directive::Even;
+        let (amount, place) = if is_given { self.expressions.number(&mut self.asm, cursor)? } else { (0, span) };
+        let power = |power: i64| u32::try_from(power).ok().and_then(|power| 1u32.checked_shl(power));
+        let (boundary, fill_size) = match directive {
+            Directive::Even => (Some(2), 1),
+            Directive::Align { is_power: true, fill_size } => (power(amount), fill_size),
+            Directive::Align { fill_size, .. } => (u32::try_from(amount).ok().map(|bytes| bytes.max(1)), fill_size),
+            _ => (power(if amount == 0 { 2 } else { amount }), 1),
+        };
+        let boundary = boundary.filter(|boundary| boundary.is_power_of_two()).ok_or_else(|| {
+            error(place, format!("nothing can be aligned to {amount} here"))
+                .help("`.balign` takes a power of two, and `.align` and `.p2align` its exponent, up to 31")
+        })?;
+        let fill = self.optional_fill(fill_size, cursor)?.or((directive == Directive::Even).then_some(Fill::byte(0)));
+        let most =
+            if cursor.eat(b',') { self.expressions.count(&mut self.asm, cursor, "the most to skip")? } else { 0 };
+        if boundary == 1 {
+            return Ok(());
+        }
+        let most = if most == 0 { u32::MAX } else { most };
+        let fill = match fill {
+            None if self.asm.header(self.asm.current_section()).attributes & SHF_EXECINSTR != 0 => {
+                self.encoder.begin_code_padding(&mut self.asm, most < boundary - 1)
+            }
+            _ => {
+                self.encoder.begin_data(&mut self.asm);
+                fill.unwrap_or(Fill::byte(0))
+            }
+        };
+        self.expressions.end_run(&self.asm);
+        self.asm.align(boundary, most, fill, span)
+    }
+
+    /// `.org address, fill`. A number counts from the section's start.
+    pub(super) fn org(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (mut goal, span) = self.expressions.expression(&mut self.asm, cursor)?;
+        let fill = self.optional_fill(1, cursor)?.unwrap_or(Fill::byte(0));
+        let (is_floating, start) =
+            (self.asm.address(self.asm.here()).base != Base::Absolute, Term::Section(self.asm.current_section()));
+        if is_floating && self.asm.estimate(goal).is_ok_and(|goal| goal.base == Base::Absolute) {
+            goal = self.asm.exprs.binary(BinaryOp::Add, Expr { term: start, addend: 0 }, goal, span)?;
+        }
+        self.encoder.begin_data(&mut self.asm);
+        self.expressions.end_run(&self.asm);
+        self.asm.pad_to(goal, fill, span)
+    }
+}
+
+/// Takes a number that is all of an operand, and may have up to 128 bits.
+pub fn long_number(asm: &wes_core::Assembler, cursor: &mut Cursor) -> Option<u128> {
+    let text = str::from_utf8(asm.sources.bytes(cursor.peek().span)).ok()?;
+    let value = match text.strip_prefix("0x") {
+        _ if !matches!(cursor.kind_at(1), Kind::COMMA | Kind::END) => None,
+        Some(digits) => u128::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok().filter(|_| !text.starts_with('0')),
+    };
+    value.inspect(|_| cursor.skip(1))
+}

@@ -1,0 +1,303 @@
+//! Expressions, and which of them GNU as knows to be numbers while it reads.
+//!
+//! That matters because an instruction whose operand is not yet a number stays wide. The difference of two labels is
+//! a number only if they are in one *run*: no alignment and no instruction that might have relaxed lies between them.
+
+use std::rc::Rc;
+
+use wes_core::elf::TEMPORARY;
+use wes_core::{
+    Assembler, Base, BinaryOp, Binding, Cursor, Definition, Expr, Fallible, Id, Kind, Location, Name, NameMap,
+    Notation, Operand, OperandReader, RangeRule, Role, ScopeId, Span, SymbolId, Term, Token, UnaryOp, Width, error,
+    limits,
+};
+
+use super::lexer::{BACKWARD, EXCLUSIVE_OR, FORWARD};
+use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, gives_truth, parse};
+
+/// Stands for `a ! b`, which is `a | ~b`.
+const OR_NOT: BinaryOp = BinaryOp::LogicalXor;
+
+/// The labels that one number names.
+#[derive(Clone, Copy, Default)]
+struct Numbered {
+    last: Option<SymbolId>,
+    next: Option<SymbolId>,
+}
+
+#[derive(Default)]
+pub struct Expressions {
+    pub dot: Name,
+    numbered: NameMap<Numbered>,
+    /// The run of each label, and the one that each section has reached.
+    label_runs: Vec<u32>,
+    section_runs: Vec<u32>,
+    /// The expressions of `.eqv`, which are read again at each use.
+    formulas: Vec<Rc<[Token]>>,
+    formula_of: NameMap<u32>,
+    formula_work: u64,
+    /// The value is needed at once, so an undefined symbol equals only itself.
+    is_testing: bool,
+}
+
+#[inline]
+fn slot(values: &mut Vec<u32>, index: usize) -> &mut u32 {
+    if values.len() <= index {
+        values.resize(index + 64, 0);
+    }
+    &mut values[index]
+}
+
+/// Finds or adds the symbol of a name.
+#[inline(always)]
+pub fn symbol(asm: &mut Assembler, name: Name, span: Span) -> SymbolId {
+    asm.symbols.find(ScopeId::GLOBAL, name).unwrap_or_else(|| {
+        let id = asm.symbols.add_version(ScopeId::GLOBAL, name, span);
+        if let [b'.', b'L' | b'.', ..] = asm.names.bytes(name) {
+            asm.symbols[id].attributes = TEMPORARY;
+        }
+        id
+    })
+}
+
+/// Reads a symbol's name, which may be in quotes.
+#[inline]
+pub fn read_symbol(asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
+    if !matches!(cursor.kind(), Kind::NAME | Kind::STRING) {
+        return Err(cursor.unexpected("a symbol's name", &asm.names));
+    }
+    let token = cursor.take();
+    Ok((symbol(asm, token.name(), token.span), token.span))
+}
+
+/// The label that an expression is a fixed distance from, with its place and that distance.
+#[inline]
+pub fn label_behind(asm: &Assembler, mut expr: Expr) -> Option<(SymbolId, Location, i64)> {
+    /// Symbols that are defined as one another may form a circle.
+    const STEPS: usize = 64;
+    for _ in 0..STEPS {
+        let Term::Symbol(id) = expr.term else { return None };
+        match asm.symbols[id].definition {
+            Definition::Label(location) => return Some((id, location, expr.addend)),
+            Definition::Expr(inner) => expr = inner.plus(expr.addend),
+            _ => return None,
+        }
+    }
+    None
+}
+
+fn unnamed(asm: &mut Assembler, name: Name, span: Span) -> SymbolId {
+    let id = asm.symbols.add_unlisted(ScopeId::GLOBAL, name, span);
+    asm.symbols[id].attributes = TEMPORARY;
+    id
+}
+
+impl Expressions {
+    pub fn new(asm: &mut Assembler) -> Self {
+        Self { dot: asm.names.intern(b"."), ..Self::default() }
+    }
+
+    #[inline]
+    pub fn end_run(&mut self, asm: &Assembler) {
+        *slot(&mut self.section_runs, asm.current_section().index()) += 1;
+    }
+
+    #[inline]
+    pub fn define_label(&mut self, asm: &mut Assembler, id: SymbolId, span: Span) -> Fallible {
+        asm.define_label(id, span)?;
+        *slot(&mut self.label_runs, id.index()) = *slot(&mut self.section_runs, asm.current_section().index());
+        Ok(())
+    }
+
+    /// `1:`
+    pub fn define_numbered(&mut self, asm: &mut Assembler, digits: Name, span: Span) -> Fallible<SymbolId> {
+        let id = self.numbered.get(digits).unwrap_or_default().next.unwrap_or_else(|| unnamed(asm, digits, span));
+        self.numbered.insert(digits, Numbered { last: Some(id), next: None });
+        self.define_label(asm, id, span).map(|()| id)
+    }
+
+    pub fn define_formula(&mut self, name: Name, tokens: &[Token]) {
+        self.formula_of.insert(name, self.formulas.len() as u32);
+        self.formulas.push(tokens.into());
+    }
+
+    /// Reads an expression whose value is needed at once.
+    #[inline]
+    pub fn number(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(i64, Span)> {
+        self.is_testing = true;
+        let read = self.expression(asm, cursor);
+        self.is_testing = false;
+        let (expr, span) = read?;
+        Ok((expr.as_number().map_or_else(|| asm.number_now(expr, span), Ok)?, span))
+    }
+
+    /// As [`Expressions::number`], for one that must be from 0 to what the type holds. `what` names it.
+    #[inline]
+    pub fn count<T: TryFrom<u64>>(&mut self, asm: &mut Assembler, cursor: &mut Cursor, what: &str) -> Fallible<T> {
+        let (value, span) = self.number(asm, cursor)?;
+        let count = u64::try_from(value).ok().and_then(|value| T::try_from(value).ok());
+        count.ok_or_else(|| error(span, format!("{what} cannot be {value}")))
+    }
+
+    /// Reports references to numbered labels that never came.
+    pub fn finish(&self, asm: &mut Assembler) {
+        for (digits, id) in self.numbered.iter().filter_map(|(digits, labels)| Some((digits, labels.next?))) {
+            let (digits, span) = (asm.names.show(digits), asm.symbols[id].span);
+            let missing = error(span, format!("there is no label `{digits}:` after this"));
+            asm.diagnostics.push(missing.help(format!("add one, or write `{digits}b` for one before it")).fatal());
+        }
+    }
+
+    #[inline(never)]
+    fn unusual_atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
+        let Token { kind, span, .. } = cursor.peek();
+        let name = cursor.peek().name();
+        let id = match (kind, self.formula_of.get(name)) {
+            (Kind::NAME, _) if name == self.dot => {
+                let id = unnamed(asm, name, span);
+                self.define_label(asm, id, span).map(|()| id)?
+            }
+            (Kind::NAME | Kind::STRING, Some(formula)) => {
+                let tokens = self.formulas[formula as usize].clone();
+                self.formula_work += 4 * tokens.len() as u64;
+                if self.formula_work > limits::EXPANSION_WORK {
+                    return Err(error(span, "the symbols of `.eqv` pass the limit on expansion").fatal());
+                }
+                cursor.skip(1);
+                return parse(self, asm, &mut Cursor::new(&tokens, span), 0, nesting.deeper(span)?);
+            }
+            (Kind::NAME | Kind::STRING, None) => symbol(asm, name, span),
+            (BACKWARD, _) => self.numbered.get(name).and_then(|labels| labels.last).ok_or_else(|| {
+                let digits = asm.names.show(name);
+                error(span, format!("there is no label `{digits}:` before this"))
+                    .help(format!("add one, or write `{digits}f` for one after it"))
+            })?,
+            (FORWARD, _) => {
+                let mut labels = self.numbered.get(name).unwrap_or_default();
+                let id = *labels.next.get_or_insert_with(|| unnamed(asm, name, span));
+                self.numbered.insert(name, labels);
+                id
+            }
+            (Kind::FLOAT, _) => {
+                return Err(error(span, "a floating-point number cannot stand here").help("`.float` emits one"));
+            }
+            _ => return Err(cursor.unexpected("a value", &asm.names)),
+        };
+        cursor.skip(1);
+        Ok(asm.reference(id))
+    }
+
+    #[inline]
+    fn distance(&self, asm: &Assembler, left: Expr, right: Expr) -> Option<i64> {
+        if left.term == right.term {
+            return Some(left.addend.wrapping_sub(right.addend));
+        }
+        let ((to, end, beyond_end), (from, start, beyond_start)) =
+            (label_behind(asm, left)?, label_behind(asm, right)?);
+        let (end, start) = (asm.address(end), asm.address(start));
+        let is_fixed = end.base == start.base
+            && self.label_runs.get(to.index()) == self.label_runs.get(from.index())
+            && [to, from].iter().all(|&id| asm.symbols[id].binding != Binding::Weak);
+        is_fixed.then(|| end.plus(beyond_end).offset.wrapping_sub(start.plus(beyond_start).offset))
+    }
+}
+
+impl Grammar for Expressions {
+    #[inline]
+    fn infix(&self, token: &Token) -> Option<Infix> {
+        use BinaryOp::*;
+        let (op, level) = match token.kind {
+            Kind(b'*') => (Multiply, 6),
+            Kind(b'/') => (Divide, 6),
+            Kind(b'%') => (Remainder, 6),
+            Kind::SHIFT_LEFT => (ShiftLeft, 6),
+            Kind::SHIFT_RIGHT => (LogicalShiftRight, 6),
+            Kind(b'|') => (Or, 5),
+            Kind(b'&') => (And, 5),
+            Kind(b'^') | EXCLUSIVE_OR => (Xor, 5),
+            Kind(b'!') => (OR_NOT, 5),
+            Kind(b'+') => (Add, 4),
+            Kind(b'-') => (Subtract, 4),
+            Kind::EQUAL => (Equal, 3),
+            Kind::NOT_EQUAL => (NotEqual, 3),
+            Kind(b'<') => (Less, 3),
+            Kind(b'>') => (Greater, 3),
+            Kind::LESS_EQUAL => (LessEqual, 3),
+            Kind::GREATER_EQUAL => (GreaterEqual, 3),
+            Kind::LOGICAL_AND => (LogicalAnd, 2),
+            Kind::LOGICAL_OR => (LogicalOr, 1),
+            _ => return None,
+        };
+        Some(Infix { op, level, grouping: Grouping::Left })
+    }
+
+    #[inline]
+    fn prefix(&self, token: &Token) -> Option<Prefix> {
+        let op = match token.kind {
+            Kind(b'-') => Some(UnaryOp::Negate),
+            Kind(b'~') => Some(UnaryOp::Complement),
+            Kind(b'!') | EXCLUSIVE_OR => Some(UnaryOp::LogicalNot),
+            Kind(b'+') => None,
+            _ => return None,
+        };
+        Some(Prefix { op, level: 7 })
+    }
+
+    #[inline(always)]
+    fn atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
+        match cursor.peek() {
+            Token { kind: Kind::NUMBER, .. } => Ok(Expr::number(cursor.take().value)),
+            token if token.kind == Kind::NAME && token.name() != self.dot && self.formulas.is_empty() => {
+                let id = symbol(asm, cursor.take().name(), token.span);
+                Ok(asm.reference(id))
+            }
+            _ => self.unusual_atom(asm, cursor, nesting),
+        }
+    }
+
+    fn unary(&mut self, asm: &mut Assembler, op: UnaryOp, operand: Expr, span: Span) -> Fallible<Expr> {
+        let once = asm.exprs.unary(op, operand, span)?;
+        // Before a value, `!!` is `!` twice.
+        if span.end - span.start == 2 { asm.exprs.unary(op, once, span) } else { Ok(once) }
+    }
+
+    #[inline]
+    fn binary(&mut self, asm: &mut Assembler, op: BinaryOp, left: Expr, right: Expr, span: Span) -> Fallible<Expr> {
+        match op {
+            BinaryOp::Subtract => match self.distance(asm, left, right) {
+                Some(distance) => Ok(Expr::number(distance)),
+                None => asm.exprs.binary(op, left, right, span),
+            },
+            OR_NOT => {
+                let inverted = asm.exprs.unary(UnaryOp::Complement, right, span)?;
+                asm.exprs.binary(BinaryOp::Or, left, inverted, span)
+            }
+            _ if !gives_truth(op) || matches!(op, BinaryOp::LogicalAnd | BinaryOp::LogicalOr) => {
+                asm.exprs.binary(op, left, right, span)
+            }
+            _ => {
+                if self.is_testing
+                    && matches!(op, BinaryOp::Equal | BinaryOp::NotEqual)
+                    && let (Ok(left), Ok(right)) = (asm.value(left), asm.value(right))
+                    && matches!((left.base, right.base), (Base::Symbol(_), _) | (_, Base::Symbol(_)))
+                {
+                    return Ok(Expr::number(-i64::from((left == right) == (op == BinaryOp::Equal))));
+                }
+                let holds = asm.exprs.binary(op, left, right, span)?;
+                asm.exprs.unary(UnaryOp::Negate, holds, span)
+            }
+        }
+    }
+}
+
+impl OperandReader for Expressions {
+    fn notation(&self) -> Notation {
+        Notation::default()
+    }
+
+    #[inline]
+    fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, _: Role) -> Fallible<Operand> {
+        let (expr, span) = self.expression(asm, cursor)?;
+        Ok(Operand { expr, span, width: Width::ByValue, rule: RangeRule::AsField })
+    }
+}

@@ -1,0 +1,205 @@
+//! What the first word of a statement means.
+
+use wes_core::{Binding, Mnemonic};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keyword {
+    Instruction(Mnemonic),
+    Directive(Directive),
+    /// One of the CPU's directives, by its place in their list.
+    OfCpu(u16),
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Directive {
+    /// Each size is in bytes.
+    Integers(u8),
+    Octa,
+    Floats(u8),
+    Strings {
+        size: u8,
+        is_terminated: bool,
+    },
+    Leb128 {
+        is_signed: bool,
+    },
+    Rel31,
+    Space(u8),
+    Fill,
+    Nop,
+    Incbin,
+    Align {
+        is_power: bool,
+        fill_size: u8,
+    },
+    /// As `.p2align`, but 0 means a word.
+    DefaultAlign,
+    Even,
+    Org,
+    Reloc,
+
+    Section,
+    PushSection,
+    PopSection,
+    Previous,
+    /// `.text`, `.data` or `.bss`.
+    Standard,
+    Subsection,
+    Struct,
+    Ident,
+
+    Set,
+    Equiv,
+    Eqv,
+    Bind(Binding),
+    Visibility(u8),
+    Type,
+    Size,
+    Common {
+        is_local: bool,
+    },
+    WeakRef,
+
+    If(Test),
+    ElseIf,
+    Else,
+    EndIf,
+    Macro,
+    EndMacro,
+    ExitMacro,
+    PurgeMacro,
+    AlternateMacros(bool),
+    Repeat,
+    Iterate {
+        by_character: bool,
+    },
+    EndRepeat,
+    Include,
+    End,
+
+    File,
+    Loc,
+    LineMarker,
+    Cfi(Cfi),
+
+    Error,
+    Warning,
+    Print,
+    Fail,
+    Listing(bool),
+    /// It changes nothing in an object.
+    Inert,
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Test {
+    /// Whether it holds for a negative value, for zero and for a positive one.
+    Sign([bool; 3]),
+    Defined(bool),
+    Blank(bool),
+    SameText(bool),
+    SameString(bool),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cfi {
+    Sections,
+    StartProc,
+    EndProc,
+    DefCfa,
+    DefCfaRegister,
+    DefCfaOffset,
+    AdjustCfaOffset,
+    Offset,
+    RelOffset,
+    ValOffset,
+    Register,
+    Restore,
+    Undefined,
+    SameValue,
+    RememberState,
+    RestoreState,
+    ReturnColumn,
+    SignalFrame,
+    Escape,
+    Personality,
+    Lsda,
+}
+
+/// Each directive after its names, which lack their dots.
+#[rustfmt::skip]
+const DIRECTIVES: &[(&str, Directive)] = {
+    use Directive::*;
+    &[
+        ("byte dc.b", Integers(1)), ("2byte hword short dc dc.w", Integers(2)),
+        ("4byte word long int dc.l dc.a", Integers(4)), ("8byte quad", Integers(8)), ("octa", Octa),
+        ("float16", Floats(2)), ("float single dc.s", Floats(4)), ("double dc.d", Floats(8)),
+        ("ascii", Strings { size: 1, is_terminated: false }),
+        ("asciz string string8", Strings { size: 1, is_terminated: true }),
+        ("string16", Strings { size: 2, is_terminated: true }), ("string32", Strings { size: 4, is_terminated: true }),
+        ("string64", Strings { size: 8, is_terminated: true }),
+        ("uleb128", Leb128 { is_signed: false }), ("sleb128", Leb128 { is_signed: true }), ("rel31", Rel31),
+        ("space skip zero ds.b dcb.b", Space(1)), ("ds ds.w dcb dcb.w", Space(2)), ("ds.l ds.s dcb.l", Space(4)),
+        ("ds.d", Space(8)), ("fill", Fill), ("nop", Nop), ("incbin", Incbin), ("align", DefaultAlign), ("even", Even),
+        ("p2align", Align { is_power: true, fill_size: 1 }), ("balign", Align { is_power: false, fill_size: 1 }),
+        ("p2alignw", Align { is_power: true, fill_size: 2 }), ("balignw", Align { is_power: false, fill_size: 2 }),
+        ("p2alignl", Align { is_power: true, fill_size: 4 }), ("balignl", Align { is_power: false, fill_size: 4 }),
+        ("org", Org), ("reloc", Reloc),
+
+        ("section sect", Section), ("pushsection", PushSection), ("popsection", PopSection), ("previous", Previous),
+        ("text data bss", Standard), ("subsection", Subsection), ("struct offset", Struct), ("ident", Ident),
+
+        ("set equ", Set), ("equiv", Equiv), ("eqv", Eqv), ("global globl xdef", Bind(Binding::Global)),
+        ("weak", Bind(Binding::Weak)), ("local", Bind(Binding::Local)), ("internal", Visibility(1)),
+        ("hidden", Visibility(2)), ("protected", Visibility(3)), ("type", Type), ("size", Size),
+        ("comm common", Common { is_local: false }), ("lcomm", Common { is_local: true }), ("weakref", WeakRef),
+
+        ("if ifne", If(Test::Sign([true, false, true]))), ("ifeq", If(Test::Sign([false, true, false]))),
+        ("iflt", If(Test::Sign([true, false, false]))), ("ifle", If(Test::Sign([true, true, false]))),
+        ("ifgt", If(Test::Sign([false, false, true]))), ("ifge", If(Test::Sign([false, true, true]))),
+        ("ifdef", If(Test::Defined(true))), ("ifndef ifnotdef", If(Test::Defined(false))),
+        ("ifb", If(Test::Blank(true))), ("ifnb", If(Test::Blank(false))),
+        ("ifc", If(Test::SameText(true))), ("ifnc", If(Test::SameText(false))),
+        ("ifeqs", If(Test::SameString(true))), ("ifnes", If(Test::SameString(false))),
+        ("elseif", ElseIf), ("else elsec", Else), ("endif endc", EndIf),
+        ("macro", Macro), ("endm", EndMacro), ("exitm mexit", ExitMacro), ("purgem", PurgeMacro),
+        ("altmacro", AlternateMacros(true)), ("noaltmacro", AlternateMacros(false)), ("rept rep", Repeat),
+        ("irp irep", Iterate { by_character: false }), ("irpc irepc", Iterate { by_character: true }),
+        ("endr", EndRepeat), ("include", Include), ("end", End),
+
+        ("file", File), ("loc", Loc), ("linefile", LineMarker),
+        ("cfi_sections", Cfi(self::Cfi::Sections)), ("cfi_startproc", Cfi(self::Cfi::StartProc)),
+        ("cfi_endproc", Cfi(self::Cfi::EndProc)), ("cfi_def_cfa", Cfi(self::Cfi::DefCfa)),
+        ("cfi_def_cfa_register", Cfi(self::Cfi::DefCfaRegister)), ("cfi_def_cfa_offset", Cfi(self::Cfi::DefCfaOffset)),
+        ("cfi_adjust_cfa_offset", Cfi(self::Cfi::AdjustCfaOffset)), ("cfi_offset", Cfi(self::Cfi::Offset)),
+        ("cfi_rel_offset", Cfi(self::Cfi::RelOffset)), ("cfi_val_offset", Cfi(self::Cfi::ValOffset)),
+        ("cfi_register", Cfi(self::Cfi::Register)), ("cfi_restore", Cfi(self::Cfi::Restore)),
+        ("cfi_undefined", Cfi(self::Cfi::Undefined)), ("cfi_same_value", Cfi(self::Cfi::SameValue)),
+        ("cfi_remember_state", Cfi(self::Cfi::RememberState)), ("cfi_restore_state", Cfi(self::Cfi::RestoreState)),
+        ("cfi_return_column", Cfi(self::Cfi::ReturnColumn)), ("cfi_signal_frame", Cfi(self::Cfi::SignalFrame)),
+        ("cfi_escape", Cfi(self::Cfi::Escape)), ("cfi_personality", Cfi(self::Cfi::Personality)),
+        ("cfi_lsda", Cfi(self::Cfi::Lsda)),
+
+        ("error err abort", Error), ("warning", Warning), ("print", Print), ("fail", Fail),
+        ("list", Listing(true)), ("nolist", Listing(false)),
+        ("extern xref func endfunc addrsig addrsig_sym line title sbttl ttl psize eject page nopage plen llen spc", Inert),
+        ("symver stabs stabn stabd desc version linkonce vtable_entry vtable_inherit gnu_attribute tls_common mri nops \
+          attach_to_group loc_mark_labels bundle_align_mode bundle_lock bundle_unlock extend ldouble packed bfloat16 \
+          float16_format dc.x dcb.d dcb.s dcb.x ds.p ds.x rva cfi_label cfi_window_save cfi_val_encoded_addr", Unsupported),
+    ]
+};
+
+/// `name` is in lower case, with its dot.
+pub fn find_directive(name: &[u8]) -> Option<Directive> {
+    let name = name.strip_prefix(b".")?;
+    let has_name = |names: &str| names.as_bytes().split(|&byte| byte == b' ').any(|known| known == name);
+    DIRECTIVES.iter().find(|(names, _)| has_name(names)).map(|&(_, directive)| directive)
+}
+
+/// With their dots.
+pub fn directive_names() -> impl Iterator<Item = String> {
+    let usable = DIRECTIVES.iter().filter(|(_, directive)| *directive != Directive::Unsupported);
+    usable.flat_map(|(names, _)| names.split(' ')).map(|name| format!(".{name}"))
+}

@@ -1,0 +1,257 @@
+//! The tokens of GNU as. The scanner's line is all of a frame's text; whatever ends a statement counts as a comment.
+
+use wes_core::{Kind, Name, Names};
+
+use crate::shared::literal::digits;
+use crate::shared::scanner::{Class, Dialect, Lexeme, Lexicon, Scanner, named};
+
+/// `1b` and `1f`. The value is the name of the digits.
+pub const BACKWARD: Kind = Kind::private(1);
+pub const FORWARD: Kind = Kind::private(2);
+/// `!!`
+pub const EXCLUSIVE_OR: Kind = Kind::private(3);
+
+/// The bytes of UTF-8 and Latin-1 are letters.
+const HIGH: [u8; 128] = {
+    let (mut bytes, mut index) = ([0; 128], 0);
+    while index < 128 {
+        bytes[index] = 128 + index as u8;
+        index += 1;
+    }
+    bytes
+};
+
+pub static LEXICON: Lexicon = Lexicon::new(&[
+    (b"<<", Kind::SHIFT_LEFT),
+    (b">>", Kind::SHIFT_RIGHT),
+    (b"==", Kind::EQUAL),
+    (b"!=", Kind::NOT_EQUAL),
+    (b"<>", Kind::NOT_EQUAL),
+    (b"<=", Kind::LESS_EQUAL),
+    (b">=", Kind::GREATER_EQUAL),
+    (b"&&", Kind::LOGICAL_AND),
+    (b"||", Kind::LOGICAL_OR),
+    (b"!!", EXCLUSIVE_OR),
+])
+.with(Class::Letter, b".")
+.with(Class::Letter, &HIGH)
+.with(Class::Literal, b"\"'/$")
+.with(Class::Comment, b"\n;@")
+.with(Class::Invalid, b"\\")
+.in_names(b".$", true)
+.in_names(&HIGH, true);
+
+pub struct Lexer;
+
+impl Dialect for Lexer {
+    #[inline]
+    fn lexicon(&self) -> &Lexicon {
+        &LEXICON
+    }
+
+    #[inline]
+    fn literal(&self, scanner: &mut Scanner, names: &mut Names, _: Kind) -> Lexeme {
+        match scanner.peek(0) {
+            b'0'..=b'9' => number(scanner, names),
+            _ => other_literal(scanner, names),
+        }
+    }
+
+    fn stray(&self, _: u8) -> Option<&'static str> {
+        Some("no macro parameter has the name after this `\\`; if more text follows a name, put `\\()` between them")
+    }
+}
+
+#[inline(never)]
+fn other_literal(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
+    match (scanner.peek(0), scanner.peek(1)) {
+        (b'"', _) => {
+            let mut bytes = Vec::new();
+            string(scanner, &mut bytes)?;
+            named(Kind::STRING, names.intern(&bytes))
+        }
+        (b'\'', _) => Ok((Kind::NUMBER, character(scanner)?.into())),
+        (b'/', b'/' | b'*') => skip_comment(scanner).map(|()| (Kind::END, 0)),
+        (b'$', next) if LEXICON.class(next) == Class::Letter => named(Kind::NAME, scanner.intern_name(&LEXICON, names)),
+        // `$` marks an immediate as `#` does.
+        (first, _) => {
+            scanner.at += 1;
+            Ok((Kind(if first == b'$' { b'#' } else { first }), 0))
+        }
+    }
+}
+
+/// Goes to the end of the line, and stops before its line feed.
+#[inline]
+pub fn skip_line(scanner: &mut Scanner) {
+    scanner.at += memchr::memchr(b'\n', scanner.rest()).unwrap_or(scanner.rest().len());
+}
+
+/// Skips a comment that starts with `//` or `/*`.
+pub fn skip_comment(scanner: &mut Scanner) -> Result<(), String> {
+    if scanner.peek(1) == b'/' {
+        skip_line(scanner);
+        return Ok(());
+    }
+    let end = memchr::memmem::find(&scanner.rest()[2..], b"*/");
+    scanner.at += end.map_or(scanner.rest().len(), |end| end + 4);
+    end.map(drop).ok_or_else(|| "this comment has no closing `*/`".into())
+}
+
+/// Skips blanks and comments in `/* */`.
+pub fn skip_space(scanner: &mut Scanner) {
+    scanner.skip_blanks();
+    while scanner.rest().starts_with(b"/*") && skip_comment(scanner).is_ok() {
+        scanner.skip_blanks();
+    }
+}
+
+/// Goes to whatever ends the statement, without making tokens.
+pub fn skip_statement(scanner: &mut Scanner) {
+    loop {
+        scanner.take_while(|byte| !matches!(byte, b'\n' | b';' | b'@' | b'"' | b'\'' | b'/' | b'\\'));
+        match *scanner.rest() {
+            [b'"', ..] => drop(string(scanner, &mut Vec::new())),
+            [b'\'', ..] => drop(character(scanner)),
+            [b'/', b'/' | b'*', ..] => drop(skip_comment(scanner)),
+            [b'\\', b'@', ..] => scanner.at += 2,
+            [b'/' | b'\\', ..] => scanner.at += 1,
+            _ => return,
+        }
+    }
+}
+
+/// Goes from whatever ends a statement to the start of the next.
+#[inline(always)]
+pub fn end_statement(scanner: &mut Scanner) {
+    if scanner.peek(0) == b'@' {
+        skip_line(scanner);
+    }
+    scanner.take();
+}
+
+/// The name that a label's digits go by.
+pub fn label_digits(text: &[u8], names: &mut Names) -> Name {
+    names.intern(&text[text.iter().position(|&digit| digit != b'0').unwrap_or(text.len() - 1)..])
+}
+
+#[inline(always)]
+fn number(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
+    let rest = scanner.rest();
+    let is_hexadecimal = rest.starts_with(b"0x");
+    let (radix, start) = if is_hexadecimal { (16, 2) } else { (10, 0) };
+    let (mut value, mut end) = (0u64, start);
+    while let Some(digit) = rest.get(end).and_then(|&byte| char::from(byte).to_digit(radix)) {
+        (value, end) = (value.wrapping_mul(radix.into()).wrapping_add(digit.into()), end + 1);
+    }
+    let is_plain = if is_hexadecimal { end > 2 } else { rest[0] != b'0' || end == 1 };
+    if is_plain && end <= 18 && !LEXICON.continues_name(scanner.peek(end)) {
+        scanner.at += end;
+        return Ok((Kind::NUMBER, value as i64));
+    }
+    unusual_number(scanner, names)
+}
+
+#[inline(never)]
+fn unusual_number(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
+    let (start, text) = (*scanner, scanner.take_name(&LEXICON));
+    let is_decimal = |text: &[u8]| text.iter().all(u8::is_ascii_digit);
+    // C's headers leave their suffixes behind.
+    let unsuffixed = &text[..text.len() - text.iter().rev().take_while(|byte| b"uUlL".contains(byte)).count()];
+    let value = match unsuffixed {
+        [label @ .., b'b'] if is_decimal(label) => return named(BACKWARD, label_digits(label, names)),
+        [label @ .., b'f'] if is_decimal(label) => return named(FORWARD, label_digits(label, names)),
+        [b'0', b'x' | b'X', body @ ..] => digits(body, 16, None),
+        [b'0', b'b' | b'B', body @ ..] => digits(body, 2, None),
+        [b'0', ..] if is_decimal(unsuffixed) => {
+            digits(unsuffixed, 8, None).map_err(|why| format!("{why}; a leading 0 means octal"))
+        }
+        _ if is_decimal(unsuffixed) => digits(unsuffixed, 10, None),
+        _ => {
+            let mut ahead = start;
+            match float_text(&mut ahead).parse::<f64>() {
+                Ok(value) => {
+                    *scanner = ahead;
+                    return Ok((Kind::FLOAT, value.to_bits() as i64));
+                }
+                Err(_) => digits(unsuffixed, 10, None),
+            }
+        }
+    };
+    Ok((Kind::NUMBER, value?))
+}
+
+/// Takes what may be a floating-point number, and gives it without any prefix such as `0f`.
+pub fn float_text<'a>(scanner: &mut Scanner<'a>) -> &'a str {
+    if scanner.peek(0) == b'0' && b"fFdDrReEsShH".contains(&scanner.peek(1)) {
+        scanner.at += 2;
+    }
+    let start = scanner.at;
+    let _ = scanner.eat(b'-') || scanner.eat(b'+');
+    let body = scanner.take_while(|byte| LEXICON.continues_name(byte));
+    if matches!(body, [.., b'e' | b'E']) && (scanner.eat(b'-') || scanner.eat(b'+')) {
+        scanner.take_while(|byte| byte.is_ascii_digit());
+    }
+    str::from_utf8(&scanner.line[start..scanner.at]).unwrap_or_default()
+}
+
+fn control_character(letter: u8) -> u8 {
+    match letter {
+        b'b' => 8,
+        b't' => 9,
+        b'n' => 10,
+        b'f' => 12,
+        b'r' => 13,
+        _ => letter,
+    }
+}
+
+/// Reads `'a`, `'a'` or `'\n'`.
+pub fn character(scanner: &mut Scanner) -> Result<u8, String> {
+    scanner.at += 1;
+    let (value, length) = match *scanner.rest() {
+        [] | [b'\n', ..] | [b'\\', b'\n', ..] => return Err("a character must follow this quote".into()),
+        [b'\\', letter, ..] => (control_character(letter), 2),
+        [byte, ..] => (byte, 1),
+    };
+    scanner.at += length;
+    scanner.eat(b'\'');
+    Ok(value)
+}
+
+/// Appends the bytes of the string that starts here.
+#[inline]
+pub fn string(scanner: &mut Scanner, out: &mut Vec<u8>) -> Result<(), String> {
+    scanner.at += 1;
+    loop {
+        out.extend_from_slice(scanner.take_while(|byte| !matches!(byte, b'"' | b'\\' | b'\n')));
+        match *scanner.rest() {
+            [b'"', ..] => {
+                scanner.at += 1;
+                return Ok(());
+            }
+            [b'\\', _, ..] => out.push(escape(scanner)),
+            _ => return Err("this string has no closing `\"`".into()),
+        }
+    }
+}
+
+/// A code is cut to its low byte, and a letter that is no escape stands for itself.
+fn escape(scanner: &mut Scanner) -> u8 {
+    let code = |digits: &[u8], radix: u8| {
+        let digit = |byte: u8| char::from(byte).to_digit(16).unwrap_or(0) as u8;
+        digits.iter().fold(0u8, |value, &byte| value.wrapping_mul(radix).wrapping_add(digit(byte)))
+    };
+    let (letter, rest) = (scanner.peek(1), &scanner.rest()[1..]);
+    scanner.at += 2;
+    match letter {
+        b'0'..=b'9' => {
+            let length = rest.iter().take(3).take_while(|byte| byte.is_ascii_digit()).count();
+            scanner.at += length - 1;
+            code(&rest[..length], 8)
+        }
+        b'x' | b'X' => code(scanner.take_while(|byte| byte.is_ascii_hexdigit()), 16),
+        b'v' => 11,
+        _ => control_character(letter),
+    }
+}

@@ -1,0 +1,368 @@
+//! Macros, `.rept`, `.irp` and `.irpc`. Their bodies are text, and may start or end in the middle of a line.
+
+use std::io::Write;
+use std::rc::Rc;
+
+use wes_core::text::{alternatives, brief, count};
+use wes_core::{Cursor, Fallible, Kind, Name, NameMap, Span, Via, error};
+
+use super::Reader;
+use super::arguments::{name, separator, squeezed};
+use super::keywords::Keyword;
+use super::lexer::{LEXICON, end_statement, skip_line, skip_space, skip_statement};
+use crate::shared::input::{Frame, TextBlock};
+use crate::shared::scanner::Scanner;
+
+const REPEATS: &[&str] = &[".rept", ".rep", ".irp", ".irep", ".irpc", ".irepc"];
+
+/// The tag of a frame that is one round of an [`Iteration`].
+const ROUND: u32 = 1;
+
+#[derive(Default)]
+struct Parameter {
+    name: Vec<u8>,
+    default: Vec<u8>,
+    is_required: bool,
+    takes_rest: bool,
+}
+
+struct Macro {
+    span: Span,
+    parameters: Vec<Parameter>,
+    body: TextBlock,
+}
+
+/// An `.irp` or `.irpc` that is running.
+struct Iteration {
+    span: Span,
+    parameter: Vec<u8>,
+    /// The last comes first.
+    values: Vec<Vec<u8>>,
+    body: TextBlock,
+    /// How many frames lie outside it.
+    depth: usize,
+}
+
+#[derive(Default)]
+pub struct Macros {
+    defined: Vec<Rc<Macro>>,
+    /// By their names in lower case.
+    by_name: NameMap<u32>,
+    iterations: Vec<Iteration>,
+    /// Number the calls, for `\@`, and the names that `LOCAL` makes.
+    calls: u32,
+    locals: u32,
+    pub is_alternate: bool,
+}
+
+impl Macros {
+    pub fn new(is_alternate: bool) -> Self {
+        Self { is_alternate, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn has(&self, name: Name) -> bool {
+        self.by_name.get(name).is_some()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = Name> {
+        self.by_name.iter().map(|(name, _)| name)
+    }
+
+    /// Drops the remaining rounds of the iterations from frame `depth` inward.
+    pub fn stop_iterating(&mut self, depth: usize) {
+        self.iterations.iter_mut().filter(|own| own.depth >= depth).for_each(|own| own.values.clear());
+    }
+
+    /// After `.altmacro` a parameter needs no backslash, `&` joins it to its neighbours, and `LOCAL` makes fresh names.
+    /// Gives the same body in the usual notation.
+    fn without_alternate_notation(&mut self, body: &TextBlock, arguments: &[(&[u8], &[u8])]) -> TextBlock {
+        let (mut text, mut locals) = (Vec::new(), Vec::new());
+        let mut scanner = Scanner::new(body.bytes(), Span::NONE);
+        while !scanner.rest().is_empty() {
+            let (start, mark) = (scanner.at, scanner.peek(0));
+            let _ = scanner.eat(b'\\') || scanner.eat(b'&');
+            let word = name(&mut scanner);
+            scanner.at = scanner.at.max(start + 1);
+            if let Some((_, number)) = locals.iter().find(|(local, _)| *local == word) {
+                let _ = write!(text, ".LL{number:04x}");
+            } else if !word.is_empty() && arguments.iter().any(|(name, _)| *name == word) {
+                text.extend([b"\\", word, b"\\()"].concat());
+                let _ = mark == b'&' && scanner.eat(b'&');
+            } else if word.eq_ignore_ascii_case(b"local") && matches!(scanner.peek(0), b' ' | b'\t') {
+                while let local @ [_, ..] = (separator(&mut scanner), name(&mut scanner)).1 {
+                    self.locals += 1;
+                    locals.push((local, self.locals));
+                }
+            } else {
+                text.extend_from_slice(&scanner.line[start..scanner.at]);
+            }
+        }
+        // A body with no backslash would be read from its place in the source.
+        text.extend(b"\\()");
+        TextBlock { range: 0..text.len(), text: text.into(), span: body.span }
+    }
+}
+
+impl Reader<'_> {
+    /// Takes the statements after this one up to `closer`, and leaves the scanner at the end of that.
+    fn collect(&mut self, opener: Span, scanner: &mut Scanner, openers: &[&str], closer: &str) -> Fallible<TextBlock> {
+        skip_statement(scanner);
+        end_statement(scanner);
+        let (start, mut depth) = (scanner.at, 0u32);
+        while !scanner.rest().is_empty() {
+            let (before, word) = first_word(scanner);
+            let is = |known: &str| word.eq_ignore_ascii_case(known.as_bytes());
+            if is(closer) && depth == 0 {
+                let mut end = *scanner;
+                end.at = start
+                    + scanner.line[start..before]
+                        .iter()
+                        .rposition(|byte| !b" \t".contains(byte))
+                        .map_or(0, |at| at + 1);
+                let block = TextBlock { text: self.text.clone(), range: start..end.at, span: end.span_from(start) };
+                skip_statement(scanner);
+                block.list(&mut self.asm, scanner.span_from(end.at));
+                return Ok(block);
+            }
+            depth = depth + u32::from(openers.iter().any(|known| is(known))) - u32::from(is(closer));
+            skip_statement(scanner);
+            end_statement(scanner);
+        }
+        Err(error(opener, "this block is never closed").help(format!("add `{closer}`")).fatal())
+    }
+
+    /// `.macro name parameter, parameter=default, parameter:req, parameter:vararg`
+    pub(super) fn define_macro(&mut self, directive: Span, scanner: &mut Scanner) -> Fallible {
+        skip_space(scanner);
+        let (start, own) = (scanner.at, name(scanner));
+        let (span, heading) = (scanner.span_from(start), squeezed(scanner));
+        let body = self.collect(directive, scanner, &[".macro"], ".endm")?;
+        if own.is_empty() {
+            return Err(error(span, "expected the macro's name here"));
+        }
+        let parameters = self.parameters(&mut Scanner::new(&heading, Span::NONE), span)?;
+        let own = self.asm.names.intern(own);
+        let (keyword, lower) = self.find_keyword(own);
+        if let Keyword::Directive(_) | Keyword::OfCpu(_) = keyword {
+            return Err(error(span, "a directive has this name, so the macro is never used")
+                .help("rename the macro")
+                .warning());
+        }
+        if let Some(earlier) = self.macros.by_name.get(lower) {
+            return Err(error(span, format!("the macro `{}` is defined twice", self.asm.names.show(own)))
+                .label(self.macros.defined[earlier as usize].span, "the first definition")
+                .help("rename one, or remove the first with `.purgem`"));
+        }
+        self.macros.by_name.insert(lower, self.macros.defined.len() as u32);
+        self.macros.defined.push(Rc::new(Macro { span, parameters, body }));
+        Ok(())
+    }
+
+    fn parameters(&mut self, heading: &mut Scanner, span: Span) -> Fallible<Vec<Parameter>> {
+        let mut parameters: Vec<Parameter> = Vec::new();
+        // A macro's name may be written as a label.
+        heading.eat(b':');
+        separator(heading);
+        while !heading.rest().is_empty() {
+            let mut parameter = Parameter { name: name(heading).to_vec(), ..Parameter::default() };
+            if parameter.name.is_empty()
+                || parameters.iter().any(|other| other.takes_rest || other.name == parameter.name)
+            {
+                let rest = brief(&[&parameter.name, heading.rest()].concat()).into_owned();
+                return Err(error(span, format!("the parameters of this macro go wrong at `{rest}`"))
+                    .help("each needs a name of its own, and one with `:vararg` comes last"));
+            }
+            match heading.eat(b':').then(|| name(heading)) {
+                None => {}
+                Some(b"req") => parameter.is_required = true,
+                Some(b"vararg") => parameter.takes_rest = true,
+                Some(other) => {
+                    return Err(error(span, format!("`:{}` says nothing of a parameter", brief(other)))
+                        .help("write `:req` or `:vararg`"));
+                }
+            }
+            if heading.eat(b'=') {
+                parameter.default = self.argument(heading, span)?;
+            }
+            parameters.push(parameter);
+            separator(heading);
+        }
+        Ok(parameters)
+    }
+
+    pub(super) fn purge_macros(&mut self, cursor: &mut Cursor) -> Fallible {
+        loop {
+            let name = cursor.expect_kind(Kind::NAME, "a macro's name", &self.asm.names)?;
+            if self.macros.by_name.remove(self.asm.names.lowercase(name.name())).is_none() {
+                self.asm.diagnostics.push(error(name.span, "there is no such macro to remove").warning());
+            }
+            if !cursor.eat(b',') {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(super) fn call_macro(&mut self, lower: Name, call: Span, scanner: &mut Scanner) -> Fallible {
+        let Some(index) = self.macros.by_name.get(lower) else { return Ok(()) };
+        let called = self.macros.defined[index as usize].clone();
+        let given = self.match_arguments(&called, &squeezed(scanner), call)?;
+        let mut arguments = Vec::with_capacity(given.len());
+        for (parameter, given) in called.parameters.iter().zip(&given) {
+            if given.is_empty() && parameter.is_required {
+                let missing = error(call, format!("this call lacks a value for `{}`", brief(&parameter.name)));
+                return Err(missing.label(called.span, "the macro requires it"));
+            }
+            arguments.push((&parameter.name[..], &if given.is_empty() { &parameter.default } else { given }[..]));
+        }
+        self.suspend(*scanner);
+        self.expand(&called.body, &arguments, Via::Macro, call)?;
+        self.macros.calls += 1;
+        Ok(())
+    }
+
+    /// The text that a call gives for each parameter.
+    fn match_arguments(&mut self, called: &Macro, text: &[u8], call: Span) -> Fallible<Vec<Vec<u8>>> {
+        let (parameters, scanner) = (&called.parameters, &mut Scanner::new(text, Span::NONE));
+        let (mut given, mut next) = (vec![Vec::new(); parameters.len()], Some(0));
+        while !scanner.rest().is_empty() {
+            let mut ahead = *scanner;
+            let word = name(&mut ahead);
+            if !word.is_empty() && !self.macros.is_alternate && ahead.eat(b'=') && ahead.peek(0) != b'=' {
+                let index = parameters.iter().position(|parameter| parameter.name == word).ok_or_else(|| {
+                    let names =
+                        alternatives(parameters.iter().map(|parameter| format!("`{}`", brief(&parameter.name))));
+                    let unknown = error(call, format!("the macro has no parameter `{}`", brief(word)));
+                    if parameters.is_empty() { unknown } else { unknown.help(format!("choose {names}")) }
+                })?;
+                (*scanner, next) = (ahead, None);
+                given[index] = self.argument(scanner, call)?;
+            } else {
+                let unnamed = || error(call, "an argument with no name follows one with a name").help("name it too");
+                let index = next.ok_or_else(unnamed)?;
+                let parameter = parameters.get(index).ok_or_else(|| {
+                    error(call, "this call has too many arguments")
+                        .label(called.span, format!("the macro takes {}", count(parameters.len() as u64, "argument")))
+                        .help("blanks and commas both separate arguments; put one that has them in quotes")
+                })?;
+                given[index] = if parameter.takes_rest {
+                    scanner.take_while(|_| true).to_vec()
+                } else {
+                    self.argument(scanner, call)?
+                };
+                next = Some(index + 1);
+            }
+            separator(scanner);
+        }
+        Ok(given)
+    }
+
+    /// Starts a reading of `body` with each name replaced by its text.
+    fn expand(&mut self, body: &TextBlock, arguments: &[(&[u8], &[u8])], via: Via, call: Span) -> Fallible<&mut Frame> {
+        let plain = self.macros.is_alternate.then(|| self.macros.without_alternate_notation(body, arguments));
+        let number = self.macros.calls;
+        self.input.expand_text(&mut self.asm, plain.as_ref().unwrap_or(body), (via, call), |_, after, out| {
+            let word = name(&mut Scanner::new(after, Span::NONE));
+            let (text, length) = match after {
+                [b'@', ..] => return Ok(write!(out, "{number}").ok().map(|()| 1)),
+                [b'(', rest @ ..] => match memchr::memchr2(b')', b'\n', rest).filter(|&end| rest[end] == b')') {
+                    Some(end) => (&rest[..end], end + 2),
+                    None => return Ok(None),
+                },
+                _ => match arguments.iter().find(|(name, _)| *name == word) {
+                    Some(&(_, text)) => (text, word.len()),
+                    None => return Ok(None),
+                },
+            };
+            out.extend_from_slice(text);
+            Ok(Some(length))
+        })
+    }
+
+    /// `.rept count`
+    pub(super) fn repeat(&mut self, span: Span, scanner: &mut Scanner, cursor: &mut Cursor) -> Fallible {
+        let body = self.collect(span, scanner, REPEATS, ".endr")?;
+        let times: u64 = self.expressions.count(&mut self.asm, cursor, "the number of repeats")?;
+        if times > 0 {
+            self.suspend(*scanner);
+            self.input.push_text(&mut self.asm, &body, times, Via::Repeat, span)?;
+        }
+        Ok(())
+    }
+
+    /// `.irp name, value, ...` and `.irpc name, characters`
+    pub(super) fn iterate(&mut self, by_character: bool, span: Span, scanner: &mut Scanner) -> Fallible {
+        let heading = squeezed(scanner);
+        let (body, heading) = (self.collect(span, scanner, REPEATS, ".endr")?, &mut Scanner::new(&heading, Span::NONE));
+        let (parameter, mut values) = (name(heading).to_vec(), Vec::new());
+        if parameter.is_empty() {
+            return Err(error(span.after(), "expected a parameter's name here"));
+        }
+        separator(heading);
+        if by_character {
+            let is_quoted = heading.eat(b'"');
+            let counts = |byte: &&u8| **byte != if is_quoted { b'"' } else { b' ' };
+            values.extend(heading.take_while(|_| true).iter().filter(counts).map(|&byte| vec![byte]));
+        }
+        while !heading.rest().is_empty() {
+            values.push(self.argument(heading, span)?);
+            separator(heading);
+        }
+        values.resize(values.len().max(1), Vec::new());
+        values.reverse();
+        self.suspend(*scanner);
+        self.next_round(Iteration { span, parameter, values, body, depth: self.input.frames().len() })
+    }
+
+    fn next_round(&mut self, mut iteration: Iteration) -> Fallible {
+        let Some(value) = iteration.values.pop() else { return Ok(()) };
+        self.expand(&iteration.body, &[(&iteration.parameter, &value)], Via::Repeat, iteration.span)?.tag = ROUND;
+        self.macros.iterations.push(iteration);
+        Ok(())
+    }
+
+    pub(super) fn end_frame(&mut self, frame: &Frame) -> Fallible {
+        if frame.via == Some(Via::Macro) {
+            self.input.conditionals.require_closed(frame.conditionals, ".endif", &mut self.asm.diagnostics);
+        }
+        self.macros.iterations.pop_if(|_| frame.tag == ROUND).map_or(Ok(()), |iteration| self.next_round(iteration))
+    }
+
+    /// `.exitm` leaves the innermost macro or repeat.
+    pub(super) fn exit_macro(&mut self, span: Span) -> Fallible {
+        let innermost =
+            self.input.frames().iter().rposition(|frame| matches!(frame.via, Some(Via::Macro | Via::Repeat)));
+        let depth =
+            innermost.ok_or_else(|| error(span, "no macro is running here").help("remove this line").warning())?;
+        self.is_suspended = true;
+        self.macros.stop_iterating(depth);
+        self.input.skip_frames(depth);
+        Ok(())
+    }
+}
+
+/// Takes the labels of a statement in a body and its first word, and gives that with its offset.
+fn first_word<'a>(scanner: &mut Scanner<'a>) -> (usize, &'a [u8]) {
+    loop {
+        skip_space(scanner);
+        let start = scanner.at;
+        if scanner.peek(0) == b'#' {
+            skip_line(scanner);
+        }
+        // A label may be made of parameters.
+        loop {
+            scanner.take_while(|byte| LEXICON.continues_name(byte));
+            match scanner.rest() {
+                [b'\\', b'(', b')', ..] => scanner.at += 3,
+                [b'\\', b'@', ..] => scanner.at += 2,
+                [b'\\', ..] => scanner.at += 1,
+                _ => break,
+            }
+        }
+        let word = &scanner.line[start..scanner.at];
+        scanner.skip_blanks();
+        if !scanner.eat(b':') {
+            return (start, word);
+        }
+    }
+}
