@@ -2,6 +2,7 @@
 
 use crate::data::{ENTRIES, text};
 use crate::mismatch::{REGISTERS, ranges, register_ranges};
+use crate::mnemonic::Spelling;
 use crate::table::{Class, FEATURES, Form, MOST_OPERANDS, Piece, Source, Store, UNIFIED};
 
 /// One operand of a form, or a bracket or `!`.
@@ -138,6 +139,8 @@ impl Piece {
 
 /// The usage, encoding and limits of each form of a mnemonic, or of all. A mnemonic includes its data types.
 pub fn reference(mnemonic: Option<&str>) -> Vec<Vec<String>> {
+    let mnemonic =
+        mnemonic.map(|name| Spelling::parse(name.as_bytes()).map_or(name, |spelling| text(spelling.entry().text)));
     let is_wanted = |name: &str| mnemonic.is_none_or(|wanted| name == wanted || name.split('.').next() == Some(wanted));
     let forms = ENTRIES.iter().filter(|entry| is_wanted(text(entry.text))).flat_map(|entry| entry.forms());
     forms.filter(|form| !form.is_refused()).map(|form| vec![form.usage(), form.encoding(), form.limits()]).collect()

@@ -51,13 +51,11 @@ fn slot(values: &mut Vec<u32>, index: usize) -> &mut u32 {
 /// Finds or adds the symbol of a name.
 #[inline(always)]
 pub fn symbol(asm: &mut Assembler, name: Name, span: Span) -> SymbolId {
-    asm.symbols.find(ScopeId::GLOBAL, name).unwrap_or_else(|| {
-        let id = asm.symbols.add_version(ScopeId::GLOBAL, name, span);
-        if let [b'.', b'L' | b'.', ..] = asm.names.bytes(name) {
-            asm.symbols[id].attributes = TEMPORARY;
-        }
-        id
-    })
+    let (next, id) = (asm.symbols.all.len(), asm.symbols.mention(ScopeId::GLOBAL, name, span));
+    if id.index() == next && matches!(asm.names.bytes(name), [b'.', b'L' | b'.', ..]) {
+        asm.symbols[id].attributes = TEMPORARY;
+    }
+    id
 }
 
 /// Reads a symbol's name, which may be in quotes.

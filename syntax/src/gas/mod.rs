@@ -11,6 +11,7 @@ mod expression;
 mod keywords;
 mod lexer;
 mod macros;
+mod outline;
 mod relaxation;
 mod sections;
 mod statement;
@@ -19,6 +20,7 @@ mod symbols;
 use std::path::PathBuf;
 
 use wes_core::elf::ElfEncoder;
+use wes_core::outline::Outline;
 use wes_core::{Assembled, Assembler, Encoder, Integer, Name, NameMap, Syntax, Text, Unit, error};
 
 use self::dwarf::{Frames, Lines};
@@ -107,6 +109,14 @@ impl Syntax for Gas {
             reader.read();
         }
         reader.finish()
+    }
+
+    fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline {
+        outline::outline(text, encoder)
+    }
+
+    fn directives(&self) -> Vec<String> {
+        keywords::directive_names().collect()
     }
 }
 

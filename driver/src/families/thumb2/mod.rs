@@ -64,8 +64,10 @@ impl Family for Thumb2 {
         Some(Box::new(ThumbDecoder::default()))
     }
 
-    fn reference(&self, mnemonic: Option<&str>) -> Vec<Vec<String>> {
-        wes_isa_thumb2::reference(mnemonic)
+    fn reference(&self, _: &str, mnemonic: Option<&str>) -> Option<String> {
+        let rows = wes_isa_thumb2::reference(mnemonic.map(str::to_ascii_lowercase).as_deref());
+        let heading = ["Instruction", "Halfwords", "Needs"].map(String::from).to_vec();
+        (!rows.is_empty()).then(|| wes_isa_defs::reference::columns(&[vec![heading], rows].concat()))
     }
 
     fn syntaxes(&self, _: &str) -> &'static [&'static str] {
