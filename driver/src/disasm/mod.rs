@@ -47,7 +47,7 @@ pub fn disassemble(file: &SourceFile, options: &Options, files: &dyn Files) -> R
     items.name_labels(&contents.symbols, &cpu, |name| encoder.lookup(&name.to_ascii_lowercase()).is_none());
     let arch_name = options.arch.clone().unwrap_or_else(|| cpu.name.to_string());
     let heading = text::Heading { arch: &arch_name, preamble: &decoder.preamble() };
-    let origin = spelling.origin.is_none().then_some(image.start);
+    let origin = (spelling.origin.is_none() || spelling.needs_origin_option).then_some(image.start);
     let options =
         Options { arch: Some(arch_name.clone()), syntax: Some(syntax.name.into()), origin, ..options.clone() };
     for attempt in 0..ATTEMPTS + 3 {

@@ -1,6 +1,7 @@
 //! How each syntax writes what a disassembly needs.
 
 use wes_core::{Notation, Shown};
+use wes_syntax::ca65::PROCESSORS;
 
 pub struct Spelling {
     pub syntax: &'static str,
@@ -10,6 +11,10 @@ pub struct Spelling {
     pub hexadecimal: Option<&'static str>,
     /// The line that sets the address. `{}` stands for it, and `#` for the block's number. `None`: `--org` must say.
     pub origin: Option<&'static str>,
+    /// That line only numbers the labels, so the image starts at its address only if `--org` says so too.
+    pub needs_origin_option: bool,
+    /// The line that selects a CPU, if the syntax has a name for it.
+    pub select_cpu: fn(&str) -> Option<String>,
     /// The line that skips `{}` addresses. `None`: another origin does that.
     pub gap: Option<&'static str>,
     /// The line for `#` copies of the value `{}`. `None`: only zeros can be repeated, as a gap.
@@ -32,6 +37,8 @@ const MOS: Spelling = Spelling {
     comment: ";",
     hexadecimal: Some("$"),
     origin: Some("    .org {}"),
+    needs_origin_option: false,
+    select_cpu: |_| None,
     gap: None,
     fill: Some("    .ds #, {}"),
     pairs: None,
@@ -44,6 +51,11 @@ static SPELLINGS: [Spelling; 5] = [
     MOS,
     Spelling {
         syntax: "ca65",
+        needs_origin_option: true,
+        select_cpu: |arch| {
+            let (name, _) = PROCESSORS.into_iter().find(|(_, processor)| processor.arch() == arch)?;
+            Some(format!("    .setcpu \"{name}\"\n"))
+        },
         gap: Some("    .res {}"),
         fill: Some("    .res #, {}"),
         widen: Some(["a:", "f:"]),

@@ -41,6 +41,7 @@ pub fn render(items: &Items, image: &Image, cpu: &Cpu, spelling: &Spelling, head
     if spelling.origin.is_none() && image.start != 0 {
         writer.text(&format!("{} The addresses are those of --org {:#x}.\n", spelling.comment, image.start));
     }
+    writer.text(&(spelling.select_cpu)(&cpu.name).unwrap_or_default());
     writer.text(heading.preamble);
 
     let (mut starts, mut labels, mut index) = (Vec::new(), items.labels.keys().peekable(), 0);

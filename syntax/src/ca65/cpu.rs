@@ -113,6 +113,17 @@ impl Reader<'_> {
         self.select_cpu(processor, span)
     }
 
+    /// Carries out a directive that a described CPU has of its own. Returns false if there is none.
+    pub(super) fn described_directive(&mut self, cursor: &mut Cursor) -> Fallible<bool> {
+        let is_described = self.context.cpus.is_described && self.context.cpus.current == Processor::None;
+        let Some(encoder) = self.encoders[Processor::None as usize].as_mut().filter(|_| is_described) else {
+            return Ok(false);
+        };
+        let token = cursor.take();
+        let name = self.asm.names.bytes(token.name())[1..].to_ascii_lowercase();
+        encoder.directive(&mut self.asm, &name, token.span, cursor, &mut self.context)
+    }
+
     /// `.a8`, `.a16`, `.i8` and `.i16`
     pub(super) fn set_width(&mut self, directive: &str, span: Span) -> Fallible {
         let cpus = &mut self.context.cpus;

@@ -68,6 +68,7 @@ impl Reader<'_> {
             self.folders.iter().rev().chain(&self.context.settings.binary_paths).chain(self.unit.include_paths);
         let folders = [Path::new("")].into_iter().chain(listed.map(PathBuf::as_path));
         let file = include::find(self.unit.files, self.asm.names.bytes(name.name()), folders, name.span)?;
+        self.note_file(FileNote { path: file.0.clone(), size: file.1.len() as u32, modified: 0 });
         include::emit_binary(&mut self.asm, file, skip?.unwrap_or(0), count?.filter(|&count| count >= 0), name.span)
     }
 }

@@ -69,40 +69,50 @@ impl Conversion<'_> {
     }
 
     pub fn write(&self, argument: Argument, out: &mut Vec<u8>) -> Result<(), &'static str> {
-        let has = |flag: u8| self.flags.contains(&flag);
-        let (prefix, body) = match argument {
-            Argument::String(text) => ("", text[..text.len().min(self.precision.unwrap_or(usize::MAX))].to_vec()),
-            Argument::Number(code @ 1..=255) if self.letter == b'c' => ("", vec![code as u8]),
-            Argument::Number(_) if self.letter == b'c' => return Err("`%c` takes a code from 1 to 255"),
-            Argument::Number(value) => {
-                let (prefix, digits) = match self.letter {
-                    b'x' if value < 0 => (if has(b'#') { "-0x" } else { "-" }, format!("{:x}", value.unsigned_abs())),
-                    b'x' => (if has(b'#') { "0x" } else { "" }, format!("{value:x}")),
-                    b'X' => (if has(b'#') { "0X" } else { "" }, format!("{value:X}")),
-                    b'o' => (if has(b'#') && value != 0 { "0" } else { "" }, format!("{value:o}")),
-                    b'u' => ("", (value as u64).to_string()),
-                    _ if value < 0 => ("-", value.unsigned_abs().to_string()),
-                    _ => (
-                        if has(b'+') {
-                            "+"
-                        } else if has(b' ') {
-                            " "
-                        } else {
-                            ""
-                        },
-                        value.to_string(),
-                    ),
-                };
-                let padded = if has(b'0') && !has(b'-') { self.width.saturating_sub(prefix.len()) } else { 0 };
-                let zeros = self.precision.unwrap_or(padded).saturating_sub(digits.len());
-                (prefix, ["0".repeat(zeros), digits].concat().into_bytes())
+        let (mut body, is_left) = match argument {
+            // ca65 has the sides the other way round for text.
+            Argument::String(text) => {
+                (text[..text.len().min(self.precision.unwrap_or(usize::MAX))].to_vec(), !self.has(b'-'))
             }
+            Argument::Number(code @ 1..=255) if self.letter == b'c' => (vec![code as u8], !self.has(b'-')),
+            Argument::Number(_) if self.letter == b'c' => return Err("`%c` takes a code from 1 to 255"),
+            Argument::Number(value) => (self.number(value).into_bytes(), self.has(b'-')),
         };
-        let padding = self.width.saturating_sub(prefix.len() + body.len());
-        let (before, after) = if has(b'-') { (0, padding) } else { (padding, 0) };
+        let padding = self.width.saturating_sub(body.len());
+        let (before, after) = if is_left { (0, padding) } else { (padding, 0) };
         out.resize(out.len() + before, b' ');
-        out.extend(prefix.bytes().chain(body));
+        out.append(&mut body);
         out.resize(out.len() + after, b' ');
         Ok(())
+    }
+
+    fn has(&self, flag: u8) -> bool {
+        self.flags.contains(&flag)
+    }
+
+    /// Unlike C's, ca65's `%x` is signed, and any number takes `+` and `#`.
+    fn number(&self, value: i64) -> String {
+        let is_negative = value < 0 && matches!(self.letter, b'd' | b'i' | b'x');
+        let magnitude = if is_negative { value.unsigned_abs() } else { value.cast_unsigned() };
+        let precision = self.precision.unwrap_or(1);
+        let digits = match self.letter {
+            _ if magnitude == 0 => String::new(),
+            b'x' => format!("{magnitude:x}"),
+            b'X' => format!("{magnitude:X}"),
+            b'o' => format!("{magnitude:o}"),
+            _ => magnitude.to_string(),
+        };
+        let sign = [(is_negative, "-"), (self.has(b'+'), "+"), (self.has(b' '), " ")].into_iter().find(|(has, _)| *has);
+        let base = match self.letter {
+            _ if !self.has(b'#') => "",
+            b'x' => "0x",
+            b'X' => "0X",
+            b'o' if precision <= digits.len() => "0",
+            _ => "",
+        };
+        let lead = [sign.map_or("", |(_, sign)| sign), base].concat();
+        let is_zeroed = self.has(b'0') && !self.has(b'-') && self.precision.is_none();
+        let length = precision.max(if is_zeroed { self.width.saturating_sub(lead.len()) } else { 0 });
+        [lead, "0".repeat(length.saturating_sub(digits.len())), digits].concat()
     }
 }

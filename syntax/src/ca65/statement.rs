@@ -161,6 +161,7 @@ impl Reader<'_> {
                 cursor.skip(2);
                 self.origin(cursor)
             }
+            UNKNOWN_KEYWORD if self.described_directive(cursor)? => Ok(()),
             UNKNOWN_KEYWORD => Err(unknown_keyword(&self.asm, first)),
             Kind::NAME | CHEAP if cursor.kind_at(1) == Kind(b':') => {
                 Err(error(first.span, "a line can have only one label").help("put this one on a line of its own"))
