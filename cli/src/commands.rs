@@ -15,6 +15,7 @@ use crate::job::failed;
 use crate::{output, tools};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Turn a binary, Intel HEX, a.out or ELF file into source that gives the same bytes
     Disasm(Disasm),

@@ -44,6 +44,7 @@ pub struct Microcode {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Isa {
     /// List the built-in CPUs
     List,

@@ -100,7 +100,7 @@ impl Assembler {
     /// Emits the offered forms, at least one, as a fragment. The size policy picks among them.
     pub fn emit_choice(&mut self) {
         let forms = self.open_choice..self.forms.len() as u32;
-        let (chosen, is_frozen) = self.first_guess(forms.clone());
+        let (chosen, is_frozen) = if forms.len() == 1 { (0, true) } else { self.first_guess(forms.clone()) };
         if is_frozen {
             return self.emit_offered(chosen);
         }

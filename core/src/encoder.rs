@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Assembler, Cursor, Diagnostic, Expr, Fallible, Field, Kind, RangeRule, Role, Span};
+use crate::{Assembler, Cursor, Diagnostic, Expr, Fallible, Field, Kind, RangeRule, Role, Span, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ByteOrder {
@@ -128,15 +128,10 @@ pub trait OperandReader {
     /// Reads one expression, with any size prefix or byte selector that the syntax allows for `role`.
     fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, role: Role) -> Fallible<Operand>;
 
-    /// Appends the operand that makes up all of `cursor`. Through `dyn`, this saves copying it, which is measurable.
+    /// Appends the operand that makes up all of `tokens`. Through `dyn`, this saves copying it, which is measurable.
     #[inline]
-    fn whole_operand(
-        &mut self,
-        asm: &mut Assembler,
-        mut cursor: Cursor,
-        role: Role,
-        out: &mut Vec<Operand>,
-    ) -> Fallible {
+    fn whole_operand(&mut self, asm: &mut Assembler, tokens: &[Token], role: Role, out: &mut Vec<Operand>) -> Fallible {
+        let mut cursor = Cursor::new(tokens, Span::NONE);
         out.push(self.operand(asm, &mut cursor, role)?);
         if cursor.at_end() {
             Ok(())

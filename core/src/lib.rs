@@ -24,6 +24,7 @@ mod names;
 mod object;
 pub mod outline;
 mod section;
+pub mod slots;
 mod source;
 mod symbol;
 mod syntax;

@@ -5,8 +5,8 @@ use std::hash::Hasher;
 
 use foldhash::SharedSeed;
 use foldhash::fast::FoldHasher;
-use hashbrown::HashTable;
 
+use crate::slots::{Slots, mix};
 use crate::{Id, id_type};
 
 id_type! {
@@ -26,14 +26,15 @@ pub fn head_of(text: &[u8]) -> u128 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn hash(head: u128, text: &[u8]) -> u64 {
+    if text.len() > HEAD { hash_long(text) } else { mix(head as u64, (head >> 64) as u64) }
+}
+
+#[inline(never)]
+fn hash_long(text: &[u8]) -> u64 {
     let mut hasher = FoldHasher::with_seed(0x9e37_79b9_7f4a_7c15, SharedSeed::global_fixed());
-    if text.len() > HEAD {
-        hasher.write(text);
-    } else {
-        hasher.write_u128(head);
-    }
+    hasher.write(text);
     hasher.finish()
 }
 
@@ -58,12 +59,12 @@ impl Entry {
 pub struct Names {
     long_names: Vec<u8>,
     entries: Vec<Entry>,
-    table: HashTable<Name>,
+    table: Slots,
 }
 
 impl Default for Names {
     fn default() -> Self {
-        let mut names = Self { long_names: Vec::new(), entries: Vec::new(), table: HashTable::with_capacity(400) };
+        let mut names = Self { long_names: Vec::new(), entries: Vec::new(), table: Slots::default() };
         names.intern(b"");
         names
     }
@@ -77,16 +78,12 @@ impl Names {
 
     #[inline(always)]
     fn find_by_head(&self, text: &[u8], head: u128) -> Option<Name> {
-        // A loop, because `HashTable::find` is not inlined and this is the hottest code there is.
-        for &name in self.table.iter_hash(hash(head, text)) {
-            let entry = &self.entries[name.index()];
-            if (u128::from_le_bytes(entry.head), entry.length as usize) == (head, text.len())
-                && (text.len() <= HEAD || entry.text(&self.long_names) == text)
-            {
-                return Some(name);
-            }
-        }
-        None
+        self.table.find(hash(head, text), |index| {
+            let entry = &self.entries[index];
+            let is_it = (u128::from_le_bytes(entry.head), entry.length as usize) == (head, text.len())
+                && (text.len() <= HEAD || entry.text(&self.long_names) == text);
+            is_it.then_some(Name(index as u32))
+        })
     }
 
     pub fn intern(&mut self, text: &[u8]) -> Name {
@@ -96,14 +93,15 @@ impl Names {
     /// For a lexer that has the [`head_of`] the text at hand.
     #[inline(always)]
     pub fn intern_by_head(&mut self, text: &[u8], head: u128) -> Name {
-        match self.find_by_head(text, head) {
-            Some(name) => name,
-            None => self.insert(text, head),
-        }
+        let short = if text.len() <= HEAD { self.find_by_head(text, head) } else { None };
+        short.unwrap_or_else(|| self.intern_long_or_new(text, head))
     }
 
     #[inline(never)]
-    fn insert(&mut self, text: &[u8], head: u128) -> Name {
+    fn intern_long_or_new(&mut self, text: &[u8], head: u128) -> Name {
+        if let Some(name) = (text.len() > HEAD).then(|| self.find_by_head(text, head)).flatten() {
+            return name;
+        }
         let name = Name::from_index(self.entries.len());
         self.entries.push(Entry {
             head: head.to_le_bytes(),
@@ -113,14 +111,10 @@ impl Names {
         if text.len() > HEAD {
             self.long_names.extend_from_slice(text);
         }
-        let rehash = |name: &Name| {
-            let entry = &self.entries[name.index()];
+        self.table.insert(name.index(), |index| {
+            let entry = &self.entries[index];
             hash(u128::from_le_bytes(entry.head), entry.text(&self.long_names))
-        };
-        if self.table.len() == self.table.capacity() && self.table.len() < 1 << 16 {
-            self.table.reserve(self.table.len() * 3, rehash);
-        }
-        self.table.insert_unique(hash(head, text), name, rehash);
+        });
         name
     }
 

@@ -113,7 +113,7 @@ impl Symbols {
     pub fn mention(&mut self, scope: ScopeId, name: Name, span: Span) -> SymbolId {
         let id = self.find(scope, name).unwrap_or_else(|| self.add_version(scope, name, span));
         if let Some(mentions) = &mut self.mentions {
-            mentions.push((id, span));
+            record(mentions, id, span);
         }
         id
     }
@@ -185,6 +185,11 @@ impl Symbols {
         parts.reverse();
         parts.concat()
     }
+}
+
+#[cold]
+fn record(mentions: &mut Vec<(SymbolId, Span)>, id: SymbolId, span: Span) {
+    mentions.push((id, span));
 }
 
 impl Index<SymbolId> for Symbols {

@@ -103,9 +103,9 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn take(&mut self) -> Token {
-        let token = self.peek();
-        self.skip(1);
-        token
+        let Some((&first, rest)) = self.rest.split_first() else { return self.peek() };
+        (self.rest, self.previous) = (rest, first.span);
+        first
     }
 
     #[inline]
@@ -156,9 +156,22 @@ impl<'a> Cursor<'a> {
     }
 
     /// The error for finding the next token where `expected` should be.
-    #[cold]
+    #[inline(always)]
     pub fn unexpected(&self, expected: &str, names: &Names) -> Box<Diagnostic> {
-        let token = self.peek();
+        Self::unexpected_token(self.peek(), expected, names)
+    }
+
+    /// Lets a function that is not inlined move a copy, so that the cursor itself can stay in registers.
+    #[inline(always)]
+    pub fn lend<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = *self;
+        let result = read(&mut copy);
+        *self = copy;
+        result
+    }
+
+    #[cold]
+    fn unexpected_token(token: Token, expected: &str, names: &Names) -> Box<Diagnostic> {
         let found = match token.kind {
             Kind::INVALID => return error(token.span, String::from_utf8_lossy(names.bytes(token.name()))),
             Kind::END => return error(token.span, format!("expected {expected} here")),

@@ -124,7 +124,7 @@ impl SettingsLine {
         /// Lines longer than this together are no heading.
         const HEAD: usize = 4096;
         let head = &source.text[..source.text.len().min(HEAD)];
-        if !head.windows(4).any(|window| window == b"wes:") {
+        if memchr::memmem::find(head, b"wes:").is_none() {
             return Ok(SettingsLine::default());
         }
         let mut sources = Sources::default();

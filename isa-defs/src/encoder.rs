@@ -4,13 +4,13 @@ use std::ops::Deref;
 
 use wes_core::{
     Assembler, Cpu, Cursor, Diagnostic, Encoder, Expr, Fallible, Fixup, Form, Kind, Mnemonic, Notation, Operand,
-    OperandReader, RangeRule, Span, Width, error,
+    OperandReader, RangeRule, Span, Token, Width, error,
 };
 
 use crate::codegen::BuiltIn;
 use crate::mismatch::{Mismatch, missing_mnemonic};
-use crate::plan::{Candidate, OperandPlan, Plan, Plans, Statement};
-use crate::table::{FormRow, Run, Step, Table};
+use crate::plan::{Candidate, OperandPlan, Plans, Statement};
+use crate::table::{FormRow, Step, Table};
 
 /// Encodes the instructions of one table. `T` is a reference or a shared pointer to it.
 pub struct TableEncoder<T = &'static Table> {
@@ -30,8 +30,9 @@ pub struct TableEncoder<T = &'static Table> {
 pub struct Reading {
     /// Its expressions, in the order written.
     pub operands: Vec<Operand>,
-    plan: Plan,
-    /// For each of the plan's candidates, the bits of its registers. Empty if none has any.
+    /// In [`Plans::all`].
+    plan: usize,
+    /// For each of the plan's candidates, the bits of its registers, if any has some.
     registers: Vec<u128>,
 }
 
@@ -97,7 +98,7 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
 
     /// The narrowest form of that instruction.
     pub fn narrowest_form(&self) -> &FormRow {
-        &self.table.forms[self.plans.candidates[self.reading.plan.candidates.0 as usize].form as usize]
+        &self.table.forms[self.plans.all[self.reading.plan].candidates[0].form as usize]
     }
 
     /// The first half of [`Encoder::instruction`]: finds the forms that the operands suit, and reads the expressions.
@@ -112,78 +113,86 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
     ) -> Fallible {
         let (table, tokens) = (&*self.table, cursor.rest());
         let notation = &*self.notation.get_or_insert_with(|| reader.notation());
-        let plan = self.plans.get(&Statement { table, mnemonic: mnemonic.0, flags: self.flags, tokens, notation }, asm);
-        if plan.candidates.range().is_empty() {
+        let statement = Statement { table, mnemonic: mnemonic.0, flags: self.flags, tokens, notation };
+        self.reading.plan = self.plans.find(statement, asm);
+        let (plan, operands) = (&self.plans.all[self.reading.plan], &mut self.reading.operands);
+        if plan.candidates.is_empty() {
             let name = table.mnemonic_name(mnemonic.0 as usize);
             return Err(
                 Mismatch { table, relatives: self.relatives, name, span, operands: *cursor, notation }.explain(asm)
             );
         }
-        let Reading { operands, registers, .. } = &mut self.reading;
         operands.clear();
-        for &OperandPlan { tokens: Run(start, end), role } in plan.operands.of(&self.plans.operands) {
-            let (before, own) = tokens[..end as usize].split_at(start as usize);
-            reader.whole_operand(
-                asm,
-                Cursor::new(own, before.last().map_or(span, |token| token.span)),
-                role,
-                operands,
-            )?;
+        for &OperandPlan { tokens: run, role } in &plan.operands {
+            reader.whole_operand(asm, run.of(tokens), role, operands)?;
         }
-        for formula in plan.formulas.of(&self.plans.formulas) {
-            operands.push(work_out(formula.of(&table.formulas), operands, span, asm)?);
+        if plan.has_registers || !plan.formulas.is_empty() {
+            self.read_registers_and_formulas(asm, tokens, span)?;
         }
-        registers.clear();
-        let Plans { candidates, registers: slots, words, .. } = &mut self.plans;
-        for candidate in if slots.is_empty() { &[] } else { plan.candidates.of(candidates) } {
-            registers.push(candidate.registers.of(slots).iter().fold(0, |bits, slot| {
-                let word = words.get(&tokens[slot.token as usize], table, &asm.names, notation);
-                let number =
-                    word.and_then(|(word, _)| table.member(slot.members, word)).map_or(0, |member| member.number);
-                bits | table.fields[usize::from(slot.field)].spread(number)
-            }));
-        }
-        self.reading.plan = plan;
         cursor.skip(tokens.len());
         Ok(())
     }
 
-    /// The second half: narrows the forms down by the operands' widths and values, and emits what is left.
+    #[inline(never)]
+    fn read_registers_and_formulas(&mut self, asm: &mut Assembler, tokens: &[Token], span: Span) -> Fallible {
+        let (table, notation) = (&*self.table, &self.notation.unwrap_or_default());
+        let (Reading { operands, registers, plan }, Plans { all, words, .. }) = (&mut self.reading, &mut self.plans);
+        for formula in &all[*plan].formulas {
+            operands.push(work_out(formula.of(&table.formulas), operands, span, asm)?);
+        }
+        registers.clear();
+        for candidate in &all[*plan].candidates {
+            registers.push(candidate.registers.iter().fold(0, |bits, slot| {
+                let word = words.get(&tokens[slot.token as usize], table, &asm.names, notation).index;
+                let number = word.and_then(|word| table.member(slot.members, word)).map_or(0, |member| member.number);
+                bits | table.fields[usize::from(slot.field)].spread(number)
+            }));
+        }
+        Ok(())
+    }
+
+    /// The second half: emits the narrowest form that certainly fits, or else leaves those that may fit to layout.
     #[inline(always)]
     pub fn emit(&mut self, asm: &mut Assembler) -> Fallible {
-        let candidates = self.reading.plan.candidates.of(&self.plans.candidates);
-        let mut set = Candidates::MAX >> (64 - candidates.len());
-        for (index, operand) in self.reading.operands.iter().enumerate() {
+        let (plan, operands) = (&self.plans.all[self.reading.plan], &self.reading.operands[..]);
+        let mut set = Candidates::MAX >> (64 - plan.candidates.len());
+        for (index, operand) in operands.iter().enumerate() {
             if operand.width != Width::ByValue {
-                set = self.narrow_by_width(candidates, set, index)?;
+                set = self.narrow_by_width(&plan.candidates, set, index)?;
             }
         }
-        if !set.is_power_of_two() {
-            set = self.narrow_by_value(candidates, set, asm);
-        }
-        for index in members(set) {
-            let candidate = &candidates[index];
-            let mut bits = candidate.bits | self.reading.registers.get(index).copied().unwrap_or(0);
+        let mut has_offered = false;
+        'forms: while set != 0 {
+            let index = set.trailing_zeros() as usize;
+            set &= set - 1;
+            // If nothing fits, the widest form gives the most useful error.
+            let (candidate, is_forced) = (&plan.candidates[index], set == 0 && !has_offered);
+            let mut bits = candidate.bits | if plan.has_registers { self.reading.registers[index] } else { 0 };
+            let mut is_certain = true;
             self.fixups.clear();
-            for value in candidate.values.of(&self.plans.values) {
-                let Operand { expr, span, rule, .. } = self.reading.operands[usize::from(value.operand)];
-                match expr
-                    .as_number()
-                    .filter(|&number| value.field.relative.is_none() && value.field.check(number, rule).is_ok())
-                {
-                    Some(number) => bits |= value.field.spread(number) << (value.offset * 8),
-                    None => self.fixups.push(Fixup { expr, span, offset: value.offset.into(), field: value.id, rule }),
+            for value in &candidate.values {
+                let (Operand { expr, span, rule, .. }, field) = (operands[usize::from(value.operand)], &value.field);
+                let known = if is_forced { expr.as_number() } else { asm.number(expr) };
+                match known.filter(|_| field.relative.is_none()).map(|number| field.check(number, rule)) {
+                    Some(Ok(())) if expr.as_number().is_some() => {
+                        bits |= field.spread(expr.addend);
+                        continue;
+                    }
+                    Some(Err(_)) if !is_forced => continue 'forms,
+                    fits => is_certain &= fits.is_some(),
                 }
+                self.fixups.push(Fixup { expr, span, offset: value.offset.into(), field: value.id, rule });
             }
-            if set.is_power_of_two() {
+            if is_forced || is_certain && !has_offered {
                 asm.emit_packed(bits, candidate.size, &self.fixups, candidate.cycles);
                 return Ok(());
             }
-            asm.offer_form(Form {
-                bytes: &bits.to_le_bytes()[..candidate.size.into()],
-                fixups: &self.fixups,
-                cycles: candidate.cycles,
-            });
+            let bytes = &bits.to_le_bytes()[..candidate.size.into()];
+            asm.offer_form(Form { bytes, fixups: &self.fixups, cycles: candidate.cycles });
+            has_offered = true;
+            if is_certain {
+                break;
+            }
         }
         asm.emit_choice();
         Ok(())
@@ -196,7 +205,7 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
         // The narrowest width that is enough and the widest of all, each with the forms that have it.
         let (mut enough, mut widest) = ((u8::MAX, 0), (0, 0));
         for index in members(set) {
-            let field = self.plans.field_of(&candidates[index], operand);
+            let field = candidates[index].field_of(operand);
             if field.relative.is_some() {
                 return Ok(set);
             }
@@ -222,28 +231,6 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
             .help("take a part of it, as `<` takes the low byte, or declare the symbol with a smaller address size")),
             (_, (_, forms)) => Ok(forms),
         }
-    }
-
-    /// Drops the forms that known values rule out, and all beyond the first that certainly fits.
-    #[inline(always)]
-    fn narrow_by_value(&self, candidates: &[Candidate], set: Candidates, asm: &mut Assembler) -> Candidates {
-        let mut kept = 0;
-        for index in members(set) {
-            let (mut may_fit, mut is_certain) = (true, true);
-            for value in candidates[index].values.of(&self.plans.values) {
-                let operand = &self.reading.operands[usize::from(value.operand)];
-                match asm.number(operand.expr).filter(|_| value.field.relative.is_none()) {
-                    Some(number) => may_fit &= value.field.check(number, operand.rule).is_ok(),
-                    None => is_certain = false,
-                }
-            }
-            kept |= Candidates::from(may_fit) << index;
-            if may_fit && is_certain {
-                break;
-            }
-        }
-        // If nothing fits, the widest form gives the most useful error.
-        if kept == 0 { 1 << set.ilog2() } else { kept }
     }
 }
 

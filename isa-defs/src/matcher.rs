@@ -75,7 +75,7 @@ impl Matcher<'_> {
             Piece::Mark(kind) => (token.kind.0 == kind).then_some(0),
             Piece::Number(number) => (token.kind == Kind::NUMBER && token.value == number).then_some(0),
             Piece::Word if token.kind == Kind::NAME => {
-                self.cache.get(token, self.table, self.names, self.notation).map(|(word, _)| word)
+                self.cache.get(token, self.table, self.names, self.notation).index
             }
             Piece::Word | Piece::Value => None,
         }

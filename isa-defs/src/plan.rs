@@ -3,7 +3,7 @@
 //! Which forms an instruction may take, and where its expressions are, depends only on the kinds of its tokens and on
 //! which sets its registers belong to. A source has few such outlines, so each is matched once.
 
-use hashbrown::HashMap;
+use wes_core::slots::{Slots, mix};
 use wes_core::{Assembler, Cycles, Field, FieldId, Kind, NameMap, Names, Notation, Role, Token};
 
 use crate::matcher::{Match, Matcher};
@@ -12,14 +12,19 @@ use crate::table::{Run, Table, WordRow};
 /// The most forms that one instruction chooses among.
 const CANDIDATES: usize = 64;
 
-/// How to encode instructions of one outline. Its parts are runs of the lists in [`Plans`].
-#[derive(Clone, Copy, Default)]
+/// An outline, then the flags and the mnemonic.
+type Key = (u64, u64);
+
+/// How to encode instructions of one outline.
 pub struct Plan {
-    pub operands: Run,
-    /// Narrowest first.
-    pub candidates: Run,
-    /// Their values count as further operands.
-    pub formulas: Run,
+    key: Option<Key>,
+    pub operands: Box<[OperandPlan]>,
+    /// Narrowest first. None if the operands suit no form.
+    pub candidates: Box<[Candidate]>,
+    /// Runs of the table's formulas. Their values count as further operands.
+    pub formulas: Box<[Run]>,
+    /// Some candidate encodes a register.
+    pub has_registers: bool,
 }
 
 /// The tokens of one expression.
@@ -29,14 +34,13 @@ pub struct OperandPlan {
     pub role: Role,
 }
 
-#[derive(Clone, Copy)]
 pub struct Candidate {
     pub bits: u128,
     pub form: u32,
     pub size: u8,
     pub cycles: Cycles,
-    pub registers: Run,
-    pub values: Run,
+    pub registers: Box<[RegisterPlan]>,
+    pub values: Box<[ValuePlan]>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,49 +52,59 @@ pub struct RegisterPlan {
 
 #[derive(Clone, Copy)]
 pub struct ValuePlan {
+    /// With its slices moved to where the field lies in the form.
     pub field: Field,
     pub id: FieldId,
     pub operand: u16,
     pub offset: u8,
 }
 
+impl Candidate {
+    /// The field that takes expression number `operand`.
+    #[inline]
+    pub fn field_of(&self, operand: usize) -> &Field {
+        let value = self.values.iter().find(|value| usize::from(value.operand) == operand);
+        &value.expect("every value of a pattern has a slot").field
+    }
+}
+
+/// What a name is to the table.
+#[derive(Clone, Copy)]
+pub struct Word {
+    pub index: Option<u16>,
+    /// Its [`WordRow::class`], or the kind of a name.
+    class: u8,
+}
+
 /// Finds the table's word for a name, once for each name.
 #[derive(Default)]
-pub struct WordCache(NameMap<Option<(u16, u8)>>);
+pub struct WordCache(NameMap<Word>);
 
 impl WordCache {
-    /// The word's index and its [`WordRow::class`].
-    #[inline]
-    pub fn get(&mut self, token: &Token, table: &Table, names: &Names, notation: &Notation) -> Option<(u16, u8)> {
+    #[inline(always)]
+    pub fn get(&mut self, token: &Token, table: &Table, names: &Names, notation: &Notation) -> Word {
         self.0.get(token.name()).unwrap_or_else(|| self.find(token, table, names, notation))
     }
 
     #[inline(never)]
-    fn find(&mut self, token: &Token, table: &Table, names: &Names, notation: &Notation) -> Option<(u16, u8)> {
-        let text = names.bytes(token.name());
-        let index = table.find_word(text, notation.case_sensitive);
-        let found = index.map(|index| (index, table.words[usize::from(index)].class));
-        self.0.insert(token.name(), found);
-        found
+    fn find(&mut self, token: &Token, table: &Table, names: &Names, notation: &Notation) -> Word {
+        let index = table.find_word(names.bytes(token.name()), notation.case_sensitive);
+        let word = Word { index, class: index.map_or(Kind::NAME.0, |index| table.words[usize::from(index)].class) };
+        self.0.insert(token.name(), word);
+        word
     }
 }
 
 #[derive(Default)]
 pub struct Plans {
     pub words: WordCache,
-    pub operands: Vec<OperandPlan>,
-    pub candidates: Vec<Candidate>,
-    pub registers: Vec<RegisterPlan>,
-    pub values: Vec<ValuePlan>,
-    /// Runs of the table's formulas.
-    pub formulas: Vec<Run>,
-    /// By outline, and by mnemonic and flags.
-    known: HashMap<(u64, u64), Plan>,
-    /// The lengths of the lists without the last plan, if that one could not be remembered.
-    kept: Option<[usize; 5]>,
+    /// Only the last may be one that could not be remembered.
+    pub all: Vec<Plan>,
+    known: Slots,
 }
 
 /// An instruction as it was written.
+#[derive(Clone, Copy)]
 pub struct Statement<'a> {
     pub table: &'a Table,
     pub mnemonic: u32,
@@ -100,74 +114,60 @@ pub struct Statement<'a> {
 }
 
 impl Plans {
-    /// The plan for a statement. It has no candidates if the operands suit no form.
-    #[inline]
-    pub fn get(&mut self, statement: &Statement, asm: &mut Assembler) -> Plan {
-        let context = u64::from(statement.flags) << 32 | u64::from(statement.mnemonic);
-        let key = self.outline(statement, &asm.names).map(|outline| (outline, context));
-        match key.and_then(|key| self.known.get(&key)) {
-            Some(&plan) => plan,
-            None => self.make(statement, key, asm),
-        }
+    /// Where the plan for a statement is.
+    #[inline(always)]
+    pub fn find(&mut self, statement: Statement, asm: &mut Assembler) -> usize {
+        let Some(outline) = self.outline(statement, &asm.names) else { return self.make(statement, None, asm) };
+        let key = (outline, u64::from(statement.flags) << 32 | u64::from(statement.mnemonic));
+        let known = self.known.find(mix(key.0, key.1), |index| (self.all[index].key == Some(key)).then_some(index));
+        known.unwrap_or_else(|| self.make(statement, Some(key), asm))
     }
 
     /// One byte for each token, unless they are too many or too unusual.
-    #[inline]
-    fn outline(&mut self, statement: &Statement, names: &Names) -> Option<u64> {
+    #[inline(always)]
+    fn outline(&mut self, statement: Statement, names: &Names) -> Option<u64> {
         let mut outline = 0;
         for token in statement.tokens {
             let mut byte = token.kind.0;
-            if token.kind == Kind::NAME
-                && let Some((_, class)) = self.words.get(token, statement.table, names, statement.notation)
-            {
-                byte = class;
-            }
-            if outline >> 56 != 0 || byte == WordRow::UNCLASSED {
-                return None;
+            if token.kind == Kind::NAME {
+                byte = self.words.get(token, statement.table, names, statement.notation).class;
+                if byte == WordRow::UNCLASSED {
+                    return None;
+                }
             }
             outline = outline << 8 | u64::from(byte);
         }
-        Some(outline)
+        (statement.tokens.len() <= 8).then_some(outline)
     }
 
-    #[inline(never)]
-    fn make(&mut self, statement: &Statement, key: Option<(u64, u64)>, asm: &mut Assembler) -> Plan {
-        if let Some([operands, candidates, registers, values, formulas]) = self.kept.take() {
-            self.operands.truncate(operands);
-            self.candidates.truncate(candidates);
-            self.registers.truncate(registers);
-            self.values.truncate(values);
-            self.formulas.truncate(formulas);
-        }
-        let lengths =
-            [self.operands.len(), self.candidates.len(), self.registers.len(), self.values.len(), self.formulas.len()];
-        let &Statement { table, mnemonic, flags, tokens, notation } = statement;
+    #[cold]
+    fn make(&mut self, statement: Statement, key: Option<Key>, asm: &mut Assembler) -> usize {
+        let Statement { table, mnemonic, flags, tokens, notation } = statement;
         let shapes = table.mnemonics[mnemonic as usize].shapes[usize::from(notation.brackets)].of(&table.shapes);
-        let mut found = Match::default();
+        let (mut found, mut formulas) = (Match::default(), Vec::new());
         let shape =
             Matcher { table, names: &asm.names, cache: &mut self.words, notation }.shape(shapes, tokens, &mut found);
-
         let spellings = shape.map_or(&[][..], |shape| shape.spellings.of(&table.spellings)).iter();
         let suitable = spellings
             .filter(|spelling| table.form(spelling).is_available(flags) && table.takes_words(spelling, &found));
+        let mut candidates = Vec::with_capacity(suitable.clone().count());
         for spelling in suitable.take(CANDIDATES) {
-            let (row, registers, values) =
-                (table.form(spelling), self.registers.len() as u32, self.values.len() as u32);
-            for (slot, &(_, token)) in spelling.words.of(&table.word_slots).iter().zip(&found.words) {
-                self.registers.extend(slot.field.map(|field| RegisterPlan { token, members: slot.members, field }));
-            }
-            for slot in spelling.values.of(&table.value_slots) {
-                let field = table.fields[usize::from(slot.field)];
-                let mut operand = slot.operand.into();
+            let words = spelling.words.of(&table.word_slots).iter().zip(&found.words);
+            let registers = words.filter_map(|(slot, &(_, token))| {
+                Some(RegisterPlan { token, members: slot.members, field: slot.field? })
+            });
+            let values = spelling.values.of(&table.value_slots).iter().map(|slot| {
+                let (mut field, mut operand) = (table.fields[usize::from(slot.field)], slot.operand.into());
                 if !slot.formula.range().is_empty() {
-                    operand = (found.value_count + self.formulas.len() - lengths[4]) as u16;
-                    self.formulas.push(slot.formula);
+                    operand = (found.value_count + formulas.len()) as u16;
+                    formulas.push(slot.formula);
                 }
-                self.values.push(ValuePlan { field, id: asm.field(field), operand, offset: slot.offset });
-            }
-            let (registers, values) =
-                (Run(registers, self.registers.len() as u32), Run(values, self.values.len() as u32));
-            self.candidates.push(Candidate {
+                let id = asm.field(field);
+                field.slices.iter_mut().for_each(|slice| slice.to += slot.offset * 8);
+                ValuePlan { field, id, operand, offset: slot.offset }
+            });
+            let (row, registers, values) = (table.form(spelling), registers.collect(), values.collect());
+            candidates.push(Candidate {
                 bits: row.bits,
                 form: spelling.form,
                 size: row.size,
@@ -176,27 +176,16 @@ impl Plans {
                 values,
             });
         }
-        if let Some(narrowest) = self.candidates.get(lengths[1]) {
-            for (operand, &tokens) in found.values[..found.value_count].iter().enumerate() {
-                self.operands.push(OperandPlan { tokens, role: self.field_of(narrowest, operand).role });
-            }
+        let runs = found.values[..if candidates.is_empty() { 0 } else { found.value_count }].iter().enumerate();
+        let operands =
+            runs.map(|(operand, &tokens)| OperandPlan { tokens, role: candidates[0].field_of(operand).role }).collect();
+        let has_registers = candidates.iter().any(|candidate| !candidate.registers.is_empty());
+        let key = key.filter(|_| !found.compared_numbers);
+        self.all.pop_if(|last| last.key.is_none());
+        self.all.push(Plan { key, operands, candidates: candidates.into(), formulas: formulas.into(), has_registers });
+        if key.is_some() {
+            self.known.insert(self.all.len() - 1, |index| self.all[index].key.map_or(0, |key| mix(key.0, key.1)));
         }
-        let plan = Plan {
-            operands: Run(lengths[0] as u32, self.operands.len() as u32),
-            candidates: Run(lengths[1] as u32, self.candidates.len() as u32),
-            formulas: Run(lengths[4] as u32, self.formulas.len() as u32),
-        };
-        match key.filter(|_| !found.compared_numbers) {
-            Some(key) => drop(self.known.insert(key, plan)),
-            None => self.kept = Some(lengths),
-        }
-        plan
-    }
-
-    /// The field that takes a form's expression number `operand`.
-    #[inline]
-    pub fn field_of(&self, candidate: &Candidate, operand: usize) -> &Field {
-        let value = candidate.values.of(&self.values).iter().find(|value| usize::from(value.operand) == operand);
-        &value.expect("every value of a pattern has a slot").field
+        self.all.len() - 1
     }
 }

@@ -11,6 +11,7 @@ use wes_core::{Assembler, Fallible, Kind, Span, Text, Token, Via, error, limits}
 
 use super::conditional::Conditionals;
 use super::token_block::{Arguments, TokenBlock};
+use super::window::line_end;
 
 /// Whole lines of some text.
 #[derive(Clone, Debug, Default)]
@@ -203,7 +204,7 @@ impl Input {
     }
 
     /// The next line. A line of text comes as a range of `text`, which is replaced if need be.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, asm: &mut Assembler, text: &mut Text, tokens: &mut Vec<Token>) -> Next {
         match self.next_in_frame(asm, text, tokens) {
             Some(line) => line,
@@ -232,6 +233,7 @@ impl Input {
         }
     }
 
+    #[inline(never)]
     fn end_of_frame(&mut self, asm: &Assembler) -> Next {
         match self.frames.last_mut() {
             _ if asm.diagnostics.stopped() => Next::Done,
@@ -307,12 +309,11 @@ impl Frame {
         self.at = offset;
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_text_line(&mut self, text: &[u8]) -> (Range<usize>, Span) {
-        let (start, rest) = (self.at, &text[self.at..self.range.end]);
-        let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
-        self.at += line.len() + 1;
-        let end = start + line.strip_suffix(b"\r").unwrap_or(line).len();
+        let (start, feed) = (self.at, line_end(text, self.at).min(self.range.end));
+        self.at = feed + 1;
+        let end = feed - usize::from(feed > start && text[feed - 1] == b'\r');
         (start..end, Span { start: self.shift.wrapping_add(start as u32), end: self.shift.wrapping_add(end as u32) })
     }
 

@@ -4,25 +4,37 @@ use wes_core::text::brief;
 
 use super::scanner::Scanner;
 
+/// The value of each byte as a digit; 255 if it is none.
+static DIGITS: [u8; 256] = {
+    let (mut values, mut byte) = ([u8::MAX; 256], 0u8);
+    while byte < 128 {
+        if let Some(digit) = (byte as char).to_digit(36) {
+            values[byte as usize] = digit as u8;
+        }
+        byte += 1;
+    }
+    values
+};
+
 /// The value of some digits. Numbers from 2^63 up to 2^64 come out negative.
-#[inline]
+#[inline(always)]
 pub fn digits(text: &[u8], radix: u32, separator: Option<u8>) -> Result<i64, String> {
-    let mut value = 0u64;
+    let (mut value, mut has_digits) = (0u64, false);
     for &byte in text {
-        match char::from(byte).to_digit(radix) {
-            Some(digit) => {
-                let next = value.checked_mul(radix.into()).and_then(|value| value.checked_add(digit.into()));
-                value = next.ok_or("this number does not fit in 64 bits")?;
-            }
-            None if Some(byte) == separator => {}
-            None => return Err(bad_digit(byte, radix)),
+        let digit = DIGITS[usize::from(byte)];
+        if u32::from(digit) < radix {
+            let next = value.checked_mul(radix.into()).and_then(|value| value.checked_add(digit.into()));
+            (value, has_digits) = (next.ok_or_else(|| fault("this number does not fit in 64 bits"))?, true);
+        } else if Some(byte) != separator {
+            return Err(bad_digit(byte, radix));
         }
     }
-    if text.iter().all(|&byte| Some(byte) == separator) {
-        Err("this number has no digits".into())
-    } else {
-        Ok(value as i64)
-    }
+    if has_digits { Ok(value as i64) } else { Err(fault("this number has no digits")) }
+}
+
+#[cold]
+fn fault(message: &str) -> String {
+    message.into()
 }
 
 #[cold]

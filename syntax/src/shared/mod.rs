@@ -13,3 +13,4 @@ pub mod pratt;
 pub mod scanner;
 pub mod text_macro;
 pub mod token_block;
+mod window;

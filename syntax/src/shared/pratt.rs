@@ -86,11 +86,14 @@ fn parse_inline<G: Grammar>(
 ) -> Fallible<Expr> {
     let first = cursor.peek();
     let left = if first.kind == Kind(G::BRACKETS[0]) || grammar.prefix(&first).is_some() {
-        compound(grammar, asm, cursor, nesting)?
+        cursor.lend(|cursor| compound(grammar, asm, cursor, nesting))?
     } else {
         grammar.atom(asm, cursor, nesting)?
     };
-    if cursor.at_end() { Ok(left) } else { operators(grammar, asm, cursor, left, level, nesting) }
+    if matches!(cursor.kind(), Kind::END | Kind::COMMA) {
+        return Ok(left);
+    }
+    cursor.lend(|cursor| operators(grammar, asm, cursor, left, level, nesting))
 }
 
 impl Nesting {

@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use wes_core::{Kind, Name, Names, Span, Token, head_of};
+use wes_core::{Kind, Name, Names, Span, Token};
+
+use super::window::Window;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -175,16 +177,14 @@ impl<'a> Scanner<'a> {
         names.intern_by_head(text, head)
     }
 
-    /// Looks at sixteen bytes at once, because a loop would end at a point that the processor cannot predict.
     #[inline(always)]
     fn take_name_and_head(&mut self, lexicon: &Lexicon) -> (&'a [u8], u128) {
-        let (rest, window) = (self.rest(), head_of(&self.onward[self.at..]));
-        let mut length = (1 + word_characters(window >> 8)).min(rest.len());
-        while rest.get(length).is_some_and(|&byte| lexicon.continues_name(byte)) {
-            length += 1;
+        let (start, window) = (self.at, Window::at(self.onward, self.at));
+        self.at = (start + window.word_length()).min(self.line.len());
+        while self.line.get(self.at).is_some_and(|&byte| lexicon.continues_name(byte)) {
+            self.at += 1;
         }
-        self.at += length;
-        (&rest[..length], window & FIRST_BYTES[length.min(16)])
+        (&self.line[start..self.at], window.head(self.at - start))
     }
 
     #[inline]
@@ -204,7 +204,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Appends the tokens of the rest of the line.
-    #[inline]
+    #[inline(always)]
     pub fn tokens(&mut self, dialect: &impl Dialect, names: &mut Names, out: &mut Vec<Token>) {
         // A copy can live in registers.
         let (mut scanner, mut previous) = (*self, Kind::END);
@@ -220,7 +220,10 @@ impl<'a> Scanner<'a> {
     pub fn token(&mut self, dialect: &impl Dialect, names: &mut Names, previous: Kind) -> Option<Token> {
         let lexicon = dialect.lexicon();
         loop {
-            let (start, byte) = (self.at, *self.line.get(self.at)?);
+            while *self.line.get(self.at)? == b' ' {
+                self.at += 1;
+            }
+            let (start, byte) = (self.at, self.line[self.at]);
             let (kind, value) = match lexicon.class(byte) {
                 Class::Blank => {
                     self.at += 1;
@@ -246,7 +249,7 @@ impl<'a> Scanner<'a> {
 
     /// Lets a function that may not be inlined move a copy, so that the scanner itself needs no address.
     #[inline(always)]
-    fn lend<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn lend<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let mut copy = *self;
         let result = read(&mut copy);
         self.at = copy.at;
@@ -293,30 +296,6 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Masks for the first 0 to 16 bytes of a little-endian number.
-static FIRST_BYTES: [u128; 17] = {
-    let (mut masks, mut count) = ([0; 17], 1);
-    while count <= 16 {
-        masks[count] = u128::MAX >> (128 - 8 * count);
-        count += 1;
-    }
-    masks
-};
-
-/// How many of the bytes of a little-endian number, from the first, are letters, digits or `_`.
-#[inline(always)]
-fn word_characters(bytes: u128) -> usize {
-    let others = |bytes: u64| {
-        let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
-        // Adding to seven bits sets the eighth exactly when they are at least the bound.
-        let within = |low: u64, first: u8, last: u8| (low + each(0x80 - first)) & !(low + each(0x7f - last));
-        let low = bytes & each(0x7f);
-        (bytes | !(within(low | each(0x20), b'a', b'z') | within(low, b'0', b'9') | within(low, b'_', b'_')))
-            & each(0x80)
-    };
-    (u128::from(others((bytes >> 64) as u64)) << 64 | u128::from(others(bytes as u64))).trailing_zeros() as usize / 8
-}
-
 #[cold]
 fn invalid(message: &str, names: &mut Names) -> (Kind, i64) {
     (Kind::INVALID, names.intern(message.as_bytes()).0.into())
@@ -333,7 +312,10 @@ mod tests {
             for byte in 0..=255 {
                 let text = [&b"aZ_9".repeat(10)[..length], &[byte, b'x', b' ', b'y']].concat();
                 let expected = &text[..if lexicon.continues_name(byte) { length + 2 } else { length }];
-                assert_eq!(Scanner::new(&text, Span::NONE).take_name_and_head(&lexicon), (expected, head_of(expected)));
+                assert_eq!(
+                    Scanner::new(&text, Span::NONE).take_name_and_head(&lexicon),
+                    (expected, wes_core::head_of(expected))
+                );
             }
         }
     }

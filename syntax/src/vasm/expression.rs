@@ -81,7 +81,7 @@ impl Grammar for Expressions<'_> {
                 claim_address(asm);
                 return Ok(asm.address_expr(asm.here()));
             }
-            _ => return Err(not_a_value(asm, cursor)),
+            _ => return Err(not_a_value(asm, *cursor)),
         };
         let bits = asm.symbols[symbol].attributes;
         self.declared = (self.declared.0 + bits, self.declared.1 + u32::from(bits != 0));
@@ -221,7 +221,7 @@ pub fn guess(asm: &mut Assembler, expr: Expr, span: Span, level: Level) -> Falli
 }
 
 #[cold]
-fn not_a_value(asm: &Assembler, cursor: &Cursor) -> Box<Diagnostic> {
+fn not_a_value(asm: &Assembler, cursor: Cursor) -> Box<Diagnostic> {
     let unexpected = cursor.unexpected("a value", &asm.names);
     match cursor.kind() {
         Kind(b'<' | b'>') => unexpected

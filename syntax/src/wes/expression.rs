@@ -63,13 +63,13 @@ impl Grammar for Expressions {
         match cursor.kind() {
             Kind::NUMBER => Ok(Expr::number(cursor.take().value)),
             Kind::CHARACTER => Ok(Expr::number(self.charmap.code(cursor.take().value as u8).into())),
-            DOT_NAME if cursor.kind_at(1) == Kind(b'(') => self.function(asm, cursor, nesting),
+            DOT_NAME if cursor.kind_at(1) == Kind(b'(') => cursor.lend(|cursor| self.function(asm, cursor, nesting)),
             Kind::NAME | DOT_NAME => self.reference(asm, cursor, nesting),
             Kind(b'.') => {
                 cursor.skip(1);
                 Ok(asm.address_expr(asm.here()))
             }
-            _ => Err(not_a_value(asm, cursor)),
+            _ => Err(not_a_value(asm, *cursor)),
         }
     }
 }
@@ -125,7 +125,7 @@ impl Expressions {
 }
 
 #[cold]
-fn not_a_value(asm: &Assembler, cursor: &Cursor) -> Box<Diagnostic> {
+fn not_a_value(asm: &Assembler, cursor: Cursor) -> Box<Diagnostic> {
     let unexpected = cursor.unexpected("a value", &asm.names);
     match cursor.kind() {
         Kind(b'#') => unexpected

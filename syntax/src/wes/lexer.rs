@@ -31,20 +31,27 @@ impl Dialect for Lexer {
         &LEXICON
     }
 
-    #[inline]
+    #[inline(always)]
     fn literal(&self, scanner: &mut Scanner, names: &mut Names, _: Kind) -> Lexeme {
         match scanner.peek(0) {
-            b'.' if LEXICON.class(scanner.peek(1)) == Class::Letter => {
-                named(DOT_NAME, scanner.intern_name(&LEXICON, names))
-            }
-            b'.' => Ok((scanner.operator(&LEXICON), 0)),
-            b'"' | b'\'' => text(scanner, names),
-            _ => Ok((Kind::NUMBER, number(scanner.take_name(&LEXICON))?)),
+            b'0'..=b'9' => Ok((Kind::NUMBER, number(scanner.take_name(&LEXICON))?)),
+            _ => scanner.lend(|scanner| dot_or_text(scanner, names)),
         }
     }
 }
 
-#[inline]
+#[inline(never)]
+fn dot_or_text(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
+    match scanner.peek(0) {
+        b'.' if LEXICON.class(scanner.peek(1)) == Class::Letter => {
+            named(DOT_NAME, scanner.intern_name(&LEXICON, names))
+        }
+        b'.' => Ok((scanner.operator(&LEXICON), 0)),
+        _ => text(scanner, names),
+    }
+}
+
+#[inline(always)]
 fn number(text: &[u8]) -> Result<i64, String> {
     let (radix, body) = match text {
         [b'0', b'x', body @ ..] => (16, body),
@@ -53,7 +60,7 @@ fn number(text: &[u8]) -> Result<i64, String> {
         [b'0', b'X' | b'B' | b'O', ..] => return Err("write the prefix in lower case: `0x`, `0b` or `0o`".into()),
         _ => (10, text),
     };
-    if body.contains(&b'_') && (body.ends_with(b"_") || body.windows(2).any(|pair| pair == b"__")) {
+    if body.ends_with(b"_") || body.len() > 2 && body.windows(2).any(|pair| pair == b"__") {
         return Err("a `_` in a number must have a digit after it".into());
     }
     match digits(body, radix, Some(b'_'))? {

@@ -110,7 +110,7 @@ impl Reader<'_> {
     }
 
     /// Completes the tokens of a line that the input gave, and returns its span.
-    #[inline]
+    #[inline(always)]
     fn tokenize(&mut self, line: Next, tokens: &mut Vec<Token>) -> Span {
         match line {
             Next::Text(range, span) => {

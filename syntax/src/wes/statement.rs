@@ -26,6 +26,11 @@ static OPENS: [i8; 256] = {
     opens
 };
 
+#[inline(always)]
+fn open_brackets(tokens: &[Token]) -> i32 {
+    tokens.iter().map(|token| i32::from(OPENS[usize::from(token.kind.0)])).sum()
+}
+
 impl Reader<'_> {
     #[inline]
     pub(super) fn line(&mut self, tokens: &mut Vec<Token>, span: Span) -> Fallible {
@@ -36,7 +41,9 @@ impl Reader<'_> {
         if tokens.is_empty() {
             return Ok(());
         }
-        self.continue_brackets(tokens)?;
+        if open_brackets(tokens) > 0 {
+            self.continue_brackets(tokens)?;
+        }
         let cursor = &mut Cursor::new(tokens, span);
         loop {
             match (cursor.kind(), cursor.kind_at(1)) {
@@ -62,11 +69,9 @@ impl Reader<'_> {
     }
 
     /// Appends the following lines for as long as a bracket is open.
-    #[inline]
+    #[cold]
     fn continue_brackets(&mut self, tokens: &mut Vec<Token>) -> Fallible {
-        let balance =
-            |tokens: &[Token]| tokens.iter().map(|token| i32::from(OPENS[usize::from(token.kind.0)])).sum::<i32>();
-        let (first_line, mut open) = (tokens.len(), balance(tokens));
+        let (first_line, mut open) = (tokens.len(), open_brackets(tokens));
         while open > 0 {
             let before = tokens.len();
             let Some(span) = self.next_line(tokens) else {
@@ -74,7 +79,7 @@ impl Reader<'_> {
                 return Err(error(opener.map(|token| token.span), "this bracket is never closed").fatal());
             };
             self.asm.begin_line(span);
-            open += balance(&tokens[before..]);
+            open += open_brackets(&tokens[before..]);
         }
         Ok(())
     }

@@ -1,0 +1,61 @@
+//! A hash table of positions in a list that the caller keeps.
+//!
+//! It serves the two look-ups that every line makes. A general table's probing costs twice as many instructions.
+
+#[derive(Clone, Debug)]
+pub struct Slots {
+    /// A power of two of them, at most half in use. Each is a position plus one, or 0.
+    slots: Vec<u32>,
+    used: usize,
+}
+
+impl Default for Slots {
+    fn default() -> Self {
+        Self { slots: vec![0; 512], used: 0 }
+    }
+}
+
+impl Slots {
+    /// The first position with this hash for which `found` gives something.
+    #[inline(always)]
+    pub fn find<T>(&self, hash: u64, found: impl Fn(usize) -> Option<T>) -> Option<T> {
+        let (mask, mut at) = (self.slots.len().checked_sub(1)?, hash as usize);
+        loop {
+            if let Some(item) = found(self.slots[at & mask].checked_sub(1)? as usize) {
+                return Some(item);
+            }
+            at = at.wrapping_add(1);
+        }
+    }
+
+    /// `hash_of` gives the hash of the item at any position, the new one included.
+    #[inline]
+    pub fn insert(&mut self, position: usize, hash_of: impl Fn(usize) -> u64) {
+        self.used += 1;
+        if self.used * 2 > self.slots.len() {
+            let larger = vec![0; self.slots.len() * if self.used < 1 << 16 { 4 } else { 2 }];
+            for old in std::mem::replace(&mut self.slots, larger).into_iter().filter(|&slot| slot != 0) {
+                self.place(old, hash_of(old as usize - 1));
+            }
+        }
+        self.place(position as u32 + 1, hash_of(position));
+    }
+
+    #[inline]
+    fn place(&mut self, slot: u32, hash: u64) {
+        let (mask, mut at) = (self.slots.len() - 1, hash as usize);
+        while self.slots[at & mask] != 0 {
+            at = at.wrapping_add(1);
+        }
+        self.slots[at & mask] = slot;
+    }
+}
+
+/// A hash of two words, each bit of which depends on all of theirs.
+#[inline(always)]
+pub fn mix(low: u64, high: u64) -> u64 {
+    let fold = |product: u128| (product >> 64) as u64 ^ product as u64;
+    let first = fold(u128::from(low ^ 0x243f_6a88_85a3_08d3) * u128::from(high ^ 0x9e37_79b9_7f4a_7c15));
+    // One multiplication leaves names that differ only in their last digits in runs of neighbouring slots.
+    first.wrapping_mul(0xa409_3822_299f_31d1) >> 32
+}
