@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use wes::{Built, Disk, Failure, Files, Options, SourceFile};
 
 use crate::console::Console;
-use crate::output;
+use crate::{memory, output};
 
 pub struct Job {
     /// None at all, or `-`, means standard input.
@@ -47,6 +47,7 @@ impl Job {
         if self.inputs.is_empty() {
             self.inputs.push("-".into());
         }
+        memory::prepare_for(self.inputs.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum());
         let sources = self.inputs.iter().map(|path| read_input(path)).collect::<Result<Vec<_>, _>>()?;
         wes::build(&sources, &self.options, &Disk)
     }

@@ -7,6 +7,7 @@ mod console;
 mod cpu_commands;
 mod editor_commands;
 mod job;
+mod memory;
 mod output;
 mod thumb2;
 mod tools;

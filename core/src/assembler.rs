@@ -315,9 +315,14 @@ impl Assembler {
     }
 
     /// The number that an expression certainly is, if there is one yet.
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, expr: Expr) -> Option<i64> {
-        expr.as_number().or_else(|| self.value(expr).ok()?.as_absolute())
+        if expr.term == crate::Term::None { Some(expr.addend) } else { self.evaluate_number(expr) }
+    }
+
+    #[inline(never)]
+    fn evaluate_number(&mut self, expr: Expr) -> Option<i64> {
+        self.value(expr).ok()?.as_absolute()
     }
 
     /// The value of an expression that a directive needs at once.

@@ -208,11 +208,11 @@ impl Field {
     }
 
     /// The value's bits in their places, as a little-endian number. It has been checked, and the field has no codec.
-    #[inline]
+    #[inline(always)]
     pub fn spread(&self, value: i64) -> u128 {
         let value = value.wrapping_add(self.offset.into());
         let mut bits = 0;
-        for slice in self.used_slices() {
+        for slice in self.slices.iter().take_while(|slice| slice.width != 0) {
             bits |= u128::from((value >> slice.from) as u64 & u64::MAX >> (64 - slice.width)) << slice.to;
         }
         bits

@@ -78,19 +78,26 @@ pub struct Word {
 
 /// Finds the table's word for a name, once for each name.
 #[derive(Default)]
-pub struct WordCache(NameMap<Word>);
+pub struct WordCache {
+    words: NameMap<Word>,
+    longest: Option<usize>,
+}
 
 impl WordCache {
     #[inline(always)]
     pub fn get(&mut self, token: &Token, table: &Table, names: &Names, notation: &Notation) -> Word {
-        self.0.get(token.name()).unwrap_or_else(|| self.find(token, table, names, notation))
+        self.words.get(token.name()).unwrap_or_else(|| self.find(token, table, names, notation))
     }
 
     #[inline(never)]
     fn find(&mut self, token: &Token, table: &Table, names: &Names, notation: &Notation) -> Word {
-        let index = table.find_word(names.bytes(token.name()), notation.case_sensitive);
+        let lengths = table.words.iter().map(|word| word.text.range().len());
+        // Most names are symbols, and longer than any word.
+        let (text, longest) =
+            (names.bytes(token.name()), *self.longest.get_or_insert_with(|| lengths.max().unwrap_or(0)));
+        let index = if text.len() <= longest { table.find_word(text, notation.case_sensitive) } else { None };
         let word = Word { index, class: index.map_or(Kind::NAME.0, |index| table.words[usize::from(index)].class) };
-        self.0.insert(token.name(), word);
+        self.words.insert(token.name(), word);
         word
     }
 }
@@ -117,10 +124,10 @@ impl Plans {
     /// Where the plan for a statement is.
     #[inline(always)]
     pub fn find(&mut self, statement: Statement, asm: &mut Assembler) -> usize {
-        let Some(outline) = self.outline(statement, &asm.names) else { return self.make(statement, None, asm) };
+        let Some(outline) = self.outline(statement, &asm.names) else { return self.make(&{ statement }, None, asm) };
         let key = (outline, u64::from(statement.flags) << 32 | u64::from(statement.mnemonic));
         let known = self.known.find(mix(key.0, key.1), |index| (self.all[index].key == Some(key)).then_some(index));
-        known.unwrap_or_else(|| self.make(statement, Some(key), asm))
+        known.unwrap_or_else(|| self.make(&{ statement }, Some(key), asm))
     }
 
     /// One byte for each token, unless they are too many or too unusual.
@@ -141,8 +148,8 @@ impl Plans {
     }
 
     #[cold]
-    fn make(&mut self, statement: Statement, key: Option<Key>, asm: &mut Assembler) -> usize {
-        let Statement { table, mnemonic, flags, tokens, notation } = statement;
+    fn make(&mut self, statement: &Statement, key: Option<Key>, asm: &mut Assembler) -> usize {
+        let &Statement { table, mnemonic, flags, tokens, notation } = statement;
         let shapes = table.mnemonics[mnemonic as usize].shapes[usize::from(notation.brackets)].of(&table.shapes);
         let (mut found, mut formulas) = (Match::default(), Vec::new());
         let shape =

@@ -233,16 +233,22 @@ impl Input {
         }
     }
 
-    #[inline(never)]
-    fn end_of_frame(&mut self, asm: &Assembler) -> Next {
+    /// What comes when the top frame has no more lines.
+    #[inline]
+    pub fn end_of_frame(&mut self, asm: &Assembler) -> Next {
         match self.frames.last_mut() {
             _ if asm.diagnostics.stopped() => Next::Done,
             Some(frame) if frame.iteration + 1 < frame.iterations => {
                 (frame.iteration, frame.at) = (frame.iteration + 1, frame.range.start);
                 Next::Iteration
             }
-            _ => self.frames.pop().map_or(Next::Done, |frame| Next::End(Box::new(frame))),
+            _ => self.pop().map_or(Next::Done, Next::End),
         }
+    }
+
+    #[inline(never)]
+    fn pop(&mut self) -> Option<Box<Frame>> {
+        self.frames.pop().map(Box::new)
     }
 
     /// Takes the lines of text up to the one that closes a block, and gives that line's span too.

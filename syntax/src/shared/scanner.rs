@@ -203,16 +203,18 @@ impl<'a> Scanner<'a> {
         self.at = (position - self.start) as usize;
     }
 
-    /// Appends the tokens of the rest of the line.
+    /// Appends the tokens of the rest of the line, and returns how many more brackets they open than they close.
     #[inline(always)]
-    pub fn tokens(&mut self, dialect: &impl Dialect, names: &mut Names, out: &mut Vec<Token>) {
+    pub fn tokens(&mut self, dialect: &impl Dialect, names: &mut Names, out: &mut Vec<Token>) -> i32 {
         // A copy can live in registers.
-        let (mut scanner, mut previous) = (*self, Kind::END);
+        let (mut scanner, mut previous, mut open) = (*self, Kind::END, 0);
         while let Some(token) = scanner.token(dialect, names, previous) {
             previous = token.kind;
+            open += brackets_opened(token.kind);
             out.push(token);
         }
         *self = scanner;
+        open
     }
 
     /// The next token, if there is one before the line's end or its comment.
@@ -294,6 +296,17 @@ impl<'a> Scanner<'a> {
             _ => format!("the byte {byte:#04x} can stand only in a string or a comment; is this file text?"),
         }
     }
+}
+
+/// 1 for an opening bracket, -1 for a closing one.
+#[inline(always)]
+pub fn brackets_opened(kind: Kind) -> i32 {
+    static OPENED: [i8; 256] = {
+        let mut opened = [0; 256];
+        (opened[b'(' as usize], opened[b'[' as usize], opened[b')' as usize], opened[b']' as usize]) = (1, 1, -1, -1);
+        opened
+    };
+    OPENED[usize::from(kind.0)].into()
 }
 
 #[cold]

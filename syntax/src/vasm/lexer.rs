@@ -41,18 +41,30 @@ impl Dialect for Lexer {
         &self.lexicon
     }
 
-    #[inline]
+    #[inline(always)]
     fn literal(&self, scanner: &mut Scanner, names: &mut Names, previous: Kind) -> Lexeme {
-        let prefixed = |scanner: &mut Scanner, radix| {
-            Ok((Kind::NUMBER, word(digits(&scanner.take_name(&self.lexicon)[1..], radix, None)?)))
-        };
+        match scanner.rest() {
+            [b'$', next, ..] if next.is_ascii_alphanumeric() => self.prefixed(scanner, 16),
+            _ => scanner.lend(|scanner| self.rarer_literal(scanner, names, previous)),
+        }
+    }
+}
+
+impl Lexer {
+    #[inline(always)]
+    fn prefixed(&self, scanner: &mut Scanner, radix: u32) -> Lexeme {
+        Ok((Kind::NUMBER, word(digits(&scanner.take_name(&self.lexicon)[1..], radix, None)?)))
+    }
+
+    #[inline(never)]
+    fn rarer_literal(&self, scanner: &mut Scanner, names: &mut Names, previous: Kind) -> Lexeme {
+        let prefixed = |scanner: &mut Scanner, radix| self.prefixed(scanner, radix);
         let next = scanner.peek(1);
         match scanner.peek(0) {
             b'$' if next == b'-' => {
                 scanner.at += 1;
                 prefixed(scanner, 16).map(|(kind, value)| (kind, value.wrapping_neg()))
             }
-            b'$' if next.is_ascii_alphanumeric() => prefixed(scanner, 16),
             b'%' if next.is_ascii_digit() && !follows_value(scanner, previous) => prefixed(scanner, 2),
             b'@' if next.is_ascii_digit() => prefixed(scanner, 8),
             b'.' if self.lexicon.continues_name(next) => named(DOT_NAME, scanner.intern_name(&self.lexicon, names)),

@@ -34,7 +34,7 @@ fn is_name(token: &Token) -> bool {
 }
 
 impl Reader<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn line(&mut self, mut scanner: Scanner, span: Span, tokens: &mut Vec<Token>) -> Fallible {
         let is_active = self.input.conditionals.is_active();
         if is_active {
@@ -44,15 +44,31 @@ impl Reader<'_> {
             return Ok(());
         }
         let Some(first) = scanner.token(&self.lexer, &mut self.asm.names, Kind::END) else { return Ok(()) };
+        if first.kind == Kind::NAME
+            && is_active
+            && first.span.start != span.start
+            && let Keyword::Instruction(mnemonic) = self.keyword(first.name())
+        {
+            scanner.skip_blanks();
+            if !matches!(scanner.peek(0), b':' | b'=') {
+                scanner.tokens(&self.lexer, &mut self.asm.names, tokens);
+                let cursor = &mut Cursor::new(tokens, first.span);
+                return self.encoder.instruction(&mut self.asm, mnemonic, first.span, cursor, &mut self.expressions);
+            }
+            scanner.seek(first.span.end);
+        }
+        self.other_line(first, scanner, span, tokens)
+    }
+
+    /// A line that is not just an indented instruction.
+    #[inline(never)]
+    fn other_line(&mut self, first: Token, mut scanner: Scanner, span: Span, tokens: &mut Vec<Token>) -> Fallible {
         let label = self.label_field(first, first.span.start == span.start, &mut scanner);
         let word =
             if label.is_some() { scanner.token(&self.lexer, &mut self.asm.names, Kind::END) } else { Some(first) };
         let keyword = word.filter(is_name).map_or(Keyword::None, |word| self.keyword(word.name()));
-        if !is_active {
+        if !self.input.conditionals.is_active() {
             return self.skipped_line(label, word, keyword, scanner, span, tokens);
-        }
-        if let (None, Some(word), Keyword::Instruction(mnemonic)) = (label, word, keyword) {
-            return self.instruction(mnemonic, word, scanner, tokens);
         }
         let result = self.statement(label, word, keyword, scanner, tokens);
         // A statement in column 1 fails on its operands, which hides the real cause.

@@ -39,7 +39,7 @@ impl Reader<'_> {
         let (mut block, mut line, mut depth) = (TokenBlock::default(), Vec::new(), 0u32);
         loop {
             line.clear();
-            let Some(span) = self.next_line(&mut line) else {
+            let Some((span, _)) = self.next_line(&mut line) else {
                 return Err(error(opener.span, "this block is never closed")
                     .help(format!("add `{}`", closes.name()))
                     .fatal());

@@ -22,7 +22,7 @@ use crate::shared::data::DataFields;
 use crate::shared::input::{Input, Next};
 use crate::shared::instruction::predefine;
 use crate::shared::outline::Shape;
-use crate::shared::scanner::Scanner;
+use crate::shared::scanner::{Scanner, brackets_opened};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Wes;
@@ -86,45 +86,37 @@ impl Reader<'_> {
         let mut tokens = Vec::new();
         loop {
             tokens.clear();
-            let next = self.input.next(&mut self.asm, &mut self.text, &mut tokens);
-            let result = match next {
-                Next::Text(..) | Next::Tokens(_) => {
-                    let span = self.tokenize(next, &mut tokens);
-                    self.line(&mut tokens, span)
+            let Some((span, open_brackets)) = self.next_line_inline(&mut tokens) else {
+                match self.input.end_of_frame(&self.asm) {
+                    Next::Iteration => self.begin_iteration(),
+                    Next::End(frame) => {
+                        self.input.conditionals.require_closed(frame.conditionals, ".endif", &mut self.asm.diagnostics)
+                    }
+                    _ => return,
                 }
-                Next::Iteration => {
-                    self.begin_iteration();
-                    continue;
-                }
-                Next::End(frame) => {
-                    self.input.conditionals.require_closed(frame.conditionals, ".endif", &mut self.asm.diagnostics);
-                    continue;
-                }
-                Next::Done => return,
+                continue;
             };
-            if let Err(diagnostic) = result {
+            if let Err(diagnostic) = self.line(&mut tokens, span, open_brackets) {
                 self.asm.diagnostics.push(diagnostic);
                 self.sections.forget_previous_statement();
             }
         }
     }
 
-    /// Completes the tokens of a line that the input gave, and returns its span.
-    #[inline(always)]
-    fn tokenize(&mut self, line: Next, tokens: &mut Vec<Token>) -> Span {
-        match line {
-            Next::Text(range, span) => {
-                Scanner::in_text(&self.text, range, span).tokens(&Lexer, &mut self.asm.names, tokens);
-                span
-            }
-            Next::Tokens(span) => span,
-            _ => Span::NONE,
-        }
+    /// Appends the tokens of the next line of the same file or macro. Gives its span and the brackets that it opens.
+    fn next_line(&mut self, tokens: &mut Vec<Token>) -> Option<(Span, i32)> {
+        self.next_line_inline(tokens)
     }
 
-    /// Appends the tokens of the next line of the same file or macro.
-    fn next_line(&mut self, tokens: &mut Vec<Token>) -> Option<Span> {
-        let line = self.input.next_in_frame(&mut self.asm, &mut self.text, tokens)?;
-        Some(self.tokenize(line, tokens))
+    #[inline(always)]
+    fn next_line_inline(&mut self, tokens: &mut Vec<Token>) -> Option<(Span, i32)> {
+        let before = tokens.len();
+        match self.input.next_in_frame(&mut self.asm, &mut self.text, tokens)? {
+            Next::Text(range, span) => {
+                Some((span, Scanner::in_text(&self.text, range, span).tokens(&Lexer, &mut self.asm.names, tokens)))
+            }
+            Next::Tokens(span) => Some((span, tokens[before..].iter().map(|token| brackets_opened(token.kind)).sum())),
+            _ => None,
+        }
     }
 }

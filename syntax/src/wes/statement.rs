@@ -19,21 +19,9 @@ pub enum Keyword {
     Macro(u32),
 }
 
-/// How many brackets each kind of token opens.
-static OPENS: [i8; 256] = {
-    let mut opens = [0; 256];
-    (opens[b'(' as usize], opens[b'[' as usize], opens[b')' as usize], opens[b']' as usize]) = (1, 1, -1, -1);
-    opens
-};
-
-#[inline(always)]
-fn open_brackets(tokens: &[Token]) -> i32 {
-    tokens.iter().map(|token| i32::from(OPENS[usize::from(token.kind.0)])).sum()
-}
-
 impl Reader<'_> {
-    #[inline]
-    pub(super) fn line(&mut self, tokens: &mut Vec<Token>, span: Span) -> Fallible {
+    #[inline(always)]
+    pub(super) fn line(&mut self, tokens: &mut Vec<Token>, span: Span, open_brackets: i32) -> Fallible {
         if !self.input.conditionals.is_active() {
             return self.skipped_line(tokens, span);
         }
@@ -41,8 +29,8 @@ impl Reader<'_> {
         if tokens.is_empty() {
             return Ok(());
         }
-        if open_brackets(tokens) > 0 {
-            self.continue_brackets(tokens)?;
+        if open_brackets > 0 {
+            self.continue_brackets(tokens, open_brackets)?;
         }
         let cursor = &mut Cursor::new(tokens, span);
         loop {
@@ -70,16 +58,15 @@ impl Reader<'_> {
 
     /// Appends the following lines for as long as a bracket is open.
     #[cold]
-    fn continue_brackets(&mut self, tokens: &mut Vec<Token>) -> Fallible {
-        let (first_line, mut open) = (tokens.len(), open_brackets(tokens));
+    fn continue_brackets(&mut self, tokens: &mut Vec<Token>, mut open: i32) -> Fallible {
+        let first_line = tokens.len();
         while open > 0 {
-            let before = tokens.len();
-            let Some(span) = self.next_line(tokens) else {
+            let Some((span, opened)) = self.next_line(tokens) else {
                 let opener = tokens[..first_line].iter().find(|token| token.is(b'(') || token.is(b'['));
                 return Err(error(opener.map(|token| token.span), "this bracket is never closed").fatal());
             };
             self.asm.begin_line(span);
-            open += open_brackets(&tokens[before..]);
+            open += opened;
         }
         Ok(())
     }
