@@ -18,18 +18,20 @@ pub fn prepare_for(input_bytes: u64) {
 #[allow(unsafe_code, reason = "measured above; only the C library can do this")]
 fn use_huge_pages(reserve: usize) {
     const HUGE_PAGE: usize = 2 << 20;
-    // SAFETY: these calls tune the allocator and advise the kernel, and no memory is read or written. The block is
-    // shrunk in place and then never used.
+    /// More than the heap has spare at the start.
+    const STEP: usize = 256 << 10;
+    // SAFETY: these calls tune the allocator and advise the kernel. The two blocks are never read, written or freed.
     unsafe {
         // A larger block gets its own mapping, which can grow without being copied.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 2 * HUGE_PAGE as i32);
         libc::mallopt(libc::M_TOP_PAD, reserve as i32);
-        let block = libc::malloc(HUGE_PAGE);
+        let block = libc::malloc(STEP);
         if !block.is_null() {
-            // What remains of the block fills the heap up to the start of a huge page.
-            let gap = block.align_offset(HUGE_PAGE);
-            libc::madvise(block.wrapping_byte_add(gap), reserve, libc::MADV_HUGEPAGE);
-            std::hint::black_box(libc::realloc(block, gap.max(1)));
+            let top = block.wrapping_byte_add(STEP + 64);
+            let gap = top.align_offset(HUGE_PAGE);
+            libc::madvise(top.wrapping_byte_add(gap), reserve - HUGE_PAGE, libc::MADV_HUGEPAGE);
+            // The second fills the heap up to the start of a huge page.
+            std::hint::black_box(libc::malloc(gap));
         }
     }
 }

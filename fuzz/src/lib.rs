@@ -1,0 +1,174 @@
+//! One target for each parser and binary reader. A target may fail to build its input, but must not panic or hang.
+//!
+//! An input's length picks among the ways to use it, so that the input itself needs no header.
+
+mod seeds;
+
+use std::path::{Path, PathBuf};
+
+use wes::editor::Workspace;
+use wes::{Description, MemoryFiles, MessageFormat, Options, SourceFile, Views};
+
+use self::seeds::{Seeds, companions, outputs, sources};
+
+pub struct Target {
+    pub name: &'static str,
+    pub run: fn(&[u8]),
+    pub seeds: fn() -> Seeds,
+}
+
+const CA65: &[&str] = &["ca65", "65816", "-C "];
+const GAS: &[&str] = &["gas", "thumb2"];
+const V7: &[&str] = &["pdp11", "v7"];
+
+pub static TARGETS: &[Target] = &[
+    Target {
+        name: "wes",
+        run: |input| source(input, "wes", &["w65c02s", "sap1", "65816"]),
+        seeds: || sources(&["wes", "sap1"]),
+    },
+    Target {
+        name: "vasm",
+        run: |input| source(input, "vasm", &["w65c02s", "6502x", "65816"]),
+        seeds: || sources(&["vasm"]),
+    },
+    Target {
+        name: "ca65",
+        run: |input| source(input, "ca65", &["w65c02s", "65816", "45gs02"]),
+        seeds: || sources(CA65),
+    },
+    Target { name: "v7", run: |input| source(input, "v7", &["pdp11"]), seeds: || sources(V7) },
+    Target { name: "gas", run: |input| source(input, "gas", &["thumb2"]), seeds: || sources(GAS) },
+    Target { name: "description", run: description, seeds: || companions("toml") },
+    Target { name: "ld65-config", run: configuration, seeds: || companions("cfg") },
+    Target {
+        name: "ca65-object",
+        run: |input| object(input, "ca65", "65816", ".import main\n.word main"),
+        seeds: || objects(CA65, "ca65", "65816", seeds::ar65),
+    },
+    Target {
+        name: "aout",
+        run: |input| object(input, "v7", "pdp11", ".globl main\nmain"),
+        seeds: || objects(V7, "v7", "pdp11", seeds::v7_archive),
+    },
+    Target {
+        name: "elf",
+        run: |input| object(input, "gas", "thumb2", ".word main"),
+        seeds: || objects(GAS, "gas", "thumb2", seeds::ar),
+    },
+    Target {
+        name: "disasm",
+        run: image,
+        seeds: || outputs(sources(&["vasm"]), &Options { format: Some("ihex".into()), ..options("vasm", "w65c02s") }),
+    },
+];
+
+fn options(syntax: &str, arch: &str) -> Options {
+    let mut options = Options { syntax: Some(syntax.into()), arch: Some(arch.into()), ..Options::default() };
+    options.arm.cpu = (arch == "thumb2").then(|| "cortex-m33".into());
+    options
+}
+
+fn pick<T: Copy>(input: &[u8], stride: usize, choices: &[T]) -> T {
+    choices[input.len() / stride % choices.len()]
+}
+
+fn file(name: &str, bytes: &[u8]) -> SourceFile {
+    SourceFile { path: name.into(), text: bytes.to_vec().into() }
+}
+
+fn every_view() -> Views {
+    let path = || Some(PathBuf::from("-"));
+    Views { listing: path(), symbols: path(), vice_labels: path(), map: path(), usage: true, dependencies: None }
+}
+
+/// Builds, and words the messages.
+fn build(inputs: &[SourceFile], options: &Options, files: &MemoryFiles) {
+    let reports =
+        wes::build(inputs, options, files).map_or_else(|failure| failure.reports().to_vec(), |built| built.reports);
+    for format in [MessageFormat::Human, MessageFormat::Json] {
+        wes::render(&reports[..reports.len().min(3)], format, false);
+    }
+}
+
+fn source(input: &[u8], syntax: &str, cpus: &[&str]) {
+    let (mut options, mut files) = (options(syntax, pick(input, 5, cpus)), MemoryFiles::default());
+    files.insert("self", input);
+    match input.len() % 5 {
+        0 => (options.objects_only, options.debug_info) = (true, true),
+        1 => options.views = every_view(),
+        2 => options.format = Some(pick(input, 5, &wes::formats()).0.into()),
+        3 => return edit(&files, options),
+        _ => {}
+    }
+    build(&[file("self", input)], &options, &files);
+}
+
+fn edit(files: &MemoryFiles, options: Options) {
+    let mut workspace = Workspace::new(files, Vec::new());
+    workspace.options = options;
+    let index = workspace.index(&["self".into()]);
+    for file in &index.files {
+        for offset in (0..=file.text.len()).step_by(file.text.len() / 3 + 1) {
+            index.hover(file, offset);
+            index.completions(file, offset);
+        }
+    }
+    if let Ok(formatted) = workspace.format(Path::new("self")) {
+        *workspace.buffer(Path::new("self")) = formatted.clone().into();
+        let again = workspace.format(Path::new("self")).unwrap_or_else(|failure| panic!("{failure}"));
+        assert!(again == formatted, "formatting again changes:\n{}", String::from_utf8_lossy(&formatted));
+    }
+}
+
+fn description(input: &[u8]) {
+    let mut files = MemoryFiles::default();
+    files.insert("cpu.toml", input);
+    let Ok(description) = Description::load("cpu.toml", &files) else { return };
+    let options = Options { output: Some("out".into()), ..options("wes", "cpu.toml") };
+    match input.len() % 3 {
+        0 => drop((description.summary(), description.microcode(&options))),
+        1 => drop(wes::reference("cpu.toml", None, &files)),
+        _ => drop(wes::disassemble(&file("rom", &input[input.len().saturating_sub(16)..]), &options, &files)),
+    }
+}
+
+fn configuration(input: &[u8]) {
+    let (mut options, mut files) = (options("ca65", "65816"), MemoryFiles::default());
+    files.insert("map.cfg", input);
+    (options.cc65.config, options.output, options.views) = (Some("map.cfg".into()), Some("out".into()), every_view());
+    (options.cc65.map, options.cc65.debug_file, options.debug_info) = (Some("map".into()), Some("dbg".into()), true);
+    let programs: [&[u8]; 2] =
+        [b"main: jmp main", b".constructor main\nmain: .byte <.bank(main)\n.data\n.word 1\n.bss\n.res 2"];
+    build(&[file("main.s", pick(input, 1, &programs))], &options, &files);
+}
+
+fn objects(words: &[&str], syntax: &str, arch: &str, archive: fn(&[u8]) -> Vec<u8>) -> Seeds {
+    let made = outputs(sources(words), &Options { objects_only: true, debug_info: true, ..options(syntax, arch) });
+    made.iter().step_by(8).map(|object| archive(object)).chain(made.clone()).collect()
+}
+
+fn object(input: &[u8], syntax: &str, arch: &str, user: &str) {
+    let (mut options, mut files) = (options(syntax, arch), MemoryFiles::default());
+    let inputs = [file("user.s", user.as_bytes()), file("input.o", input)];
+    match (input.len() / 4 % 4, syntax) {
+        (0, "ca65") => {
+            files.insert(
+                "map.cfg",
+                "MEMORY { M: start = 0, size = 4096; } SEGMENTS { CODE: load = M; DATA: load = M; }",
+            );
+            (options.cc65.config, options.cc65.debug_file) = (Some("map.cfg".into()), Some("dbg".into()));
+        }
+        (0, _) => options.format = Some(if syntax == "v7" { "aout" } else { "elf" }.into()),
+        (1, "v7" | "gas") => drop(wes::disassemble(&inputs[1], &options, &files)),
+        _ => options.views = every_view(),
+    }
+    let is_library = input.starts_with(b"naUz") || input.starts_with(b"\x65\xff") || input.starts_with(b"!<arch>");
+    build(&inputs[usize::from(!is_library)..], &options, &files);
+}
+
+fn image(input: &[u8]) {
+    let targets = [("wes", "w65c02s"), ("vasm", "6502x"), ("ca65", "65816"), ("v7", "pdp11"), ("gas", "thumb2")];
+    let (syntax, arch) = pick(input, 2, &targets);
+    drop(wes::disassemble(&file("rom", input), &options(syntax, arch), &MemoryFiles::default()));
+}
