@@ -8,6 +8,10 @@ use wes_isa_defs::{Table, TableEncoder};
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 
+/// The message of the check that an NMOS 6502's encoder adds to each `jmp (pointer)`.
+pub const PAGE_WRAP: &str =
+    "this pointer is the last byte of a page, so an NMOS 6502 jumps to the wrong address; move it by one";
+
 pub fn encoder(table: &'static Table) -> Box<dyn Encoder> {
     let encoder = TableEncoder::new(table, &CPUS);
     match encoder.lookup(b"jmp") {
@@ -44,9 +48,7 @@ impl Encoder for Nmos {
             let Operand { expr, span, .. } = self.encoder.reading().operands[0];
             let low_byte = asm.exprs.unary(UnaryOp::Bits { from: 0, width: 8 }, expr, span)?;
             let condition = asm.exprs.binary(BinaryOp::NotEqual, low_byte, Expr::number(0xff), span)?;
-            let message =
-                "this pointer is the last byte of a page, so an NMOS 6502 jumps to the wrong address; move it by one";
-            asm.assertions.push(Assertion { condition, level: Level::Warning, message: message.into(), span });
+            asm.assertions.push(Assertion { condition, level: Level::Warning, message: PAGE_WRAP.into(), span });
         }
         Ok(())
     }

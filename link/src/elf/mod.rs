@@ -3,6 +3,7 @@
 //! An [`Object`] for these modules is in the terms of [`wes_core::elf`]: its sections' attributes are their `sh_flags`,
 //! and its symbols' hold their types. A symbol's value is its plain address, without any bit that marks a function.
 
+pub mod mos;
 mod write;
 
 use wes_core::elf::{TEMPORARY, is_function};
@@ -36,6 +37,11 @@ pub trait Machine {
     /// The least and the greatest addend that the field of a relocation can hold, where that is not its own range.
     fn addend_range(&self, _relocation: u32) -> Option<(i64, i64)> {
         None
+    }
+
+    /// The bits of `st_other` that are the machine's own.
+    fn symbol_other(&self, _symbol: &Symbol) -> u8 {
+        0
     }
 
     /// The `st_value` of a symbol at `address`.

@@ -232,8 +232,10 @@ impl<'a> Numbering<'a> {
             Binding::Global => elf::STB_GLOBAL,
             Binding::Weak => elf::STB_WEAK,
         };
-        let (name, visibility) =
-            (object.names.bytes(symbol.name).into(), ((symbol.attributes & VISIBILITY) >> 4) as u8);
+        let (name, visibility) = (
+            object.names.bytes(symbol.name).into(),
+            ((symbol.attributes & VISIBILITY) >> 4) as u8 | machine.symbol_other(symbol),
+        );
         Ok(Some(Entry { name, home, value, size, binding, kind: kind as u8, visibility }))
     }
 

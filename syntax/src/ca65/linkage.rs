@@ -143,6 +143,7 @@ impl Reader<'_> {
         let mut state = self.context.scopes.state(id);
         let symbol = &self.asm.symbols[id];
         let mut size = state.size;
+        let is_size_wanted = state.has(Flag::Export) || state.has(Flag::Guessed) || self.context.wants_debug_info;
         match symbol.definition {
             Definition::Undefined if state.has(Flag::Export) => {
                 let message = format!("`{}` is exported, but never defined", self.asm.names.show(symbol.name));
@@ -160,7 +161,7 @@ impl Reader<'_> {
                     *self.context.scopes.state_mut(id) = state;
                 }
             }
-            Definition::Expr(expr) if size == Size::UNKNOWN && symbol.name != Name::default() => {
+            Definition::Expr(expr) if size == Size::UNKNOWN && symbol.name != Name::default() && is_size_wanted => {
                 size = Student::new(&self.asm, &self.context.scopes).study(expr).size;
             }
             _ => {}

@@ -75,9 +75,10 @@ impl Reader<'_> {
         }
     }
 
+    /// The list may be empty or end in a comma, as in cc65 2.19.
     fn parameters(&mut self, cursor: &mut Cursor) -> Fallible<Parameters> {
         let mut parameters = Parameters::new();
-        loop {
+        while !matches!(cursor.kind(), Kind::END | Kind(b')')) {
             let token = cursor.expect_kind(Kind::NAME, "a parameter's name", &self.asm.names)?;
             if let Some(Word::Register) = self.context.cpus.known_word(token.name()) {
                 return Err(error(token.span, "a register cannot be a parameter").help("choose another name"));
@@ -86,9 +87,10 @@ impl Reader<'_> {
                 return Err(error(token.span, "another parameter has this name").help("rename one of them"));
             }
             if !cursor.eat(b',') {
-                return Ok(parameters);
+                break;
             }
         }
+        Ok(parameters)
     }
 
     /// `.define name[(parameter, ...)] tokens`
@@ -144,9 +146,7 @@ impl Reader<'_> {
 
     /// `.macro name [parameter, ...]`
     pub(super) fn define_macro(&mut self, opener: Span, cursor: &mut Cursor) -> Fallible {
-        let heading = self
-            .new_macro_name(cursor)
-            .and_then(|name| Ok((name, if cursor.at_end() { Parameters::new() } else { self.parameters(cursor)? })));
+        let heading = self.new_macro_name(cursor).and_then(|name| Ok((name, self.parameters(cursor)?)));
         let (mut body, mut line, mut locals) = (TokenBlock::default(), Vec::new(), Vec::new());
         loop {
             let span = self.body_line(&mut line, opener, ".endmacro")?;

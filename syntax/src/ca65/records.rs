@@ -1,7 +1,7 @@
 //! `.struct`, `.union` and `.enum`. While one is open, its lines define members instead of being statements.
 
 use wes_core::annex::ScopeKind;
-use wes_core::{Cursor, Expr, Fallible, Kind, Span, SymbolId, error, limits};
+use wes_core::{BinaryOp, Cursor, Expr, Fallible, Kind, Node, Span, SymbolId, error, limits};
 
 use super::Reader;
 use super::keywords::{Datum, Keyword, Layout};
@@ -24,8 +24,8 @@ enum RecordKind {
         /// The member of an outer record that this one is.
         member: Option<SymbolId>,
     },
-    /// With the value of the next member.
-    Enumeration(Expr),
+    /// With the last value that was stated, and how far the next member is from it.
+    Enumeration((Expr, i64)),
 }
 
 impl Record {
@@ -53,7 +53,7 @@ impl Reader<'_> {
 
     pub(super) fn open_enumeration(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
         let has_scope = self.record_scope(ScopeKind::Enumeration, span, cursor)?;
-        self.records.push(Record { span, has_scope, kind: RecordKind::Enumeration(Expr::number(0)) });
+        self.records.push(Record { span, has_scope, kind: RecordKind::Enumeration((Expr::number(0), 0)) });
         Ok(())
     }
 
@@ -104,15 +104,22 @@ impl Reader<'_> {
     }
 
     /// `name[ = value]`
-    fn enumerator(&mut self, next: Expr, cursor: &mut Cursor) -> Fallible {
+    fn enumerator(&mut self, next: (Expr, i64), cursor: &mut Cursor) -> Fallible {
         if cursor.kind() != Kind::NAME {
             return Err(cursor.unexpected("the name of a member, or `.endenum`", &self.asm.names));
         }
         let (symbol, span) = self.context.symbol(&mut self.asm, cursor)?;
-        let value = if cursor.eat(b'=') { self.context.value(&mut self.asm, cursor)?.0 } else { next };
+        let (base, steps) = if cursor.eat(b'=') { (self.context.value(&mut self.asm, cursor)?.0, 0) } else { next };
         if let Some(record) = self.records.last_mut() {
-            record.kind = RecordKind::Enumeration(value.plus(1));
+            record.kind = RecordKind::Enumeration((base, steps + 1));
         }
+        // ca65 keeps the sum, so whatever is computed from the member is at least as wide as the base.
+        let value = match base.as_number() {
+            Some(0x100..) if steps > 0 => {
+                self.asm.exprs.node(Node::Binary(BinaryOp::Add, base, Expr::number(steps), span))
+            }
+            _ => base.plus(steps),
+        };
         self.context.scopes.define(&mut self.asm, symbol, value, false, span)
     }
 

@@ -11,6 +11,7 @@ use super::lexer::{CHEAP, KEYWORD, LABEL_ASSIGN, PATH, SIZE_PREFIX, UNKNOWN_KEYW
 use super::segments::Segments;
 use super::settings::Feature;
 use super::sizes::Size;
+use super::systems::Processor;
 use crate::shared::instruction::unknown;
 
 impl Reader<'_> {
@@ -178,7 +179,14 @@ impl Reader<'_> {
         match &self.encoders[self.context.cpus.current as usize] {
             Some(encoder) if first.kind == Kind::NAME => {
                 let macros = self.context.macros.iter().map(|(name, _)| self.asm.names.bytes(name));
-                unknown(encoder.as_ref(), self.asm.names.bytes(first.name()), first.span, macros)
+                let name = self.asm.names.bytes(first.name());
+                let unknown = unknown(encoder.as_ref(), name, first.span, macros);
+                match (self.context.cpus.current, &name.to_ascii_lowercase()[..]) {
+                    (Processor::C02, b"wai" | b"stp") => unknown.help(
+                        "or write `.setcpu \"W65C02\"`: cc65 counted this as the 65C02's only up to version 2.19",
+                    ),
+                    _ => unknown,
+                }
             }
             _ if self.context.cpus.current.is_lacking() => lacking(self.context.cpus.current, first.span),
             _ => error(first.span, "this is no macro, label or assignment").help("a label needs a `:` after it"),

@@ -79,6 +79,15 @@ impl Family for Mos {
     fn object_file(&self, object: &mut Object, options: &Options) -> Fallible<Vec<u8>, Place> {
         match options.format.as_deref() {
             None => write_object(object, options.debug_info),
+            Some("elf") if options.debug_info => {
+                Err(error(None, "wes writes no debug information into llvm-mos objects")
+                    .help("leave out -g, or `-f elf`"))
+            }
+            Some("elf") => {
+                // The source did not ask for this check, and ELF cannot carry it.
+                object.assertions.retain(|assertion| assertion.message != wes_isa_6502::PAGE_WRAP);
+                wes_link::elf::mos::write_object(object)
+            }
             Some(other) => Err(error(None, format!("`{other}` is not a format for objects"))
                 .help("leave out -f for ca65's, or write `-f elf`")),
         }

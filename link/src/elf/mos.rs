@@ -1,0 +1,222 @@
+//! Objects for llvm-mos, whose ELF specification this follows.
+//!
+//! A relocation is one symbol plus a number, with a byte or a word picked last. Whatever else a ca65 object could carry
+//! is refused at its line.
+
+use wes_core::annex::{Declared, LinkRequests};
+use wes_core::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, TEMPORARY};
+use wes_core::{
+    Base, Binding, Definition, Diagnostic, Evaluator, Expr, Fallible, Field, Name, Node, Object, Origin, Place,
+    RangeRule, Role, SectionId, SectionKind, Span, Symbol, Term, UnaryOp, Value, error,
+};
+
+use super::{Machine, Reference};
+
+pub const MACHINE: u16 = 6502;
+
+/// The sections that ca65's standard segments become. Any other keeps its name.
+pub const SEGMENTS: [(&str, &str); 5] =
+    [("CODE", ".text"), ("RODATA", ".rodata"), ("DATA", ".data"), ("BSS", ".bss"), ("ZEROPAGE", ".zp")];
+
+/// In `sh_flags`, and in `st_other`.
+pub const ZERO_PAGE_SECTION: u32 = 0x1000_0000;
+pub const ZERO_PAGE_SYMBOL: u8 = 0x20;
+/// In [`Symbol::attributes`], clear of the bits of [`wes_core::elf`].
+const IS_ZERO_PAGE: u32 = 1 << 31;
+
+/// `e_flags`: a bit for each group of instructions that the CPU has.
+const CPUS: [(&str, u32); 11] = [
+    ("6502", 0x0003),
+    ("6502x", 0x0007),
+    ("65sc02", 0x000b),
+    ("65c02", 0x001b),
+    ("w65c02s", 0x003b),
+    ("65816", 0x012b),
+    ("65ce02", 0x041b),
+    ("huc6280", 0x081b),
+    ("6502dtv", 0x1003),
+    ("4510", 0x241b),
+    ("45gs02", 0x641b),
+];
+
+/// The types of relocation, as `R_MOS_` names them.
+pub mod relocation {
+    pub const IMM8: u32 = 1;
+    pub const ADDR8: u32 = 2;
+    pub const ADDR16: u32 = 3;
+    pub const ADDR16_LO: u32 = 4;
+    pub const ADDR16_HI: u32 = 5;
+    pub const PCREL_8: u32 = 6;
+    pub const ADDR24: u32 = 7;
+    pub const ADDR24_BANK: u32 = 8;
+    pub const PCREL_16: u32 = 12;
+    pub const FK_DATA_4: u32 = 13;
+    pub const FK_DATA_8: u32 = 14;
+    pub const IMM16: u32 = 16;
+}
+
+struct Mos {
+    flags: u32,
+}
+
+/// The bits of a value that a field takes, if they fill it from the lowest on.
+fn part_of(field: &Field) -> Option<(u8, u8)> {
+    let mut slices = field.used_slices();
+    let slice = slices.next().filter(|slice| slice.to == 0 && slice.width == field.size * 8 && field.offset == 0)?;
+    slices.next().is_none().then_some((slice.from, slice.width))
+}
+
+impl Machine for Mos {
+    fn identity(&self) -> (u16, u32) {
+        (MACHINE, self.flags)
+    }
+
+    fn has_explicit_addends(&self) -> bool {
+        true
+    }
+
+    fn selector(&self, object: &Object, field: &Field, mut expr: Expr) -> Option<(u32, Expr)> {
+        let (0, room) = part_of(field).filter(|_| field.relative.is_none())? else { return None };
+        let mut picked: Option<(u8, u8)> = None;
+        // Without a circle, no node or symbol is met twice.
+        for _ in 0..=object.exprs.nodes.len() + object.symbols.all.len() {
+            expr = match expr.term {
+                _ if expr.addend != 0 => break,
+                Term::Symbol(id) => match object.symbols[id].definition {
+                    Definition::Expr(inner @ Expr { term: Term::Symbol(_) | Term::Node(_), .. }) => inner,
+                    _ => break,
+                },
+                Term::Node(node) => match (object.exprs.nodes[node], picked.unwrap_or((0, 64))) {
+                    (Node::Unary(UnaryOp::Bits { from, width }, inner, _), (outer, most)) if outer < width => {
+                        picked = Some((from + outer, most.min(width - outer)));
+                        inner
+                    }
+                    _ => break,
+                },
+                Term::None | Term::Section(_) => break,
+            };
+        }
+        let kind = match picked.filter(|&(_, width)| width <= room)? {
+            (0, 8) => relocation::ADDR16_LO,
+            (8, 8) => relocation::ADDR16_HI,
+            (16, 8) => relocation::ADDR24_BANK,
+            (0, 16) => relocation::ADDR16,
+            (0, 24) => relocation::ADDR24,
+            (0, 32) => relocation::FK_DATA_4,
+            _ => return None,
+        };
+        Reference::of(expr, object, &mut Evaluator::default())?.origin.is_none().then_some((kind, expr))
+    }
+
+    fn relocation(&self, field: &Field, _: &[u8], is_distance: bool) -> Option<u32> {
+        Some(match (part_of(field).filter(|_| !is_distance)?, field.relative.is_some(), field.role) {
+            ((0, 8), true, _) => relocation::PCREL_8,
+            ((0, 16), true, _) => relocation::PCREL_16,
+            (_, true, _) => return None,
+            ((0, 8), _, Role::Address) => relocation::ADDR8,
+            ((0, 8), ..) => relocation::IMM8,
+            ((0, 16), _, Role::Immediate) => relocation::IMM16,
+            ((0, 16), ..) => relocation::ADDR16,
+            ((0, 24), ..) => relocation::ADDR24,
+            ((0, 32), ..) => relocation::FK_DATA_4,
+            ((0, 64), ..) => relocation::FK_DATA_8,
+            ((16, 8), ..) => relocation::ADDR24_BANK,
+            _ => return None,
+        })
+    }
+
+    fn symbol_other(&self, symbol: &Symbol) -> u8 {
+        if symbol.attributes & IS_ZERO_PAGE == 0 { 0 } else { ZERO_PAGE_SYMBOL }
+    }
+}
+
+pub fn write_object(object: &mut Object) -> Fallible<Vec<u8>, Place> {
+    let (_, flags) = CPUS
+        .into_iter()
+        .find(|(name, _)| *name == object.cpu.name)
+        .ok_or_else(|| error(None, format!("llvm-mos has no CPU `{}`", object.cpu.name)))?;
+    check(object).map_err(|diagnostic| Box::new(object.sources.report(*diagnostic)))?;
+    object.sections.ids().for_each(|id| convert_section(object, id));
+    convert_symbols(object);
+    super::write_object(object, &Mos { flags }, false)
+}
+
+fn cannot_carry(span: Span, what: &str) -> Box<Diagnostic> {
+    error(span, format!("an ELF object cannot carry {what}")).help("leave out `-f elf`: a ca65 object can")
+}
+
+fn check(object: &Object) -> Fallible {
+    if let Some(assertion) = object.assertions.first() {
+        return Err(cannot_carry(assertion.span, "an assertion that only the linker can check"));
+    }
+    if let Some(requests) = object.annex::<LinkRequests>() {
+        if let Some(&(bank, _)) = requests.banks.first() {
+            return Err(cannot_carry(object.symbols[bank].span, "`.bank`"));
+        }
+        if let Some(entry) = requests.table_entries.first() {
+            return Err(cannot_carry(object.symbols[entry.symbol].span, "a constructor, destructor or interruptor"));
+        }
+    }
+    let mut evaluator = Evaluator::default();
+    for (id, symbol) in object.symbols.all.entries().filter(|(_, symbol)| symbol.binding != Binding::Local) {
+        if symbol.is_defined()
+            && let Ok(Value { base: Base::Symbol(_), .. }) = evaluator.evaluate(Expr::symbol(id), object)
+        {
+            return Err(cannot_carry(symbol.span, "an export that is defined from an import"));
+        }
+    }
+    match object.sections.iter().find(|section| section.header.origin != Origin::Floating && section.size > 0) {
+        Some(section) => Err(error(section.header.span, "an ELF object cannot give a section an address")
+            .help("leave the address to the linker's script")),
+        None => Ok(()),
+    }
+}
+
+fn convert_section(object: &mut Object, id: SectionId) {
+    let section = &mut object.sections[id];
+    let header = &mut section.header;
+    let address_bytes = Declared::from_attributes(header.attributes).address_bytes;
+    let standard = SEGMENTS.iter().find(|(segment, _)| segment.as_bytes() == object.names.bytes(header.name));
+    header.name = standard.map_or(header.name, |(_, name)| object.names.intern(name.as_bytes()));
+    let name = object.names.bytes(header.name);
+    let is_blank = section.gaps.iter().map(|gap| gap.end - gap.start).sum::<u32>() == section.size;
+    if section.size == 0 && header.span == Span::NONE && id != SectionId::default() {
+        // A standard segment that the source never entered.
+        header.kind = SectionKind::Offsets;
+    } else if is_blank && (address_bytes == 1 || name == b".bss") {
+        (header.kind, section.bytes) = (SectionKind::Reserved, Vec::new());
+    }
+    let is_writable = header.kind == SectionKind::Reserved || name == b".data" || address_bytes == 1;
+    let flags = [
+        (header.kind != SectionKind::Metadata, SHF_ALLOC),
+        (is_writable, SHF_WRITE),
+        (!is_writable && name != b".rodata", SHF_EXECINSTR),
+        (address_bytes == 1, ZERO_PAGE_SECTION),
+    ];
+    header.attributes = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).sum();
+    for fixup in &mut section.relocations {
+        let field = &object.fields[fixup.field];
+        if field.relative.is_some() {
+            // The linker itself measures from the field's end.
+            fixup.expr = fixup.expr.plus(field.size.into());
+        } else if let Some((0, width @ ..=32)) = part_of(field).filter(|_| fixup.rule == RangeRule::Truncate) {
+            fixup.expr = object.exprs.node(Node::Unary(UnaryOp::Bits { from: 0, width }, fixup.expr, fixup.span));
+        }
+    }
+}
+
+fn convert_symbols(object: &mut Object) {
+    for id in object.symbols.all.ids() {
+        let symbol = &mut object.symbols[id];
+        if !symbol.is_defined() && !symbol.is_referenced {
+            symbol.binding = Binding::Local;
+        }
+        if matches!(symbol.definition, Definition::Expr(expr) if expr.term == Term::None) {
+            // A label after `.org` is a number.
+            symbol.section = None;
+        }
+        let is_hidden = symbol.name == Name::default() || symbol.span == Span::NONE || symbol.is_variable;
+        let is_zero_page = Declared::from_attributes(symbol.attributes).address_bytes == 1;
+        symbol.attributes = u32::from(is_hidden) * TEMPORARY | u32::from(is_zero_page) * IS_ZERO_PAGE;
+    }
+}
