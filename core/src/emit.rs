@@ -150,7 +150,9 @@ impl Assembler {
     /// In a floating section the offset is what gets aligned, and the section's own alignment rises to match.
     pub fn align(&mut self, boundary: u32, most: u32, fill: Fill, span: Span) -> Fallible {
         let section = &self.sections[self.current];
-        if section.header.origin == Origin::Floating && section.address(self.here(), &self.cpu).base != Base::Absolute {
+        if !matches!(section.header.origin, Origin::At(_))
+            && section.address(self.here(), &self.cpu).base != Base::Absolute
+        {
             let header = self.header_mut(self.current);
             let common = (1..=boundary).map(|times| u64::from(header.align) * u64::from(times));
             let common = if boundary.is_multiple_of(header.align) {

@@ -321,8 +321,8 @@ impl Assembler {
             for fragment in &mut section.fragments {
                 fragment.certain_address = fragment.end_address;
             }
-            if let Origin::After(_) = section.header.origin {
-                section.header.origin = Origin::At(section.start().offset);
+            if let (Origin::After(_), Some(start)) = (section.header.origin, section.start().as_absolute()) {
+                section.header.origin = Origin::At(start);
             }
             (section.settled, section.has_undecided_size) = (section.fragments.len(), false);
         }

@@ -31,7 +31,8 @@ pub enum Origin {
     /// Wherever the linker puts it.
     Floating,
     At(i64),
-    /// At the end of an earlier section whose own origin is not floating. Layout turns this into [`Origin::At`].
+    /// At the end of another section. Layout turns this into [`Origin::At`], unless that one floats: then the syntax must
+    /// join the two in the object.
     After(SectionId),
 }
 

@@ -244,7 +244,8 @@ impl Compiler {
             unless,
             pieces: append(&mut self.pieces, pieces),
             rules: append(&mut self.rules, rules),
-            refusal: self.intern(&row.refuse),
+            objection: self.intern(&[&row.refuse[..], &row.warn].concat()),
+            is_refused: !row.refuse.is_empty(),
             mnemonic: 0,
             row: self.rows,
             spelling: 0,
@@ -272,7 +273,7 @@ impl Compiler {
         let by_name = std::mem::take(&mut self.forms);
         for (name, own) in &by_name {
             // Divided syntax has only the 16-bit forms of a mnemonic that has any, and `ldr r0, =1`.
-            let has_narrow = own.iter().any(|form| form.size == 2);
+            let has_narrow = own.iter().any(|form| form.size == 2 && form.needs & UNIFIED == 0);
             let mut expects = [0; MOST_OPERANDS];
             let finish = |form: &Form| {
                 let class_at = |position: usize| form.shape >> (4 * position) & 15;

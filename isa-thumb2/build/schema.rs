@@ -62,6 +62,8 @@ pub struct Row {
     pub alias: bool,
     #[serde(default)]
     pub refuse: String,
+    #[serde(default)]
+    pub warn: String,
 }
 
 // The tables name these variants in kebab case.
@@ -75,6 +77,7 @@ pub const STORES: &[Store] = {
         Negated,
         LessOne,
         SignMagnitude,
+        SignedZero,
         BelowLimit,
         FieldWidth,
         FieldEnd,

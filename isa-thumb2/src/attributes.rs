@@ -67,12 +67,13 @@ impl Attributes {
         let unit = [(FP5, 8), (FP4, 6), (FP3, 4), (FP, 2)].into_iter().find(|&(feature, _)| has(feature));
         let implied = [
             (6, architecture.tag),
-            (7, if architecture.name == "armv7" { 0 } else { b'M' }),
+            (7, if architecture.name.contains("-m") || architecture.name.ends_with('m') { b'M' } else { 0 }),
+            (8, (architecture.tag < 10).into()),
             (
                 9,
                 match architecture.tag {
-                    11 | 12 => 1,
-                    10 | 13 => 2,
+                    2 | 11 | 12 => 1,
+                    8 | 10 | 13 => 2,
                     _ => 3,
                 },
             ),

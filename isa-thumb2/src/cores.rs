@@ -40,7 +40,7 @@ const V8_MAIN: Architecture = Architecture {
 };
 
 /// From the least capable up, then the spellings that are never recommended.
-const ARCHITECTURES: [Architecture; 9] = [
+const ARCHITECTURES: [Architecture; 11] = [
     V6S_M,
     V7_M,
     V7E_M,
@@ -50,6 +50,9 @@ const ARCHITECTURES: [Architecture; 9] = [
     Architecture { name: "armv7m", ..V7_M },
     Architecture { name: "armv7em", ..V7E_M },
     Architecture { extensions: &[("fp", FP | FP3 | DP)], ..architecture("armv7", V7M, 10) },
+    // Libraries for Cortex-M name these, so that their Thumb code suits older cores too.
+    architecture("armv4t", 0, 2),
+    architecture("armv6t2", V7M | DSP, 8),
 ];
 
 /// Each core's name, its `Tag_CPU_name`, its architecture, and what it has besides.
@@ -156,8 +159,17 @@ impl Selection {
         Ok(())
     }
 
+    /// The architecture to record in the object instead of the chosen one.
+    pub(crate) fn recording(self, other: Selection) -> Selection {
+        Selection { architecture: other.architecture.or(self.architecture), ..self }
+    }
+
+    pub(crate) fn has_architecture(&self) -> bool {
+        self.architecture.is_some()
+    }
+
     pub(crate) fn features(&self) -> Features {
-        self.architecture.map_or(V7M | V8 | DSP, |chosen| chosen.features) | self.extensions | self.unit
+        self.architecture.map_or(BASE | MAIN | V8 | DSP, |chosen| chosen.features) | self.extensions | self.unit
     }
 
     /// The chosen architecture, or else the least that has the features that were used.

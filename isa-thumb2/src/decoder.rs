@@ -43,7 +43,7 @@ impl Default for ThumbDecoder {
     fn default() -> Self {
         let is_spelt_out = |form: &Form| form.pieces().iter().all(|piece| matches!(piece.source, Source::Operand(_)));
         let mut forms: Vec<_> =
-            FORMS.iter().filter(|form| !form.is_alias && !form.is_refused() && is_spelt_out(form)).collect();
+            FORMS.iter().filter(|form| !form.is_alias && !form.is_refused && is_spelt_out(form)).collect();
         forms.sort_by_cached_key(|form| (!has_target(form), form.row, form.spelling));
         let candidates = |byte: u32| {
             forms.iter().copied().filter(|form| (form.bits ^ byte << 8) & form.mask & 0xff00 == 0).collect()
@@ -110,7 +110,7 @@ fn read(form: &'static Form, bits: u32, it_state: u8) -> Option<Instruction> {
     let request = Request { entry: &ENTRIES[usize::from(form.mnemonic)], state, size: 0, condition };
     [0, if form.size == 2 { NARROW } else { WIDE }].into_iter().find_map(|width| {
         let found = find(request.at_width(width), &args)
-            .filter(|found| found.narrow.is_none() && !found.fit.form.is_refused())?;
+            .filter(|found| found.narrow.is_none() && !found.fit.form.is_refused)?;
         let mut made = found.fit.bits.to_le_bytes();
         if let Some(piece) = found.fit.fixup {
             let distance = args.last()?.expr.addend;
@@ -149,9 +149,9 @@ fn operand(form: &Form, piece: &Piece, bits: u32, previous: i64) -> Option<(i64,
             (count > 0 && first + count <= 32).then(|| ((1 << count) - 1) << first)?
         }
         (_, Store::Float) => return Some((expand_float(stored).to_bits() as i64, Detail::Float)),
-        (_, Store::SignMagnitude) if stored == 0 => return Some((0, Detail::MinusZero)),
-        (_, Store::SignMagnitude) if stored >> 12 == 1 => number & 0xfff,
-        (_, Store::SignMagnitude | Store::Negated) => -number,
+        (_, Store::SignMagnitude | Store::SignedZero) if stored == 0 => return Some((0, Detail::MinusZero)),
+        (_, Store::SignMagnitude | Store::SignedZero) if stored >> 12 == 1 => number & 0xfff,
+        (_, Store::SignMagnitude | Store::SignedZero | Store::Negated) => -number,
         (_, Store::LessOne | Store::FieldWidth) => number + 1,
         (_, Store::FieldEnd) => number + 1 - previous,
         (_, Store::BelowLimit) => i64::from(kind.max) - number,

@@ -8,11 +8,12 @@ use wes_core::{
 };
 
 use crate::Thumb;
+use crate::encoder::Entry;
 use crate::operands::{Keyword, built_in};
 
 #[rustfmt::skip]
 pub const NAMES: &[&str] = &[
-    ".syntax", ".thumb", ".code", ".force_thumb", ".thumb_func", ".thumb_set", ".cpu", ".arch", ".arch_extension", ".fpu",
+    ".syntax", ".thumb", ".arm", ".code", ".force_thumb", ".thumb_func", ".thumb_set", ".cpu", ".arch", ".arch_extension", ".object_arch", ".fpu",
     ".eabi_attribute", ".ltorg", ".pool", ".inst", ".inst.n", ".inst.w", ".req", ".unreq", ".fnstart", ".fnend",
     ".cantunwind", ".personality", ".personalityindex", ".handlerdata", ".save", ".vsave", ".pad", ".setfp", ".movsp",
     ".unwind_raw",
@@ -54,11 +55,12 @@ impl Thumb {
             },
             b"thumb_func" => self.awaits_function = true,
             b"thumb_set" => thumb_set(asm, cursor, reader)?,
-            b"cpu" | b"arch" | b"arch_extension" | b"fpu" => {
+            b"cpu" | b"arch" | b"object_arch" | b"arch_extension" | b"fpu" => {
                 let (word, span) = word(asm, cursor);
                 match name {
                     b"cpu" => self.selection.set_core(&word, span),
                     b"arch" => self.selection.set_architecture(&word, span),
+                    b"object_arch" => self.recorded.set_architecture(&word, span),
                     b"fpu" => self.selection.set_unit(&word, span),
                     _ => self.selection.extend(&word, span),
                 }?;
@@ -71,6 +73,9 @@ impl Thumb {
             b"req" => return Err(error(span, "`.req` needs a name before it").help("an example: `count .req r4`")),
             b"unreq" => self.remove_alias(asm, cursor)?,
             _ => return self.unwind_directive(asm, name, span, cursor, reader),
+        }
+        if matches!(name, b"thumb" | b"code" | b"thumb_func") && self.entry == Entry::NotYet {
+            self.entry = Entry::In(asm.current_section());
         }
         self.update_state();
         Ok(true)

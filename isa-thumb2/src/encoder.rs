@@ -5,7 +5,7 @@ use wes_core::elf::{DwarfTraits, ElfEncoder, SHF_EXECINSTR, STT_FUNC, TEMPORARY,
 use wes_core::text::brief;
 use wes_core::{
     Assembler, ByteOrder, Cpu, Cursor, Diagnostic, Encoder, Fallible, FieldId, Fill, Kind, Mnemonic, OperandReader,
-    SectionKind, Span, SymbolId, Token, error,
+    SectionId, SectionKind, Span, SymbolId, Token, error,
 };
 
 use crate::attributes::Attributes;
@@ -20,12 +20,24 @@ use crate::table::{Class, Features, HINTS, MAIN, NARROW, QUIET, UNIFIED};
 use crate::unwind::Unwind;
 use crate::{Selection, directives, fields};
 
+/// Where GNU as would have switched from A32 to Thumb. It aligns that section, even if no instruction follows.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Entry {
+    #[default]
+    NotYet,
+    In(SectionId),
+    Before,
+}
+
 /// Thumb, with the state of one unit.
 #[derive(Default)]
 pub struct Thumb {
     pub(crate) selection: Selection,
+    /// What `.object_arch` chose.
+    pub(crate) recorded: Selection,
+    pub(crate) entry: Entry,
     pub(crate) is_unified: bool,
-    /// The features and the states that follow from the two above.
+    /// The features and the states that follow from the selection and the syntax.
     pub(crate) state: Features,
     /// The features that some instruction needed.
     pub(crate) used: Features,
@@ -47,8 +59,14 @@ pub struct Thumb {
 }
 
 impl Thumb {
-    pub fn new(selection: Selection, implicit_it: ImplicitIt) -> Self {
-        let mut thumb = Thumb { selection, it: ItBlock::new(implicit_it), ..Thumb::default() };
+    /// `starts_in_thumb` is GNU's `-mthumb`.
+    pub fn new(selection: Selection, implicit_it: ImplicitIt, starts_in_thumb: bool) -> Self {
+        let entry = match (starts_in_thumb, selection.has_architecture()) {
+            (true, _) => Entry::Before,
+            (_, true) => Entry::In(SectionId::default()),
+            _ => Entry::NotYet,
+        };
+        let mut thumb = Thumb { selection, entry, it: ItBlock::new(implicit_it), ..Thumb::default() };
         thumb.update_state();
         thumb
     }
@@ -129,16 +147,7 @@ impl Encoder for Thumb {
     fn finish(&mut self, asm: &mut Assembler) {
         self.it.finish(asm);
         self.unwind.finish(asm);
-        for section in asm.section_ids() {
-            let header = asm.header(section);
-            if header.attributes & SHF_EXECINSTR != 0 && header.kind == SectionKind::Contents {
-                let (boundary, span) = (header.align.min(4), header.span);
-                asm.switch_section(section);
-                let padded = asm.align(boundary, u32::MAX, padding(self.state & HINTS != 0), span);
-                asm.diagnostics.check(padded);
-            }
-        }
-        self.attributes.emit(asm, &self.selection, self.used);
+        self.attributes.emit(asm, &self.selection.recording(self.recorded), self.used);
         self.set_thumb_bits(asm);
         if !asm.diagnostics.stopped() {
             asm.lay_out_where(|header| header.kind != SectionKind::Metadata || header.attributes & SHF_EXECINSTR != 0);
@@ -194,6 +203,9 @@ impl ElfEncoder for Thumb {
 
     fn flush(&mut self, asm: &mut Assembler) {
         self.flush_all_pools(asm);
+        if let Entry::In(section) = self.entry {
+            asm.header_mut(section).align = asm.header(section).align.max(2);
+        }
     }
 
     fn may_have_relaxed(&self) -> bool {

@@ -68,9 +68,7 @@ impl Thumb {
             None => return Err(mismatch::explain(request, &self.args, span, &self.selection)),
         };
         let form = found.fit.form;
-        if form.is_refused() {
-            return Err(error(span, text(form.refusal)).help("write `mov` with no shift"));
-        }
+        form.object(asm, span)?;
         let leaves = found.fit.writes_pc || form.flow == Flow::Jump;
         if leaves || form.flow == Flow::Call {
             self.it.check_branch(slot, span)?;
@@ -180,8 +178,7 @@ impl Thumb {
             });
         }
         match find(request, &args) {
-            Some(Found { fit, .. }) if !fit.form.is_refused() => Ok(fit.bits),
-            Some(Found { fit, .. }) => Err(error(span, text(fit.form.refusal)).help("write `mov` with no shift")),
+            Some(Found { fit, .. }) => fit.form.object(asm, span).map(|()| fit.bits),
             None => Err(mismatch::explain_late(request, &args, span, &self.selection)),
         }
     }

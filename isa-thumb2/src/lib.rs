@@ -39,6 +39,8 @@ pub const TOML: &str = concat!(
 );
 
 mod data {
+    use wes_core::{Assembler, Fallible, Span, error};
+
     use crate::table::*;
 
     include!(concat!(env!("OUT_DIR"), "/table.rs"));
@@ -53,9 +55,19 @@ mod data {
             &PIECES[self.pieces.range()]
         }
 
+        /// Fails if the form is refused, and reports any warning.
         #[inline]
-        pub fn is_refused(&self) -> bool {
-            !self.refusal.range().is_empty()
+        pub fn object(&self, asm: &mut Assembler, span: Span) -> Fallible {
+            if self.objection.range().is_empty() {
+                return Ok(());
+            }
+            let (message, help) = text(self.objection).split_once(": ").unwrap_or_default();
+            let objection = error(span, message).help(help);
+            if self.is_refused {
+                return Err(objection);
+            }
+            asm.diagnostics.push(objection.warning());
+            Ok(())
         }
 
         #[inline]

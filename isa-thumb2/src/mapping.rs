@@ -20,10 +20,12 @@ pub struct Mapping {
     in_code: Option<SectionId>,
 }
 
-/// Zero up to an even address, and then no-operations: the hints, or else `mov r8, r8`.
+/// Zero up to an even address, and then no-operations: the hints, or else `mov r8, r8`. As with GNU as, whole blocks of 64
+/// bytes at the end stay zero, which is `movs r0, r0`.
 pub fn padding(has_hints: bool) -> Fill {
     fn fill(gap: &mut [u8], narrow: [u8; 2], wide: [u8; 4]) {
-        let (head, words) = gap.split_at_mut(gap.len() % 4);
+        let length = gap.len() % 64;
+        let (head, words) = gap[..length].split_at_mut(length % 4);
         head.rchunks_exact_mut(2).for_each(|halfword| halfword.copy_from_slice(&narrow));
         words.chunks_exact_mut(4).for_each(|word| word.copy_from_slice(&wide));
     }

@@ -123,6 +123,8 @@ pub fn fit(form: &'static Form, args: &Args, request: Request) -> Result<Fit, Mi
                 continue;
             }
             (_, Detail::Part(_)) => None,
+            // GNU as takes such an offset to be negative, and so too much for 16 bits.
+            (_, Detail::MinusZero) if form.size == 2 && args.has(1, Class::Open) && request.state & NARROW == 0 => None,
             (Some(value), _) => store(kind, value, arg.detail, previous, request.state),
             (None, detail) => {
                 fit.is_late = true;
@@ -212,12 +214,12 @@ fn store(kind: &Type, value: i64, detail: Detail, previous: Option<i64>, state: 
         _ if kind.store == Store::DoubleBits => float(f64::from_bits(value as u64)),
         _ => {
             let value = as_word(value).filter(|&value| in_range(value))?;
-            let is_up = value > 0 || value == 0 && detail != Detail::MinusZero;
+            let is_up = value > 0 || value == 0 && (detail, kind.store) != (Detail::MinusZero, Store::SignedZero);
             let field_fits = previous.unwrap_or(0) + i64::from(value) <= 32;
             match kind.store {
                 Store::Negated => Some(value.unsigned_abs()),
                 Store::LessOne => Some(value as u32 - 1),
-                Store::SignMagnitude => Some(u32::from(is_up) << 12 | value.unsigned_abs()),
+                Store::SignMagnitude | Store::SignedZero => Some(u32::from(is_up) << 12 | value.unsigned_abs()),
                 Store::BelowLimit => Some((kind.max - value) as u32),
                 Store::FieldWidth => field_fits.then_some(value as u32 - 1),
                 Store::FieldEnd => field_fits.then_some(previous.unwrap_or(0) as u32 + value as u32 - 1),

@@ -28,6 +28,13 @@ fn condition(name: &str) -> Option<u8> {
 
 /// Finds a mnemonic by its exact data types, or else by their size alone.
 fn entry(base: &str, types: &str) -> Option<u16> {
+    // Spellings from before unified syntax.
+    let base = match base {
+        "cmps" | "cmns" | "tsts" | "teqs" => &base[..3],
+        "ldsb" => "ldrsb",
+        "ldsh" => "ldrsh",
+        _ => base,
+    };
     let find = |types: &str| {
         let name = [base, types].concat();
         ENTRIES.binary_search_by(|entry| text(entry.text).cmp(&name)).ok().map(|index| index as u16)

@@ -36,7 +36,7 @@ pub enum Detail {
     Shift(u8),
     /// The value holds the bits of an `f64`.
     Float,
-    /// It was written `-0`, which subtracts nothing.
+    /// It is 0, and was written with a minus sign first.
     MinusZero,
     Part(Part),
     Word(Run),
@@ -197,7 +197,10 @@ impl Keywords {
             members |= range;
             if !cursor.eat(b',') {
                 cursor.expect(b'}', &asm.names)?;
-                return Ok((class, members));
+                if !matches!((cursor.kind(), cursor.kind_at(1)), (Kind(b'+' | b'|'), Kind(b'{'))) {
+                    return Ok((class, members));
+                }
+                cursor.skip(2);
             }
         }
     }
@@ -312,7 +315,7 @@ fn value(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReade
             cursor.skip(2);
             return Ok((Expr::number(number.value ^ if sign.is(b'-') { i64::MIN } else { 0 }), Detail::Float));
         }
-        [sign, zero, ..] if sign.is(b'-') && zero.kind == Kind::NUMBER && zero.value == 0 => detail = Detail::MinusZero,
+        [sign, ..] if sign.is(b'-') => detail = Detail::MinusZero,
         [open, name, close, ..] if open.is(b':') && name.kind == Kind::NAME && close.is(b':') => {
             let written = asm.names.bytes(name.name());
             let part = PARTS.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(written));
@@ -322,6 +325,7 @@ fn value(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReade
             };
             detail = Detail::Part(part.ok_or_else(unknown)?.1);
             cursor.skip(3);
+            cursor.eat(b'#');
         }
         _ => {}
     }
@@ -333,5 +337,5 @@ fn value(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReade
     {
         cursor.skip(3);
     }
-    Ok((expr, detail))
+    Ok((expr, if detail == Detail::MinusZero && expr != Expr::number(0) { Detail::None } else { detail }))
 }

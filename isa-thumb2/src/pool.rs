@@ -155,7 +155,10 @@ impl Thumb {
         let span = asm.symbols[pool.start].span;
         self.it.close_implicit();
         self.mapping.begin_data(asm);
+        // A doubleword is aligned within the section, but only needs the section to be aligned to a word.
+        let align = asm.header(asm.current_section()).align.max(4);
         asm.align(pool.align, u32::MAX, Fill::byte(0), span)?;
+        asm.header_mut(asm.current_section()).align = align;
         asm.define_label(pool.start, span)?;
         let field = asm.field(asm.cpu.data_field(32));
         for (word, span) in pool.words.into_iter().map(|word| word.unwrap_or((Expr::number(0), span))) {

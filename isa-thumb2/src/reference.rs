@@ -143,5 +143,5 @@ pub fn reference(mnemonic: Option<&str>) -> Vec<Vec<String>> {
         mnemonic.map(|name| Spelling::parse(name.as_bytes()).map_or(name, |spelling| text(spelling.entry().text)));
     let is_wanted = |name: &str| mnemonic.is_none_or(|wanted| name == wanted || name.split('.').next() == Some(wanted));
     let forms = ENTRIES.iter().filter(|entry| is_wanted(text(entry.text))).flat_map(|entry| entry.forms());
-    forms.filter(|form| !form.is_refused()).map(|form| vec![form.usage(), form.encoding(), form.limits()]).collect()
+    forms.filter(|form| !form.is_refused).map(|form| vec![form.usage(), form.encoding(), form.limits()]).collect()
 }

@@ -70,6 +70,8 @@ pub enum Store {
     LessOne,
     /// The magnitude, with bit 12 set unless the value is negative.
     SignMagnitude,
+    /// Likewise, but `-0` is negative.
+    SignedZero,
     /// The top of the range less the value.
     BelowLimit,
     /// The width of a bit field that starts at the previous operand, less one.
@@ -197,8 +199,9 @@ pub struct Form {
     pub unless: Features,
     pub pieces: Run,
     pub rules: Run,
-    /// If not empty, why the form is an error.
-    pub refusal: Run,
+    /// If not empty, why the form is an error or deserves a warning.
+    pub objection: Run,
+    pub is_refused: bool,
     pub mnemonic: u16,
     /// Its row's place among all rows, then its mnemonic's in the row.
     pub row: u16,

@@ -23,13 +23,13 @@ Several sources are read as one text; none, or `-`, reads standard input.
 
 Output    -o FILE (default: a.out), -L --keep-locals, --execstack, --noexecstack, --MD FILE,
           -a[dhlmns][=FILE] (a listing, in wes's format)
-CPU       -mcpu=CORE, -march=ARCH, -mfpu=UNIT, -mimplicit-it=never|arm|thumb|always
+CPU       -mcpu=CORE, -march=ARCH, -mfpu=UNIT, -mthumb, -mimplicit-it=never|arm|thumb|always
 Source    -I DIR, --defsym NAME=VALUE, --alternate
 Debugging -g --gen-debug, --gdwarf-2 to --gdwarf-5, --debug-prefix-map OLD=NEW,
           --compress-debug-sections[=zlib|none], --nocompress-debug-sections
 Messages  -W --no-warn, --warn, --fatal-warnings, -v, --version
 Accepted, with no effect on the object:
-          -mthumb, -mthumb-interwork, -mfloat-abi=ABI, -meabi=5, -EL, -mlittle-endian, -k, -f, -K, -J,
+          -mthumb-interwork, -mfloat-abi=ABI, -meabi=5, -EL, -mlittle-endian, -k, -f, -K, -J,
           -m[no-]warn-deprecated, -m[no-]warn-syms, -m[no-]warn-restrict-it, --traditional-format,
           --reduce-memory-overheads, --hash-size=N, --listing-*=N
 ";
@@ -108,7 +108,8 @@ fn apply_switch(name: &str, value: Option<&str>, options: &mut Options) -> bool 
         ("compress-debug-sections", Some("none")) | ("nocompress-debug-sections", None) => {
             options.arm.compresses_debug_sections = false
         }
-        ("mthumb" | "mthumb-interwork" | "EL" | "mlittle-endian" | "k" | "f" | "K" | "J", None) => {}
+        ("mthumb", None) => options.arm.starts_in_thumb = true,
+        ("mthumb-interwork" | "EL" | "mlittle-endian" | "k" | "f" | "K" | "J", None) => {}
         ("traditional-format" | "reduce-memory-overheads", None) => {}
         _ if ["mwarn-", "mno-warn-", "listing-"].iter().any(|prefix| name.starts_with(prefix)) => {}
         _ if name

@@ -6,8 +6,10 @@
 pub mod mos;
 mod write;
 
-use wes_core::elf::{TEMPORARY, is_function};
-use wes_core::{Base, BinaryOp, Binding, Definition, Evaluator, Expr, Field, Node, Object, Symbol, Term, Value};
+use wes_core::elf::TEMPORARY;
+use wes_core::{
+    Base, BinaryOp, Binding, Definition, Evaluator, Expr, Field, Node, Object, Symbol, SymbolId, Term, Value,
+};
 
 pub use self::write::write_object;
 
@@ -60,7 +62,7 @@ pub struct Reference {
 }
 
 impl Reference {
-    /// The target is the first symbol on the way that is global, a function or not defined as another.
+    /// The target is the first symbol on the way that is more than a temporary name for another or for an import.
     pub fn of(mut expr: Expr, object: &Object, evaluator: &mut Evaluator) -> Option<Reference> {
         let mut origin = None;
         // Without a circle, no node or symbol is met twice.
@@ -68,9 +70,11 @@ impl Reference {
             let inner = match expr.term {
                 Term::Symbol(id) => match object.symbols[id].definition {
                     Definition::Expr(inner @ Expr { term: Term::Symbol(_) | Term::Node(_), .. }) => {
-                        let symbol = &object.symbols[id];
-                        let is_named = symbol.binding != Binding::Local
-                            || is_function(symbol) && symbol.attributes & TEMPORARY == 0;
+                        let is_hidden = |id: SymbolId| {
+                            object.symbols[id].binding == Binding::Local
+                                && object.symbols[id].attributes & TEMPORARY != 0
+                        };
+                        let is_named = !is_hidden(id) || matches!(inner.term, Term::Symbol(other) if is_hidden(other));
                         let has_place =
                             evaluator.evaluate(inner, object).is_ok_and(|value| !matches!(value.base, Base::Symbol(_)));
                         (!is_named || !has_place).then_some(inner)

@@ -261,7 +261,7 @@ impl<'a> Numbering<'a> {
     }
 
     fn file_header(&self, machine: &dyn Machine) -> FileHeader {
-        let is_gnu = |entry: &Entry| entry.binding == elf::STB_GNU_UNIQUE || entry.kind == elf::STT_GNU_IFUNC.0;
+        let is_gnu = |entry: &Entry| entry.binding == elf::STB_GNU_UNIQUE;
         let has_extensions =
             self.entries.iter().any(is_gnu) || self.facts.sections.values().any(|facts| facts.key.is_retained);
         let (number, flags) = machine.identity();

@@ -3,7 +3,7 @@
 use wes_core::elf::{SHF_EXECINSTR, TEMPORARY, dependency};
 use wes_core::{
     Base, BinaryOp, Cursor, Cycles, Expr, Fallible, Field, FieldId, Fill, Fixup, Form, Kind, Node, RangeRule, Span,
-    Term, Token, error,
+    Term, error,
 };
 
 use super::Reader;
@@ -41,11 +41,8 @@ impl Reader<'_> {
     #[inline(always)]
     pub(super) fn integers(&mut self, size: u8, cursor: &mut Cursor) -> Fallible {
         self.each(cursor, |reader, cursor| {
-            if cursor.kind_at(1) == Kind(b'(') && size == 4 && reader.suffixed_word(cursor)? {
-                return Ok(());
-            }
             // An empty operand is a zero.
-            let (expr, span) = match cursor.kind() {
+            let (mut expr, span) = match cursor.kind() {
                 Kind::COMMA | Kind::END => (Expr::number(0), cursor.previous()),
                 _ => reader.expressions.expression(&mut reader.asm, cursor)?,
             };
@@ -53,7 +50,9 @@ impl Reader<'_> {
                 reader.require_contents(span)?;
             }
             let mut field = reader.data.field(&mut reader.asm, size);
-            if let (Term::Node(node), 4) = (expr.term, size)
+            if cursor.kind() == Kind(b'(') && size == 4 {
+                (field, expr) = reader.suffix(expr, cursor)?;
+            } else if let (Term::Node(node), 4) = (expr.term, size)
                 && let Node::Binary(BinaryOp::Subtract, Expr { term: Term::Symbol(target), .. }, ..) =
                     reader.asm.exprs.nodes[node]
                 && reader.asm.symbols[target].attributes & TEMPORARY == 0
@@ -71,27 +70,22 @@ impl Reader<'_> {
         self.asm.field(Field { always_relocated: true, ..self.asm.fields()[word] })
     }
 
-    /// Emits a word such as `table(GOT) + 4`, if one comes next.
+    /// Reads the rest of a word such as `table(GOT) + 4`, and gives its field and its whole value.
     #[inline(never)]
-    fn suffixed_word(&mut self, cursor: &mut Cursor) -> Fallible<bool> {
-        let length = cursor.rest().iter().take_while(|token| token.kind != Kind::COMMA).count();
-        let [target, _, suffix, close, rest @ ..] = &cursor.rest()[..length] else { return Ok(false) };
-        if !matches!(target.kind, Kind::NAME | Kind::STRING) || suffix.kind != Kind::NAME || !close.is(b')') {
-            return Ok(false);
-        }
+    fn suffix(&mut self, target: Expr, cursor: &mut Cursor) -> Fallible<(FieldId, Expr)> {
+        cursor.skip(1);
+        let suffix = cursor.expect_kind(Kind::NAME, "a kind of relocation", &self.asm.names)?;
+        cursor.expect(b')', &self.asm.names)?;
         let name = self.asm.names.bytes(suffix.name()).to_ascii_lowercase();
         let field = self.encoder.suffixed_field(&mut self.asm, &name).ok_or_else(|| {
             error(suffix.span, "there is no such kind of relocation")
                 .help("some are `GOT`, `GOTOFF`, `target1` and `prel31`")
         })?;
-        let tokens: Vec<Token> = [target].into_iter().chain(rest).copied().collect();
-        let plain = &mut Cursor::new(&tokens, cursor.previous());
-        let (expr, span) = self.expressions.expression(&mut self.asm, plain)?;
-        plain.expect_end(&self.asm.names)?;
-        self.require_contents(span)?;
-        self.asm.emit_value(field, expr, RULE, span);
-        cursor.skip(length);
-        Ok(true)
+        if !matches!(cursor.kind(), Kind(b'+' | b'-')) {
+            return Ok((field, target));
+        }
+        let (addend, span) = self.expressions.expression(&mut self.asm, cursor)?;
+        Ok((field, self.asm.exprs.binary(BinaryOp::Add, target, addend, span)?))
     }
 
     /// `.rel31 bit, target`
@@ -154,7 +148,9 @@ impl Reader<'_> {
     pub(super) fn leb128(&mut self, encode: fn(i64, &mut Vec<u8>), cursor: &mut Cursor) -> Fallible {
         self.each(cursor, |reader, cursor| {
             let (expr, span) = reader.expressions.expression(&mut reader.asm, cursor)?;
-            reader.require_contents(span)?;
+            if expr != Expr::number(0) {
+                reader.require_contents(span)?;
+            }
             reader.asm.emit_computed(expr, encode, span);
             Ok(())
         })

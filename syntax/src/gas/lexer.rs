@@ -169,7 +169,8 @@ fn unusual_number(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
         _ if is_decimal(unsuffixed) => digits(unsuffixed, 10, None),
         _ => {
             let mut ahead = start;
-            match float_text(&mut ahead).parse::<f64>() {
+            let is_zero = matches!(text, [b'0', b'e' | b'E']);
+            match float_text(&mut ahead).parse::<f64>().map(|value| if is_zero { 0.0 } else { value }) {
                 Ok(value) => {
                     *scanner = ahead;
                     return Ok((Kind::FLOAT, value.to_bits() as i64));

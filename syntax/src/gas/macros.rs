@@ -74,9 +74,14 @@ impl Macros {
         self.iterations.iter_mut().filter(|own| own.depth >= depth).for_each(|own| own.values.clear());
     }
 
-    /// After `.altmacro` a parameter needs no backslash, `&` joins it to its neighbours, and `LOCAL` makes fresh names.
-    /// Gives the same body in the usual notation.
-    fn without_alternate_notation(&mut self, body: &TextBlock, arguments: &[(&[u8], &[u8])]) -> TextBlock {
+    /// A parameter may have `&` for its backslash. After `.altmacro` it needs neither, and `LOCAL` makes fresh names.
+    /// Gives the same body in the usual notation, if it may differ.
+    fn in_usual_notation(&mut self, body: &TextBlock, arguments: &[(&[u8], &[u8])]) -> Option<TextBlock> {
+        let is_parameter = |word: &[u8]| !word.is_empty() && arguments.iter().any(|(name, _)| *name == word);
+        let has_parameter = |at: usize| is_parameter(name(&mut Scanner::new(&body.bytes()[at + 1..], Span::NONE)));
+        if !self.is_alternate && !memchr::memchr_iter(b'&', body.bytes()).any(has_parameter) {
+            return None;
+        }
         let (mut text, mut locals) = (Vec::new(), Vec::new());
         let mut scanner = Scanner::new(body.bytes(), Span::NONE);
         while !scanner.rest().is_empty() {
@@ -86,10 +91,13 @@ impl Macros {
             scanner.at = scanner.at.max(start + 1);
             if let Some((_, number)) = locals.iter().find(|(local, _)| *local == word) {
                 let _ = write!(text, ".LL{number:04x}");
-            } else if !word.is_empty() && arguments.iter().any(|(name, _)| *name == word) {
+            } else if is_parameter(word) && (self.is_alternate || mark == b'&') {
                 text.extend([b"\\", word, b"\\()"].concat());
                 let _ = mark == b'&' && scanner.eat(b'&');
-            } else if word.eq_ignore_ascii_case(b"local") && matches!(scanner.peek(0), b' ' | b'\t') {
+            } else if self.is_alternate
+                && word.eq_ignore_ascii_case(b"local")
+                && matches!(scanner.peek(0), b' ' | b'\t')
+            {
                 while let local @ [_, ..] = (separator(&mut scanner), name(&mut scanner)).1 {
                     self.locals += 1;
                     locals.push((local, self.locals));
@@ -100,7 +108,7 @@ impl Macros {
         }
         // A body with no backslash would be read from its place in the source.
         text.extend(b"\\()");
-        TextBlock { range: 0..text.len(), text: text.into(), span: body.span }
+        Some(TextBlock { range: 0..text.len(), text: text.into(), span: body.span })
     }
 }
 
@@ -259,7 +267,7 @@ impl Reader<'_> {
 
     /// Starts a reading of `body` with each name replaced by its text.
     fn expand(&mut self, body: &TextBlock, arguments: &[(&[u8], &[u8])], via: Via, call: Span) -> Fallible<&mut Frame> {
-        let plain = self.macros.is_alternate.then(|| self.macros.without_alternate_notation(body, arguments));
+        let plain = self.macros.in_usual_notation(body, arguments);
         let number = self.macros.calls;
         self.input.expand_text(&mut self.asm, plain.as_ref().unwrap_or(body), (via, call), |_, after, out| {
             let word = name(&mut Scanner::new(after, Span::NONE));

@@ -15,6 +15,7 @@ mod outline;
 mod relaxation;
 mod sections;
 mod statement;
+mod subsections;
 mod symbols;
 
 use std::path::PathBuf;
@@ -146,8 +147,8 @@ impl Reader<'_> {
         self.input.conditionals.require_closed(0, ".endif", &mut self.asm.diagnostics);
         self.encoder.flush(&mut self.asm);
         self.lines.close(&mut self.asm);
-        self.finish_sections();
         self.finish_symbols();
+        self.finish_sections();
         self.encoder.finish(&mut self.asm);
         if !self.asm.diagnostics.stopped() {
             self.settle_sizes();
@@ -155,6 +156,8 @@ impl Reader<'_> {
             self.asm.diagnostics.check(described);
             self.frames.emit(&mut self.asm, self.encoder.dwarf());
         }
-        self.asm.finish()
+        let mut assembled = self.asm.finish();
+        self.sections.parts.merge(&mut assembled.object);
+        assembled
     }
 }

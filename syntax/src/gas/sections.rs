@@ -10,12 +10,15 @@ use super::Reader;
 use super::expression::read_symbol;
 use super::keywords::Directive;
 use super::lexer::{skip_space, string};
+use super::subsections::Subsections;
 use crate::shared::scanner::Scanner;
 
 const CODE: u32 = SHF_ALLOC | SHF_EXECINSTR;
 const DATA: u32 = SHF_ALLOC | SHF_WRITE;
 const SHF_EXCLUDE: u32 = 0x8000_0000;
 const SHT_NOTE: u32 = 7;
+/// The types of the arrays of constructors and destructors.
+const POINTER_ARRAYS: std::ops::RangeInclusive<u32> = 14..=16;
 
 const TYPES: [(&str, u32); 6] = [
     ("progbits", SHT_PROGBITS),
@@ -27,7 +30,7 @@ const TYPES: [(&str, u32); 6] = [
 ];
 
 /// The names that imply a type and flags. One that ends in `.` also stands for every name that starts so.
-const CONVENTIONS: [(&str, u32, u32); 22] = [
+const CONVENTIONS: [(&str, u32, u32); 24] = [
     (".text.", SHT_PROGBITS, CODE),
     (".rodata.", SHT_PROGBITS, SHF_ALLOC),
     (".data.", SHT_PROGBITS, DATA),
@@ -47,6 +50,8 @@ const CONVENTIONS: [(&str, u32, u32); 22] = [
     (".tdata.", SHT_PROGBITS, DATA | SHF_TLS),
     (".tbss.", SHT_NOBITS, DATA | SHF_TLS),
     (".gnu.linkonce.b.", SHT_NOBITS, DATA),
+    (".gnu.linkonce.n.", SHT_NOBITS, DATA),
+    (".gnu.linkonce.p.", SHT_PROGBITS, DATA),
     (".note.GNU-stack", SHT_PROGBITS, 0),
     (".note.", SHT_NOTE, 0),
     (".comment", SHT_PROGBITS, 0),
@@ -75,6 +80,7 @@ pub fn of_strings(asm: &mut Assembler, name: &[u8], span: Span) -> SectionId {
 
 #[derive(Default)]
 pub struct Sections {
+    pub parts: Subsections,
     previous: Option<SectionId>,
     /// What `.pushsection` left: the current section and the previous one.
     stack: Vec<(SectionId, Option<SectionId>)>,
@@ -101,27 +107,27 @@ impl Reader<'_> {
         self.asm.switch_section(section);
     }
 
+    /// Enters the part of `.bss` that holds local commons.
     pub(super) fn enter_bss(&mut self, span: Span) {
         let bss = conventional(&mut self.asm, b".bss", span);
-        self.enter(bss);
+        let part = self.sections.parts.find(&mut self.asm, bss, 1);
+        self.enter(part);
     }
 
     /// `.text`, `.data` or `.bss`, with an optional subsection.
     pub(super) fn standard_section(&mut self, word: Token, cursor: &mut Cursor) -> Fallible {
         let name = self.asm.names.bytes(word.name()).to_ascii_lowercase();
         let section = conventional(&mut self.asm, &name, word.span);
-        self.enter(section);
-        if cursor.at_end() { Ok(()) } else { self.subsection(word.span, cursor) }
+        self.enter_part(section, cursor)
     }
 
-    pub(super) fn subsection(&mut self, _: Span, cursor: &mut Cursor) -> Fallible {
-        match self.expressions.number(&mut self.asm, cursor)? {
-            (0, _) => Ok(()),
-            (_, span) => {
-                Err(error(span, "wes does not support subsections")
-                    .help("name a section of its own, such as `.text.1`"))
-            }
-        }
+    /// Enters the subsection whose number comes next, or else number 0.
+    pub(super) fn enter_part(&mut self, section: SectionId, cursor: &mut Cursor) -> Fallible {
+        let number =
+            if cursor.at_end() { 0 } else { self.expressions.count(&mut self.asm, cursor, "a subsection's number")? };
+        let part = self.sections.parts.find(&mut self.asm, section, number);
+        self.enter(part);
+        Ok(())
     }
 
     pub(super) fn pop_section(&mut self, span: Span) -> Fallible {
@@ -179,11 +185,11 @@ impl Reader<'_> {
         let cursor = &mut self.operands(Token { span, ..word }, scanner, tokens);
         let key = SectionKey::named(self.asm.names.intern(&name));
         let (mut facts, mut flags) = (SectionFacts { key, kind: 0, entry_size: 0 }, 0);
-        let mut subsection = None;
+        let mut subsection = Cursor::new(&[], span);
         if directive == Directive::PushSection {
             self.sections.stack.push((self.asm.current_section(), self.sections.previous));
             if cursor.kind_at(1) == Kind::NUMBER {
-                subsection = Some(Cursor::new(&cursor.rest()[1..2], span));
+                subsection = Cursor::new(&cursor.rest()[1..2], span);
                 cursor.skip(2);
             }
         }
@@ -192,8 +198,7 @@ impl Reader<'_> {
         }
         cursor.expect_end(&self.asm.names)?;
         let section = self.find_or_add_section(facts, flags, span)?;
-        self.enter(section);
-        subsection.map_or(Ok(()), |mut number| self.subsection(span, &mut number))
+        self.enter_part(section, &mut subsection)
     }
 
     fn section_flags(&mut self, facts: &mut SectionFacts, cursor: &mut Cursor) -> Fallible<u32> {
@@ -284,7 +289,7 @@ impl Reader<'_> {
         }
         if let Some((kind, usual)) = implied {
             // Old compilers call the arrays of constructors `%progbits`.
-            if facts.kind == 0 || kind >= 14 {
+            if facts.kind == 0 || POINTER_ARRAYS.contains(&kind) {
                 facts.kind = kind;
             }
             if flags & (DATA | CODE | SHF_TLS) & !usual == 0 {
@@ -292,6 +297,9 @@ impl Reader<'_> {
             }
         }
         facts.kind = facts.kind.max(SHT_PROGBITS);
+        if POINTER_ARRAYS.contains(&facts.kind) {
+            facts.entry_size = 4;
+        }
         Ok(self.asm.elf_section(facts, flags, span))
     }
 
@@ -329,6 +337,16 @@ impl Reader<'_> {
     }
 
     pub(super) fn finish_sections(&mut self) {
+        // Code ends at a multiple of its alignment, up to a word.
+        for (section, last) in self.sections.parts.chain(&mut self.asm) {
+            let SectionHeader { attributes, kind, align, span, .. } = *self.asm.header(section);
+            if attributes & SHF_EXECINSTR != 0 && kind == SectionKind::Contents {
+                self.asm.switch_section(last);
+                let fill = self.encoder.begin_code_padding(&mut self.asm, true);
+                let padded = self.asm.align(align.min(4), u32::MAX, fill, span);
+                self.asm.diagnostics.check(padded);
+            }
+        }
         if let Some(is_executable) = self.options.executable_stack {
             let note = conventional(&mut self.asm, b".note.GNU-stack", Span::NONE);
             self.asm.header_mut(note).attributes = if is_executable { SHF_EXECINSTR } else { 0 };

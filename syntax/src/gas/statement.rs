@@ -287,7 +287,7 @@ impl Reader<'_> {
             Directive::Org => self.org(cursor)?,
             Directive::Reloc => self.relocation(cursor)?,
             Directive::Standard => self.standard_section(word, cursor)?,
-            Directive::Subsection => self.subsection(span, cursor)?,
+            Directive::Subsection => self.enter_part(self.asm.current_section(), cursor)?,
             Directive::PopSection => self.pop_section(span)?,
             Directive::Previous => self.previous_section(span)?,
             Directive::Struct => self.structure(span, cursor)?,

@@ -13,8 +13,6 @@ use super::keywords::Directive;
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
 
-const STT_GNU_IFUNC: u32 = 10;
-
 /// What can be done only at the end of the source.
 #[derive(Default)]
 pub struct Pending {
@@ -23,8 +21,8 @@ pub struct Pending {
     declared_local: HashSet<SymbolId>,
     /// What goes at the end of `.bss`, each with its size and alignment.
     local_commons: Vec<(SymbolId, u32, u32, Span)>,
-    /// The aliases of `.weakref`, each with its target.
-    weak_references: Vec<(SymbolId, SymbolId)>,
+    /// The aliases of `.weakref`.
+    weak_references: Vec<SymbolId>,
     /// Symbols that are defined as others, and so have their types and sizes.
     aliases: Vec<SymbolId>,
 }
@@ -125,12 +123,11 @@ impl Reader<'_> {
             b"object" | b"STT_OBJECT" | b"1" | b"common" | b"STT_COMMON" | b"5" => STT_OBJECT,
             b"tls_object" | b"STT_TLS" | b"6" => STT_TLS,
             b"notype" | b"STT_NOTYPE" | b"0" => STT_NOTYPE,
-            b"gnu_indirect_function" | b"STT_GNU_IFUNC" | b"10" => STT_GNU_IFUNC,
             b"gnu_unique_object" => {
                 (symbol.attributes, symbol.binding) = (symbol.attributes | UNIQUE, Binding::Global);
                 STT_OBJECT
             }
-            _ => return Err(error(word.span, "there is no such type of symbol").help("write `%function` or `%object`")),
+            _ => return Err(error(word.span, "wes has no such type of symbol").help("write `%function` or `%object`")),
         };
         set_symbol_type(symbol, kind);
         Ok(())
@@ -181,7 +178,7 @@ impl Reader<'_> {
         let (target, _) = read_symbol(&mut self.asm, cursor)?;
         self.asm.define(alias, Definition::Expr(Expr::symbol(target)), span)?;
         self.asm.symbols[alias].attributes |= TEMPORARY;
-        self.pending.weak_references.push((alias, target));
+        self.pending.weak_references.push(alias);
         Ok(())
     }
 
@@ -202,7 +199,8 @@ impl Reader<'_> {
         let reserved = self.reserve_local_commons();
         self.asm.diagnostics.check(reserved);
         let asm = &mut self.asm;
-        for &(alias, target) in &self.pending.weak_references {
+        for &alias in &self.pending.weak_references {
+            let target = originals(asm, alias).last().unwrap_or(alias);
             let (is_used, target) = (asm.symbols[alias].is_referenced, &mut asm.symbols[target]);
             if is_used && !target.is_defined() && !target.is_referenced {
                 (target.binding, target.is_referenced) = (Binding::Weak, true);

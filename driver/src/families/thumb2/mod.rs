@@ -22,6 +22,8 @@ pub struct Arm {
     pub fpu: Option<String>,
     /// A conditional instruction outside an IT block gets one.
     pub implicit_it: bool,
+    /// `-mthumb`. Thumb is all that there is, but GNU as aligns the first section without this.
+    pub starts_in_thumb: bool,
     pub compresses_debug_sections: bool,
     pub gas: Gas,
 }
@@ -57,7 +59,7 @@ impl Family for Thumb2 {
             return Err(error(None, "a Thumb-2 object is always ELF").help("leave out -f, or -c"));
         }
         let implicit_it = if options.arm.implicit_it { ImplicitIt::Always } else { ImplicitIt::Never };
-        Ok(Box::new(Thumb::new(options.arm.selection()?, implicit_it)))
+        Ok(Box::new(Thumb::new(options.arm.selection()?, implicit_it, options.arm.starts_in_thumb)))
     }
 
     fn decoder(&self, _: &str, _: &Options) -> Option<Box<dyn Decoder>> {

@@ -137,6 +137,7 @@ fn outcome(
         (_, Some(home)) => {
             Outcome::Kept { kind, target: Target::Section(home), addend: addend.wrapping_add(place.offset) }
         }
+        _ if place.base != Base::Absolute => return Err(unrelocatable(object, fixup, place)),
         _ => Outcome::Kept { kind, target: Target::Address(place.plus(addend).offset as u32), addend: 0 },
     })
 }

@@ -48,7 +48,9 @@ struct Function {
 #[derive(Default)]
 pub struct Frames {
     /// Whether `.eh_frame` and `.debug_frame` are wanted, if `.cfi_sections` has said.
-    wanted: Option<[bool; 2]>,
+    chosen: Option<[bool; 2]>,
+    /// Whether some function wanted them.
+    wanted: [bool; 2],
     functions: Vec<Function>,
     open: Option<Function>,
     steps: Vec<Step>,
@@ -155,7 +157,7 @@ impl Frames {
     }
 
     fn choose_sections(&mut self, asm: &Assembler, cursor: &mut Cursor) -> Fallible {
-        let wanted = self.wanted.get_or_insert_default();
+        let wanted = self.chosen.insert([false; 2]);
         while cursor.kind() == Kind::NAME {
             let index = [&b".eh_frame"[..], b".debug_frame"]
                 .iter()
@@ -181,6 +183,7 @@ impl Frames {
         let (start, steps) = (asm.here(), self.steps.len()..self.steps.len());
         self.open = Some(Function { span, start, end: start, steps, conventions, data: Expr::number(0) });
         (self.offset, self.remembered) = (0, Vec::new());
+        self.wanted = std::array::from_fn(|index| self.wanted[index] || self.chosen.unwrap_or([true, false])[index]);
         if cursor.kind() == Kind::NAME && asm.names.bytes(cursor.peek().name()) == b"simple" {
             cursor.skip(1);
         } else {
@@ -246,9 +249,8 @@ impl Frames {
         if let Some(open) = &self.open {
             asm.diagnostics.push(error(open.span, "this function is never ended").help("add `.cfi_endproc`"));
         }
-        let sections =
-            [(".eh_frame", SHF_ALLOC), (".debug_frame", 0)].into_iter().zip(self.wanted.unwrap_or([true, false]));
-        for ((name, flags), _) in sections.filter(|&(_, is_wanted)| is_wanted && !self.functions.is_empty()) {
+        let sections = [(".eh_frame", SHF_ALLOC), (".debug_frame", 0)].into_iter().zip(self.wanted);
+        for ((name, flags), _) in sections.filter(|&(_, is_wanted)| is_wanted) {
             let section = section(asm, name, flags);
             asm.switch_section(section);
             let aligned = asm.align(4, u32::MAX, Fill::byte(0), Span::NONE);
