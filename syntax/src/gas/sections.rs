@@ -285,6 +285,7 @@ impl Reader<'_> {
                 let changed = changed.help("give the same flags each time, or none");
                 self.asm.diagnostics.push(if implied.is_some() { changed.warning() } else { changed });
             }
+            self.asm.header_mut(section).attributes |= flags & !compared;
             return Ok(section);
         }
         if let Some((kind, usual)) = implied {
