@@ -1,6 +1,6 @@
 //! Runs every case in `cases/*.toml` as `wes ARGS -o out FILE` in an empty folder.
 //!
-//! A case that assembles is then untidied and formatted, and must give the same again.
+//! A case that assembles must give the same again when it is saved in other ways, and when it is formatted.
 
 mod support;
 
@@ -65,7 +65,28 @@ fn run(case: &Case, args: &str) -> Result<(), Failed> {
     check(case, &scratch, args, file)?;
     let is_build = args.is_empty() || args.starts_with('-');
     if is_build && case.error_line.is_none() && case.status.is_none() && case.writes.is_empty() {
+        check_ways_of_saving(case, args, file)?;
         check_formatting(&scratch, args, file)?;
+    }
+    Ok(())
+}
+
+/// Binary includes are left as they are.
+fn check_ways_of_saving(case: &Case, args: &str, file: &str) -> Result<(), Failed> {
+    let ways: [fn(&str) -> String; 3] = [
+        |text| format!("\u{feff}{}", text.replace("\r\n", "\n").replace('\n', "\r\n")),
+        |text| text.strip_suffix('\n').unwrap_or(text).into(),
+        |text| format!("{text}\u{1a}"),
+    ];
+    let is_text = |name: &str| [".s", ".inc", ".toml", ".cfg", ".ld", ".k816"].iter().any(|end| name.ends_with(end));
+    for (index, save) in ways.into_iter().enumerate().filter(|_| !case.source.contains('\u{feff}')) {
+        let scratch = Scratch::new();
+        scratch.write(file, save(&case.source));
+        case.files
+            .iter()
+            .for_each(|(name, text)| scratch.write(name, if is_text(name) { save(text) } else { text.clone() }));
+        let in_this_way = |failed: Failed| format!("saved in way {index}: {}", failed.message().unwrap_or_default());
+        check(case, &scratch, args, file).map_err(in_this_way)?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@
 //! which `-x` to recommend.
 
 use wes_core::text::alternatives;
-use wes_core::{Assembled, Level, Report};
+use wes_core::{Assembled, Binding, Level, Report};
 
 use crate::family::Context;
 use crate::registry::SYNTAXES;
@@ -18,6 +18,11 @@ fn errors(reports: &[Report]) -> impl Iterator<Item = &Report> {
 fn first_line(reports: &[Report]) -> Option<u32> {
     let place = errors(reports).next()?.place.as_ref()?;
     Some(place.calls.last().map_or(place.line, |call| call.line))
+}
+
+fn imports(assembled: &Assembled) -> usize {
+    let symbols = assembled.object.symbols.all.iter();
+    symbols.filter(|symbol| symbol.binding != Binding::Local && !symbol.is_defined()).count()
 }
 
 fn has_bytes(assembled: &Assembled) -> bool {
@@ -51,9 +56,11 @@ pub fn advise(
         };
         let Some(other) = arch.and_then(|arch| attempt(&Target { arch, syntax })) else { continue };
         let complaints = other.reports.iter().filter(|report| report.level >= Level::Warning).count();
-        let got_further =
-            own_errors >= 3 && complaints * 4 <= own_errors && first_line(&other.reports) > first_line(&failed.reports);
-        let score = errors(&other.reports).count();
+        let got_further = own_errors >= 3
+            && (complaints + imports(&other) / 4) * 4 <= own_errors
+            && first_line(&other.reports) > first_line(&failed.reports);
+        // A syntax that imports what it cannot find has not done better for that.
+        let score = errors(&other.reports).count() + imports(&other).saturating_sub(imports(failed));
         if (other.is_laid_out && has_bytes(&other) && score < own_errors || got_further) && score <= best.0 {
             best.1.retain(|_| score == best.0);
             best = (score, [best.1, vec![syntax.name]].concat());
