@@ -140,7 +140,12 @@ impl Out {
 
     #[inline]
     pub fn list(&mut self, numbers: &[u32]) {
+        self.numbers(numbers.iter().copied());
+    }
+
+    #[inline]
+    pub fn numbers(&mut self, numbers: impl ExactSizeIterator<Item = u32>) {
         self.count(numbers.len());
-        numbers.iter().for_each(|&number| self.number(number));
+        numbers.for_each(|number| self.number(number));
     }
 }

@@ -73,7 +73,6 @@ pub struct Compiled {
 }
 
 /// Every stretch that the tables name, once, with its type if it has one.
-#[derive(Default)]
 pub struct Spans<'a> {
     pub list: Vec<(&'a Stretch, &'a [u8])>,
     numbers: HashMap<&'a Stretch, u32>,
@@ -87,7 +86,8 @@ impl<'a> Spans<'a> {
             .iter()
             .flat_map(|line| &line.contents)
             .chain(tables.scopes.iter().flat_map(|scope| &scope.contents));
-        let mut spans = Spans::default();
+        let likely = tables.lines.len() + tables.scopes.len();
+        let mut spans = Spans { list: Vec::with_capacity(likely), numbers: HashMap::with_capacity(likely) };
         for (stretch, kind) in typed.chain(plain.map(|stretch| (stretch, &[][..]))) {
             spans.numbers.entry(stretch).or_insert_with(|| {
                 spans.list.push((stretch, kind));
@@ -97,9 +97,20 @@ impl<'a> Spans<'a> {
         spans
     }
 
-    pub fn numbers(&self, contents: &[Stretch]) -> Vec<u32> {
-        contents.iter().filter_map(|stretch| self.numbers.get(stretch).copied()).collect()
+    /// `contents` are among those of the tables.
+    pub fn numbers(&self, contents: &[Stretch]) -> impl ExactSizeIterator<Item = u32> {
+        contents.iter().map(|stretch| self.numbers.get(stretch).copied().unwrap_or(0))
     }
+}
+
+/// Line numbers below this are looked up by index.
+const PLAIN_LINES: u32 = 1 << 22;
+
+fn slot<T: Default>(list: &mut Vec<T>, index: u32) -> &mut T {
+    if list.len() <= index as usize {
+        list.resize_with(index as usize + 1, T::default);
+    }
+    &mut list[index as usize]
 }
 
 /// Makes the tables of an object that came from source.
@@ -112,6 +123,8 @@ pub struct TableBuilder<'a> {
     last_file: Option<(&'a Path, u32)>,
     /// Only with debug information must each line have one record. Without, not looking saves time.
     lines: Option<HashMap<(u32, u32, u32), u32>>,
+    /// The same for the lines outside macros, by file and number, since those are met in order.
+    plain_lines: Vec<Vec<Option<u32>>>,
 }
 
 impl<'a> TableBuilder<'a> {
@@ -122,7 +135,15 @@ impl<'a> TableBuilder<'a> {
         let mut tables = DebugTables { files: listed.to_vec(), ..DebugTables::default() };
         let most = object.sections.iter().map(|section| section.relocations.len()).sum::<usize>();
         tables.lines.reserve(most + object.lines.len());
-        Self { object, notes, tables, files, last_file: None, lines: has_debug_info.then(HashMap::new) }
+        Self {
+            object,
+            notes,
+            tables,
+            files,
+            last_file: None,
+            lines: has_debug_info.then(HashMap::new),
+            plain_lines: Vec::new(),
+        }
     }
 
     fn has_notes(&self) -> bool {
@@ -148,6 +169,9 @@ impl<'a> TableBuilder<'a> {
             records.len() as u32 - 1
         };
         match &mut self.lines {
+            Some(_) if kind == 0 && number < PLAIN_LINES => {
+                *slot(slot(&mut self.plain_lines, file), number).get_or_insert_with(add)
+            }
             Some(known) if !is_last => *known.entry((file, number, kind)).or_insert_with(add),
             _ => add(),
         }

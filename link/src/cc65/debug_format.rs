@@ -45,7 +45,7 @@ impl ObjectWriter<'_> {
         out.count(debug.lines.len());
         for line in &debug.lines {
             [line.number, 0, line.file, line.kind].into_iter().for_each(|number| out.number(number));
-            out.list(&spans.numbers(&line.contents));
+            out.numbers(spans.numbers(&line.contents));
         }
         let out = &mut tables[Table::Spans as usize];
         out.count(spans.list.len());
@@ -75,7 +75,7 @@ impl ObjectWriter<'_> {
             [scope.parent, level, flags, kind].into_iter().for_each(|number| out.number(number));
             self.string(out, &scope.name);
             scope.size.into_iter().chain(scope.label).for_each(|number| out.number(number));
-            out.list(&spans.numbers(&scope.contents));
+            out.numbers(spans.numbers(&scope.contents));
         }
     }
 

@@ -157,8 +157,8 @@ impl<'a> ObjectWriter<'a> {
             out.number(
                 flag::EXPORT
                     | own as u32
-                    | u32::from(is_expression) * flag::EXPRESSION
-                    | u32::from(is_label(object, id)) * flag::LABEL,
+                    | (u32::from(is_expression) * flag::EXPRESSION)
+                    | (u32::from(is_label(object, id)) * flag::LABEL),
             );
             out.byte(address_bytes(object, id));
             out.0.extend(entries[..own].iter().map(|entry| entry.table << 5 | (entry.priority - 1)));

@@ -217,6 +217,6 @@ fn convert_symbols(object: &mut Object) {
         }
         let is_hidden = symbol.name == Name::default() || symbol.span == Span::NONE || symbol.is_variable;
         let is_zero_page = Declared::from_attributes(symbol.attributes).address_bytes == 1;
-        symbol.attributes = u32::from(is_hidden) * TEMPORARY | u32::from(is_zero_page) * IS_ZERO_PAGE;
+        symbol.attributes = (u32::from(is_hidden) * TEMPORARY) | (u32::from(is_zero_page) * IS_ZERO_PAGE);
     }
 }

@@ -174,7 +174,7 @@ impl Writer<'_> {
         let (base, spans) =
             (|record: Record, number: u32| bases[record as usize] + u64::from(number), Spans::of(tables));
         let (module, contents) = (base(Record::Mod, 0), |contents: &[Stretch]| {
-            list("span", base(Record::Span, 0), &spans.numbers(contents))
+            list("span", base(Record::Span, 0), &spans.numbers(contents).collect::<Vec<_>>())
         });
         let files: Vec<usize> = tables.files.iter().map(|file| self.file_number(file, module)).collect();
         let (library, name) = module_name(self.program, id);
@@ -275,7 +275,8 @@ impl Writer<'_> {
         let section = section_of(self.program, &mut self.evaluator, id, symbol.value);
         let segment =
             optional("seg", section.and_then(|section| self.places.get(&section)).map(|(segment, _)| segment));
-        let value = self.program.evaluate(id, symbol.value).unwrap_or(0);
+        // Readers take 32 bits, also for a negative value.
+        let value = self.program.evaluate(id, symbol.value).unwrap_or(0) as u32;
         format!("val=0x{value:X}{segment},type={}", if symbol.is_label { "lab" } else { "equ" })
     }
 

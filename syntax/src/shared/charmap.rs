@@ -4,8 +4,10 @@
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Charmap([u8; 256]);
 
+type Maker = fn() -> Charmap;
+
 /// The maps that a source can ask for by name.
-pub const NAMED: [(&str, fn() -> Charmap); 7] = [
+pub const NAMED: [(&str, Maker); 7] = [
     ("ascii", Charmap::default),
     ("petscii", Charmap::petscii),
     ("screen", Charmap::commodore_screen),
