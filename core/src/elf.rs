@@ -37,8 +37,24 @@ pub const TEMPORARY: u32 = 0x40;
 /// Its binding is `STB_GNU_UNIQUE`.
 pub const UNIQUE: u32 = 0x80;
 
+/// No `.type` has given it its type.
+pub const IMPLIED_TYPE: u32 = 0x100;
+
+/// `kind` may include [`IMPLIED_TYPE`].
 pub fn set_symbol_type(symbol: &mut Symbol, kind: u32) {
-    symbol.attributes = symbol.attributes & !SYMBOL_TYPE | kind;
+    symbol.attributes = symbol.attributes & !(SYMBOL_TYPE | IMPLIED_TYPE) | kind;
+}
+
+/// Whether a distance to a symbol is one to a function. To GNU as, a local one is a plain label there without `.type`.
+pub fn is_function_at_distance(symbol: &Symbol) -> bool {
+    is_function(symbol) && (symbol.attributes & IMPLIED_TYPE == 0 || symbol.binding != crate::Binding::Local)
+}
+
+/// Makes a symbol a function, if it is none yet.
+pub fn imply_function(symbol: &mut Symbol) {
+    if !is_function(symbol) {
+        set_symbol_type(symbol, STT_FUNC | IMPLIED_TYPE);
+    }
 }
 
 pub fn is_function(symbol: &Symbol) -> bool {

@@ -1,6 +1,6 @@
 //! The directives that are ARM's own, apart from those for unwinding.
 
-use wes_core::elf::{STT_FUNC, constant, set_symbol_type};
+use wes_core::elf::{constant, imply_function};
 use wes_core::text::number;
 use wes_core::{
     Assembler, Cursor, Cycles, Diagnostic, Expr, Fallible, Field, Fixup, Form, Kind, OperandReader, RangeRule, Role,
@@ -163,6 +163,6 @@ fn thumb_set(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandR
     let target = target.as_number().map_or(target, |address| Expr::number(address | 1));
     let symbol = asm.symbols.mention(ScopeId::GLOBAL, name.name(), name.span);
     let symbol = asm.assign(symbol, target, name.span)?;
-    set_symbol_type(&mut asm.symbols[symbol], STT_FUNC);
+    imply_function(&mut asm.symbols[symbol]);
     Ok(())
 }

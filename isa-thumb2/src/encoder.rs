@@ -1,7 +1,7 @@
 //! The encoder's state, and its side of the contracts with a syntax.
 
 use hashbrown::HashMap;
-use wes_core::elf::{DwarfTraits, ElfEncoder, SHF_EXECINSTR, STT_FUNC, TEMPORARY, set_symbol_type};
+use wes_core::elf::{DwarfTraits, ElfEncoder, SHF_EXECINSTR, TEMPORARY, imply_function};
 use wes_core::text::brief;
 use wes_core::{
     Assembler, ByteOrder, Cpu, Cursor, Diagnostic, Encoder, Fallible, FieldId, Fill, Kind, Mnemonic, OperandReader,
@@ -183,7 +183,7 @@ impl ElfEncoder for Thumb {
             && asm.symbols[symbol].attributes & TEMPORARY == 0
             && asm.header(asm.current_section()).attributes & SHF_EXECINSTR != 0
         {
-            set_symbol_type(&mut asm.symbols[symbol], STT_FUNC);
+            imply_function(&mut asm.symbols[symbol]);
             self.awaits_function = false;
         }
     }

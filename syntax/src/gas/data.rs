@@ -64,7 +64,7 @@ impl Reader<'_> {
         })
     }
 
-    /// The distance to a symbol is left to the object's writer or the linker, as it may be weak or a function.
+    /// The distance to a symbol is left to the object's writer or the linker, as it may be a function.
     #[inline(never)]
     fn distance_field(&mut self, word: FieldId) -> FieldId {
         self.asm.field(Field { always_relocated: true, ..self.asm.fields()[word] })

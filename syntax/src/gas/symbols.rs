@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use wes_core::elf::{
-    STT_FUNC, STT_NOTYPE, STT_OBJECT, STT_TLS, SYMBOL_TYPE, SectionKey, TEMPORARY, UNIQUE, VISIBILITY, set_symbol_type,
+    IMPLIED_TYPE, STT_FUNC, STT_NOTYPE, STT_OBJECT, STT_TLS, SYMBOL_TYPE, SectionKey, TEMPORARY, UNIQUE, VISIBILITY,
+    set_symbol_type,
 };
 use wes_core::{Binding, Cursor, Definition, Expr, Fallible, Fill, Kind, ScopeId, Span, SymbolId, Term, Token, error};
 
@@ -228,9 +229,11 @@ impl Reader<'_> {
             }
         }
         for &alias in &self.pending.aliases {
-            let originals = originals(asm, alias).map(|id| asm.symbols[id].attributes & SYMBOL_TYPE);
-            let kind =
-                [asm.symbols[alias].attributes & SYMBOL_TYPE].into_iter().chain(originals).find(|&kind| kind != 0);
+            let originals = originals(asm, alias).map(|id| asm.symbols[id].attributes & (SYMBOL_TYPE | IMPLIED_TYPE));
+            let kind = [asm.symbols[alias].attributes & (SYMBOL_TYPE | IMPLIED_TYPE)]
+                .into_iter()
+                .chain(originals)
+                .find(|&kind| kind != 0);
             set_symbol_type(&mut asm.symbols[alias], kind.unwrap_or(STT_NOTYPE));
         }
     }

@@ -1,6 +1,6 @@
 //! The Thumb bit: the address of a function is odd wherever a program may load it and branch to it.
 
-use wes_core::elf::is_function;
+use wes_core::elf::{is_function, is_function_at_distance};
 use wes_core::{Evaluator, Expr, Term};
 use wes_link::elf::Reference;
 use wes_link::linker::{Definer, ObjectId, Placement, Program};
@@ -21,14 +21,15 @@ impl<P: Placement> Placement for Interworking<P> {
     }
 }
 
-fn names_function(program: &Program, object: ObjectId, target: Term) -> bool {
+fn names_function(program: &Program, object: ObjectId, target: Term, is_distance: bool) -> bool {
     let Term::Symbol(symbol) = target else { return false };
     let (object, symbol) = match program.objects[object].globals[symbol].map(|global| program.globals[global].definer) {
         Some(Definer::Object(definer, symbol)) => (definer, symbol),
         Some(_) => return false,
         None => (object, symbol),
     };
-    is_function(&program.objects[object].object.symbols[symbol])
+    let symbol = &program.objects[object].object.symbols[symbol];
+    if is_distance { is_function_at_distance(symbol) } else { is_function(symbol) }
 }
 
 fn set_thumb_bits(program: &mut Program, id: ObjectId) {
@@ -41,7 +42,7 @@ fn set_thumb_bits(program: &mut Program, id: ObjectId) {
                 absolute_relocation(&object.fields[fixup.field])
                 && let Some(Reference { target, addend, origin }) = Reference::of(fixup.expr, object, &mut evaluator)
                 && origin.is_none_or(|origin| origin.base == wes_core::Base::Section(section))
-                && names_function(program, id, target)
+                && names_function(program, id, target, origin.is_some())
                 && program.evaluate(id, Expr { term: target, addend }).is_ok_and(|address| address & 1 == 0)
             {
                 program.objects[id].object.sections[section].relocations[index].expr = fixup.expr.plus(1);

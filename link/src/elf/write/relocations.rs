@@ -1,6 +1,6 @@
 //! From the fixups that outlived layout to ELF's relocations.
 
-use wes_core::elf::{SHF_GROUP, SHF_MERGE, SHF_TLS, TEMPORARY, is_function};
+use wes_core::elf::{SHF_GROUP, SHF_MERGE, SHF_TLS, TEMPORARY, is_function, is_function_at_distance};
 use wes_core::text::number;
 use wes_core::{
     Base, Binding, Evaluator, Expr, Fallible, Field, Fixup, Object, Place, RangeRule, SectionId, SymbolId, Term, Value,
@@ -94,10 +94,14 @@ fn outcome(
     let Reference { target, mut addend, origin } = Reference::of(expr, object, evaluator).ok_or_else(too_complex)?;
     let symbol = if let Term::Symbol(id) = target { Some((id, &object.symbols[id])) } else { None };
     let place = evaluator.evaluate(Expr { term: target, addend: 0 }, object).map_err(|_| too_complex())?;
-    let is_special = symbol.is_some_and(|(_, symbol)| symbol.binding == Binding::Weak || is_function(symbol));
+    let is_code =
+        symbol.is_some_and(
+            |(_, symbol)| if origin.is_some() { is_function_at_distance(symbol) } else { is_function(symbol) },
+        );
+    let is_special = is_code || symbol.is_some_and(|(_, symbol)| symbol.binding == Binding::Weak);
     if let Some(origin) = origin {
         let is_from_here = origin.base == Base::Section(section) && field.relative.is_none();
-        if origin.base == place.base && !(is_special && is_from_here) {
+        if origin.base == place.base && !(is_code && is_from_here) {
             return Ok(Outcome::Settled(place.plus(addend).offset.wrapping_sub(origin.offset)));
         }
         if !is_from_here {
