@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use clap::Args;
 use wes::Failure;
@@ -38,12 +39,10 @@ impl Cc65Arguments {
         self.feature.iter().try_for_each(|name| enable_feature(job, name))?;
         job.options.debug_info |= self.dbgfile.is_some();
         (job.options.cc65.config, job.options.cc65.debug_file) = (self.config, self.dbgfile);
-        let installation = Installation::find();
-        installation.apply(job);
-        let libraries = [job.options.library_paths.clone(), installation.folders("LD65_LIB", "lib")].concat();
+        apply_environment(job);
         for input in job.inputs.iter_mut().filter(|input| input.extension().is_some_and(|extension| extension == "lib"))
         {
-            *input = locate(input, &libraries);
+            *input = locate(input, &job.options.library_paths, "LD65_LIB");
         }
         Ok(())
     }
@@ -67,37 +66,36 @@ pub fn enable_feature(job: &mut Job, name: &str) -> Result<(), Failure> {
     named("feature", name, FEATURES.into_iter()).map(|feature| job.options.cc65.assembler.features.set(feature, true))
 }
 
-/// The file of this name in the current folder, or else in the first of `folders` that has one.
-pub fn locate(name: &Path, folders: &[PathBuf]) -> PathBuf {
-    let mut elsewhere = folders.iter().map(|folder| folder.join(name)).filter(|path| !name.exists() && path.is_file());
-    elsewhere.next().unwrap_or_else(|| name.into())
+/// The file of this name in the current folder, or else in the first of `folders` or the installation's that has one.
+pub fn locate(name: &Path, folders: &[PathBuf], variable: &str) -> PathBuf {
+    let within = |folders: &[PathBuf]| folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
+    let elsewhere = || within(folders).or_else(|| within(&installed(variable, "lib")));
+    (!name.exists()).then(elsewhere).flatten().unwrap_or_else(|| name.into())
 }
 
-/// The folders that may hold cc65's `asminc`, `cfg` and `lib`.
-pub struct Installation(Vec<PathBuf>);
+/// The folders that may hold cc65's `asminc`, `cfg` and `lib`: `CC65_HOME`, and then the places where the `cc65` in
+/// PATH keeps its files, installed or not. Searching PATH takes time, so it waits until a file is needed.
+static HOMES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let program = env::split_paths(&path)
+        .map(|folder| folder.join("cc65").with_extension(env::consts::EXE_EXTENSION))
+        .find(|program| program.is_file());
+    let prefix = program.and_then(|program| Some(program.canonicalize().ok()?.parent()?.parent()?.to_owned()));
+    let beside = prefix.into_iter().flat_map(|prefix| [prefix.join("share").join("cc65"), prefix]);
+    env::var_os("CC65_HOME").map(PathBuf::from).into_iter().chain(beside).collect()
+});
 
-impl Installation {
-    /// `CC65_HOME`, and then the places where the `cc65` in PATH keeps its files, installed or not.
-    pub fn find() -> Self {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let program = env::split_paths(&path)
-            .map(|folder| folder.join("cc65").with_extension(env::consts::EXE_EXTENSION))
-            .find(|program| program.is_file());
-        let prefix = program.and_then(|program| Some(program.canonicalize().ok()?.parent()?.parent()?.to_owned()));
-        let beside = prefix.into_iter().flat_map(|prefix| [prefix.join("share").join("cc65"), prefix]);
-        Self(env::var_os("CC65_HOME").map(PathBuf::from).into_iter().chain(beside).collect())
-    }
+/// The folder that an environment variable names, and then the installation's own of one kind.
+fn installed(variable: &str, kind: &str) -> Vec<PathBuf> {
+    env::var_os(variable).map(PathBuf::from).into_iter().chain(HOMES.iter().map(|home| home.join(kind))).collect()
+}
 
-    /// The folder that an environment variable names, and then the installation's own of one kind.
-    pub fn folders(&self, variable: &str, kind: &str) -> Vec<PathBuf> {
-        env::var_os(variable).map(PathBuf::from).into_iter().chain(self.0.iter().map(|home| home.join(kind))).collect()
-    }
-
-    /// Adds what the environment says to a build.
-    pub fn apply(&self, job: &mut Job) {
-        let cc65 = &mut job.options.cc65;
-        cc65.assembler.installed_paths = self.folders("CA65_INC", "asminc");
-        cc65.assembler.time = env::var("SOURCE_DATE_EPOCH").ok().and_then(|seconds| seconds.parse().ok());
-        cc65.config_paths.extend(self.folders("LD65_CFG", "cfg"));
-    }
+/// Adds what the environment says to a build.
+pub fn apply_environment(job: &mut Job) {
+    static INCLUDES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| installed("CA65_INC", "asminc"));
+    static CONFIGS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| installed("LD65_CFG", "cfg"));
+    let cc65 = &mut job.options.cc65;
+    cc65.assembler.installed_paths = Some(|| &INCLUDES);
+    cc65.assembler.time = env::var("SOURCE_DATE_EPOCH").ok().and_then(|seconds| seconds.parse().ok());
+    cc65.installed_config_paths = Some(|| &CONFIGS);
 }

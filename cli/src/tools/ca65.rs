@@ -8,7 +8,7 @@ use wes::{Failure, Level, Options};
 use super::Tool;
 use super::flags::{Argument, Flags};
 use crate::arguments::define;
-use crate::cc65::{Installation, enable_feature, named, system};
+use crate::cc65::{apply_environment, enable_feature, named, system};
 use crate::console::Console;
 use crate::job::{Job, wrong_option};
 use crate::output;
@@ -116,7 +116,7 @@ fn run(mut flags: Flags, console: &Console) -> Result<(), Failure> {
     job.options.output.get_or_insert_with(|| source.with_extension("o"));
     let processor = job.options.cc65.assembler.system.map_or(Processor::Nmos, |system| system.processor);
     job.options.arch.get_or_insert_with(|| processor.arch());
-    Installation::find().apply(&mut job);
+    apply_environment(&mut job);
 
     let mut built = job.build()?;
     // What `.out` prints goes to standard output.

@@ -9,7 +9,7 @@ use super::Tool;
 use super::ca65::{c_define, radix_of, with_value};
 use super::flags::{Argument, Flags};
 use crate::arguments::number;
-use crate::cc65::{Installation, locate, system};
+use crate::cc65::{apply_environment, locate, system};
 use crate::console::Console;
 use crate::job::{Job, wrong_option};
 use crate::output;
@@ -95,12 +95,11 @@ fn run(mut flags: Flags, console: &Console) -> Result<(), Failure> {
     if job.inputs.is_empty() || job.options.cc65.config.is_none() {
         return Err(wrong_option("name the objects to link, and a configuration with -C or -t"));
     }
-    let installation = Installation::find();
-    installation.apply(&mut job);
-    search.object_paths.extend(installation.folders("LD65_OBJ", "lib"));
-    search.library_paths.extend(installation.folders("LD65_LIB", "lib"));
+    apply_environment(&mut job);
     for (input, is_library) in job.inputs.iter_mut().zip(search.is_library) {
-        *input = locate(input, if is_library { &search.library_paths } else { &search.object_paths });
+        let (folders, variable) =
+            if is_library { (&search.library_paths, "LD65_LIB") } else { (&search.object_paths, "LD65_OBJ") };
+        *input = locate(input, folders, variable);
     }
     job.run(console)
 }

@@ -114,14 +114,18 @@ impl Ld65 {
             }
             let file = &mut files[number];
             let before = file.bytes.len();
-            self.write_area(program, index, file)?;
+            let span = self.config.areas[index].span;
+            self.write_area(program, index, file).map_err(|mut failure| {
+                failure.place = failure.place.take().or_else(|| program.place_of(CONFIG, span));
+                failure
+            })?;
             if let Some(initializer) = initializer.filter(|_| file.is_atari && file.bytes.len() > before) {
                 file.set_vector(program, INIT_VECTOR, initializer)?;
             }
             total += file.bytes.len() - before;
             if total as u64 > limits::IMAGE_BYTES {
                 return Err(error(
-                    None,
+                    program.place_of(CONFIG, span),
                     format!("the outputs would pass the limit of {} MiB", limits::IMAGE_BYTES >> 20),
                 ));
             }

@@ -31,7 +31,7 @@ impl Reader<'_> {
     }
 
     fn find_source(&self, name: &[u8], span: Span) -> Fallible<(PathBuf, Text)> {
-        let installed = self.context.settings.installed_paths.iter().map(PathBuf::as_path);
+        let installed = self.context.settings.installed_paths.iter().flat_map(|find| find()).map(PathBuf::as_path);
         include::find(self.unit.files, name, self.own_folders().chain(installed).chain([Path::new("")]), span)
     }
 

@@ -19,8 +19,8 @@ pub struct Settings {
     /// Leave it to the linker whether a value fits a field that is narrower than its address size.
     pub relax_checks: bool,
     pub binary_paths: Vec<PathBuf>,
-    /// The include folders of a cc65 installation, which are searched last.
-    pub installed_paths: Vec<PathBuf>,
+    /// Finds the include folders of a cc65 installation. It is called only for a file that no other folder has.
+    pub installed_paths: Option<fn() -> &'static [PathBuf]>,
     /// The value of `.time`.
     pub time: Option<i64>,
 }

@@ -14,7 +14,8 @@ use crate::family::{Context, Link};
 use crate::{Artifact, Destination, Options};
 
 fn find_config(name: &Path, Context { options, files }: Context) -> Fallible<SourceFile, Place> {
-    let folders = options.library_paths.iter().chain(&options.cc65.config_paths);
+    let installed = options.cc65.installed_config_paths.iter().flat_map(|find| find());
+    let folders = options.library_paths.iter().chain(&options.cc65.config_paths).chain(installed);
     for path in [name.to_owned()].into_iter().chain(folders.map(|folder| folder.join(name))) {
         match files.read(&path) {
             Ok(text) => return Ok(SourceFile { path, text }),

@@ -28,6 +28,8 @@ pub struct Cc65 {
     pub config: Option<PathBuf>,
     /// Where that is looked for, after the current folder and the library paths.
     pub config_paths: Vec<PathBuf>,
+    /// Finds the configuration folders of a cc65 installation. It is called only if no other folder has the file.
+    pub installed_config_paths: Option<fn() -> &'static [PathBuf]>,
     /// Symbols for the linker alone.
     pub exports: Vec<(String, i64)>,
     /// Names that libraries must supply.
