@@ -1,6 +1,6 @@
 //! `cargo bench --bench compare [-- TEXT]` times the `wes` command beside its peers on the workloads whose names
 //! contain TEXT, and prints a table. `WES` names a binary to time instead of a fresh release build, and `KEEP` a folder
-//! in which to leave the inputs, for profiling.
+//! in which to leave the inputs, for profiling. `CHART` names an SVG file for the ratios to the peers.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,7 @@ fn main() {
     let filter = env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     let wes = env::var_os("WES").map_or_else(release_build, PathBuf::from);
     println!("| Work | Tool | Median | Peak memory | Time against wes |\n|---|---|--:|--:|--:|");
+    let mut bars = Vec::new();
     for workload in workloads::all().iter().filter(|workload| workload.name.contains(&filter)) {
         let kept = env::var_os("KEEP").map(PathBuf::from);
         let mut folder = kept.as_ref().map_or_else(tempfile::tempdir, tempfile::tempdir_in).unwrap();
@@ -31,6 +32,12 @@ fn main() {
             let (milliseconds, megabytes) = (timing.median.as_secs_f64() * 1e3, timing.peak_kib as f64 / 1024.0);
             let ratio = timing.median.div_duration_f64(timings[0].median);
             println!("| {work} | {tool} | {milliseconds:.2} ms | {megabytes:.1} MB | {ratio:.2}x |");
+            if !tool.starts_with("wes") && !entrants[index].output.is_empty() {
+                bars.push((format!("{}: {tool}", workload.name), ratio));
+            }
         }
+    }
+    if let Some(path) = env::var_os("CHART") {
+        std::fs::write(path, wes_benches::chart::svg(&bars)).unwrap();
     }
 }

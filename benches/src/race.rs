@@ -8,17 +8,22 @@ use std::{env, fs};
 /// One tool's way to do a workload.
 pub struct Entrant {
     pub name: String,
-    /// Run one after another and timed together. The program `wes` is the one under test.
+    /// Run one after another and timed together. The program `wes` is the one under test; `< FILE` may end a line.
     pub commands: Vec<String>,
     /// Run once and not timed, to turn the output into something that can be compared.
     pub afterwards: Vec<String>,
-    /// The file that must be the same for every entrant.
+    /// The file that must be the same for every entrant. Empty if each makes something else.
     pub output: String,
 }
 
 impl Entrant {
     pub fn new(name: &str, command: &str, output: &str) -> Self {
         Self { name: name.into(), commands: vec![command.into()], afterwards: Vec::new(), output: output.into() }
+    }
+
+    /// One whose output is compared with no other's.
+    pub fn alone(name: &str, command: &str) -> Self {
+        Self::new(name, command, "")
     }
 
     pub fn then(mut self, command: &str) -> Self {
@@ -54,6 +59,8 @@ pub struct Track<'a> {
 impl Track<'_> {
     fn command(&self, prefix: &[&str], line: &str) -> Command {
         let mut words = shlex::split(line).expect("a command line");
+        let input = words.iter().position(|word| word == "<").and_then(|at| words.split_off(at).pop());
+        let input = input.map_or(Stdio::null(), |name| fs::File::open(self.folder.join(name)).unwrap().into());
         // Searching the path is no part of the tool's time.
         let found =
             || env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(&words[0])).find(|path| path.is_file());
@@ -65,7 +72,7 @@ impl Track<'_> {
         words[0] = program.to_string_lossy().into_owned();
         words.splice(0..0, prefix.iter().map(|word| word.to_string()));
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).current_dir(self.folder).stdin(Stdio::null());
+        command.args(&words[1..]).current_dir(self.folder).stdin(input);
         command
     }
 
@@ -83,7 +90,7 @@ impl Track<'_> {
             start.elapsed()
         };
         // Every run makes its file afresh, as some file systems flush one that is overwritten.
-        let _ = fs::remove_file(self.folder.join(&entrant.output));
+        let _ = fs::remove_file(self.folder.join(if entrant.output.is_empty() { "out" } else { &entrant.output }));
         entrant.commands.iter().map(time).sum()
     }
 
@@ -100,7 +107,7 @@ impl Track<'_> {
     pub fn check(&self, entrants: &[Entrant]) {
         let output = |entrant: &Entrant| {
             entrant.commands.iter().chain(&entrant.afterwards).for_each(|line| self.run(line));
-            fs::read(self.folder.join(&entrant.output)).unwrap()
+            (!entrant.output.is_empty()).then(|| fs::read(self.folder.join(&entrant.output)).unwrap())
         };
         let expected = output(&entrants[0]);
         for entrant in &entrants[1..] {

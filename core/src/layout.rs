@@ -11,9 +11,12 @@ use crate::emit::too_large;
 use crate::section::{Extent, FragmentKind, Padding, indices};
 use crate::text::count;
 use crate::{
-    Assembler, Base, Expr, Fallible, Fixup, Location, Origin, SectionId, SectionKind, Span, Unknown, Value, error,
-    limits,
+    Assembler, Base, Expr, Fallible, Fixup, Location, Origin, Role, SectionId, SectionKind, Span, Unknown, Value,
+    error, limits,
 };
+
+/// Real programs settle in far fewer sweeps than this, and so exactly as their policy says.
+const PATIENCE: u32 = 32;
 
 /// What a sweep takes for the address of a label further down its section.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -218,6 +221,12 @@ impl Assembler {
         let work: u64 = open.iter().map(|&id| self.sections[id].fragments.len() as u64).sum();
         // Sweep 0 chooses nothing: it brings padding in line with the first guesses.
         for sweep in 0.. {
+            if sweep > 0 && sweep % PATIENCE == 0 {
+                for &id in &open {
+                    self.grow_backward(id);
+                    self.sweep(id, 0, policy.as_mut());
+                }
+            }
             self.estimator.forget();
             let moved = open.iter().filter_map(|&id| self.sweep(id, sweep, policy.as_mut())).last();
             match moved {
@@ -234,6 +243,39 @@ impl Assembler {
         }
         self.policy = Some(policy);
         self.settle(&open);
+    }
+
+    /// Widens the relative forms that are out of reach, from the last to the first. One pass settles a chain of branches
+    /// that each grow only after the next has, which would take a sweep for each link.
+    fn grow_backward(&mut self, id: SectionId) {
+        let (first, mut growth) = (self.sections[id].settled.max(1), 0);
+        for index in (first..self.sections[id].fragments.len()).rev() {
+            // Each address is stored less the growth after it, so that adding the growth so far corrects those ahead.
+            let fragment = &mut self.sections[id].fragments[index];
+            fragment.end_address = fragment.end_address.plus(-growth);
+            let FragmentKind::Choice { forms, chosen, frozen: false } = fragment.kind.clone() else { continue };
+            let location = Location { section: id, fragment: index as u32 - 1, offset: fragment.at };
+            let (old_size, address) = (fragment.size, self.sections[id].address(location, &self.cpu));
+            let position = Position { location, address, drift: growth, forward_labels: ForwardLabels::Drifted };
+            self.estimator.forget();
+            let mut choice =
+                Choice { asm: self, forms: forms.clone(), position, current: chosen.into(), sweep: 0, frozen: false };
+            let is_branch = |fixup: &Fixup| {
+                let field = &choice.asm.fields[fixup.field];
+                field.relative.is_some_and(|relative| relative.align == 1 || field.role == Role::Branch)
+            };
+            if choice.fixups(choice.current).iter().any(is_branch) {
+                let chosen = choice.first_that_fits(choice.current);
+                let size = self.forms[forms.start as usize + chosen].bytes.len() as u32;
+                growth += self.cpu.units(size) - self.cpu.units(old_size);
+                let fragment = &mut self.sections[id].fragments[index];
+                (fragment.size, fragment.kind) =
+                    (size, FragmentKind::Choice { forms, chosen: chosen as u8, frozen: false });
+            }
+        }
+        for fragment in self.sections[id].fragments.iter_mut().skip(first) {
+            fragment.end_address = fragment.end_address.plus(growth);
+        }
     }
 
     /// Returns the span of a statement whose size changed, if there is one.

@@ -1,7 +1,4 @@
-//! Fuzzes the target that `TARGET` names, and first puts its seeds into `fuzz/corpus/TARGET`:
-//!
-//!     mkdir -p fuzz/corpus/ca65
-//!     TARGET=ca65 cargo fuzz run -s none --features libfuzzer reader fuzz/corpus/ca65 -- -max_total_time=600 -max_len=4096
+//! Fuzzes the target that `TARGET` names, and first puts its seeds into `fuzz/corpus/TARGET`. See `docs/limits.md`.
 #![no_main]
 
 use std::path::Path;

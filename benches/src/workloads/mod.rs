@@ -2,6 +2,8 @@
 
 pub mod ca65;
 pub mod described;
+pub mod features;
+pub mod growth;
 pub mod pdp11;
 pub mod rom6502;
 
@@ -13,5 +15,7 @@ pub fn all() -> Vec<Workload> {
     all.extend(ca65::workloads());
     all.extend(described::workloads());
     all.extend(pdp11::workloads());
+    all.extend(features::workloads());
+    all.extend(growth::workloads());
     all
 }

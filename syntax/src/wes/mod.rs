@@ -15,7 +15,7 @@ use wes_core::{Assembled, Assembler, Encoder, Name, NameMap, Shortest, Span, Syn
 use self::blocks::Macro;
 use self::directives::Directive;
 use self::expression::Expressions;
-use self::lexer::Lexer;
+pub use self::lexer::Lexer;
 use self::sections::Sections;
 use self::statement::Keyword;
 use crate::shared::data::DataFields;
