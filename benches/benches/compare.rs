@@ -26,7 +26,7 @@ fn main() {
         let mut folder = kept.as_ref().map_or_else(tempfile::tempdir, tempfile::tempdir_in).unwrap();
         folder.disable_cleanup(kept.is_some());
         let entrants = (workload.prepare)(folder.path());
-        let timings = Track { wes: &wes, folder: folder.path() }.race(&entrants, Duration::from_secs(4));
+        let timings = Track { wes: &wes, folder: folder.path() }.race(&entrants, Duration::from_secs(2));
         for (index, timing) in timings.iter().enumerate() {
             let (work, tool) = (if index == 0 { workload.name } else { "" }, &timing.entrant);
             let (milliseconds, megabytes) = (timing.median.as_secs_f64() * 1e3, timing.peak_kib as f64 / 1024.0);
