@@ -45,6 +45,9 @@ impl Decoded {
 
 /// Turns bytes back into instructions, in the order of their addresses. It may keep state, such as register widths.
 pub trait Decoder {
+    /// Tells it the address at which the image starts, where that may be data.
+    fn begin(&mut self, _address: i64) {}
+
     /// Describes the instruction at the start of `bytes` in `out`, which is clear, and returns its size in bytes.
     ///
     /// `None` means that the bytes are best shown as data. The disassembler assembles its text again and turns whatever
@@ -53,6 +56,11 @@ pub trait Decoder {
 
     /// Instructions start at multiples of this many bytes, and data is shown in items of this size.
     fn alignment(&self) -> usize;
+
+    /// Whether the decoder has made sure of each instruction so far by encoding it again, so that no trial is needed.
+    fn is_exact(&self) -> bool {
+        false
+    }
 
     /// Lines that the source must start with, such as a choice of instruction set.
     fn preamble(&self) -> String {

@@ -133,6 +133,15 @@ impl Evaluator {
 
     #[inline(never)]
     fn evaluate_tree(&mut self, expr: Expr, environment: &impl Environment) -> Outcome {
+        // Debug information is mostly distances between labels, which need no stack.
+        if let Term::Node(node) = expr.term
+            && let Node::Binary(BinaryOp::Subtract, left, right, _) = environment.exprs().nodes[node]
+            && let (Some(left), Some(right)) = (leaf(left, environment), leaf(right, environment))
+            && let Ok(distance) = environment.exprs().integer.binary(BinaryOp::Subtract, left.offset, right.offset)
+        {
+            let base = combined_base(BinaryOp::Subtract, left.base, right.base)?;
+            return Ok(Value { base, offset: distance }.plus(expr.addend));
+        }
         // One operator on a leaf, such as `<label`, is most of what is not a leaf.
         if let Term::Node(node) = expr.term
             && let Node::Unary(op, operand, span) = environment.exprs().nodes[node]

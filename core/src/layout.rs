@@ -337,9 +337,13 @@ impl Assembler {
                 )
             }
             FragmentKind::Computed(computed) => {
-                let (expr, encode, mut bytes) = (computed.expr, computed.encode, Vec::new());
-                encode(self.value_at(expr, position).ok()?.offset, &mut bytes);
-                Some(bytes.len() as u32)
+                let (expr, encode) = (computed.expr, computed.encode);
+                let value = self.value_at(expr, position).ok()?.offset;
+                // The section's own buffer lends the room.
+                let bytes = &mut self.sections[id].bytes;
+                let end = bytes.len();
+                encode(value, bytes);
+                Some(bytes.drain(end..).len() as u32)
             }
             _ => None,
         }

@@ -269,7 +269,7 @@ impl Compiler {
     }
 
     pub fn code(mut self) -> String {
-        let (mut forms, mut entries) = (Vec::new(), Vec::new());
+        let (mut forms, mut shapes, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         let by_name = std::mem::take(&mut self.forms);
         for (name, own) in &by_name {
             // Divided syntax has only the 16-bit forms of a mnemonic that has any, and `ldr r0, =1`.
@@ -283,9 +283,18 @@ impl Compiler {
                 let needs = form.needs | if is_unified { UNIFIED } else { 0 };
                 Form { mnemonic: entries.len() as u16, needs, ..*form }
             };
-            let forms = append(&mut forms, own.iter().map(finish));
-            entries.push(Entry { text: self.intern(name), forms, expects });
+            let mut own: Vec<Form> = own.iter().map(finish).collect();
+            // Forms of one shape go together, and keep their order.
+            let order: Vec<u32> = own.iter().map(|form| form.shape).collect();
+            own.sort_by_key(|form| order.iter().position(|&shape| shape == form.shape));
+            let start = forms.len();
+            let shaped =
+                |same: &[Form]| Shape { classes: same[0].shape, forms: append(&mut forms, same.iter().copied()) };
+            let shapes = append(&mut shapes, own.chunk_by(|a, b| a.shape == b.shape).map(shaped));
+            entries.push(Entry { text: self.intern(name), forms: run(start, forms.len()), shapes, expects });
         }
+        let mut word_texts: Vec<Run> = self.words.iter().map(|word| word.text).collect();
+        word_texts.sort_by_key(|word| &self.text[word.range()]);
         let types: Vec<Type> = self.types.values().map(|(compiled, _)| *compiled).collect();
         fn array<T: Debug>(name: &str, kind: &str, imports: &str, items: &[T]) -> String {
             let value = if imports.is_empty() { format!("{items:?}") } else { format!("{{ {imports} {items:?} }}") };
@@ -295,10 +304,12 @@ impl Compiler {
             format!("pub const TEXT: &str = {:?};\n", self.text),
             array("TYPES", "Type", "use {Class::*, Store::*, Target::*};", &types),
             array("WORDS", "Word", "", &self.words),
+            array("WORD_TEXTS", "Run", "", &word_texts),
             array("PLACINGS", "Placing", "", &self.placings),
             array("PIECES", "Piece", "use Source::*;", &self.pieces),
             array("RULES", "Rule", "use Rule::*;", &self.rules),
             array("FORMS", "Form", "use Flow::*;", &forms),
+            array("SHAPES", "Shape", "", &shapes),
             array("ENTRIES", "Entry", "", &entries),
         ]
         .concat()

@@ -2,6 +2,8 @@
 //!
 //! A row's operands are read out of the bits and then assembled again, so whatever is shown gives the same bits.
 
+use std::fmt::Write;
+
 use wes_core::{Decoded, Decoder, Notation, RangeRule, Shown, Span};
 
 use crate::data::{ENTRIES, FORMS, WORDS, text};
@@ -12,7 +14,7 @@ use crate::mismatch::{REGISTERS, register_name, register_ranges};
 use crate::mnemonic::{ALWAYS, CONDITIONS};
 use crate::operands::{Arg, Args, Detail, RRX, SHIFTS};
 use crate::table::{
-    CONDITIONAL, Class, Features, Flow, Form, HINTS, IN_IT, NARROW, Piece, QUIET, Source, Store, UNIFIED, WIDE,
+    CONDITIONAL, Class, Features, Flow, Form, HINTS, IN_IT, NARROW, Piece, QUIET, Source, Store, Target, UNIFIED, WIDE,
 };
 use crate::{cores, fields};
 
@@ -21,10 +23,23 @@ const STATE: Features = cores::OF_CORE | HINTS | UNIFIED;
 pub struct ThumbDecoder {
     /// The forms that each high byte of a first halfword may be, the preferred first.
     candidates: Vec<Vec<&'static Form>>,
+    /// The last instruction outside an IT block, for each hash of its bits. Programs repeat themselves.
+    known: Vec<Known>,
+    text: String,
     /// As the processor holds it.
     it_state: u8,
     /// The first address. Unless it is that of a word, the assembler rounds pc differently from the processor.
-    start: Option<i64>,
+    start: i64,
+}
+
+/// The text of an instruction, up to its target if it has one.
+#[derive(Clone, Copy, Default)]
+struct Known {
+    bits: u32,
+    /// 0 if the slot is empty.
+    length: u8,
+    text: [u8; 24],
+    target: Option<(Target, i16)>,
 }
 
 struct Instruction {
@@ -48,7 +63,13 @@ impl Default for ThumbDecoder {
         let candidates = |byte: u32| {
             forms.iter().copied().filter(|form| (form.bits ^ byte << 8) & form.mask & 0xff00 == 0).collect()
         };
-        Self { candidates: (0..256).map(candidates).collect(), it_state: 0, start: None }
+        Self {
+            candidates: (0..256).map(candidates).collect(),
+            known: vec![Known::default(); 1 << 16],
+            text: String::new(),
+            it_state: 0,
+            start: 0,
+        }
     }
 }
 
@@ -65,7 +86,7 @@ impl ThumbDecoder {
     fn identify(&self, size: usize, bits: u32, it_state: u8) -> Option<Instruction> {
         let is_it = size == 2 && bits >> 8 == 0xbf && bits & 0xf != 0;
         let bits = if is_it { 0xbf00 | u32::from(flip_mask(bits as u8)) } else { bits };
-        let is_aligned = self.start.is_none_or(|start| start % 4 == 0);
+        let is_aligned = self.start % 4 == 0;
         let mut candidates = self.candidates[(bits >> 8 & 0xff) as usize].iter().filter(|form| {
             bits & form.mask == form.bits
                 && usize::from(form.size) == size
@@ -163,7 +184,8 @@ fn operand(form: &Form, piece: &Piece, bits: u32, previous: i64) -> Option<(i64,
 }
 
 impl Instruction {
-    fn show(&self, address: i64, out: &mut Decoded) {
+    /// Appends its text. A target comes last, and is left out and returned with its distance.
+    fn show(&self, out: &mut String) -> Option<(Target, i64)> {
         let name = text(ENTRIES[usize::from(self.form.mnemonic)].text);
         let (base, types) = name.split_at(name.find('.').unwrap_or(name.len()));
         let is_conditional = self.condition != ALWAYS && self.form.flow != Flow::Always;
@@ -172,59 +194,88 @@ impl Instruction {
             NARROW => ".n",
             _ => ".w",
         };
-        for part in [base, if is_conditional { CONDITIONS[usize::from(self.condition)] } else { "" }, width, types] {
-            out.push_text(part);
-        }
-        out.push_text(if self.args.is_empty() { "" } else { " " });
+        out.extend([base, if is_conditional { CONDITIONS[usize::from(self.condition)] } else { "" }, width, types]);
+        out.extend((!self.args.is_empty()).then_some(' '));
         for (part, arg) in self.form.parts().zip(self.args.iter()) {
-            out.push_text(part.before);
-            if let Some(piece) = part.piece {
-                show_operand(piece, arg, part.is_lane, address, out);
+            out.push_str(part.before);
+            let Some(kind) = part.piece.map(Piece::kind) else { continue };
+            match kind.target {
+                Some(target) => return Some((target, arg.expr.addend)),
+                None => show_operand(kind.class, arg, part.is_lane, out),
             }
         }
+        None
     }
 }
 
-fn show_operand(piece: &Piece, arg: &Arg, is_lane: bool, address: i64, out: &mut Decoded) {
-    let (kind, value) = (piece.kind(), arg.expr.addend);
-    let mut number = |before: &[&str], after: &str| {
-        before.iter().for_each(|text| out.push_text(text));
-        out.parts.push(Shown::Number { value, bits: 0 });
-        out.push_text(after);
-    };
-    match (kind.class, arg.detail, kind.target) {
-        (_, _, Some(target)) => out.parts.push(Shown::Target(fields::relative(target).origin(address) + value)),
-        (Class::Core, ..) => out.push_text(REGISTERS[value as usize]),
-        (Class::Single | Class::Double, ..) => out.push_text(&register_name(kind.class, value as u32)),
-        (Class::List | Class::SingleList | Class::DoubleList, ..) => {
-            out.push_text(&format!("{{{}}}", register_ranges(kind.class, value as u32).join(", ")));
+fn show_operand(class: Class, arg: &Arg, is_lane: bool, out: &mut String) {
+    let value = arg.expr.addend;
+    let _ = match (class, arg.detail) {
+        (Class::Core, _) => out.write_str(REGISTERS[value as usize]),
+        (Class::Single | Class::Double, _) => out.write_str(&register_name(class, value as u32)),
+        (Class::List | Class::SingleList | Class::DoubleList, _) => {
+            write!(out, "{{{}}}", register_ranges(class, value as u32).join(", "))
         }
-        (_, Detail::Word(word), _) => out.push_text(text(word)),
-        (_, Detail::Shift(RRX), _) => out.push_text("rrx"),
-        (_, Detail::Shift(shift), _) => number(&[SHIFTS[usize::from(shift)], " #"], ""),
-        (_, Detail::Float, _) => out.push_text(&format!("#{:?}", f64::from_bits(value as u64))),
-        (_, Detail::MinusZero, _) => out.push_text("#-0"),
-        (Class::Option, ..) => number(&["{"], "}"),
-        _ => number(&[if is_lane { "" } else { "#" }], ""),
+        (_, Detail::Word(word)) => out.write_str(text(word)),
+        (_, Detail::Shift(RRX)) => out.write_str("rrx"),
+        (_, Detail::Shift(shift)) => write!(out, "{} #{value}", SHIFTS[usize::from(shift)]),
+        (_, Detail::Float) => write!(out, "#{:?}", f64::from_bits(value as u64)),
+        (_, Detail::MinusZero) => out.write_str("#-0"),
+        (Class::Option, _) => write!(out, "{{{value}}}"),
+        _ if is_lane => write!(out, "{value}"),
+        _ if value > 4095 => write!(out, "#{value:#x}"),
+        _ => write!(out, "#{value}"),
+    };
+}
+
+fn push(text: &str, target: Option<(Target, i64)>, address: i64, out: &mut Decoded) {
+    out.push_text(text);
+    out.parts
+        .extend(target.map(|(target, distance)| Shown::Target(fields::relative(target).origin(address) + distance)));
+}
+
+impl Known {
+    fn new(bits: u32, shown: &str, target: Option<(Target, i64)>) -> Option<Known> {
+        let target = target.map_or(Some(None), |(target, distance)| Some(Some((target, distance.try_into().ok()?))))?;
+        let mut text = [0; 24];
+        text.get_mut(..shown.len())?.copy_from_slice(shown.as_bytes());
+        Some(Known { bits, length: shown.len() as u8, text, target })
     }
 }
 
 impl Decoder for ThumbDecoder {
     fn decode(&mut self, bytes: &[u8], address: i64, _: Notation, out: &mut Decoded) -> Option<usize> {
-        self.start.get_or_insert(address);
         let (size, bits) = fetch(bytes)?;
+        let slot = usize::from(bits as u16 ^ ((bits >> 16) as u16).wrapping_mul(0x9e37));
+        let known = &self.known[slot];
+        if known.bits == bits && known.length != 0 && self.it_state == 0 {
+            let text = str::from_utf8(&known.text[..known.length.into()]).ok()?;
+            push(text, known.target.map(|(target, distance)| (target, distance.into())), address, out);
+            return Some(size);
+        }
         let Some(instruction) = self.identify(size, bits, self.it_state) else {
             out.push_text(if size == 2 { ".inst.n " } else { ".inst.w " });
             let value = if size == 2 { bits } else { bits.rotate_left(16) };
             out.parts.push(Shown::Number { value: value.into(), bits: 8 * size as u8 });
             return Some(size);
         };
-        self.it_state = match instruction.form.flow {
-            Flow::It => self.is_sound_block(&bytes[size..], bits as u8).then_some(bits as u8)?,
-            _ => advance(self.it_state),
-        };
-        instruction.show(address, out);
+        self.text.clear();
+        let target = instruction.show(&mut self.text);
+        match (instruction.form.flow, self.it_state) {
+            (Flow::It, _) => self.it_state = self.is_sound_block(&bytes[size..], bits as u8).then_some(bits as u8)?,
+            (_, 0) => self.known[slot] = Known::new(bits, &self.text, target).unwrap_or_default(),
+            (_, state) => self.it_state = advance(state),
+        }
+        push(&self.text, target, address, out);
         Some(size)
+    }
+
+    fn begin(&mut self, address: i64) {
+        self.start = address;
+    }
+
+    fn is_exact(&self) -> bool {
+        self.start % 2 == 0
     }
 
     fn alignment(&self) -> usize {

@@ -105,7 +105,7 @@ impl Thumb {
     #[inline]
     fn emit(&mut self, asm: &mut Assembler, Found { fit, narrow, relaxes }: Found, request: Request, span: Span) {
         let size = fit.form.size;
-        if narrow.is_some() && text(request.entry.text) == "adr" {
+        if narrow.is_some() && self.args.len() == 2 && text(request.entry.text) == "adr" {
             let target = self.args[1].expr;
             let (expr, node) = changeable(asm, target);
             self.args[1].expr = expr;

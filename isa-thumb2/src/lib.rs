@@ -93,5 +93,11 @@ mod data {
         pub fn forms(&self) -> &'static [Form] {
             &FORMS[self.forms.range()]
         }
+
+        #[inline]
+        pub fn forms_of(&self, classes: u32) -> &'static [Form] {
+            let shape = SHAPES[self.shapes.range()].iter().find(|shape| shape.classes == classes);
+            shape.map_or(&[], |shape| &FORMS[shape.forms.range()])
+        }
     }
 }

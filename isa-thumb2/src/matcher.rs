@@ -71,8 +71,8 @@ pub struct Found {
 pub fn find(request: Request, args: &Args) -> Option<Found> {
     let may_relax = request.state & (UNIFIED | BASE | WIDE) == UNIFIED | BASE && request.size == 0;
     let (mut narrow, mut relaxes) = (None, false);
-    for form in request.entry.forms() {
-        if form.shape != args.shape || !request.admits(form) || narrow.is_some() && form.size == 2 {
+    for form in request.entry.forms_of(args.shape) {
+        if !request.admits(form) || narrow.is_some() && form.size == 2 {
             continue;
         }
         let is_relaxing = form.relaxes && may_relax;
@@ -114,6 +114,9 @@ pub fn fit(form: &'static Form, args: &Args, request: Request) -> Result<Fit, Mi
         let (kind, arg) = (piece.kind(), operand_of(piece, args));
         let value = arg.expr.as_number();
         let stored = match (value, arg.detail) {
+            _ if kind.class == Class::Core => {
+                (kind.allow >> arg.expr.addend & 1 != 0).then_some(arg.expr.addend as u32)
+            }
             (_, Detail::Part(part)) if part.bits == part_bits(kind) => {
                 fit.fixup = Some(piece);
                 continue;
@@ -176,7 +179,7 @@ fn store(kind: &Type, value: i64, detail: Detail, previous: Option<i64>, state: 
     let in_range = |value: i32| (kind.min..=kind.max).contains(&value) && value & (i32::from(kind.step) - 1) == 0;
     let is_allowed = || value < 32 && kind.allow >> value & 1 != 0;
     match (kind.class, detail) {
-        (Class::Core | Class::Single | Class::Double, _) => {
+        (Class::Single | Class::Double, _) => {
             (is_allowed() && (kind.store != Store::Successor || previous == Some(value - 1))).then_some(value as u32)
         }
         (Class::List | Class::SingleList | Class::DoubleList, _) => {

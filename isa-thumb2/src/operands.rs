@@ -4,7 +4,7 @@
 
 use wes_core::{Assembler, Cursor, Expr, Fallible, Kind, Name, NameMap, Names, OperandReader, Role, Span, error};
 
-use crate::data::{WORDS, text};
+use crate::data::{WORD_TEXTS, text};
 use crate::table::{Class, Entry, MOST_OPERANDS, Run};
 
 pub const SP: u8 = 13;
@@ -122,9 +122,13 @@ pub enum Keyword {
 
 /// What a name means without any `.req`.
 pub fn built_in(name: &[u8]) -> Keyword {
-    let Some(name) = str::from_utf8(name).ok().filter(|name| name.len() <= 16).map(str::to_ascii_lowercase) else {
+    let mut lower = [0; 16];
+    let Some(lower) = lower.get_mut(..name.len()).filter(|_| name.first().is_some_and(u8::is_ascii_alphabetic)) else {
         return Keyword::None;
     };
+    lower.copy_from_slice(name);
+    lower.make_ascii_lowercase();
+    let name = str::from_utf8(lower).unwrap_or_default();
     let digits = name.get(1..).unwrap_or_default();
     let number = digits.parse::<u8>().ok().filter(|_| digits == "0" || !digits.starts_with('0'));
     let core = |number| Keyword::Register(Class::Core, number);
@@ -142,7 +146,10 @@ pub fn built_in(name: &[u8]) -> Keyword {
         (Some(index), _) => core(9 + index as u8),
         _ if name == "wr" => core(7),
         (_, Some(kind)) => Keyword::Shift(kind as u8),
-        _ => WORDS.iter().find(|word| text(word.text) == name).map_or(Keyword::None, |word| Keyword::Word(word.text)),
+        _ => match WORD_TEXTS.binary_search_by(|&word| text(word).cmp(name)) {
+            Ok(index) => Keyword::Word(WORD_TEXTS[index]),
+            Err(_) => Keyword::None,
+        },
     }
 }
 
@@ -254,7 +261,9 @@ impl Keywords {
             cursor.skip(1);
         }
         let is_value_wrong = !expected(Class::Value);
-        let (class, number, detail) = match (self.peek(cursor, &asm.names), cursor.kind()) {
+        // A branch's target is a label, whatever its name.
+        let keyword = if expects == 1 << Class::Value as u16 { Keyword::None } else { self.peek(cursor, &asm.names) };
+        let (class, number, detail) = match (keyword, cursor.kind()) {
             (Keyword::Register(class, number), _) if is_value_wrong || expected(class) => (class, number, Detail::None),
             (Keyword::Shift(RRX), _) if is_value_wrong || expected(Class::Shift) => {
                 (Class::Shift, 0, Detail::Shift(RRX))
@@ -309,7 +318,11 @@ fn value(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReade
     cursor.eat(b'#');
     let mut detail = Detail::None;
     match *cursor.rest() {
-        [number] if number.kind == Kind::NUMBER => return Ok((Expr::number(cursor.take().value), detail)),
+        [number, ..]
+            if number.kind == Kind::NUMBER && matches!(cursor.kind_at(1), Kind::END | Kind::COMMA | Kind(b']')) =>
+        {
+            return Ok((Expr::number(cursor.take().value), detail));
+        }
         [number, ..] if number.kind == Kind::FLOAT => return Ok((Expr::number(cursor.take().value), Detail::Float)),
         [sign, number, ..] if number.kind == Kind::FLOAT && (sign.is(b'-') || sign.is(b'+')) => {
             cursor.skip(2);

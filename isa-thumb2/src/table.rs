@@ -215,11 +215,19 @@ pub struct Form {
     pub is_alias: bool,
 }
 
+/// The forms of a mnemonic that have one [`Form::shape`].
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub classes: u32,
+    pub forms: Run,
+}
+
 /// A mnemonic, with any `s` or data type but no condition or width.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub text: Run,
     pub forms: Run,
+    pub shapes: Run,
     /// For each position, one bit for each class that some form has there.
     pub expects: [u16; MOST_OPERANDS],
 }

@@ -104,7 +104,10 @@ impl Items {
             Shown::Address { value, bits } if u32::from(bits) >= cpu.address_bits.min(16) => Some(value),
             _ => None,
         });
-        self.labels = pointed.filter(starts_item).map(|address| (address, None)).collect();
+        let mut pointed: Vec<i64> = pointed.collect();
+        pointed.sort_unstable();
+        pointed.dedup();
+        self.labels = pointed.into_iter().filter(starts_item).map(|address| (address, None)).collect();
         let mut taken = BTreeSet::new();
         for (address, name) in symbols.iter().filter(|(address, _)| starts_item(address)) {
             // A short name may be a register's, and `L` starts the made-up ones.

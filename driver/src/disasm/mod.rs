@@ -1,7 +1,8 @@
 //! The disassembler: from an image to source that assembles back to the same bytes.
 //!
 //! That promise is kept by trying it. The text is assembled, and each instruction that comes out differently, because
-//! the assembler prefers another encoding or refuses it, is shown as data instead.
+//! the assembler prefers another encoding or refuses it, is shown as data instead. A decoder that encodes each
+//! instruction again by itself spares that trial.
 
 mod items;
 mod spelling;
@@ -43,6 +44,7 @@ pub fn disassemble(file: &SourceFile, options: &Options, files: &dyn Files) -> R
     let mut decoder = arch.decoder(options).ok_or_else(|| refuse(format!("wes cannot disassemble {}", cpu.name)))?;
     let (image, contents) = load(file, options.origin, &cpu, arch.family.radix() == 8).map_err(Failure::input)?;
 
+    decoder.begin(image.start);
     let mut items = Items::decode(&image, &contents.data, decoder.as_mut(), spelling);
     items.name_labels(&contents.symbols, &cpu, |name| encoder.lookup(&name.to_ascii_lowercase()).is_none());
     let arch_name = options.arch.clone().unwrap_or_else(|| cpu.name.to_string());
@@ -52,13 +54,17 @@ pub fn disassemble(file: &SourceFile, options: &Options, files: &dyn Files) -> R
         Options { arch: Some(arch_name.clone()), syntax: Some(syntax.name.into()), origin, ..options.clone() };
     for attempt in 0..ATTEMPTS + 3 {
         let rendered = render(&items, &image, &cpu, spelling, &heading);
+        // A name from the file might still be misread.
+        if decoder.is_exact() && contents.symbols.is_empty() {
+            return Ok(rendered.into_string());
+        }
         let source = SourceFile { text: rendered.text.clone(), ..unnamed.clone() };
         let context = Context { options: &options, files };
         let Trial { result, reports, .. } = Trial::run(&[source], context, Linking::Always, attempt > 0)?;
         let Some(program) = result.into_program() else { return Err(Failure::Input(reports)) };
         let has_errors = reports.iter().any(Report::is_error);
         if !has_errors && begins_with(&Image::of(&program, 0), &image) {
-            return Ok(String::from_utf8_lossy(&rendered.text).into_owned());
+            return Ok(rendered.into_string());
         }
         let wrong = differences(&program, &reports, &rendered, &items, &image);
         let has_changed = match wrong.first() {

@@ -21,6 +21,13 @@ pub struct Rendered {
     pub instructions: Vec<(u32, usize)>,
 }
 
+impl Rendered {
+    pub fn into_string(self) -> String {
+        String::from_utf8(Text::unwrap_or_clone(self.text))
+            .unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into_owned())
+    }
+}
+
 struct Writer<'a> {
     out: Vec<u8>,
     items: &'a Items,

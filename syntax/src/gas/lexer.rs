@@ -11,15 +11,17 @@ pub const FORWARD: Kind = Kind::private(2);
 /// `!!`
 pub const EXCLUSIVE_OR: Kind = Kind::private(3);
 
-/// The bytes of UTF-8 and Latin-1 are letters.
-const HIGH: [u8; 128] = {
-    let (mut bytes, mut index) = ([0; 128], 0);
-    while index < 128 {
-        bytes[index] = 128 + index as u8;
+const fn bytes_from<const COUNT: usize>(first: u8) -> [u8; COUNT] {
+    let (mut bytes, mut index) = ([0; COUNT], 0);
+    while index < COUNT {
+        bytes[index] = first + index as u8;
         index += 1;
     }
     bytes
-};
+}
+
+/// A name may have letters in UTF-8, but not the spaces and punctuation whose encodings start with these.
+const PASTED: &[u8] = b"\xc2\xe2\xef";
 
 pub static LEXICON: Lexicon = Lexicon::new(&[
     (b"<<", Kind::SHIFT_LEFT),
@@ -34,12 +36,14 @@ pub static LEXICON: Lexicon = Lexicon::new(&[
     (b"!!", EXCLUSIVE_OR),
 ])
 .with(Class::Letter, b".")
-.with(Class::Letter, &HIGH)
+.with(Class::Letter, &bytes_from::<64>(0xc0))
+.with(Class::Invalid, PASTED)
 .with(Class::Literal, b"\"'/$")
 .with(Class::Comment, b"\n;@")
 .with(Class::Invalid, b"\\")
 .in_names(b".$", true)
-.in_names(&HIGH, true);
+.in_names(&bytes_from::<128>(0x80), true)
+.in_names(PASTED, false);
 
 pub struct Lexer;
 
