@@ -101,11 +101,12 @@ pub fn format(text: &[u8], outline: &Outline) -> Vec<u8> {
     };
     let (mut out, mut code, mut rest) = (Vec::with_capacity(text.len() + text.len() / 8), Vec::new(), &lines[..]);
     while !rest.is_empty() {
-        // Comments line up within a paragraph.
+        // Things line up within a paragraph.
         let (paragraph, after) =
             rest.split_at(rest.iter().position(|parts| parts.line.pieces.is_empty()).map_or(rest.len(), |at| at + 1));
         code.clear();
-        let ends: Vec<usize> = paragraph.iter().map(|parts| formatter.code(parts, &mut code)).collect();
+        let after_labels = formatter.column_after_labels(paragraph);
+        let ends: Vec<usize> = paragraph.iter().map(|parts| formatter.code(parts, after_labels, &mut code)).collect();
         let code_of = |index: usize| &code[index.checked_sub(1).map_or(0, |previous| ends[previous])..ends[index]];
         let comments = formatter.trailing_comments(paragraph);
         let widths: Vec<(usize, usize)> =
@@ -205,6 +206,27 @@ impl<'a> Formatter<'a> {
         out.extend(self.indentation(depth, may_be_in_margin));
     }
 
+    /// Where a line's instruction would start if it had no label.
+    fn column(&self, parts: &Parts) -> usize {
+        self.indentation(parts.depth, false).fold(0, |column, byte| advance(column, &[byte]))
+    }
+
+    /// Where statements start after a label, if this paragraph is a table with a column of its own.
+    fn column_after_labels(&self, paragraph: &[Parts]) -> Option<usize> {
+        let measure = |parts: &Parts| {
+            let (first, label) = (parts.statement.first()?, &self.text[whole(parts.labels)]);
+            let own = (!label.is_empty()).then(|| (advance(0, label), self.column_of(parts, first)));
+            (!parts.line.is_continued).then(|| (own, self.column(parts)))
+        };
+        let lines: Vec<_> = paragraph.iter().filter_map(measure).collect();
+        let columns = lines.iter().filter_map(|(own, _)| Some(Some(own.as_ref()?.1.min(WIDEST))));
+        let agrees = |column: Option<usize>, &(own, usual): &(Option<(usize, usize)>, usize)| match own {
+            Some((label, own)) => own == column.unwrap_or(usual).max(label + 1),
+            None => column.is_none(),
+        };
+        commonest(columns.chain([None]).collect(), &lines, agrees).flatten()
+    }
+
     /// Goes on to a column, or by one space if that is past. The `old` white space is used if it gets there.
     fn pad(&self, out: &mut Vec<u8>, line_start: usize, column: usize, old: &[u8]) {
         let here = advance(0, &out[line_start..]);
@@ -218,7 +240,7 @@ impl<'a> Formatter<'a> {
     }
 
     /// Appends a line without a comment that may move, and returns the new length.
-    fn code(&self, parts: &Parts, out: &mut Vec<u8>) -> usize {
+    fn code(&self, parts: &Parts, after_labels: Option<usize>, out: &mut Vec<u8>) -> usize {
         let (text, line, start) = (self.text, parts.line, out.len());
         if line.is_continued {
             let kept = &text[line.range.clone()];
@@ -232,10 +254,7 @@ impl<'a> Formatter<'a> {
         };
         let (old, is_in_margin) = (self.blank_before(parts, first), first.range.start == line.range.start);
         match (first.class, self.first_column) {
-            _ if !parts.labels.is_empty() => {
-                let column = advance(0, &self.indentation(parts.depth, false).collect::<Vec<_>>());
-                self.pad(out, start, column, old);
-            }
+            _ if !parts.labels.is_empty() => self.pad(out, start, after_labels.unwrap_or(self.column(parts)), old),
             (Class::Constant, FirstColumn::Label) => {}
             (_, FirstColumn::Label) | (Class::Call, FirstColumn::MaybeLabel) if is_in_margin => {}
             (Class::Constant, _) => self.indent(parts.depth, true, out),
