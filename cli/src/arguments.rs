@@ -67,6 +67,8 @@ pub struct Build {
     #[command(flatten)]
     v7: crate::v7::V7Arguments,
     #[command(flatten)]
+    k816: crate::k816::K816Arguments,
+    #[command(flatten)]
     arm: crate::thumb2::ArmArguments,
 }
 
@@ -212,6 +214,7 @@ impl Build {
         let ViewArguments { listing, symbols, vice_labels, map, create_dep: dependencies, usage } = self.views;
         options.views = Views { listing, symbols, vice_labels, map, dependencies, usage };
         options.v7 = self.v7.options();
+        options.k816 = self.k816.settings();
         options.arm = self.arm.options();
         options.deny_warnings = self.deny_warnings;
         let mut job = Job { inputs: self.files, options };

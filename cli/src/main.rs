@@ -7,6 +7,7 @@ mod console;
 mod cpu_commands;
 mod editor_commands;
 mod job;
+mod k816;
 mod memory;
 mod output;
 mod thumb2;

@@ -115,6 +115,8 @@ pub struct Sources {
     buffers: Vec<Buffer>,
     regions: Vec<Region>,
     last_position: u32,
+    /// For the positions below every region, which were those of generated text: from each on, what it was made from.
+    origins: Vec<(u32, Span)>,
 }
 
 impl Sources {
@@ -160,6 +162,53 @@ impl Sources {
         }
     }
 
+    /// Replaces the only file, which a compiler generated, with what the compiler read. `origins` has a span of
+    /// `original` for each generated line, and spans in that line now stand for it. Returns how the spans of
+    /// `original` are to be translated.
+    pub fn trace_back(&mut self, original: Sources, origins: &[Span]) -> impl Fn(Span) -> Span + use<> {
+        let shift = self.last_position;
+        let moved = move |span: Span| match span {
+            Span::NONE => span,
+            _ => Span { start: span.start.saturating_add(shift), end: span.end.saturating_add(shift) },
+        };
+        let starts = self.regions.first().into_iter().flat_map(|region| {
+            let newlines = memchr::memchr_iter(b'\n', &self.buffers[region.buffer as usize].text);
+            std::iter::once(region.start).chain(newlines.map(|at| region.start + at as u32 + 1))
+        });
+        let origins = starts.zip(origins.iter().copied().map(moved)).collect();
+        *self = Sources { last_position: original.last_position.saturating_add(shift), origins, ..original };
+        for region in &mut self.regions {
+            region.start = region.start.saturating_add(shift);
+            region.caller = region.caller.map(|(via, call)| (via, moved(call)));
+        }
+        for buffer in &mut self.buffers {
+            if let Author::Expansion(body) = &mut buffer.author {
+                *body = body.saturating_add(shift);
+            }
+        }
+        moved
+    }
+
+    /// The span of each file that was read, in order.
+    pub fn file_spans(&self) -> Vec<Span> {
+        let whole = |region: &Region| {
+            let buffer = &self.buffers[region.buffer as usize];
+            let is_file = matches!(buffer.author, Author::File(_))
+                && !matches!(region.caller, Some((Via::Macro | Via::Repeat, _)));
+            is_file.then(|| Span { start: region.start, end: region.start + buffer.text.len() as u32 })
+        };
+        self.regions.iter().filter_map(whole).collect()
+    }
+
+    /// What a span of generated text was made from. Any other span is its own origin.
+    pub fn origin(&self, span: Span) -> Span {
+        if self.regions.first().is_some_and(|first| first.start <= span.start) {
+            return span;
+        }
+        let line = self.origins.partition_point(|(start, _)| *start <= span.start).checked_sub(1);
+        line.map_or(span, |line| self.origins[line].1)
+    }
+
     fn add_buffer(&mut self, text: Text, author: Author, caller: Option<(Via, Span)>) -> Fallible<Span> {
         let span = self.add_region(self.buffers.len() as u32, 0, text.len(), caller)?;
         self.buffers.push(Buffer { text, author, newlines: OnceLock::new(), markers: Vec::new() });
@@ -181,6 +230,7 @@ impl Sources {
 
     /// The region that holds a position, and the position's offset in that region's buffer.
     fn locate(&self, position: u32) -> Option<(Region, u32)> {
+        let position = self.origin(Span { start: position, end: position }).start;
         // Files, and so the bodies and the calls of macros, tend to lie before thousands of expansions.
         const EARLY: usize = 8;
         let is_early = self.regions.get(EARLY).is_some_and(|region| position < region.start);
@@ -192,6 +242,7 @@ impl Sources {
 
     /// The bytes of a span, as far as they lie in one buffer.
     pub fn bytes(&self, span: Span) -> &[u8] {
+        let span = self.origin(span);
         let Some((region, offset)) = self.locate(span.start) else { return &[] };
         let rest = &self.buffers[region.buffer as usize].text[offset as usize..];
         &rest[..rest.len().min(span.end.saturating_sub(span.start) as usize)]
@@ -240,6 +291,7 @@ impl Sources {
     pub fn place(&self, span: Span) -> Option<Place> {
         /// How much of a line is kept on either side of the span's start.
         const CONTEXT: usize = 160;
+        let span = self.origin(span);
         let (file, line) = self.line(span.start)?;
         let (region, offset) = self.locate(span.start)?;
         let (before, after) = self.buffers[region.buffer as usize].text.split_at(offset as usize);

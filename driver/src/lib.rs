@@ -16,6 +16,7 @@ pub mod editor;
 mod families;
 mod family;
 mod file_cache;
+pub mod k816;
 mod options;
 mod other_syntax;
 mod outputs;

@@ -35,6 +35,8 @@ pub struct Options {
     pub cc65: Cc65,
     /// For the PDP-11.
     pub v7: V7,
+    /// For K816.
+    pub k816: crate::k816::Settings,
     /// For Thumb-2 and the gas syntax.
     pub arm: crate::Arm,
     /// Fail if there is a warning.

@@ -36,7 +36,9 @@ pub fn advise(
     context: Context,
     attempt: impl Fn(&Target) -> Option<Assembled>,
 ) {
+    // A file whose extension names its syntax is in no other.
     if failed.is_laid_out
+        || crate::registry::syntax_of_extension(&failed.object.path).is_some()
         || errors(&failed.reports)
             .next()
             .is_none_or(|first| first.level == Level::Fatal && first.message.contains("limit"))

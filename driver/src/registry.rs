@@ -71,6 +71,14 @@ pub static SYNTAXES: &[SyntaxEntry] = &[
         joins_files: false,
         make: families::thumb2::syntax,
     },
+    SyntaxEntry {
+        name: "k816",
+        description: "K816, the high-level assembler for the 65816",
+        cpu: Some("65816"),
+        extensions: &["k816", "kk", "k65"],
+        joins_files: false,
+        make: crate::k816::syntax,
+    },
 ];
 
 pub fn find_cpu(name: &str) -> Option<(&'static dyn Family, CpuEntry)> {

@@ -77,7 +77,8 @@ fn human(report: &Report, color: bool) -> String {
         return printable(&report.message) + "\n";
     }
     let level = if report.is_error() { Shown::ERROR } else { Shown::WARNING };
-    let mut group = Group::with_title(level.primary_title(printable(&report.message)));
+    let title = level.primary_title(printable(&report.message));
+    let mut group = Group::with_title(report.code.into_iter().fold(title, |title, code| title.id(code)));
     let primary = report.place.iter().map(|place| (place, AnnotationKind::Primary, None));
     let others = report.labels.iter().map(|label| (&label.place, AnnotationKind::Context, Some(label.text.as_str())));
     for (place, kind, label) in primary.chain(others) {
@@ -105,7 +106,8 @@ fn compact(report: &Report) -> String {
     let at = |place: Option<&Place>| {
         place.map_or("wes".into(), |place| format!("{}:{}:{}", place.file.display(), place.line, place.column))
     };
-    let mut first = format!("{}: {}: {}", at(report.place.as_ref()), level_name(report.level), report.message);
+    let code = report.code.map(|code| format!("[{code}]")).unwrap_or_default();
+    let mut first = format!("{}: {}{code}: {}", at(report.place.as_ref()), level_name(report.level), report.message);
     for help in &report.help {
         let _ = write!(first, " ({help})");
     }
@@ -134,6 +136,9 @@ fn json(report: &Report) -> Value {
     };
     let mut object = report.place.as_ref().map_or(json!({}), place);
     object["level"] = level_name(report.level).into();
+    if let Some(code) = report.code {
+        object["code"] = code.into();
+    }
     object["help"] = report.help.clone().into();
     object["labels"] = report.labels.iter().map(|label| with(place(&label.place), "message", &label.text)).collect();
     object["fix"] = report.fix.as_ref().map(|fix| with(place(&fix.place), "replacement", &fix.replacement)).into();

@@ -3,6 +3,7 @@
 mod ca65;
 pub mod flags;
 mod gas;
+mod k816;
 mod ld65;
 mod vasm;
 
@@ -31,6 +32,7 @@ pub static TOOLS: &[Tool] = &[
     ca65::TOOL,
     ld65::TOOL,
     gas::TOOL,
+    k816::TOOL,
 ];
 
 /// The tool that a command line is for, and that tool's arguments.

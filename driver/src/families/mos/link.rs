@@ -109,6 +109,7 @@ impl Placement for WithZeroPage {
                 );
             }
         }
+        crate::k816::arrange(program, self.0.origin);
         self.0.place(program);
     }
 }

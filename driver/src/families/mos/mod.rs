@@ -75,7 +75,11 @@ impl Family for Mos {
     }
 
     fn syntaxes(&self, cpu: &str) -> &'static [&'static str] {
-        if cpu == wes_isa_65816::table().name { &["ca65", "wes", "vasm"] } else { crate::registry::TABLE_SYNTAXES }
+        if cpu == wes_isa_65816::table().name {
+            &["ca65", "wes", "vasm", "k816"]
+        } else {
+            crate::registry::TABLE_SYNTAXES
+        }
     }
 
     fn object_file(&self, object: &mut Object, options: &Options) -> Fallible<Vec<u8>, Place> {

@@ -1,0 +1,278 @@
+//! From a bracket's nodes to the machine's steps.
+
+use wes_core::{Fallible, Name, error};
+
+use super::Datum;
+use crate::resolve::already_reported;
+use crate::syntax::{Node, Rule, UnitId, literal};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Multiply,
+    Divide,
+    Modulo,
+    Add,
+    Subtract,
+    ShiftLeft,
+    ShiftRight,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Larger,
+    Smaller,
+    Equal,
+    Unequal,
+    BitAnd,
+    BitXor,
+    BitOr,
+    And,
+    Or,
+}
+
+const ASSIGNMENT: u8 = 0;
+const TERNARY: u8 = 1;
+
+/// With its precedence.
+fn operator(text: &[u8]) -> Option<(Operator, u8)> {
+    Some(match text {
+        b"*" => (Operator::Multiply, 11),
+        b"/" => (Operator::Divide, 11),
+        b"%" => (Operator::Modulo, 11),
+        b"+" => (Operator::Add, 10),
+        b"-" => (Operator::Subtract, 10),
+        b"<<" => (Operator::ShiftLeft, 9),
+        b">>" => (Operator::ShiftRight, 9),
+        b"<" => (Operator::Less, 8),
+        b"<=" => (Operator::LessOrEqual, 8),
+        b">" => (Operator::Greater, 8),
+        b">=" => (Operator::GreaterOrEqual, 8),
+        b"?>" => (Operator::Larger, 8),
+        b"?<" => (Operator::Smaller, 8),
+        b"==" => (Operator::Equal, 7),
+        b"!=" => (Operator::Unequal, 7),
+        b"&" => (Operator::BitAnd, 6),
+        b"^" => (Operator::BitXor, 5),
+        b"|" => (Operator::BitOr, 4),
+        b"&&" => (Operator::And, 3),
+        b"||" => (Operator::Or, 2),
+        _ => return None,
+    })
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Variable {
+    Parameter(usize),
+    Named(Name),
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Push(Datum),
+    Pop,
+    Load(Variable),
+    /// Leaves the value on the stack.
+    Store(Variable),
+    /// `-`, `+`, `!` or `~`.
+    Unary(u8),
+    Binary(Operator),
+    /// `?:`, whose three operands have all been evaluated.
+    Select,
+    Subscript,
+    /// With the number of arguments.
+    Call(Name, usize),
+    Jump(usize),
+    JumpUnless(usize),
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub unit: UnitId,
+    pub parameters: usize,
+    /// Each with the index of its node.
+    pub steps: Vec<(Step, u32)>,
+}
+
+fn is_assignment(node: Node) -> bool {
+    node.is(Rule::infix) && operator(node.text()).is_none()
+}
+
+fn is_step(node: Node) -> bool {
+    matches!(node.rule(), Rule::before | Rule::after) && node.text().len() == 2
+}
+
+/// Whether a bracket changes a name.
+pub fn assigns(bracket: Node) -> bool {
+    bracket.descendants().any(|node| is_assignment(node) || is_step(node))
+}
+
+/// Whether a node is a name on the left of `=`.
+pub fn is_assigned(node: Node) -> bool {
+    node.is(Rule::variable_name) && node.next().is(Rule::infix) && node.next().text() == b"="
+}
+
+struct Compiler<'p> {
+    parameters: &'p [Name],
+    steps: Vec<(Step, u32)>,
+    depth: usize,
+}
+
+impl Function {
+    pub fn compile(body: Node, parameters: &[Name]) -> Fallible<Function> {
+        let mut compiler = Compiler { parameters, steps: Vec::new(), depth: 0 };
+        compiler.node(body)?;
+        Ok(Function { unit: body.unit(), parameters: parameters.len(), steps: compiler.steps })
+    }
+}
+
+impl Compiler<'_> {
+    fn add(&mut self, step: Step, node: Node) -> usize {
+        self.steps.push((step, node.index));
+        self.steps.len() - 1
+    }
+
+    fn push(&mut self, number: f64, node: Node) {
+        self.add(Step::Push(Datum::Number(number)), node);
+    }
+
+    fn variable(&self, node: Node) -> Variable {
+        self.parameters
+            .iter()
+            .position(|&name| name == node.name())
+            .map_or(Variable::Named(node.name()), Variable::Parameter)
+    }
+
+    /// Leaves one value on the stack.
+    fn node(&mut self, node: Node) -> Fallible {
+        match node.rule() {
+            Rule::number => self.push(literal::real(node)?, node),
+            Rule::string => drop(self.add(Step::Push(Datum::Text(literal::string(node)?.into())), node)),
+            Rule::variable_name => drop(self.add(Step::Load(self.variable(node)), node)),
+            Rule::invocation => self.call(node, 0)?,
+            Rule::formula => self.climb(&mut node.first(), ASSIGNMENT)?,
+            Rule::bracket | Rule::sequence | Rule::parenthesis if !node.first().exists() => self.push(0.0, node),
+            Rule::bracket | Rule::sequence | Rule::parenthesis => {
+                for child in node.children() {
+                    self.node(child)?;
+                    self.add(Step::Pop, node);
+                }
+                self.steps.pop();
+            }
+            Rule::choice => {
+                let (condition, then) = (node.first(), node.first().next());
+                self.node(condition)?;
+                let test = self.add(Step::Pop, condition);
+                self.node(then)?;
+                let skip = self.add(Step::Pop, node);
+                if then.next().exists() {
+                    self.node(then.next())?
+                } else {
+                    self.push(0.0, node)
+                }
+                (self.steps[test].0, self.steps[skip].0) = (Step::JumpUnless(skip + 1), Step::Jump(self.steps.len()));
+            }
+            Rule::iteration => {
+                self.push(0.0, node);
+                let top = self.steps.len();
+                self.node(node.first())?;
+                let test = self.add(Step::Pop, node.first());
+                self.add(Step::Pop, node);
+                self.node(node.first().next())?;
+                self.steps[test].0 = Step::JumpUnless(self.add(Step::Jump(top), node) + 1);
+            }
+            _ => return Err(already_reported()),
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, node: Node, given: usize) -> Fallible {
+        let (name, actuals) = (node.first(), node.first().next());
+        actuals.children().try_for_each(|actual| self.node(actual))?;
+        self.add(Step::Call(name.name(), given + actuals.children().count()), name);
+        Ok(())
+    }
+
+    fn climb(&mut self, rest: &mut Node, weakest: u8) -> Fallible {
+        self.depth += 1;
+        if self.depth > 2 * crate::limits::NESTING {
+            return Err(error(rest.span(), format!("this nests deeper than the limit of {}", crate::limits::NESTING)));
+        }
+        if weakest == ASSIGNMENT && rest.is(Rule::variable_name) && is_assignment(rest.next()) {
+            let (name, sign) = (*rest, rest.next());
+            let combined = operator(&sign.text()[..sign.text().len() - 1]);
+            combined.map(|_| self.node(name)).transpose()?;
+            *rest = sign.next();
+            self.climb(rest, ASSIGNMENT)?;
+            combined.map(|(operator, _)| self.add(Step::Binary(operator), sign));
+            self.add(Step::Store(self.variable(name)), name);
+        } else {
+            self.factor(rest)?;
+        }
+        while rest.exists() {
+            let sign = *rest;
+            let (step, own, right) = match operator(sign.text()) {
+                _ if sign.is(Rule::ternary) => (Step::Select, TERNARY, ASSIGNMENT),
+                Some((operator, precedence)) => (Step::Binary(operator), precedence, precedence + 1),
+                None => return Err(not_a_name(sign)),
+            };
+            if own < weakest {
+                break;
+            }
+            if sign.is(Rule::ternary) {
+                self.node(sign.first())?;
+            }
+            *rest = sign.next();
+            self.climb(rest, right)?;
+            self.add(step, sign);
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    /// Adds or takes one, with the name's value on the stack.
+    fn step(&mut self, sign: Node, name: Node) -> Fallible {
+        if !name.is(Rule::variable_name) {
+            return Err(not_a_name(sign));
+        }
+        self.push(if sign.letter() == b'+' { 1.0 } else { -1.0 }, sign);
+        self.add(Step::Binary(Operator::Add), sign);
+        self.add(Step::Store(self.variable(name)), name);
+        Ok(())
+    }
+
+    fn factor(&mut self, rest: &mut Node) -> Fallible {
+        let prefixes: Vec<_> = std::iter::from_fn(|| rest.take(Rule::before)).collect();
+        let mut subject = std::mem::replace(rest, rest.next());
+        self.node(subject)?;
+        while matches!(rest.rule(), Rule::after | Rule::method | Rule::subscript) {
+            let postfix = std::mem::replace(rest, rest.next());
+            match postfix.rule() {
+                Rule::method => self.call(postfix, 1)?,
+                Rule::subscript => {
+                    self.node(postfix.first())?;
+                    self.add(Step::Subscript, postfix);
+                }
+                _ => {
+                    self.node(subject).or(Err(not_a_name(postfix)))?;
+                    self.step(postfix, subject)?;
+                    self.add(Step::Pop, postfix);
+                }
+            }
+            subject = postfix;
+        }
+        for prefix in prefixes.into_iter().rev() {
+            if is_step(prefix) {
+                self.step(prefix, subject)?
+            } else {
+                self.add(Step::Unary(prefix.letter()), prefix);
+            }
+            subject = prefix;
+        }
+        Ok(())
+    }
+}
+
+fn not_a_name(sign: Node) -> Box<wes_core::Diagnostic> {
+    error(sign.span(), format!("`{}` changes a name, and there is none beside it", sign.show()))
+        .help("to compare, write `==`")
+}
