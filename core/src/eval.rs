@@ -133,21 +133,19 @@ impl Evaluator {
 
     #[inline(never)]
     fn evaluate_tree(&mut self, expr: Expr, environment: &impl Environment) -> Outcome {
-        // Debug information is mostly distances between labels, which need no stack.
-        if let Term::Node(node) = expr.term
-            && let Node::Binary(BinaryOp::Subtract, left, right, _) = environment.exprs().nodes[node]
-            && let (Some(left), Some(right)) = (leaf(left, environment), leaf(right, environment))
-            && let Ok(distance) = environment.exprs().integer.binary(BinaryOp::Subtract, left.offset, right.offset)
-        {
-            let base = combined_base(BinaryOp::Subtract, left.base, right.base)?;
-            return Ok(Value { base, offset: distance }.plus(expr.addend));
-        }
-        // One operator on a leaf, such as `<label`, is most of what is not a leaf.
-        if let Term::Node(node) = expr.term
-            && let Node::Unary(op, operand, span) = environment.exprs().nodes[node]
-            && let Some(operand) = leaf(operand, environment)
-        {
-            return unary(op, operand, span, environment.exprs()).map(|value| value.plus(expr.addend));
+        // One operator on leaves, such as `<label` or `end - start`, is most of what is not a leaf, and needs no stack.
+        if let Term::Node(node) = expr.term {
+            let (exprs, leaf) = (environment.exprs(), |operand| leaf(operand, environment));
+            let outcome = match exprs.nodes[node] {
+                Node::Unary(op, operand, span) => leaf(operand).map(|operand| unary(op, operand, span, exprs)),
+                Node::Binary(op, left, right, span) => {
+                    leaf(left).zip(leaf(right)).map(|(left, right)| binary(op, Ok(left), Ok(right), span, exprs))
+                }
+                Node::Location(_) | Node::Alias(_) => None,
+            };
+            if let Some(outcome) = outcome {
+                return outcome.map(|value| value.plus(expr.addend));
+            }
         }
         self.visit(expr, environment);
         while let Some(step) = self.steps.pop() {
@@ -211,19 +209,7 @@ impl Evaluator {
             Node::Unary(op, _, span) => unary(op, self.pop()?, span, exprs),
             Node::Binary(op, _, _, span) => {
                 let (right, left) = (self.pop(), self.pop());
-                let (left, right) = match (op, left, right) {
-                    (BinaryOp::LogicalAnd, Ok(left), _) if left.as_absolute() == Some(0) => return Ok(left),
-                    (BinaryOp::LogicalOr, Ok(left), _) if left.as_absolute().is_some_and(|value| value != 0) => {
-                        return Ok(Value::absolute(1));
-                    }
-                    (_, Err(Unknown::Needs(_)), Err(graver @ (Unknown::Circular(_) | Unknown::Arithmetic(..)))) => {
-                        return Err(graver);
-                    }
-                    _ => (left?, right?),
-                };
-                let base = combined_base(op, left.base, right.base)?;
-                let offset = exprs.integer.binary(op, left.offset, right.offset);
-                Ok(Value { base, offset: offset.map_err(|why| Unknown::Arithmetic(why, span))? })
+                binary(op, left, right, span, exprs)
             }
             Node::Location(_) | Node::Alias(_) => unreachable!("these have no operator"),
         }
@@ -264,6 +250,23 @@ fn plain_symbol(symbol: SymbolId, environment: &impl Environment) -> Option<Valu
 fn unary(op: UnaryOp, operand: Value, span: Span, exprs: &Exprs) -> Outcome {
     let value = operand.as_absolute().ok_or(Unknown::Needs(operand.base))?;
     exprs.integer.unary(op, value).map(Value::absolute).map_err(|why| Unknown::Arithmetic(why, span))
+}
+
+#[inline]
+fn binary(op: BinaryOp, left: Outcome, right: Outcome, span: Span, exprs: &Exprs) -> Outcome {
+    let (left, right) = match (op, left, right) {
+        (BinaryOp::LogicalAnd, Ok(left), _) if left.as_absolute() == Some(0) => return Ok(left),
+        (BinaryOp::LogicalOr, Ok(left), _) if left.as_absolute().is_some_and(|value| value != 0) => {
+            return Ok(Value::absolute(1));
+        }
+        (_, Err(Unknown::Needs(_)), Err(graver @ (Unknown::Circular(_) | Unknown::Arithmetic(..)))) => {
+            return Err(graver);
+        }
+        _ => (left?, right?),
+    };
+    let base = combined_base(op, left.base, right.base)?;
+    let offset = exprs.integer.binary(op, left.offset, right.offset);
+    Ok(Value { base, offset: offset.map_err(|why| Unknown::Arithmetic(why, span))? })
 }
 
 fn combined_base(op: BinaryOp, left: Base, right: Base) -> Result<Base, Unknown> {

@@ -45,7 +45,9 @@ pub fn serve(command_line: CommandLine) -> Result<(), Box<dyn Error>> {
         if connection.receiver.is_empty() {
             server.refresh();
         }
-        server.outbox.drain(..).try_for_each(|message| connection.sender.send(message))?;
+        for message in server.outbox.drain(..) {
+            connection.sender.send(message)?;
+        }
         let answer = match connection.receiver.recv()? {
             Message::Notification(notification) if notification.method == "exit" => break,
             Message::Notification(notification) => {
