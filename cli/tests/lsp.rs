@@ -205,6 +205,7 @@ fn every_syntax_and_a_described_cpu_find_definitions() {
         ("a.s", "; wes: -x vasm\n  .org $200\ntarget jmp target\n", "$0200"),
         ("a.s", "; wes: -x ca65\nnop\ntarget: jmp target\n", "CODE + $01"),
         ("a.s", "/ wes: -x v7\n1;2;3;4\ntarget: jmp target\n", "10 (8)"),
+        ("a.s", "@ wes: -x gas\nnop\ntarget: b target\n", ".text + 0x02"),
         ("a.s", "; wes: -a cpu.toml\nnop\ntarget: jmp target\n", "0x01"),
     ];
     for (name, source, value) in sources {
@@ -307,6 +308,31 @@ fn settings_are_read_as_the_command_line_reads_them() {
     assert!(matches!(&editor.warnings[..], [only] if only.as_str().unwrap().contains("--nonsense")));
     editor.tell("workspace/didChangeConfiguration", json!({ "settings": { "arch": "w65c02s" } }));
     assert_eq!(editor.messages("a.s"), [""; 0]);
+}
+
+#[test]
+fn k816_follows_imports_and_takes_its_own_settings() {
+    let main = "import \"lib.k816\"\nfunc main @a8 {\n    a = count /* é */ a = LIMIT\n.again:\n    goto .again\n}\n";
+    let files = [("main.k816", main), ("lib.k816", "const LIMIT = 3 * 4\nvar count:byte = $20\n")];
+    let mut editor = Editor::start(&files, "wes k816 lsp", json!({ "k816": { "entry": "native" }, "syntax": "ca65" }));
+    editor.open("main.k816");
+    assert_eq!((editor.messages("main.k816"), &editor.warnings), (Vec::new(), &Vec::new()));
+    assert_eq!(editor.places("definition", "main.k816", "LI|MIT"), ["lib.k816:1:7"]);
+    assert!(editor.hover("main.k816", "LI|MIT").contains("12"));
+    assert!(has(&editor.completions("main.k816", "a = co|unt"), "count"));
+    let edit = editor.rename("lib.k816", "co|unt", "total");
+    assert_eq!(editor.changed("main.k816", &edit), main.replace("count", "total"));
+    let edit = editor.rename("main.k816", "goto .ag|ain", ".spin");
+    assert_eq!(editor.changed("main.k816", &edit), main.replace("again", "spin"));
+    editor.replace("main.k816", "    goto", "goto");
+    let edits = editor.at("formatting", "main.k816", "|", json!({}));
+    assert!(editor.edited("main.k816", &edits).contains("    goto"));
+
+    let mut strict = Editor::start(&[("a.k65", "var port = $10\n")], "wes lsp", Value::Null);
+    strict.open("a.k65");
+    let lenient = strict.messages("a.k65");
+    strict.tell("workspace/didChangeConfiguration", json!({ "settings": { "k816": { "strict-k65": true } } }));
+    assert!(strict.messages("a.k65").len() > lenient.len());
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! While a unit is read its places are [`Span`]s. [`Sources::report`] turns them into [`Place`]s, which stand alone.
 
+use crate::text::pasted_character;
 use crate::{Expr, Exprs, Names, Place, Sources, Span, Symbols, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,7 +120,11 @@ impl Diagnostic {
 
 impl Sources {
     pub fn report(&self, diagnostic: Diagnostic) -> Report {
-        let Diagnostic { level, code, message, place, labels, help, fix } = diagnostic;
+        let Diagnostic { level, code, message, place, labels, mut help, fix } = diagnostic;
+        // Whichever parser has stumbled over such a character, it is the cause.
+        let pasted =
+            place.and_then(|span| pasted_character(self.bytes(Span { end: span.start.saturating_add(4), ..span })));
+        help.extend(pasted.filter(|explanation| level >= Level::Error && *explanation != message));
         let label = |Label { place, text }| Some(Label { place: self.place(place)?, text });
         Report {
             level,

@@ -29,7 +29,7 @@ impl Assembler {
         let mut object = Object::new(sources.files().next().unwrap_or("".as_ref()), cpu);
         object = Object { sources, names, symbols, exprs, fields, sections, assertions, lines, dependencies, ..object };
         object.annexes.extend(self.elf.map(|facts| facts as _));
-        Assembled { object, reports, is_laid_out }
+        Assembled { object, reports, is_laid_out, parses: read_cleanly }
     }
 
     /// Reports symbols that are used but undefined, and definitions that have no value.

@@ -37,6 +37,8 @@ pub struct Assembled {
     pub reports: Vec<Report>,
     /// Every statement was understood, so sizes and addresses are right even if some values were not.
     pub is_laid_out: bool,
+    /// No error came before the end of the source. Names may still be undefined.
+    pub parses: bool,
 }
 
 /// A source language. It owns lexing, macros, conditionals, scopes, operator precedence and its size policy.
@@ -44,9 +46,7 @@ pub trait Syntax: Sync {
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled;
 
     /// Divides one file into pieces, whatever state it is in.
-    fn outline(&self, _text: &[u8], _encoder: &dyn Encoder) -> Outline {
-        Outline::default()
-    }
+    fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline;
 
     /// One file, which parses, with its white space put in order.
     fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
@@ -54,7 +54,5 @@ pub trait Syntax: Sync {
     }
 
     /// Its own words, for completion.
-    fn directives(&self) -> Vec<String> {
-        Vec::new()
-    }
+    fn directives(&self) -> Vec<String>;
 }

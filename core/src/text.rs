@@ -41,3 +41,29 @@ pub fn nearest<T: AsRef<[u8]>>(typo: &[u8], candidates: impl IntoIterator<Item =
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name)
 }
+
+/// `None` if the bytes do not start with UTF-8.
+pub fn first_character(bytes: &[u8]) -> Option<char> {
+    bytes[..bytes.len().min(4)].utf8_chunks().next()?.valid().chars().next()
+}
+
+/// What to say if the bytes start with a character that looks like another, or like nothing.
+pub fn pasted_character(bytes: &[u8]) -> Option<String> {
+    let pasted = |what: &str, plain: &str| {
+        format!("this is {what}, as pasted from a web page or a word processor; type {plain} instead")
+    };
+    // A byte that is not UTF-8 is most likely Windows-1252.
+    Some(match (first_character(bytes), *bytes.first()?) {
+        (Some('\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{3000}'), _) | (None, 0xa0) => {
+            pasted("a no-break space", "a space")
+        }
+        (Some('‘' | '’' | '′'), _) | (None, 0x91 | 0x92) => pasted("a typographic quote", "`'`"),
+        (Some('“' | '”' | '„' | '″'), _) | (None, 0x93 | 0x94) => pasted("a typographic quote", "`\"`"),
+        (Some('‐'..='―' | '−'), _) | (None, 0x96 | 0x97) => pasted("a typographic dash", "`-`"),
+        (Some('\u{feff}'), _) => "this is a byte-order mark, left from joining files; delete it".into(),
+        (Some('\u{200b}'..='\u{200f}' | '\u{2060}'), _) => {
+            "this is an invisible character of zero width; delete it".into()
+        }
+        _ => return None,
+    })
+}

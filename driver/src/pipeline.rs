@@ -77,6 +77,7 @@ pub(crate) struct Loaded {
     pub reports: Vec<Report>,
     /// Every input was understood, so sizes and addresses are right even if some values were not.
     pub is_laid_out: bool,
+    pub parses: bool,
 }
 
 /// Assembles and links sources, objects and libraries. `files` supplies whatever they or the options name.
@@ -209,21 +210,22 @@ impl<'a> Plan<'a> {
         let results = parallel::map(self.jobs.iter().enumerate().collect(), |(index, job)| match job {
             Job::Source(sources, target) => {
                 let origin = family.origin(options).filter(|_| index == 0);
-                let Assembled { object, reports, is_laid_out } =
+                let Assembled { object, reports, is_laid_out, parses } =
                     self.assemble(sources, target, origin, record_lines)?;
-                Ok((Some(Input::Object(Box::new(object))), reports, is_laid_out))
+                Ok((Some(Input::Object(Box::new(object))), reports, [is_laid_out, parses]))
             }
             Job::Binary(file, _) => Ok(match family.read(file, &self.cpu, self.context) {
-                Ok(input) => (Some(input), Vec::new(), true),
-                Err(report) => (None, vec![*report], false),
+                Ok(input) => (Some(input), Vec::new(), [true; 2]),
+                Err(report) => (None, vec![*report], [false; 2]),
             }),
         });
-        let mut loaded = Loaded { inputs: Vec::new(), reports: Vec::new(), is_laid_out: true };
+        let mut loaded = Loaded { inputs: Vec::new(), reports: Vec::new(), is_laid_out: true, parses: true };
         for result in results {
-            let (input, reports, is_laid_out): (_, Vec<Report>, bool) = result?;
+            let (input, reports, [is_laid_out, parses]): (_, Vec<Report>, [bool; 2]) = result?;
             loaded.inputs.extend(input);
             loaded.reports.extend(reports);
             loaded.is_laid_out &= is_laid_out;
+            loaded.parses &= parses;
         }
         Ok(loaded)
     }
@@ -242,7 +244,7 @@ impl<'a> Plan<'a> {
     }
 
     fn program(&self, record_lines: bool) -> Result<Built, Failure> {
-        let Loaded { inputs, mut reports, is_laid_out } = self.load(record_lines)?;
+        let Loaded { inputs, mut reports, is_laid_out, .. } = self.load(record_lines)?;
         if !is_laid_out {
             return Err(Failure::Input(reports));
         }

@@ -75,6 +75,10 @@ pub fn unknown(what: &str, name: &str, known: Vec<(&str, &str)>) -> Failure {
 }
 
 impl Target {
+    pub fn is_k816(&self) -> bool {
+        self.syntax.name == "k816"
+    }
+
     /// `fallback` is the CPU of the build's other inputs, if they say.
     pub fn of(source: &SourceFile, fallback: Option<&str>, context: Context) -> Result<Target, Failure> {
         let (options, line) = (context.options, SettingsLine::find(source).map_err(Failure::input)?);

@@ -24,7 +24,7 @@ pub enum Made {
 pub struct Trial {
     pub result: Made,
     pub reports: Vec<Report>,
-    pub is_laid_out: bool,
+    pub parses: bool,
     /// The first file of each unit that is source, with what it was read as.
     pub targets: Vec<(SourceFile, Target)>,
 }
@@ -56,7 +56,7 @@ impl Trial {
             Job::Binary(..) => None,
         };
         let targets: Vec<_> = plan.jobs.iter().filter_map(source).collect();
-        let Loaded { inputs: loaded, mut reports, is_laid_out } = plan.load(record_lines)?;
+        let Loaded { inputs: loaded, mut reports, is_laid_out, parses } = plan.load(record_lines)?;
         let has_placement = context.options.origin.is_some()
             || context.options.has_placement_file()
             || targets.iter().any(|(_, target)| target.syntax.joins_files);
@@ -68,14 +68,14 @@ impl Trial {
         if !links {
             let object = |input| if let Input::Object(object) = input { Some(*object) } else { None };
             let result = Made::Objects(loaded.into_iter().filter_map(object).collect());
-            return Ok(Trial { result, reports, is_laid_out, targets });
+            return Ok(Trial { result, reports, parses, targets });
         }
         match plan.link(loaded, has_errors(&reports)) {
             // Only line records can put such an error at its line.
             (Some(_), _, more) if has_errors(&more) && !record_lines => Self::run(inputs, context, linking, true),
             (Some(program), _, more) => {
                 reports.extend(more);
-                Ok(Trial { result: Made::Program(Box::new(program)), reports, is_laid_out, targets })
+                Ok(Trial { result: Made::Program(Box::new(program)), reports, parses, targets })
             }
             (None, _, more) => {
                 let mut unlinked = Self::run(inputs, context, Linking::Never, record_lines)?;

@@ -39,6 +39,7 @@ pub static TARGETS: &[Target] = &[
     },
     Target { name: "v7", run: |input| source(input, "v7", &["pdp11"]), seeds: || sources(V7) },
     Target { name: "gas", run: |input| source(input, "gas", &["thumb2"]), seeds: || sources(GAS) },
+    Target { name: "k816", run: k816, seeds: || sources(&["k816", ".k65", ".kk"]) },
     Target { name: "description", run: description, seeds: || companions("toml") },
     Target { name: "ld65-config", run: configuration, seeds: || companions("cfg") },
     Target {
@@ -92,31 +93,39 @@ fn build(inputs: &[SourceFile], options: &Options, files: &MemoryFiles) {
 }
 
 fn source(input: &[u8], syntax: &str, cpus: &[&str]) {
-    let (mut options, mut files) = (options(syntax, pick(input, 5, cpus)), MemoryFiles::default());
-    files.insert("self", input);
+    source_named("self", input, options(syntax, pick(input, 5, cpus)));
+}
+
+fn source_named(name: &str, input: &[u8], mut options: Options) {
+    let mut files = MemoryFiles::default();
+    files.insert(name, input);
     match input.len() % 5 {
         0 => (options.objects_only, options.debug_info) = (true, true),
         1 => options.views = every_view(),
         2 => options.format = Some(pick(input, 5, &wes::formats()).0.into()),
-        3 => return edit(&files, options),
+        3 => return edit(name.as_ref(), &files, options),
         _ => {}
     }
-    build(&[file("self", input)], &options, &files);
+    build(&[file(name, input)], &options, &files);
 }
 
-fn edit(files: &MemoryFiles, options: Options) {
+fn k816(input: &[u8]) {
+    source_named(pick(input, 5, &["self.k816", "self.k816", "self.k65"]), input, options("k816", "65816"));
+}
+
+fn edit(path: &Path, files: &MemoryFiles, options: Options) {
     let mut workspace = Workspace::new(files, Vec::new());
     workspace.options = options;
-    let index = workspace.index(&["self".into()]);
+    let index = workspace.index(&[path.into()]);
     for file in &index.files {
         for offset in (0..=file.text.len()).step_by(file.text.len() / 3 + 1) {
             index.hover(file, offset);
             index.completions(file, offset);
         }
     }
-    if let Ok(formatted) = workspace.format(Path::new("self")) {
-        *workspace.buffer(Path::new("self")) = formatted.clone().into();
-        let again = workspace.format(Path::new("self")).unwrap_or_else(|failure| panic!("{failure}"));
+    if let Ok(formatted) = workspace.format(path) {
+        *workspace.buffer(path) = formatted.clone().into();
+        let again = workspace.format(path).unwrap_or_else(|failure| panic!("{failure}"));
         assert!(again == formatted, "formatting again changes:\n{}", String::from_utf8_lossy(&formatted));
     }
 }

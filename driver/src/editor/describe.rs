@@ -82,6 +82,11 @@ impl IndexedFile {
 
     /// One line: what an entity is, and its value.
     pub fn summary(&self, entity: &Entity) -> String {
+        if let Some(description) = &entity.description {
+            let address = entity.value.as_ref().map(|value| self.address(value));
+            let address = address.filter(|address| !description.to_ascii_lowercase().contains(address));
+            return address.map_or(description.clone(), |address| format!("{description}, at {address}"));
+        }
         let value = match &entity.value {
             Some(value @ Address { section: None, offset }) => format!(" = {} ({offset})", self.address(value)),
             Some(value) => format!(" = {}", self.address(value)),
@@ -145,8 +150,11 @@ impl Index {
         {
             return (start, Vec::new());
         }
-        let starts_statement = previous
-            .is_none_or(|piece| piece.class == Class::Label || matches!(file.text[piece.range.clone()], [b':' | b';']));
+        let is_free_form = file.target.is_k816();
+        let starts_statement = is_free_form
+            || previous.is_none_or(|piece| {
+                piece.class == Class::Label || matches!(file.text[piece.range.clone()], [b':' | b';'])
+            });
         let keyword = |detail: &'static str| move |word: String| Completion { word, kind: None, detail: detail.into() };
         let mut words = Vec::new();
         if starts_statement && let Ok(encoder) = file.target.arch.encoder(&self.options) {
@@ -170,7 +178,7 @@ impl Index {
             let word = match entity.kind {
                 EntityKind::Parameter => continue,
                 EntityKind::Unknown if !entity.is_shared => continue,
-                kind if starts_statement && kind != EntityKind::Macro => continue,
+                kind if starts_statement && !is_free_form && kind != EntityKind::Macro => continue,
                 _ if is_in_reach => entity.name.clone(),
                 _ if is_local && !entity.name.starts_with('.') => continue,
                 _ => format!("{}{}", entity.prefix, entity.name),

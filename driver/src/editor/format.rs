@@ -17,8 +17,8 @@ impl Workspace<'_> {
         let reads_it = |object: &&wes_core::Object| object.sources.files().any(|path| self.resolve(path) == file);
         let unit = before.result.objects().into_iter().find(reads_it).map(|object| &object.path);
         let target = before.targets.iter().find(|(first, _)| Some(&first.path) == unit).or(before.targets.first());
-        let Some((_, target)) = target.filter(|_| before.is_laid_out) else {
-            let left = error(None, format!("{} is left as it is, because it does not assemble", source.path.display()));
+        let Some((_, target)) = target.filter(|_| before.parses) else {
+            let left = error(None, format!("{} is left as it is, because it does not parse", source.path.display()));
             return Err(Failure::Input(before.reports.into_iter().filter(Report::is_error).chain([*left]).collect()));
         };
         let (options, plain) = (self.options_for(&inputs), without_editor_marks(source.text.clone()));

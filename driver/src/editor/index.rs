@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use wes_core::outline::{Class, Outline, Piece};
 use wes_core::{Cycles, Files, Text, without_editor_marks};
 
-use super::{Workspace, lexical, resolved};
+use super::{Workspace, k816, lexical, resolved};
 use crate::Options;
 use crate::target::Target;
 use crate::trial::Trial;
@@ -58,18 +58,22 @@ pub struct Entity {
     /// Other units know it by its name.
     pub is_shared: bool,
     pub(super) value: Option<Address>,
+    /// Its declaration in one line, from a compiler that has types.
+    pub(super) description: Option<String>,
 }
 
 impl Entity {
     pub(super) fn new(name: &[u8], kind: EntityKind, definition: Option<Spot>) -> Self {
         let name = String::from_utf8_lossy(name).into_owned();
-        Self { name, prefix: String::new(), kind, definition, is_shared: false, value: None }
+        Self { name, prefix: String::new(), kind, definition, is_shared: false, value: None, description: None }
     }
 
     /// Whether an entity of another program is this one too.
     pub(super) fn is_same(&self, other: &Entity) -> bool {
-        let is_one_place = self.definition.as_ref().zip(other.definition.as_ref()).is_some_and(|(a, b)| a.is_same(b));
-        is_one_place || self.is_shared && other.is_shared && self.name == other.name
+        match (&self.definition, &other.definition) {
+            (Some(own), Some(theirs)) => own.is_same(theirs),
+            _ => self.is_shared && other.is_shared && self.name == other.name,
+        }
     }
 }
 
@@ -148,8 +152,12 @@ impl Index {
     pub(super) fn new(workspace: &Workspace, inputs: &[PathBuf], mut trial: Trial) -> Index {
         let mut index = Index { inputs: inputs.to_vec(), options: workspace.options_for(inputs), ..Index::default() };
         for object in trial.result.objects() {
-            if let Some((_, target)) = trial.targets.iter().find(|(source, _)| source.path == object.path) {
-                object.sources.files().for_each(|path| index.add_file(workspace, path, target));
+            match trial.targets.iter().find(|(source, _)| source.path == object.path) {
+                Some((source, target)) if target.is_k816() => k816::add(&mut index, workspace, source, target),
+                Some((_, target)) => {
+                    object.sources.files().for_each(|path| _ = index.add_file(workspace, path, target))
+                }
+                None => {}
             }
         }
         resolved::add(&mut index, workspace, &mut trial.result);
@@ -157,16 +165,17 @@ impl Index {
         index
     }
 
-    fn add_file(&mut self, workspace: &Workspace, path: &Path, target: &Target) {
+    /// Returns its number, unless it cannot be read.
+    pub(super) fn add_file(&mut self, workspace: &Workspace, path: &Path, target: &Target) -> Option<usize> {
         let path = workspace.resolve(path);
-        if self.file(&path).is_none()
-            && let (Ok(text), Ok(encoder)) = (workspace.read(&path), target.arch.encoder(&self.options))
-        {
-            let text = without_editor_marks(text);
+        self.files.iter().position(|file| *file.path == path).or_else(|| {
+            let (text, encoder) =
+                (without_editor_marks(workspace.read(&path).ok()?), target.arch.encoder(&self.options).ok()?);
             let outline = (target.syntax.make)(&self.options).outline(&text, encoder.as_ref());
             let (path, target, occurrences) = (path.into(), target.clone(), vec![None; outline.pieces.len()]);
             self.files.push(IndexedFile { path, text, target, outline, occurrences, code: HashMap::new() });
-        }
+            Some(self.files.len() - 1)
+        })
     }
 
     pub(super) fn add_entity(&mut self, entity: Entity) -> u32 {

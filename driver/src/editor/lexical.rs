@@ -17,11 +17,12 @@ pub fn add(index: &mut Index) {
         by_name.entry(entity.name.clone().into()).or_default().push(number as u32);
     }
     let mut names = Names { entities: &mut index.entities, by_name };
-    index.files.iter_mut().for_each(|file| names.add_definitions(file));
+    let has_gaps = |file: &&mut IndexedFile| !file.target.is_k816();
+    index.files.iter_mut().filter(has_gaps).for_each(|file| names.add_definitions(file));
     // In the order of their definitions, for a search by position.
     let position = |entity: &Entity| entity.definition.as_ref().map(|spot| (spot.path.clone(), spot.range.start));
     names.by_name.values_mut().for_each(|all| all.sort_by_key(|&number| position(&names.entities[number as usize])));
-    index.files.iter_mut().for_each(|file| names.add_uses(file));
+    index.files.iter_mut().filter(has_gaps).for_each(|file| names.add_uses(file));
 }
 
 fn is_word(class: Class) -> bool {

@@ -6,6 +6,7 @@
 mod describe;
 mod format;
 mod index;
+mod k816;
 mod lexical;
 mod neighbours;
 mod rename;

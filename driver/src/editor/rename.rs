@@ -31,8 +31,9 @@ impl Workspace<'_> {
     fn sharers(&self, index: &Index, entity: &Entity) -> Vec<(Index, u32)> {
         let is_in_include =
             entity.definition.as_ref().is_some_and(|spot| !index.inputs.iter().any(|input| **input == *spot.path));
+        let is_importable = entity.description.is_some();
         let is_whole = index.inputs.len() > 1;
-        if entity.kind == EntityKind::Parameter || is_whole || !entity.is_shared && !is_in_include {
+        if entity.kind == EntityKind::Parameter || is_whole || !entity.is_shared && !is_in_include && !is_importable {
             return Vec::new();
         }
         let others = self.programs(Some(index), |text| memmem::find(text, entity.name.as_bytes()).is_some());
@@ -83,11 +84,11 @@ impl Workspace<'_> {
             return Err(format!("`{}` is predefined, or made by a macro", entity.name));
         }
         let sharers = self.sharers(index, entity);
-        let spots: Vec<Spot> = spots(index, occurrence, &sharers).into_iter().map(|(spot, _)| spot).collect();
-        // The mark of a local label stays.
-        let mark =
-            spots.first().map(|spot| char::from(spot.text[spot.range.start])).filter(|mark| ".@?".contains(*mark));
-        let name = mark.filter(|&mark| !name.starts_with(mark)).map_or(name.into(), |mark| format!("{mark}{name}"));
+        let mut spots: Vec<Spot> = spots(index, occurrence, &sharers).into_iter().map(|(spot, _)| spot).collect();
+        // The mark of a local name stays.
+        let is_mark = |mark: char| ".@?".contains(mark);
+        spots.iter_mut().for_each(|spot| spot.range.start += usize::from(is_mark(spot.text[spot.range.start].into())));
+        let name = name.strip_prefix(is_mark).filter(|_| entity.name.starts_with(is_mark)).unwrap_or(name).to_owned();
         let encoder = file.target.arch.encoder(&index.options).map_err(|failure| failure.to_string())?;
         let outline =
             (file.target.syntax.make)(&index.options).outline(format!(" x {name}").as_bytes(), encoder.as_ref());

@@ -43,8 +43,12 @@ pub fn add(index: &mut Index, workspace: &Workspace, made: &mut Made) {
         let section_names =
             object.sections.iter().map(|section| object.names.show(section.header.name).into()).collect();
         let mut unit = Unit { index, object, located, files, section_names, entities: HashMap::new() };
-        unit.add_symbols(&mut known);
-        unit.add_mentions();
+        if unit.files.values().any(|&file| unit.index.files[file].target.is_k816()) {
+            unit.add_addresses();
+        } else {
+            unit.add_symbols(&mut known);
+            unit.add_mentions();
+        }
         unit.add_code();
     };
     match made {
@@ -96,6 +100,27 @@ impl Unit<'_> {
         Some((file, *words.first().filter(|&&piece| self.spells(file, piece, symbol.name))?))
     }
 
+    fn value(&self, id: SymbolId, evaluator: &mut Evaluator) -> Option<Address> {
+        match self.located {
+            Some(located) => located.values[id].map(|offset| Address { section: None, offset }),
+            None => self.address(evaluator.evaluate(Expr::symbol(id), self.object).ok()?),
+        }
+    }
+
+    /// For a compiled unit, whose entities are known already.
+    fn add_addresses(&mut self) {
+        let (object, mut evaluator) = (self.object, Evaluator::default());
+        for number in 0..self.index.entities.len() {
+            let entity = &self.index.entities[number];
+            let is_placed =
+                matches!(entity.kind, EntityKind::Label | EntityKind::Variable) && entity.description.is_some();
+            let name = object.names.find(entity.name.as_bytes()).filter(|_| is_placed && entity.value.is_none());
+            if let Some(id) = name.and_then(|name| object.symbols.find(ScopeId::GLOBAL, name)) {
+                self.index.entities[number].value = self.value(id, &mut evaluator);
+            }
+        }
+    }
+
     fn add_symbols(&mut self, known: &mut HashMap<Identity, u32>) {
         let (object, mut evaluator) = (self.object, Evaluator::default());
         for (id, symbol) in object.symbols.all.entries().filter(|(_, symbol)| symbol.name != Name::default()) {
@@ -112,10 +137,7 @@ impl Unit<'_> {
                     None => add(),
                 }
             });
-            let value = match self.located {
-                Some(located) => located.values[id].map(|offset| Address { section: None, offset }),
-                None => evaluator.evaluate(Expr::symbol(id), object).ok().and_then(|value| self.address(value)),
-            };
+            let value = self.value(id, &mut evaluator);
             let spot = place.map(|(file, piece)| {
                 let file = &mut self.index.files[file];
                 file.occurrences[piece] = Some(Occurrence { entity: number, is_definition: true });

@@ -30,7 +30,7 @@ impl Syntax for K816 {
             wes_k816::compile(source, unit.files, &self.settings, Product::Source(self.reader));
         let Some(output) = output else {
             let object = Object { sources, ..Object::new(&source.path, encoder.cpu()) };
-            return Assembled { object, reports, is_laid_out: false };
+            return Assembled { object, reports, is_laid_out: false, parses: format(&source.text).is_some() };
         };
         let generated = [SourceFile { path: source.path.clone(), text: output.text.into_bytes().into() }];
         let mut assembled = Ca65::default().assemble(&Unit { sources: &generated, defines: &[], ..*unit }, encoder);

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use wes_core::text::{first_character, pasted_character};
 use wes_core::{Kind, Name, Names, Span, Token};
 
 use super::window::Window;
@@ -270,26 +271,13 @@ impl<'a> Scanner<'a> {
     #[cold]
     fn stray_character(&mut self, dialect: &impl Dialect) -> String {
         let (byte, rest) = (self.peek(0), self.rest());
-        let decoded = rest[..rest.len().min(4)].utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+        let decoded = first_character(rest);
         self.at += decoded.map_or(1, char::len_utf8);
-        let pasted = |what: &str, plain: &str| {
-            format!("this is {what}, as pasted from a web page or a word processor; type {plain} instead")
-        };
-        // A byte that is not UTF-8 is most likely Windows-1252.
-        match (decoded, byte) {
+        match (decoded, pasted_character(rest)) {
             _ if byte.is_ascii_graphic() => {
                 dialect.stray(byte).map_or(format!("`{}` has no meaning here", char::from(byte)), Into::into)
             }
-            (Some('\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{3000}'), _) | (None, 0xa0) => {
-                pasted("a no-break space", "a space")
-            }
-            (Some('‘' | '’' | '′'), _) | (None, 0x91 | 0x92) => pasted("a typographic quote", "`'`"),
-            (Some('“' | '”' | '„' | '″'), _) | (None, 0x93 | 0x94) => pasted("a typographic quote", "`\"`"),
-            (Some('‐'..='―' | '−'), _) | (None, 0x96 | 0x97) => pasted("a typographic dash", "`-`"),
-            (Some('\u{feff}'), _) => "this is a byte-order mark, left from joining files; delete it".into(),
-            (Some('\u{200b}'..='\u{200f}' | '\u{2060}'), _) => {
-                "this is an invisible character of zero width; delete it".into()
-            }
+            (_, Some(explanation)) => explanation,
             (Some(character), _) if !character.is_control() => {
                 format!("`{character}` can stand only in a string or a comment")
             }
