@@ -4,6 +4,7 @@ pub mod ca65;
 pub mod described;
 pub mod features;
 pub mod growth;
+pub mod k816;
 pub mod pdp11;
 pub mod rom6502;
 
@@ -13,6 +14,7 @@ pub fn all() -> Vec<Workload> {
     let mut all = Vec::new();
     all.extend(rom6502::workloads());
     all.extend(ca65::workloads());
+    all.extend(k816::workloads());
     all.extend(described::workloads());
     all.extend(pdp11::workloads());
     all.extend(features::workloads());

@@ -1,18 +1,19 @@
 //! K816's own command line.
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
-use wes::k816::{self, Product, Reader, Settings};
-use wes::{Artifact, Destination, Disk, Failure};
+use wes::k816::{self, Binding, Product, Reader, Settings, Target};
+use wes::{Artifact, Destination, Disk, Failure, Options};
 
 use super::Tool;
 use super::flags::{Argument, Flags};
 use crate::arguments::{Messages, define};
 use crate::console::Console;
 use crate::editor_commands::Lsp;
-use crate::job::{read_input, wrong_option};
+use crate::job::{failed, read_input, wrong_option};
 use crate::k816::K816Arguments;
 use crate::output;
 
@@ -40,6 +41,10 @@ enum Command {
     EmitIr(EmitIr),
     /// Put the indentation of files in order
     Fmt(Fmt),
+    /// Write K816 declarations for the ca65 symbols in ld65's debug file
+    Bind(Bind),
+    /// Turn ca65 sources into K816 units
+    Convert(Convert),
     /// Serve an editor on standard input and output
     Lsp(Lsp),
 }
@@ -95,6 +100,52 @@ struct Fmt {
     files: Vec<PathBuf>,
 }
 
+#[derive(Args)]
+struct Bind {
+    /// What ld65 wrote with --dbgfile
+    #[arg(value_name = "DEBUGFILE")]
+    file: PathBuf,
+    /// Keep only what this source's module imports
+    #[arg(long = "for", value_name = "FILE")]
+    importer: Option<PathBuf>,
+    /// Add the exports that nothing uses
+    #[arg(long)]
+    all: bool,
+    /// Write each `.struct` as a layout instead
+    #[arg(long)]
+    layouts: bool,
+    /// Write a `.struct` that has an `.org` as one var for each member
+    #[arg(long, requires = "layouts")]
+    flat: bool,
+    /// The output file [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+struct Convert {
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Look for included files here too
+    #[arg(short = 'I', value_name = "DIR")]
+    include_paths: Vec<PathBuf>,
+    /// Define a symbol; the value is 1 if left out
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// Write the units here [default: beside their sources]
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+    /// The unit of the only input; those of its includes go beside it
+    #[arg(short, long, value_name = "OUT", conflicts_with = "out_dir")]
+    output: Option<PathBuf>,
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+    /// Fail if the result does not compile
+    #[arg(long)]
+    check: bool,
+}
+
 fn run(flags: Flags, _: &Console) -> Result<(), Failure> {
     let word = |argument| match argument {
         Argument::Flag(flag) => OsString::from(flag),
@@ -107,6 +158,8 @@ fn run(flags: Flags, _: &Console) -> Result<(), Failure> {
         Command::Compile(compile) => compile.run(&own),
         Command::EmitIr(emit) => emit.run(&own),
         Command::Fmt(fmt) => fmt.run(),
+        Command::Bind(bind) => bind.run(),
+        Command::Convert(convert) => convert.run(&own),
         Command::Lsp(lsp) => lsp.run(),
     };
     // The caller's console does not know this command line's --message-format.
@@ -192,5 +245,53 @@ impl Fmt {
         }
         output::write_all(&artifacts, &[])?;
         if faults.is_empty() { Ok(()) } else { Err(Failure::Input(faults)) }
+    }
+}
+
+impl Bind {
+    fn run(self) -> Result<(), Failure> {
+        let Bind { file, importer, all: is_all, layouts: is_layouts, flat: is_flat, output } = self;
+        let binding = Binding { importer, is_all, is_layouts, is_flat, output: output.clone().unwrap_or_default() };
+        let bytes = k816::bind(&read_input(&file)?, &binding, &Disk)?;
+        output::write_all(
+            &[Artifact { destination: Destination::of(output.as_deref()), bytes, is_text: true }],
+            &[file],
+        )
+    }
+}
+
+impl Convert {
+    fn run(self, console: &Console) -> Result<(), Failure> {
+        let target = match (self.output, &self.out_dir) {
+            (Some(_), _) if self.files.len() > 1 => {
+                return Err(wrong_option("-o names one unit: for several inputs, use --out-dir"));
+            }
+            (Some(file), _) => Target::File(file),
+            (None, folder) => folder.clone().map_or(Target::Beside, Target::Folder),
+        };
+        let defines = self.defines.iter().map(|text| define(text, 10)).collect::<Result<_, _>>()?;
+        let options = Options { include_paths: self.include_paths, defines, ..Options::default() };
+        let inputs = self.files.iter().map(|file| read_input(file)).collect::<Result<Vec<_>, _>>()?;
+        let k816::Converted { built, notes, check } = k816::convert(&inputs, &target, &options, &Disk)?;
+        for artifact in built.artifacts.iter().filter(|_| !self.force) {
+            if let Destination::File(path) = &artifact.destination
+                && path.exists()
+            {
+                return Err(Failure::Input(vec![
+                    *wes::error(None, format!("{} exists", path.display())).help("add --force to replace it"),
+                ]));
+            }
+        }
+        if let Some(folder) = &self.out_dir {
+            fs::create_dir_all(folder).map_err(|cause| failed(format!("cannot make {}: {cause}", folder.display())))?;
+        }
+        console.report(&built.reports);
+        let bytes = notes
+            .iter()
+            .flat_map(|note| format!("{}:{}: note: {}\n", note.file.display(), note.line, note.text).into_bytes())
+            .collect();
+        let notes = Artifact { destination: Destination::StandardError, bytes, is_text: true };
+        output::write_all(&[built.artifacts, vec![notes]].concat(), &[self.files, built.dependencies].concat())?;
+        if self.check && !check.is_empty() { Err(Failure::Input(check)) } else { Ok(()) }
     }
 }

@@ -1,13 +1,19 @@
 //! K816. As a syntax it is its compiler followed by the ca65 front end, with every span traced back to the K816 source.
 
+mod bind;
+mod convert;
 mod flat;
 mod trace;
+
+use std::path::{Component, Path, PathBuf};
 
 use wes_core::outline::Outline;
 use wes_core::{Assembled, Encoder, Object, SourceFile, Syntax, Unit};
 pub use wes_k816::{Entry, Product, Reader, Settings, analysis, format, syntax_errors};
 use wes_syntax::ca65::Ca65;
 
+pub use self::bind::{Binding, bind};
+pub use self::convert::{Converted, Note, Target, convert};
 pub(crate) use self::flat::arrange;
 use crate::file_cache::FileCache;
 use crate::{Artifact, Built, Destination, Failure, Files, Options};
@@ -71,7 +77,26 @@ pub fn compile(
 }
 
 /// The make rule that has `target` depend on a source and on all that its compilation read.
-pub fn make_rule(target: &std::path::Path, source: &SourceFile, built: &Built) -> Result<Vec<u8>, Failure> {
+pub fn make_rule(target: &Path, source: &SourceFile, built: &Built) -> Result<Vec<u8>, Failure> {
     let read: Vec<_> = [&source.path].into_iter().chain(&built.dependencies).map(|path| path.as_path()).collect();
     wes_link::report::make_rule::write(&[target], &read).map_err(Failure::input)
+}
+
+/// The way from the folder of the file `from` to `path`. Both are relative to one folder, or `path` is absolute.
+fn relative_path(path: &Path, from: &Path) -> PathBuf {
+    let tidy = |path: &Path| {
+        let mut parts = Vec::new();
+        for part in path.components().filter(|part| *part != Component::CurDir) {
+            match parts.last() {
+                Some(Component::Normal(_)) if part == Component::ParentDir => drop(parts.pop()),
+                _ => parts.push(part),
+            }
+        }
+        parts.into_iter().collect::<PathBuf>()
+    };
+    let (path, folder) = (tidy(path), tidy(from.parent().unwrap_or(Path::new(""))));
+    let shared = path.components().zip(folder.components()).take_while(|(one, other)| one == other).count();
+    let up =
+        folder.components().skip(shared).map(|_| Component::ParentDir).filter(|_| shared > 0 || path.is_relative());
+    up.chain(path.components().skip(shared)).collect()
 }

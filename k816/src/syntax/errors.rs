@@ -171,6 +171,8 @@ fn idiom(node: Node) -> Option<Box<Diagnostic>> {
         hint.fix = Some(Fix { place, replacement });
         Some(hint)
     };
+    let is_register = |index: usize| tree.tokens.get(index).is_some_and(|token| token.class == Class::Register);
+    let wants_value = node.is(Rule::no_value) && !tree.tokens[at].starts_line;
     match (word(-1), word(0), word(1)) {
         (b"&", b".", _) => Some(undocumented("a&.n", here)),
         (b"-", b"+", b"+") => Some(undocumented("a-++m", here)),
@@ -189,10 +191,24 @@ fn idiom(node: Node) -> Option<Box<Diagnostic>> {
         }
         (_, b":", _) if is(-1, "z") || is(-1, "f") => Some(size_prefix(here)),
         (_, _, b":") if is(0, "a") => Some(size_prefix(here)),
-        (_, b":", _) => Some(
+        (_, b":", _) if at == line || tree.tokens[at - 1].class == Class::Mnemonic => Some(
             error(here, "K816 has no unnamed labels")
                 .help("write a local label such as `.skip:`, or use `if` or `loop`"),
         ),
+        (_, b":", _) => Some(
+            error(here, "this `:` starts no size")
+                .help("a size is `:byte`, `:word` or `:far`, after a var's or field's name and before any `[N]`"),
+        ),
+        _ if wants_value && is_register(at)
+            || is_junk(node) && b"+-*&|^".contains(word(0).first()?) && is_register(at + 1) =>
+        {
+            Some(error(here, "a register cannot be part of an expression").help(
+                "`a`, `b`, `p`, `s`, `x` and `y` are registers in any case: rename a var or const that is called so",
+            ))
+        }
+        (_, b"(", _) if at > line && tree.tokens[at - 1].class == Class::Name && node.parent().is(Rule::block) => {
+            Some(error(here, "a call has no parentheses").help(format!("write `{} a, #5 -> a`", show(-1))))
+        }
         (_, b".", name) if name.eq_ignore_ascii_case(b"sizeof") => {
             Some(error(span(at, at + 1), "`.sizeof( )` is ca65's").help("write `NAME:sizeof`"))
         }

@@ -1,0 +1,318 @@
+//! `wes k816 bind`: K816 declarations for the symbols of a linked program, from ld65's debug file.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use wes_core::{Fallible, Files, Place, SourceFile, error};
+
+use super::relative_path;
+use crate::Failure;
+
+#[derive(Clone, Debug, Default)]
+pub struct Binding {
+    /// Keep only what the module of this source imports.
+    pub importer: Option<PathBuf>,
+    /// Add the exports that nothing uses.
+    pub is_all: bool,
+    /// Write the structures instead.
+    pub is_layouts: bool,
+    /// Write a pinned structure as one var for each member.
+    pub is_flat: bool,
+    /// Where the result goes, which its imports are relative to.
+    pub output: PathBuf,
+}
+
+/// The attributes of one line of the debug file.
+#[derive(Default)]
+struct Record(HashMap<String, String>);
+
+impl Record {
+    fn text(&self, key: &str) -> &str {
+        self.0.get(key).map_or("", String::as_str)
+    }
+
+    fn numbers(&self, key: &str) -> impl Iterator<Item = i64> + '_ {
+        self.text(key).split('+').filter_map(|text| crate::parse_number(text, 10).ok())
+    }
+
+    fn number(&self, key: &str) -> Option<i64> {
+        self.numbers(key).next()
+    }
+}
+
+struct DebugFile<'a> {
+    /// By keyword and id.
+    records: HashMap<String, BTreeMap<i64, Record>>,
+    /// The lines of the sources that can still be read.
+    sources: HashMap<i64, Vec<String>>,
+    binding: &'a Binding,
+}
+
+fn parse(file: &SourceFile) -> Fallible<HashMap<String, BTreeMap<i64, Record>>, Place> {
+    let (text, mut records) = (String::from_utf8_lossy(&file.text), HashMap::<_, BTreeMap<_, _>>::new());
+    if !text.starts_with("version\tmajor=2,") {
+        return Err(error(None, format!("{} is not a debug file of ld65", file.path.display()))
+            .help("assemble with -g, and link with --dbgfile"));
+    }
+    for (keyword, attributes) in text.lines().filter_map(|line| line.split_once('\t')) {
+        let mut is_quoted = false;
+        let pairs = attributes.split(|character| {
+            is_quoted ^= character == '"';
+            character == ',' && !is_quoted
+        });
+        let record = Record(
+            pairs
+                .filter_map(|pair| pair.split_once('='))
+                .map(|(key, value)| (key.into(), value.trim_matches('"').into()))
+                .collect(),
+        );
+        records.entry(keyword.to_owned()).or_default().insert(record.number("id").unwrap_or(0), record);
+    }
+    Ok(records)
+}
+
+fn is_name(name: &str) -> bool {
+    !name.starts_with(|first: char| first.is_ascii_digit())
+        && !name.is_empty()
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// A declaration, or a comment if K816 cannot have its name.
+fn declare(out: &mut String, name: &str, declaration: &str) {
+    let _ = match wes_k816::reserved_as(name.as_bytes()).or((!is_name(name)).then_some("not a name")) {
+        Some(what) => writeln!(out, "// `{}` is {what} in K816: export it under another name", name.escape_default()),
+        None => writeln!(out, "{declaration}"),
+    };
+}
+
+impl DebugFile<'_> {
+    fn all(&self, keyword: &str) -> impl Iterator<Item = &Record> {
+        self.records.get(keyword).into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// The record that an attribute names, where the two have the same keyword.
+    fn follow(&self, record: &Record, key: &str) -> Option<&Record> {
+        self.records.get(key)?.get(&record.number(key)?)
+    }
+
+    fn module(&self, symbol: &Record) -> Option<i64> {
+        self.follow(symbol, "scope")?.number("mod")
+    }
+
+    fn files_of(&self, module: i64) -> impl Iterator<Item = &Path> {
+        self.all("file")
+            .filter(move |file| file.numbers("mod").any(|own| own == module))
+            .map(|file| Path::new(file.text("name")))
+    }
+
+    /// The lines that one of a symbol's attributes names, each as its file's lines and its index in them.
+    fn lines(&self, symbol: &Record, key: &str) -> Vec<(&[String], usize)> {
+        let line = |id| {
+            let line = self.records.get("line")?.get(&id)?;
+            let (lines, index) =
+                (self.sources.get(&line.number("file")?)?, usize::try_from(line.number("line")?).ok()?.checked_sub(1)?);
+            (index < lines.len()).then_some((lines.as_slice(), index))
+        };
+        symbol.numbers(key).filter_map(line).collect()
+    }
+
+    fn mentions(&self, symbol: &Record, key: &str, words: &[&str]) -> bool {
+        let has_word = |line: &str| {
+            line.split(';')
+                .next()
+                .unwrap_or_default()
+                .split([' ', '\t', ':'])
+                .any(|word| words.iter().any(|own| word.eq_ignore_ascii_case(own)))
+        };
+        self.lines(symbol, key).into_iter().any(|(lines, index)| has_word(&lines[index]))
+    }
+
+    fn is_code(&self, symbol: &Record, importers: &[&Record]) -> bool {
+        let is_procedure = self.all("scope").any(|scope| scope.number("sym") == symbol.number("id"));
+        let is_called =
+            importers.iter().chain([&symbol]).any(|user| self.mentions(user, "ref", &["jsr", "jsl", "jmp", "jml"]));
+        let offset = self
+            .follow(symbol, "seg")
+            .filter(|segment| !segment.text("oname").is_empty())
+            .and_then(|segment| symbol.number("val")?.checked_sub(segment.number("start")?));
+        // The spans of data have a type, and the bytes of instructions have none.
+        let mut spans = self
+            .all("span")
+            .filter(|span| span.number("seg") == symbol.number("seg") && span.number("start") == offset);
+        let is_data = self.lines(symbol, "def").into_iter().any(|(lines, index)| {
+            lines[index..].iter().take(2).any(|line| line.contains(".res") || line.contains(".incbin"))
+        });
+        symbol.text("addrsize") != "zeropage"
+            && (is_procedure
+                || is_called
+                || offset.is_some() && !is_data && spans.all(|span| span.text("type").is_empty()))
+    }
+
+    /// The width directives around a routine's first line, which may or may not be what it needs.
+    fn widths_near(&self, symbol: &Record) -> String {
+        let near = self
+            .lines(symbol, "def")
+            .into_iter()
+            .flat_map(|(lines, index)| lines.iter().skip(index.saturating_sub(3)).take(7));
+        let words = near.flat_map(|line| line.split(';').next().unwrap_or_default().split_whitespace());
+        let widths: Vec<_> =
+            words.filter(|word| [".a8", ".a16", ".i8", ".i16"].contains(&&*word.to_ascii_lowercase())).collect();
+        if widths.is_empty() { String::new() } else { format!(" // nearby: {}", widths.join(" ")) }
+    }
+
+    fn symbols(&self, importer: Option<i64>) -> String {
+        let mut wanted = BTreeMap::<i64, Vec<&Record>>::new();
+        for import in self.all("sym").filter(|import| importer.is_none() || self.module(import) == importer) {
+            import.number("exp").into_iter().for_each(|export| wanted.entry(export).or_default().push(import));
+        }
+        for symbol in self
+            .all("sym")
+            .filter(|symbol| self.binding.is_all && symbol.text("type") != "imp" && self.module(symbol) != importer)
+        {
+            let is_imported = self.all("sym").any(|import| import.number("exp") == symbol.number("id"));
+            if is_imported
+                || ["def", "ref"]
+                    .iter()
+                    .any(|key| self.mentions(symbol, key, &[".export", ".exportzp", ".global", ".globalzp"]))
+            {
+                wanted.entry(symbol.number("id").unwrap_or(0)).or_default();
+            }
+        }
+        let (mut imports, mut modules) = (BTreeSet::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
+        for (symbol, importers) in
+            wanted.iter().filter_map(|(id, importers)| Some((self.records.get("sym")?.get(id)?, importers)))
+        {
+            let Some(module) = self.module(symbol) else { continue };
+            if let Some(unit) = self.files_of(module).find(|path| crate::registry::syntax_of_extension(path).is_some())
+            {
+                imports.insert(format!("import \"{}\"\n", relative_path(unit, &self.binding.output).display()));
+                continue;
+            }
+            let (name, size) = (symbol.text("name"), symbol.text("addrsize"));
+            let by_size = |near, far| {
+                [("zeropage", near), ("far", far), ("long", far)]
+                    .into_iter()
+                    .find(|(own, _)| *own == size)
+                    .map_or("", |(_, text)| text)
+            };
+            let declaration = match symbol.text("type") {
+                "equ" => format!(
+                    "extern const {name}{}",
+                    if size == "absolute" { ":word" } else { by_size(":byte", ":far") }
+                ),
+                _ if self.is_code(symbol, importers) => {
+                    format!("extern {}func {name}{}", by_size("", "far "), self.widths_near(symbol))
+                }
+                _ => format!("extern var {}{name}", by_size("dp ", "far ")),
+            };
+            modules.entry(module).or_default().insert(name, declaration);
+        }
+        let mut out: String = imports.into_iter().collect();
+        for (module, declarations) in modules {
+            let source = self.records.get("mod").and_then(|modules| self.follow(modules.get(&module)?, "file"));
+            let _ = writeln!(out, "\n// {}", source.map_or("", |file| file.text("name")));
+            declarations.iter().for_each(|(name, declaration)| declare(&mut out, name, declaration));
+        }
+        out
+    }
+
+    /// A structure's members in order of offset, each with its name, offset and size.
+    fn members(&self, scope: &Record) -> Vec<(&str, i64, i64)> {
+        let members = self
+            .all("sym")
+            .filter(|symbol| symbol.number("scope") == scope.number("id") && is_name(symbol.text("name")));
+        let mut members: Vec<_> = members
+            .filter_map(|symbol| Some((symbol.text("name"), symbol.number("val")?, symbol.number("size").unwrap_or(1))))
+            .collect();
+        members.sort_by_key(|&(name, offset, _)| (offset, name));
+        members
+    }
+
+    fn layouts(&self, importer: Option<i64>) -> String {
+        let (mut out, mut seen) = (String::new(), BTreeSet::new());
+        for scope in self
+            .all("scope")
+            .filter(|scope| scope.text("type") == "struct" && (importer.is_none() || scope.number("mod") == importer))
+        {
+            let (name, members) = (scope.text("name"), self.members(scope));
+            let Some(&(_, first, _)) = members.first().filter(|_| seen.insert(name)) else { continue };
+            // Only `.org` can put a member past the structure's own size.
+            let is_pinned = members.iter().any(|(_, offset, _)| *offset >= scope.number("size").unwrap_or(0).max(1));
+            let suffix = |size: i64| {
+                ["", ":byte", ":word", ":far"]
+                    .get(size as usize)
+                    .map_or_else(|| format!(":byte[{size}]"), |suffix| suffix.to_string())
+            };
+            out.push('\n');
+            if is_pinned && self.binding.is_flat {
+                for (member, address, size) in members {
+                    declare(
+                        &mut out,
+                        &format!("{name}_{member}"),
+                        &format!("var {name}_{member}{} = ${address:04X}", suffix(size)),
+                    );
+                }
+                continue;
+            }
+            let (mut fields, mut next) = (String::new(), if is_pinned { first } else { 0 });
+            let end = (next + scope.number("size").unwrap_or(0), "", 0);
+            for (offset, member, size) in
+                members.into_iter().map(|(member, offset, size)| (offset, member, size)).chain([end])
+            {
+                if offset > next && !(is_pinned && member.is_empty()) {
+                    let _ = writeln!(fields, "    ._gap_{next:X} :byte[{}]", offset - next);
+                }
+                let _ = match member {
+                    "" => Ok(()),
+                    _ if offset < next || size < 1 => {
+                        writeln!(fields, "    // .{member} overlaps the field above, at ${offset:X}")
+                    }
+                    _ => writeln!(fields, "    .{member} {}", suffix(size)),
+                };
+                next = if offset < next { next } else { offset.saturating_add(size) };
+            }
+            declare(
+                &mut out,
+                name,
+                &if is_pinned {
+                    format!("var {name}[\n{fields}] = ${first:04X}")
+                } else {
+                    format!("abstract var {name}[\n{fields}]")
+                },
+            );
+        }
+        out
+    }
+}
+
+/// `files` supplies the sources that the debug file names, as far as they still exist.
+pub fn bind(file: &SourceFile, binding: &Binding, files: &dyn Files) -> Result<Vec<u8>, Failure> {
+    let mut debug = DebugFile { records: parse(file).map_err(Failure::input)?, sources: HashMap::new(), binding };
+    let source = |record: &Record| {
+        let name = Path::new(record.text("name"));
+        let text = files.read(name).or_else(|_| files.read(&file.path.with_file_name(name))).ok()?;
+        Some((record.number("id")?, String::from_utf8_lossy(&text).lines().map(Into::into).collect()))
+    };
+    debug.sources = debug.all("file").filter_map(source).collect();
+    if debug.all("sym").next().is_none() {
+        return Err(Failure::input(
+            error(None, format!("{} has no symbols", file.path.display())).help("assemble the sources with -g"),
+        ));
+    }
+    let importer = binding.importer.as_ref().map(|source| {
+        let is_source = |path: &Path| path.ends_with(source) || source.ends_with(path);
+        let module = debug
+            .all("mod")
+            .filter_map(|module| module.number("id"))
+            .find(|&module| debug.files_of(module).any(is_source));
+        module.ok_or_else(|| {
+            error(None, format!("no module of {} was made from {}", file.path.display(), source.display()))
+                .help("name the source as it was named to the assembler")
+        })
+    });
+    let importer = importer.transpose().map_err(Failure::input)?;
+    let body = if binding.is_layouts { debug.layouts(importer) } else { debug.symbols(importer) };
+    Ok(format!("// Written by `wes k816 bind`. It knows no register widths: add them to each `extern func`.\n{body}")
+        .into_bytes())
+}

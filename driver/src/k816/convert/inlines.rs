@@ -1,0 +1,95 @@
+//! Macros that become inlines: those whose every use made the same instructions, but for some operands.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use wes_k816::isa::Shape;
+
+use super::declarations::{Declarations, plain_name};
+use super::module::{Kind, Module, Part, Site, Spelling};
+
+pub struct Inline<'a> {
+    pub definition: String,
+    /// Where the macro is defined.
+    pub site: Site<'a>,
+    /// The statements of each use, and what is written in their place.
+    pub uses: Vec<(Range<usize>, Spelling)>,
+}
+
+impl<'a> Module<'a> {
+    /// The native spelling of an instruction, as the text before its operand, the operand, and the text after it.
+    fn parts(&self, index: usize) -> Option<(&str, &[Part], &str)> {
+        let statement = &self.statements[index];
+        let Kind::Instruction(form) = statement.kind else { return None };
+        let is_plain = form.shape != Shape::Relative && !form.mnemonic.as_str().starts_with("rt");
+        statement.spellings.iter().filter(|_| is_plain).find_map(|spelling| match &spelling.0[..] {
+            [Part::Text(head), operand @ .., Part::Text(tail)] => Some((head.as_str(), operand, tail.as_str())),
+            _ => None,
+        })
+    }
+
+    fn inline(&self, name: &str, uses: Vec<Range<usize>>, all: &mut Declarations) -> Option<Inline<'a>> {
+        let is_definition = |line: &super::text::Line| {
+            line.directive().starts_with("mac") && line.words.get(1).is_some_and(|word| word.text == name)
+        };
+        let (site, header) = self.files.iter().find_map(|(path, lines)| {
+            (1..).zip(lines).find(|(_, line)| is_definition(line)).map(|(number, line)| ((*path, number), line))
+        })?;
+        let first = uses.first().filter(|first| uses.iter().all(|other| other.len() == first.len()))?;
+        if first.len() == 1 && self.statements[first.start].spellings[0].0.len() == 1 {
+            return None;
+        }
+        let (mut body, mut parameters, mut arguments) = (String::new(), Vec::new(), vec![Vec::new(); uses.len()]);
+        for step in 0..first.len() {
+            let copies = uses.iter().map(|own| self.parts(own.start + step)).collect::<Option<Vec<_>>>()?;
+            let (head, operand, tail) = copies[0];
+            if copies.iter().any(|copy| (copy.0, copy.2) != (head, tail))
+                || uses.iter().any(|own| step > 0 && !self.labels_of(own.start + step).is_empty())
+            {
+                return None;
+            }
+            let words = &self.statements[first.start + step].line.words;
+            let written =
+                header.words[2..].iter().find(|own| own.text != "," && words.iter().any(|word| word.text == own.text));
+            let mut operand = Spelling(operand.to_vec());
+            if written.is_some() || operand.labels().next().is_some() || copies.iter().any(|copy| copy.1 != operand.0) {
+                let own = format!(
+                    "{}_{}",
+                    plain_name(written.map_or("value", |word| &word.text).as_bytes()),
+                    parameters.len() + 1
+                );
+                parameters.push(if head.ends_with('#') { format!("#{own}") } else { own.clone() });
+                arguments.iter_mut().zip(&copies).for_each(|(list, copy)| list.push(Spelling(copy.1.to_vec())));
+                operand = Spelling::of(own);
+            }
+            body += &format!("{head}{}{tail}\n", operand.text(&[]));
+        }
+        let name = all.inline_name(name);
+        let call = |list: Vec<Spelling>| {
+            (0..).zip(list).fold(Spelling::of(&name), |call, (index, argument)| {
+                call.then(argument.wrapped(if index == 0 { " #" } else { ", #" }, ""))
+            })
+        };
+        let parameters = if parameters.is_empty() { String::new() } else { format!(" ({})", parameters.join(", ")) };
+        Some(Inline {
+            definition: format!("inline {name}{parameters} {{\n{body}}}\n"),
+            site,
+            uses: uses.into_iter().zip(arguments.into_iter().map(call)).collect(),
+        })
+    }
+
+    /// The macros that look as if they could be inlines. Only assembling them tells.
+    pub fn possible_inlines(&self, all: &mut Declarations) -> Vec<Inline<'a>> {
+        let (mut uses, mut start) = (BTreeMap::<_, Vec<_>>::new(), 0);
+        for run in self.statements.chunk_by(|one, other| one.site == other.site) {
+            let (path, number) = run[0].site;
+            let line =
+                self.files.iter().find(|(own, _)| *own == path).and_then(|(_, lines)| lines.get(number as usize - 1));
+            if let Some(name) = line.and_then(|line| line.words.first()).filter(|_| run[0].is_expanded) {
+                uses.entry(name.text.as_str()).or_default().push(start..start + run.len());
+            }
+            start += run.len();
+        }
+        uses.into_iter().filter_map(|(name, uses)| self.inline(name, uses, all)).collect()
+    }
+}
