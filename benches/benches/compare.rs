@@ -18,7 +18,10 @@ fn release_build() -> PathBuf {
 
 fn main() {
     let filter = env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let wes = env::var_os("WES").map_or_else(release_build, PathBuf::from);
+    // Installed as the peers are. Linux maps a file that a linker has just written in many more pieces.
+    let installed = tempfile::tempdir().unwrap();
+    let wes = installed.path().join("wes");
+    std::fs::copy(env::var_os("WES").map_or_else(release_build, PathBuf::from), &wes).unwrap();
     println!("| Work | Tool | Median | Peak memory | Time against wes |\n|---|---|--:|--:|--:|");
     let mut bars = Vec::new();
     for workload in workloads::all().iter().filter(|workload| workload.name.contains(&filter)) {

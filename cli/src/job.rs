@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use wes::{Built, Disk, Failure, Files, Options, SourceFile};
 
 use crate::console::Console;
-use crate::{memory, output};
+use crate::memory::{self, MappedDisk};
+use crate::output;
 
 pub struct Job {
     /// None at all, or `-`, means standard input.
@@ -29,7 +30,7 @@ pub fn read_input(path: &Path) -> Result<SourceFile, Failure> {
     let (path, text) = if path == Path::new("-") {
         (Path::new("<stdin>"), Disk::read_stream(io::stdin().lock(), 0))
     } else {
-        (path, Disk.read(path))
+        (path, MappedDisk.read(path))
     };
     Ok(SourceFile {
         path: path.to_owned(),
@@ -49,7 +50,7 @@ impl Job {
         }
         memory::prepare_for(self.inputs.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum());
         let sources = self.inputs.iter().map(|path| read_input(path)).collect::<Result<Vec<_>, _>>()?;
-        wes::build(&sources, &self.options, &Disk)
+        wes::build(&sources, &self.options, &MappedDisk)
     }
 
     pub fn write(mut self, built: Built, console: &Console) -> Result<(), Failure> {

@@ -1,10 +1,31 @@
-//! Huge pages for the heap of a large build.
+//! Getting a large build its memory cheaply: mapped files, and huge pages for the heap.
 //!
-//! Taking memory from Linux 4 KiB at a time is a sixth of the time of a 30,000-line program. Most systems give out
-//! larger pages only to a program that asks.
+//! Taking memory from Linux 4 KiB at a time is a sixth of the time of a 30,000-line program, and copying the source
+//! another twentieth. Most systems give out larger pages only to a program that asks.
 
-/// Below this many bytes of input, clearing one huge page takes longer than it saves.
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use wes::{Disk, Files, Text};
+
+/// Below this many bytes, mapping a file or clearing a huge page takes longer than it saves.
 const LARGE_INPUT: u64 = 128 << 10;
+
+/// The file system, for a process that ends with its build.
+pub struct MappedDisk;
+
+impl Files for MappedDisk {
+    #[allow(unsafe_code, reason = "measured above")]
+    fn read(&self, path: &Path) -> io::Result<Text> {
+        let file = File::open(path)?;
+        match file.metadata()?.len() {
+            // SAFETY: as for every linker, an input must not be rewritten while the build reads it.
+            LARGE_INPUT..=Disk::LARGEST => Ok(Text::from_owner(unsafe { memmap2::Mmap::map(&file) }?)),
+            size => Disk::read_stream(file, size),
+        }
+    }
+}
 
 pub fn prepare_for(input_bytes: u64) {
     if input_bytes >= LARGE_INPUT {

@@ -89,7 +89,9 @@ impl Assembler {
     pub fn offer_form(&mut self, form: Form) {
         let (bytes, fixups) = (self.form_bytes.len() as u32, self.form_fixups.len() as u32);
         self.form_bytes.extend_from_slice(form.bytes);
-        self.form_fixups.extend_from_slice(form.fixups);
+        for &fixup in form.fixups {
+            self.form_fixups.push(fixup);
+        }
         self.forms.push(StoredForm {
             bytes: bytes..self.form_bytes.len() as u32,
             fixups: fixups..self.form_fixups.len() as u32,

@@ -195,7 +195,11 @@ impl Field {
         for Slice { from, width, to } in self.used_slices() {
             if (width | to) % 8 == 0 {
                 let whole = &mut bytes[usize::from(to / 8)..][..usize::from(width / 8)];
-                whole.iter_mut().zip((value >> from).to_le_bytes()).for_each(|(byte, new)| *byte = new);
+                // Shifting, because a copy of unknown length would be a call.
+                whole.iter_mut().fold(value >> from, |rest, byte| {
+                    *byte = rest as u8;
+                    rest >> 8
+                });
                 continue;
             }
             let (mut bits, mut mask) = (((value >> from) as u128) << (to % 8), ((1u128 << width) - 1) << (to % 8));

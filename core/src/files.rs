@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
 
 use crate::limits;
 
-/// The bytes of a file or of an expansion.
-pub type Text = Arc<Vec<u8>>;
+/// The bytes of a file or of an expansion, shared rather than copied.
+pub type Text = bytes::Bytes;
 
 /// Where included files and other inputs come from.
 pub trait Files: Sync {
@@ -25,6 +24,8 @@ pub trait Files: Sync {
 pub struct Disk;
 
 impl Disk {
+    pub const LARGEST: u64 = limits::FILE_BYTES;
+
     /// Reads a stream that is expected to hold about `size` bytes, up to the limit on files.
     pub fn read_stream(stream: impl Read, size: u64) -> io::Result<Text> {
         let too_large = || io::Error::other(format!("it is larger than the limit of {} MiB", limits::FILE_BYTES >> 20));
@@ -61,7 +62,7 @@ pub struct MemoryFiles {
 
 impl MemoryFiles {
     pub fn insert(&mut self, path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) {
-        self.files.insert(normalize(path.as_ref()), Arc::new(bytes.into()));
+        self.files.insert(normalize(path.as_ref()), bytes.into().into());
     }
 }
 

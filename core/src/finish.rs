@@ -7,7 +7,7 @@ use crate::section::{Extent, FragmentKind, Padding, address_expr, indices};
 use crate::text::count;
 use crate::{
     Assembled, Assembler, Base, BinaryOp, Binding, Definition, Expr, Fallible, Fill, Fixup, Location, Node, Object,
-    ObjectSection, SectionId, SectionKind, Span, Term, Unknown, Value, error, limits,
+    ObjectSection, Origin, SectionId, SectionKind, Span, Term, Unknown, Value, error, limits,
 };
 
 impl Assembler {
@@ -106,7 +106,10 @@ impl Assembler {
         if keeps_bytes {
             out.bytes.reserve_exact(out.size as usize);
         }
-        out.relocations.reserve_exact(section.fixups.len());
+        // In a section that has its address, nearly every fixup is settled here.
+        if out.header.origin == Origin::Floating {
+            out.relocations.reserve_exact(section.fixups.len());
+        }
         let mut fixups = std::mem::take(&mut self.sections[id].fixups).into_iter().peekable();
         for index in 0..self.sections[id].fragments.len() {
             let section = &self.sections[id];

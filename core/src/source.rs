@@ -322,7 +322,7 @@ pub fn without_editor_marks(text: Text) -> Text {
         plain = &plain[..tail + mark];
     }
     if memchr::memchr(b'\n', plain).is_none() && plain.contains(&b'\r') {
-        return Arc::new(plain.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect());
+        return plain.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
     }
-    if plain.len() == text.len() { text } else { Arc::new(plain.to_vec()) }
+    text.slice_ref(plain)
 }

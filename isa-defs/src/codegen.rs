@@ -23,7 +23,7 @@ pub fn build_tables(names: &[&str], elsewhere: &dyn Fn(&str) -> Option<&'static 
     let folder = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo runs build scripts")).join("tables");
     println!("cargo::rerun-if-changed=tables");
     let path = |name: &str| folder.join(format!("{name}.toml"));
-    let read = |name: &str| fs::read(path(name)).ok().or_else(|| Some(elsewhere(name)?.into())).map(Text::new);
+    let read = |name: &str| fs::read(path(name)).ok().or_else(|| Some(elsewhere(name)?.into())).map(Text::from);
     let mut code = format!("pub static CPUS: [wes_isa_defs::codegen::BuiltIn; {}] = {{\n", names.len());
     // One string holds the names, so that looking for a CPU does not touch a page of every table.
     let (all_names, mut name_start) = (names.concat(), 0);

@@ -171,9 +171,9 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
             let mut is_certain = true;
             self.fixups.clear();
             for value in &candidate.values {
-                let (Operand { expr, span, rule, .. }, field) = (operands[usize::from(value.operand)], &value.field);
-                let known = if is_forced { expr.as_number() } else { asm.number(expr) };
-                match known.filter(|_| field.relative.is_none()).map(|number| field.check(number, rule)) {
+                let (Operand { expr, span, rule, .. }, field) = (&operands[usize::from(value.operand)], &value.field);
+                let known = expr.as_number().or_else(|| if is_forced { None } else { asm.number(*expr) });
+                match known.filter(|_| field.relative.is_none()).map(|number| field.check(number, *rule)) {
                     Some(Ok(())) if expr.as_number().is_some() => {
                         bits |= field.spread(expr.addend);
                         continue;
@@ -181,7 +181,13 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
                     Some(Err(_)) if !is_forced => continue 'forms,
                     fits => is_certain &= fits.is_some(),
                 }
-                self.fixups.push(Fixup { expr, span, offset: value.offset.into(), field: value.id, rule });
+                self.fixups.push(Fixup {
+                    expr: *expr,
+                    span: *span,
+                    offset: value.offset.into(),
+                    field: value.id,
+                    rule: *rule,
+                });
             }
             if is_forced || is_certain && !has_offered {
                 asm.emit_packed(bits, candidate.size, &self.fixups, candidate.cycles);

@@ -165,14 +165,15 @@ impl<'a> Server<'a> {
         let Some(document) = self.documents.get_mut(&path) else { return };
         document.version = parameters["textDocument"]["version"].clone();
         self.forget_programs(|_, program| program.files.contains(&path));
-        let buffer = Arc::make_mut(self.workspace.buffer(&path));
+        let mut buffer = Vec::from(std::mem::take(self.workspace.buffer(&path)));
         for Change { range, text } in changes {
             let replaced = range.map_or(0..buffer.len(), |Extent { start, end }| {
-                let lines = Lines::new(buffer);
+                let lines = Lines::new(&buffer);
                 lines.offset(start)..lines.offset(end.max(start))
             });
             buffer.splice(replaced, text.into_bytes());
         }
+        *self.workspace.buffer(&path) = buffer.into();
         self.unpublished.insert(path);
     }
 

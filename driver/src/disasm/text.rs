@@ -23,8 +23,7 @@ pub struct Rendered {
 
 impl Rendered {
     pub fn into_string(self) -> String {
-        String::from_utf8(Text::unwrap_or_clone(self.text))
-            .unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into_owned())
+        String::from_utf8(self.text.into()).unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into_owned())
     }
 }
 

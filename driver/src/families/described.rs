@@ -71,10 +71,10 @@ impl Description {
                     .help(format!("`wes isa dump {arch}` prints it"))
             };
             cpu.table.ok_or_else(|| Failure::options(own_format()))?;
-            (format!("{}.toml", cpu.name), Text::new(cpu.toml.into()))
+            (format!("{}.toml", cpu.name), cpu.toml.into())
         };
         let base = |name: &str| {
-            registry::find_cpu(name).filter(|(_, cpu)| cpu.table.is_some()).map(|(_, cpu)| Text::new(cpu.toml.into()))
+            registry::find_cpu(name).filter(|(_, cpu)| cpu.table.is_some()).map(|(_, cpu)| cpu.toml.into())
         };
         let definition = wes_isa_defs::load(path.as_ref(), text.clone(), &base).map_err(Failure::Input)?;
         let faults: Vec<Report> = definition.check();

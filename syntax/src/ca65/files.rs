@@ -53,7 +53,7 @@ impl Reader<'_> {
         let file = [name, b".mac"].concat();
         let (path, text) = match PACKAGES.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)) {
             Some((name, text)) => include::find(self.unit.files, &file, self.own_folders(), token.span)
-                .unwrap_or_else(|_| (format!("<{name}.mac>").into(), Text::new(text.as_bytes().into()))),
+                .unwrap_or_else(|_| (format!("<{name}.mac>").into(), Text::from(*text))),
             None => self.find_source(&file, token.span)?,
         };
         self.open_file(&path, text, Some(token.span))

@@ -5,7 +5,6 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use wes_core::{Assembler, Fallible, Kind, Span, Text, Token, Via, error, limits};
 
@@ -112,7 +111,7 @@ impl Input {
         via: Via,
         call: Span,
     ) -> Fallible<&mut Frame> {
-        let (length, text) = (text.len(), Arc::new(text));
+        let (length, text) = (text.len(), Text::from(text));
         let span = asm.sources.add_expansion(text.clone(), body, via, call)?;
         self.push(Content::Text(text), 0..length, span.start, Some(via), call, OVERHEAD + length as u64 / 4)
     }
@@ -218,7 +217,7 @@ impl Input {
         let frame = self.frames.last_mut().filter(|frame| frame.at < frame.range.end && !asm.diagnostics.stopped())?;
         match &frame.content {
             Content::Text(own) => {
-                if !Arc::ptr_eq(own, text) {
+                if !std::ptr::eq(&own[..], &text[..]) {
                     *text = own.clone();
                 }
                 let (range, span) = frame.take_text_line(text);
