@@ -62,7 +62,10 @@ impl Disasm {
     pub fn run(self) -> Result<(), Failure> {
         let mut options = Options { arch: self.arch, syntax: self.syntax, ..Options::default() };
         options.origin = number("--org", self.org.as_deref(), options.bare_number_radix())?;
-        let bytes = wes::disassemble(&read_input(&self.file)?, &options, &Disk)?.into_bytes();
+        let file = read_input(&self.file)?;
+        // The text is some twenty times the size of the image.
+        crate::memory::prepare_for(4 * file.text.len() as u64);
+        let bytes = wes::disassemble(&file, &options, &Disk)?.into_bytes();
         let inputs: Vec<PathBuf> = [self.file].into_iter().chain(options.arch.map(PathBuf::from)).collect();
         output::write_all(
             &[Artifact { destination: Destination::of(self.output.as_deref()), bytes, is_text: true }],

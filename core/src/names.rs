@@ -124,6 +124,27 @@ impl Names {
         Name::from_index(self.entries.len() - 1)
     }
 
+    /// For a name of up to 16 bytes that ends in a digit, and is likely to be one of a long series.
+    ///
+    /// Ten of them share one entry of the table, so a compiler's labels are found without a cache miss for each. They are
+    /// apart from the names that [`Names::intern`] gives.
+    #[inline]
+    pub fn intern_in_series(&mut self, text: &[u8], head: u128) -> Name {
+        let (last, shift) = (text[text.len() - 1], 8 * (text.len() - 1));
+        let (stem, known) = (head | 0xff << shift, self.entries.len());
+        // No other name has a head that is longer than its text.
+        let first = self.intern_by_head(&text[..text.len() - 1], stem);
+        if first.index() == known {
+            let member = |digit: u8| Entry {
+                head: (stem ^ u128::from(!digit) << shift).to_le_bytes(),
+                length: text.len() as u32,
+                start: 0,
+            };
+            self.entries.extend((b'0'..=b'9').map(member));
+        }
+        Name(first.0 + 1 + u32::from(last - b'0'))
+    }
+
     /// The same name in lower case.
     pub fn lowercase(&mut self, name: Name) -> Name {
         let text = self.bytes(name);

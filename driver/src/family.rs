@@ -84,6 +84,11 @@ pub trait Family: Sync {
         16
     }
 
+    /// Whether its debug information is made from [`Object::lines`], which cost time to keep.
+    fn debug_info_needs_lines(&self) -> bool {
+        true
+    }
+
     /// Writes a relocatable object, in the format that the options name or else in the usual one.
     fn object_file(&self, object: &mut Object, _options: &Options) -> Fallible<Vec<u8>, Place> {
         Err(error(None, format!("{} has no object format", object.cpu.name))

@@ -167,7 +167,7 @@ impl<'a> Plan<'a> {
             cpus: &|name| registry::find_cpu(name).and_then(|(family, cpu)| family.encoder(cpu.name, options).ok()),
             origin,
             is_whole_program: self.jobs.len() == 1 && !options.objects_only,
-            record_lines: record_lines || options.debug_info,
+            record_lines: record_lines || options.debug_info && target.arch.family.debug_info_needs_lines(),
             debug_info: options.debug_info,
         };
         Ok((target.syntax.make)(options).assemble(&unit, target.arch.encoder(options)?))

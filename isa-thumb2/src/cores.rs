@@ -101,7 +101,8 @@ fn unknown<P: Clone>(what: &str, name: &str, known: Vec<&str>, place: Option<P>)
     } else {
         format!("there is no {what} `{shown}` here")
     };
-    let unknown = error(place, message).suggest(nearest(name.as_bytes(), &known));
+    let is_typo = message.starts_with("there is no");
+    let unknown = error(place, message).suggest(nearest(name.as_bytes(), &known).filter(|_| is_typo));
     if known.is_empty() {
         unknown.help("leave it out")
     } else {
@@ -189,12 +190,13 @@ impl Selection {
         self.core.map(|core| core.0).or(self.architecture.map(|chosen| chosen.name)).unwrap_or("the chosen core")
     }
 
-    /// Says what lacks some of `needed`, and what has it.
-    pub(crate) fn explain_lack(&self, needed: Features) -> (&'static str, String) {
+    /// Says what lacks some of `needed`, and what has it. `suffices` may accept the features of further cores.
+    pub(crate) fn explain_lack(&self, needed: Features, suffices: impl Fn(Features) -> bool) -> (&'static str, String) {
         if needed & ANY_FP & !self.features() == 0 {
             let wanted = needed & OF_CORE & !ANY_FP;
+            let has_it = |features| features & wanted == wanted || suffices(features);
             let cores: Vec<_> =
-                CORES.iter().filter(|core| (core.2.features | core.3) & wanted == wanted).map(|core| core.0).collect();
+                CORES.iter().filter(|core| has_it(core.2.features | core.3)).map(|core| core.0).collect();
             return (self.name(), format!("it needs {}; --mcpu or `.cpu` chooses the core", alternatives(cores)));
         }
         let units = UNITS[..3].iter().filter(|unit| unit.1 & needed & ANY_FP == needed & ANY_FP);

@@ -38,7 +38,7 @@ struct Known {
     bits: u32,
     /// 0 if the slot is empty.
     length: u8,
-    text: [u8; 24],
+    text: [u8; 23],
     target: Option<(Target, i16)>,
 }
 
@@ -237,7 +237,7 @@ fn push(text: &str, target: Option<(Target, i64)>, address: i64, out: &mut Decod
 impl Known {
     fn new(bits: u32, shown: &str, target: Option<(Target, i64)>) -> Option<Known> {
         let target = target.map_or(Some(None), |(target, distance)| Some(Some((target, distance.try_into().ok()?))))?;
-        let mut text = [0; 24];
+        let mut text = [0; 23];
         text.get_mut(..shown.len())?.copy_from_slice(shown.as_bytes());
         Some(Known { bits, length: shown.len() as u8, text, target })
     }

@@ -69,6 +69,13 @@ impl Thumb {
         };
         let form = found.fit.form;
         form.object(asm, span)?;
+        if let Some(piece) = found.fit.fixup.filter(|piece| piece.kind().target == Some(Target::Data))
+            && let Arg { expr: Expr { term: Term::None, addend }, span, .. } = operand_of(piece, &self.args)
+        {
+            return Err(error(span, "this must be a label nearby, and is a plain number").help(format!(
+                "`ldr r0, ={addend:#x}` loads the number, and `ldr r0, [r0]` then what is at that address"
+            )));
+        }
         let leaves = found.fit.writes_pc || form.flow == Flow::Jump;
         if leaves || form.flow == Flow::Call {
             self.it.check_branch(slot, span)?;

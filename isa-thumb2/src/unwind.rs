@@ -7,7 +7,7 @@ use wes_core::{
     Role, ScopeId, SectionId, Span, Term, error,
 };
 
-use crate::operands::{PC, SP};
+use crate::operands::{Keyword, PC, SP};
 use crate::table::Class;
 use crate::{Thumb, fields};
 
@@ -285,6 +285,7 @@ impl Thumb {
                 error(span, "the function's table entry has been written").help("move this above `.handlerdata`")
             );
         }
+        let list = cursor.rest();
         let mut core_register = |asm: &Assembler, cursor: &mut Cursor| match self
             .keywords
             .register(cursor, &asm.names)?
@@ -308,7 +309,18 @@ impl Thumb {
             }
             b"handlerdata" => function.description = Some(function.describe(asm, true, span)?),
             b"save" | b"vsave" => match self.keywords.list(asm, cursor)? {
-                (Class::Core, registers) if name == b"save" => function.save_core(registers),
+                (Class::Core, mut registers) if name == b"save" => {
+                    // GNU as 2.40 ends an instruction after each range, and only the same tables give the same image.
+                    for pair in
+                        list[..list.len() - cursor.rest().len()].windows(2).rev().filter(|pair| pair[0].is(b'-'))
+                    {
+                        if let Keyword::Register(_, last) = self.keywords.of(pair[1].name(), &asm.names) {
+                            function.save_core(registers & u32::MAX << last << 1);
+                            registers &= !(u32::MAX << last << 1);
+                        }
+                    }
+                    function.save_core(registers);
+                }
                 (Class::Double, registers)
                     if registers <= 0xffff && ((registers >> registers.trailing_zeros()) + 1).is_power_of_two() =>
                 {

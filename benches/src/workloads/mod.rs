@@ -7,6 +7,7 @@ pub mod growth;
 pub mod k816;
 pub mod pdp11;
 pub mod rom6502;
+pub mod thumb2;
 
 use crate::race::Workload;
 
@@ -17,6 +18,7 @@ pub fn all() -> Vec<Workload> {
     all.extend(k816::workloads());
     all.extend(described::workloads());
     all.extend(pdp11::workloads());
+    all.extend(thumb2::workloads());
     all.extend(features::workloads());
     all.extend(growth::workloads());
     all

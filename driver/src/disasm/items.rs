@@ -62,8 +62,8 @@ impl Items {
                     .last()
                     .map_or(rest.len(), |range| (range.start - position).clamp(0, rest.len() as i64) as usize)];
                 let (address, odd) = (position / unit as i64, position as usize % alignment);
-                let run = rest.chunks_exact(unit).take_while(|own| **own == rest[..unit]).count() * unit / alignment
-                    * alignment;
+                let repeats = unit + rest.iter().zip(&rest[unit..]).take_while(|(byte, next)| byte == next).count();
+                let run = if repeats < FILL { 0 } else { repeats / unit * unit / alignment * alignment };
                 one.clear();
                 let (content, size) = match () {
                     () if odd != 0 => (Content::Data, (alignment - odd).min(rest.len())),
@@ -107,7 +107,12 @@ impl Items {
         let mut pointed: Vec<i64> = pointed.collect();
         pointed.sort_unstable();
         pointed.dedup();
-        self.labels = pointed.into_iter().filter(starts_item).map(|address| (address, None)).collect();
+        let mut starts = self.list.iter().map(|item| item.address).peekable();
+        pointed.retain(|&address| {
+            while starts.next_if(|&start| start < address).is_some() {}
+            starts.peek() == Some(&address)
+        });
+        self.labels = pointed.into_iter().map(|address| (address, None)).collect();
         let mut taken = BTreeSet::new();
         for (address, name) in symbols.iter().filter(|(address, _)| starts_item(address)) {
             // A short name may be a register's, and `L` starts the made-up ones.

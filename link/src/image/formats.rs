@@ -65,13 +65,14 @@ const UPPER: &[u8; 16] = b"0123456789ABCDEF";
 const LOWER: &[u8; 16] = b"0123456789abcdef";
 
 /// Appends `value` in base 2^`bits`, with at least `least` digits. This is several times faster than `write!`.
+#[inline]
 pub fn push_digits(out: &mut Vec<u8>, value: u64, bits: u32, least: u32, symbols: &[u8; 16]) {
     let digits = (64 - value.leading_zeros()).div_ceil(bits).max(least);
-    out.extend(
-        (0..digits)
-            .rev()
-            .map(|digit| symbols[(value.checked_shr(digit * bits).unwrap_or(0) & ((1 << bits) - 1)) as usize]),
-    );
+    let (start, mut rest) = (out.len(), value);
+    out.resize(start + digits as usize, 0);
+    for digit in out[start..].iter_mut().rev() {
+        (*digit, rest) = (symbols[(rest & ((1 << bits) - 1) & 15) as usize], rest >> bits);
+    }
 }
 
 /// Appends `value` in upper-case hexadecimal.

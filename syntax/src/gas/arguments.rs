@@ -11,7 +11,7 @@ use crate::shared::scanner::Scanner;
 /// The rest of a statement as GNU as sees it: with no comments, with character constants as numbers, and with a blank
 /// only where it keeps two words apart. So `1 + 2` is one argument, and `1 2` is two.
 pub fn squeezed(scanner: &mut Scanner) -> Vec<u8> {
-    let is_wordy = |byte: u8| LEXICON.continues_name(byte) || b"#[]{}\"'".contains(&byte);
+    let is_wordy = |byte: u8| LEXICON.continues_name(byte) || b"[]{}\"'".contains(&byte);
     let (mut text, mut has_blank) = (Vec::new(), false);
     loop {
         let (start, byte) = (scanner.at, scanner.peek(0));

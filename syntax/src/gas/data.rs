@@ -2,20 +2,31 @@
 
 use wes_core::elf::{SHF_EXECINSTR, TEMPORARY, dependency};
 use wes_core::{
-    Base, BinaryOp, Cursor, Cycles, Expr, Fallible, Field, FieldId, Fill, Fixup, Form, Kind, Node, RangeRule, Span,
-    Term, error,
+    Base, BinaryOp, Codec, Cursor, Cycles, Expr, Fallible, Field, FieldId, Fill, Fixup, Form, Kind, Misfit, Node,
+    RangeRule, Span, Term, error,
 };
 
 use super::Reader;
 use super::expression::label_behind;
 use super::keywords::Directive;
-use super::lexer::{Lexer, float_text, skip_space, string};
+use super::lexer::{Lexer, float_text, plain_number, skip_space, string};
 use crate::shared::include;
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
 
 /// A byte takes -256 to 255, so that `~0x80` fits.
 const RULE: RangeRule = RangeRule::Complemented;
+
+/// A byte that holds a scaled distance. Masking it, as is the usual advice, would send a jump astray.
+static TABLE_ENTRY: Codec = Codec {
+    name: "table entry",
+    write: |value, bytes| (-256..256).contains(&value).then(|| bytes[0] = value as u8).ok_or(Misfit::Unencodable),
+    read: |bytes| bytes[0].into(),
+    explain: |value, span| {
+        error(span, format!("this entry is {value}, and a byte holds at most 255"))
+            .help("move the target nearer, or make the table one of `.2byte`, and its `tbb` a `tbh`")
+    },
+};
 
 /// The bits of the nearest half-precision number.
 fn half_precision(value: f64) -> u16 {
@@ -38,6 +49,20 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Emits a small number that is all that is left of the line, if there is one. Most of a compiler's lines are such.
+    #[inline(always)]
+    pub(super) fn lone_number(&mut self, directive: Directive, scanner: &mut Scanner) -> bool {
+        let Some((value, length)) = plain_number(scanner.rest()) else { return false };
+        let (size, bits) = if let Directive::Integers(size) = directive { (size, 8 * size.min(7)) } else { (1, 6) };
+        let is_lone = scanner.peek(length) == b'\n' && value >> bits == 0 && self.has_contents();
+        if is_lone {
+            scanner.at += length;
+            self.encoder.begin_data(&mut self.asm);
+            self.asm.emit_packed(value as u128, size, &[], Cycles::default());
+        }
+        is_lone
+    }
+
     #[inline(always)]
     pub(super) fn integers(&mut self, size: u8, cursor: &mut Cursor) -> Fallible {
         self.each(cursor, |reader, cursor| {
@@ -58,6 +83,12 @@ impl Reader<'_> {
                 && reader.asm.symbols[target].attributes & TEMPORARY == 0
             {
                 field = reader.distance_field(field);
+            }
+            if let (Term::Node(node), 1) = (expr.term, size)
+                && let Node::Binary(BinaryOp::Divide, ..) = reader.asm.exprs.nodes[node]
+            {
+                let byte = reader.asm.fields()[field];
+                field = reader.asm.field(Field { min: i64::MIN, max: i64::MAX, codec: Some(&TABLE_ENTRY), ..byte });
             }
             reader.asm.emit_value(field, expr, RULE, span);
             Ok(())

@@ -55,9 +55,16 @@ impl Dialect for Lexer {
 
     #[inline]
     fn literal(&self, scanner: &mut Scanner, names: &mut Names, _: Kind) -> Lexeme {
-        match scanner.peek(0) {
-            b'0'..=b'9' => number(scanner, names),
-            _ => other_literal(scanner, names),
+        let Some((value, length)) = plain_number(scanner.rest()) else { return other_literal(scanner, names) };
+        scanner.at += length;
+        Ok((Kind::NUMBER, value))
+    }
+
+    #[inline(always)]
+    fn intern(&self, names: &mut Names, text: &[u8], head: u128) -> Name {
+        match text {
+            [b'.', b'L', .., b'0'..=b'9'] if text.len() <= 16 => names.intern_in_series(text, head),
+            _ => names.intern_by_head(text, head),
         }
     }
 
@@ -69,6 +76,7 @@ impl Dialect for Lexer {
 #[inline(never)]
 fn other_literal(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
     match (scanner.peek(0), scanner.peek(1)) {
+        (b'0'..=b'9', _) => unusual_number(scanner, names),
         (b'"', _) => {
             let mut bytes = Vec::new();
             string(scanner, &mut bytes)?;
@@ -139,21 +147,26 @@ pub fn label_digits(text: &[u8], names: &mut Names) -> Name {
     names.intern(&text[text.iter().position(|&digit| digit != b'0').unwrap_or(text.len() - 1)..])
 }
 
+/// The value and the length of a short decimal or hexadecimal number, if `text` starts with one.
 #[inline(always)]
-fn number(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
-    let rest = scanner.rest();
-    let is_hexadecimal = rest.starts_with(b"0x");
-    let (radix, start) = if is_hexadecimal { (16, 2) } else { (10, 0) };
-    let (mut value, mut end) = (0u64, start);
-    while let Some(digit) = rest.get(end).and_then(|&byte| char::from(byte).to_digit(radix)) {
-        (value, end) = (value.wrapping_mul(radix.into()).wrapping_add(digit.into()), end + 1);
+pub fn plain_number(text: &[u8]) -> Option<(i64, usize)> {
+    let (mut value, mut end) = (0u64, 0);
+    if let [b'0', b'x', first, ..] = text
+        && first.is_ascii_hexdigit()
+    {
+        end = 2;
+        while let Some(&digit) = text.get(end).filter(|digit| digit.is_ascii_hexdigit()) {
+            (value, end) = (value << 4 | u64::from((digit & 15) + 9 * (digit >> 6)), end + 1);
+        }
+    } else {
+        while let Some(&digit @ b'0'..=b'9') = text.get(end) {
+            (value, end) = (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), end + 1);
+        }
+        if end == 0 || end > 1 && text[0] == b'0' {
+            return None;
+        }
     }
-    let is_plain = if is_hexadecimal { end > 2 } else { rest[0] != b'0' || end == 1 };
-    if is_plain && end <= 18 && !LEXICON.continues_name(scanner.peek(end)) {
-        scanner.at += end;
-        return Ok((Kind::NUMBER, value as i64));
-    }
-    unusual_number(scanner, names)
+    (end <= 18 && !text.get(end).is_some_and(|&next| LEXICON.continues_name(next))).then_some((value as i64, end))
 }
 
 #[inline(never)]

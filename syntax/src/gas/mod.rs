@@ -18,6 +18,7 @@ mod statement;
 mod subsections;
 mod symbols;
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use wes_core::elf::ElfEncoder;
@@ -65,7 +66,8 @@ struct Reader<'a> {
     is_suspended: bool,
     expressions: Expressions,
     /// What each first word means unless it is a macro, with the word in lower case.
-    keywords: NameMap<(Keyword, Name)>,
+    keywords: Vec<(Keyword, Name)>,
+    keyword_of: NameMap<NonZeroU32>,
     macros: Macros,
     sections: Sections,
     pending: Pending,
@@ -96,7 +98,8 @@ impl Syntax for Gas {
             input: Input::default(),
             text: Text::default(),
             is_suspended: false,
-            keywords: NameMap::default(),
+            keywords: Vec::new(),
+            keyword_of: NameMap::default(),
             macros: Macros::new(self.alternate_macros),
             pending: Pending::default(),
             data: DataFields::default(),
@@ -156,6 +159,8 @@ impl Reader<'_> {
             self.asm.diagnostics.check(described);
             self.frames.emit(&mut self.asm, self.encoder.dwarf());
         }
+        // A compiler's debug information is large, and the object can reuse this memory.
+        drop((self.lines, self.frames, self.expressions, self.keyword_of));
         let mut assembled = self.asm.finish();
         self.sections.parts.merge(&mut assembled.object);
         assembled

@@ -325,16 +325,19 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Checks that the current section can hold something other than zeros.
+    /// Whether the current section can hold something other than zeros.
+    #[inline(always)]
+    pub(super) fn has_contents(&self) -> bool {
+        matches!(self.asm.header(self.asm.current_section()).kind, SectionKind::Contents | SectionKind::Metadata)
+    }
+
     #[inline]
     pub(super) fn require_contents(&self, span: Span) -> Fallible {
-        match self.asm.header(self.asm.current_section()) {
-            SectionHeader { kind: SectionKind::Reserved | SectionKind::Offsets, .. } => {
-                Err(error(span, "this section only reserves space, so it can hold nothing but zeros")
-                    .help("move this to `.data`, or to `.text` if it is code"))
-            }
-            _ => Ok(()),
+        if self.has_contents() {
+            return Ok(());
         }
+        Err(error(span, "this section only reserves space, so it can hold nothing but zeros")
+            .help("move this to `.data`, or to `.text` if it is code"))
     }
 
     pub(super) fn finish_sections(&mut self) {

@@ -1,5 +1,6 @@
 //! Statements: their labels, and the way to each instruction, macro and directive.
 
+use std::num::NonZeroU32;
 use std::path::Path;
 
 use wes_core::elf::{sleb128, uleb128};
@@ -124,7 +125,10 @@ impl Reader<'_> {
 
     #[inline(always)]
     fn keyword(&mut self, name: Name) -> (Keyword, Name) {
-        self.keywords.get(name).unwrap_or_else(|| self.find_keyword(name))
+        match self.keyword_of.get(name) {
+            Some(number) => self.keywords[number.get() as usize - 1],
+            None => self.find_keyword(name),
+        }
     }
 
     #[inline(never)]
@@ -139,7 +143,8 @@ impl Reader<'_> {
             _ => self.encoder.lookup(text).map(Keyword::Instruction),
         };
         let found = (keyword.unwrap_or(Keyword::Unknown), lower);
-        self.keywords.insert(name, found);
+        self.keyword_of.insert(name, NonZeroU32::MIN.saturating_add(self.keywords.len() as u32));
+        self.keywords.push(found);
         found
     }
 
@@ -190,9 +195,10 @@ impl Reader<'_> {
         let others = directives.map(str::as_bytes).chain(self.macros.names().map(|name| self.asm.names.bytes(name)));
         let unknown = unknown(self.encoder.as_ref(), name, word.span, others);
         match self.asm.sources.line(word.span.start) {
-            Some((_, line)) if self.follows_semicolon(word.span) => {
-                unknown.help(format!("the `;` on line {line} separates statements; a comment starts with `@`"))
-            }
+            Some((_, line)) if self.follows_semicolon(word.span) => Box::new(Diagnostic {
+                help: vec![format!("the `;` on line {line} separates statements; a comment starts with `@`")],
+                ..*unknown
+            }),
             _ => unknown,
         }
     }
@@ -244,6 +250,7 @@ impl Reader<'_> {
     ) -> Fallible {
         let span = word.span;
         match directive {
+            Directive::Integers(_) | Directive::Leb128 { .. } if self.lone_number(directive, scanner) => return Ok(()),
             Directive::Strings { size, is_terminated } => return self.strings(size, is_terminated, scanner),
             Directive::Floats(size) => return self.floats(size, scanner),
             Directive::Macro => return self.define_macro(span, scanner),

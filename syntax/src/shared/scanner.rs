@@ -103,6 +103,12 @@ pub trait Dialect {
     /// the token before. Return [`Kind::END`] for a comment that does not end the line.
     fn literal(&self, scanner: &mut Scanner, names: &mut Names, previous: Kind) -> Lexeme;
 
+    /// Interns a name, given its [`wes_core::head_of`].
+    #[inline(always)]
+    fn intern(&self, names: &mut Names, text: &[u8], head: u128) -> Name {
+        names.intern_by_head(text, head)
+    }
+
     /// What to say about a character that this syntax has no use for.
     fn stray(&self, _byte: u8) -> Option<&'static str> {
         None
@@ -232,7 +238,10 @@ impl<'a> Scanner<'a> {
                     self.at += 1;
                     continue;
                 }
-                Class::Letter => (Kind::NAME, self.intern_name(lexicon, names).0.into()),
+                Class::Letter => {
+                    let (text, head) = self.take_name_and_head(lexicon);
+                    (Kind::NAME, dialect.intern(names, text, head).0.into())
+                }
                 Class::Mark => {
                     self.at += 1;
                     (Kind(byte), 0)

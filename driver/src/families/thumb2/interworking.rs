@@ -1,7 +1,7 @@
 //! The Thumb bit: the address of a function is odd wherever a program may load it and branch to it.
 
-use wes_core::elf::{is_function, is_function_at_distance};
-use wes_core::{Evaluator, Expr, Term};
+use wes_core::elf::{SHF_EXECINSTR, is_function, is_function_at_distance};
+use wes_core::{Evaluator, Expr, SectionKind, Term, error};
 use wes_link::elf::Reference;
 use wes_link::linker::{Definer, ObjectId, Placement, Program};
 
@@ -18,6 +18,7 @@ impl<P: Placement> Placement for Interworking<P> {
     fn place(&mut self, program: &mut Program) {
         self.0.place(program);
         program.objects.ids().for_each(|object| set_thumb_bits(program, object));
+        check_reset_vector(program);
     }
 }
 
@@ -49,4 +50,28 @@ fn set_thumb_bits(program: &mut Program, id: ObjectId) {
             }
         }
     }
+}
+
+/// Warns if the image starts like a vector table, with a stack pointer and an address of code, and that address is even.
+fn check_reset_vector(program: &mut Program) -> Option<()> {
+    let at = program.extents(SectionKind::Contents).into_iter().find(|extent| extent.end > extent.start)?.section;
+    let section = program.section(at);
+    let word_at = |offset: u32| section.relocations.iter().take(2).find(|fixup| fixup.offset == offset).copied();
+    let (stack, reset, first) = (word_at(0), word_at(4)?, u32::from_le_bytes(*section.bytes.first_chunk()?));
+    let object = &program.objects[at.object].object;
+    let target = &object.symbols[object.exprs.first_symbol(reset.expr)?];
+    let is_code = object.sections[target.section?].header.attributes & SHF_EXECINSTR != 0;
+    let (name, is_word) =
+        (object.names.show(target.name).into_owned(), absolute_relocation(&object.fields[reset.field]) == Some(ABS32));
+    let stack = stack.map_or(Ok(first.into()), |stack| program.evaluate(at.object, stack.expr)).ok()?;
+    let is_in_ram = (0x1000_0000..0x4000_0000).contains(&stack)
+        && program.extents(SectionKind::Contents).iter().all(|extent| !(extent.start..extent.end).contains(&stack));
+    if is_code && is_word && is_in_ram && stack % 4 == 0 && program.evaluate(at.object, reset.expr).ok()? % 2 == 0 {
+        let even = error(
+            program.place_of(at.object, reset.span),
+            "this reset vector lacks the Thumb bit, so the core would fault at once",
+        );
+        program.diagnostics.push(even.help(format!("put `.thumb_func` before `{name}:`")).warning());
+    }
+    Some(())
 }

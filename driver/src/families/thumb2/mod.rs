@@ -76,6 +76,10 @@ impl Family for Thumb2 {
         &["gas"]
     }
 
+    fn debug_info_needs_lines(&self) -> bool {
+        false
+    }
+
     fn object_file(&self, object: &mut Object, options: &Options) -> Fallible<Vec<u8>, Place> {
         wes_link::elf::write_object(object, &object::Eabi, options.arm.compresses_debug_sections)
     }
