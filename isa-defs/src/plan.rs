@@ -15,9 +15,12 @@ const CANDIDATES: usize = 64;
 /// An outline, then the flags and the mnemonic.
 type Key = (u64, u64);
 
+/// The key of a plan that could not be remembered. No mnemonic has this number.
+const ONE_OFF: Key = (0, u64::MAX);
+
 /// How to encode instructions of one outline.
 pub struct Plan {
-    key: Option<Key>,
+    key: Key,
     pub operands: Box<[OperandPlan]>,
     /// Narrowest first. None if the operands suit no form.
     pub candidates: Box<[Candidate]>,
@@ -126,7 +129,7 @@ impl Plans {
     pub fn find(&mut self, statement: Statement, asm: &mut Assembler) -> usize {
         let Some(outline) = self.outline(statement, &asm.names) else { return self.make(&{ statement }, None, asm) };
         let key = (outline, u64::from(statement.flags) << 32 | u64::from(statement.mnemonic));
-        let known = self.known.find(mix(key.0, key.1), |index| (self.all[index].key == Some(key)).then_some(index));
+        let known = self.known.find(mix(key.0, key.1), |index| (self.all[index].key == key).then_some(index));
         known.unwrap_or_else(|| self.make(&{ statement }, Some(key), asm))
     }
 
@@ -188,10 +191,16 @@ impl Plans {
             runs.map(|(operand, &tokens)| OperandPlan { tokens, role: candidates[0].field_of(operand).role }).collect();
         let has_registers = candidates.iter().any(|candidate| !candidate.registers.is_empty());
         let key = key.filter(|_| !found.compared_numbers);
-        self.all.pop_if(|last| last.key.is_none());
-        self.all.push(Plan { key, operands, candidates: candidates.into(), formulas: formulas.into(), has_registers });
+        self.all.pop_if(|last| last.key == ONE_OFF);
+        self.all.push(Plan {
+            key: key.unwrap_or(ONE_OFF),
+            operands,
+            candidates: candidates.into(),
+            formulas: formulas.into(),
+            has_registers,
+        });
         if key.is_some() {
-            self.known.insert(self.all.len() - 1, |index| self.all[index].key.map_or(0, |key| mix(key.0, key.1)));
+            self.known.insert(self.all.len() - 1, |index| mix(self.all[index].key.0, self.all[index].key.1));
         }
         self.all.len() - 1
     }
