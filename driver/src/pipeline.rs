@@ -98,7 +98,11 @@ pub fn build(inputs: &[SourceFile], options: &Options, files: &dyn Files) -> Res
 impl<'a> Plan<'a> {
     pub fn new(inputs: &'a [SourceFile], context: Context<'a>) -> Result<Self, Failure> {
         let named = |input: &SourceFile| {
-            target::recognize(input).map(str::to_owned).or_else(|| SettingsLine::find(input).ok()?.arch)
+            let implied = || registry::syntax_of_extension(&input.path)?.cpu;
+            target::recognize(input)
+                .or_else(implied)
+                .map(str::to_owned)
+                .or_else(|| SettingsLine::find(input).ok()?.arch)
         };
         let fallback = (inputs.len() > 1).then(|| inputs.iter().find_map(named)).flatten();
         let (mut jobs, mut rest) = (Vec::new(), inputs);

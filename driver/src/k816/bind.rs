@@ -161,22 +161,36 @@ impl DebugFile<'_> {
         if widths.is_empty() { String::new() } else { format!(" // nearby: {}", widths.join(" ")) }
     }
 
+    /// The id and module of each export. The debug file marks only those that are imported; the sources tell the rest.
+    fn exports(&self) -> impl Iterator<Item = (i64, i64)> + '_ {
+        let imported: BTreeSet<_> = self.all("sym").filter_map(|import| import.number("exp")).collect();
+        let mut named = BTreeSet::new();
+        for (file, lines) in self.all("file").filter_map(|file| Some((file, self.sources.get(&file.number("id")?)?))) {
+            for line in lines.iter().filter_map(|line| line.split(';').next()) {
+                let mut words = line.split([' ', '\t', ',', ':', '=']).filter(|word| !word.is_empty());
+                let is_export =
+                    |word: &str| [".export", ".global"].contains(&word.to_ascii_lowercase().trim_end_matches("zp"));
+                if words.next().is_some_and(is_export) {
+                    words.for_each(|word| named.extend(file.numbers("mod").map(|module| (module, word))));
+                }
+            }
+        }
+        self.all("sym").filter(|symbol| symbol.text("type") != "imp").filter_map(move |symbol| {
+            let (id, module) = (symbol.number("id")?, self.module(symbol)?);
+            let is_outermost = self.follow(symbol, "scope")?.number("parent").is_none();
+            (imported.contains(&id) || is_outermost && named.contains(&(module, symbol.text("name"))))
+                .then_some((id, module))
+        })
+    }
+
     fn symbols(&self, importer: Option<i64>) -> String {
         let mut wanted = BTreeMap::<i64, Vec<&Record>>::new();
         for import in self.all("sym").filter(|import| importer.is_none() || self.module(import) == importer) {
             import.number("exp").into_iter().for_each(|export| wanted.entry(export).or_default().push(import));
         }
-        for symbol in self
-            .all("sym")
-            .filter(|symbol| self.binding.is_all && symbol.text("type") != "imp" && self.module(symbol) != importer)
-        {
-            let is_imported = self.all("sym").any(|import| import.number("exp") == symbol.number("id"));
-            if is_imported
-                || ["def", "ref"]
-                    .iter()
-                    .any(|key| self.mentions(symbol, key, &[".export", ".exportzp", ".global", ".globalzp"]))
-            {
-                wanted.entry(symbol.number("id").unwrap_or(0)).or_default();
+        if self.binding.is_all {
+            for (id, _) in self.exports().filter(|&(_, module)| Some(module) != importer) {
+                wanted.entry(id).or_default();
             }
         }
         let (mut imports, mut modules) = (BTreeSet::new(), BTreeMap::<_, BTreeMap<_, _>>::new());

@@ -145,6 +145,15 @@ impl<'a> Program<'a> {
         let mut left = self.term(rest, scope)?;
         while rest.is(Rule::operator) && precedence(*rest) >= weakest {
             let operator = std::mem::replace(rest, rest.next());
+            if operator.letter() == b'*'
+                && operator.tree.tokens[operator.tokens().start].starts_line
+                && operator.parent().parent().is(Rule::operand)
+            {
+                let warning = error(operator.span(), "this `*` multiplies the operand on the line above");
+                self.report(
+                    warning.help("for `nop`s, end that line with `;`; for a product, move the `*` up").warning(),
+                );
+            }
             let right = self.climb(rest, precedence(operator) + 1, scope)?;
             left = self.combine(left, operator, right)?;
         }

@@ -98,7 +98,11 @@ pub fn check(tree: &Tree, diagnostics: &mut Diagnostics) -> bool {
             continue;
         }
         reported_to = Some(memchr::memchr(b'\n', &tree.text[at..]).map_or(tree.text.len(), |length| at + length));
-        diagnostics.push(comment_hint(node).or_else(|| idiom(node)).unwrap_or_else(|| plain(node)));
+        diagnostics.push(
+            comment_hint(node)
+                .or_else(|| idiom(node).filter(|_| !node.is(Rule::no_brace)))
+                .unwrap_or_else(|| plain(node)),
+        );
     }
     reported_to.is_none()
 }
@@ -224,7 +228,8 @@ fn idiom(node: Node) -> Option<Box<Diagnostic>> {
             ),
             _ => None,
         },
-        _ if at > line && tree.tokens[at - 1].class == Class::Mnemonic => Some(
+        _ if at > line && word(-2) == b"." && at - 2 == line => directive(word(-1), span(at - 2, at - 1)?),
+        _ if at > line && is_junk(node) && tree.tokens[at - 1].class == Class::Mnemonic => Some(
             error(here, format!("`{}` cannot take this as its operand", show(-1)))
                 .help("check the instruction's addressing modes with `wes isa show 65816`"),
         ),

@@ -29,12 +29,11 @@ impl<'a> Module<'a> {
     }
 
     fn inline(&self, name: &str, uses: Vec<Range<usize>>, all: &mut Declarations) -> Option<Inline<'a>> {
-        let is_definition = |line: &super::text::Line| {
-            line.directive().starts_with("mac") && line.words.get(1).is_some_and(|word| word.text == name)
-        };
-        let (site, header) = self.files.iter().find_map(|(path, lines)| {
-            (1..).zip(lines).find(|(_, line)| is_definition(line)).map(|(number, line)| ((*path, number), line))
-        })?;
+        let is_definition = |line: &super::text::Line| line.is_macro_header() && line.words[1].text == name;
+        let site = self
+            .files
+            .iter()
+            .find_map(|(path, lines)| Some((*path, lines.iter().position(is_definition)? as u32 + 1)))?;
         let first = uses.first().filter(|first| uses.iter().all(|other| other.len() == first.len()))?;
         if first.len() == 1 && self.statements[first.start].spellings[0].0.len() == 1 {
             return None;
@@ -48,16 +47,10 @@ impl<'a> Module<'a> {
             {
                 return None;
             }
-            let words = &self.statements[first.start + step].line.words;
-            let written =
-                header.words[2..].iter().find(|own| own.text != "," && words.iter().any(|word| word.text == own.text));
+            let written = self.statements[first.start + step].parameter.as_deref();
             let mut operand = Spelling(operand.to_vec());
             if written.is_some() || operand.labels().next().is_some() || copies.iter().any(|copy| copy.1 != operand.0) {
-                let own = format!(
-                    "{}_{}",
-                    plain_name(written.map_or("value", |word| &word.text).as_bytes()),
-                    parameters.len() + 1
-                );
+                let own = format!("{}_{}", plain_name(written.unwrap_or("value").as_bytes()), parameters.len() + 1);
                 parameters.push(if head.ends_with('#') { format!("#{own}") } else { own.clone() });
                 arguments.iter_mut().zip(&copies).for_each(|(list, copy)| list.push(Spelling(copy.1.to_vec())));
                 operand = Spelling::of(own);
@@ -82,9 +75,7 @@ impl<'a> Module<'a> {
     pub fn possible_inlines(&self, all: &mut Declarations) -> Vec<Inline<'a>> {
         let (mut uses, mut start) = (BTreeMap::<_, Vec<_>>::new(), 0);
         for run in self.statements.chunk_by(|one, other| one.site == other.site) {
-            let (path, number) = run[0].site;
-            let line =
-                self.files.iter().find(|(own, _)| *own == path).and_then(|(_, lines)| lines.get(number as usize - 1));
+            let line = self.line(run[0].site);
             if let Some(name) = line.and_then(|line| line.words.first()).filter(|_| run[0].is_expanded) {
                 uses.entry(name.text.as_str()).or_default().push(start..start + run.len());
             }

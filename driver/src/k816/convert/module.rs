@@ -37,6 +37,8 @@ pub struct Statement<'a> {
     pub site: Site<'a>,
     pub is_expanded: bool,
     pub line: Line,
+    /// The macro parameter that an argument has replaced in the line.
+    pub parameter: Option<String>,
     pub section: SectionId,
     pub bytes: Range<u32>,
     /// The most readable first. The last one that is left is used even if it is wrong.
@@ -118,9 +120,16 @@ impl<'a> Module<'a> {
             externs: Vec::new(),
             inlines: Vec::new(),
         };
+        let headers = module.files.iter().flat_map(|(_, lines)| lines).filter(|line| line.is_macro_header());
+        let macros: HashMap<_, _> = headers.map(|line| (line.words[1].text.clone(), line.words.clone())).collect();
         for record in object.lines.iter().filter(|record| !record.bytes.is_empty()) {
             let Some(site) = module.site(record.span) else { continue };
-            let line = Line::read(sources.bytes(record.span), record.span, syntax, &*encoder);
+            let read = |span: Span| Line::read(sources.bytes(span), span, syntax, &*encoder);
+            let (mut line, mut parameter) = (read(record.span), None);
+            let call = sources.line(record.span.start).filter(|own| *own != site).and_then(|_| module.line(site));
+            if let Some((call, header)) = call.and_then(|call| Some((call, macros.get(&call.words.first()?.text)?))) {
+                parameter = line.substitute(&header[2..], &call.words[1..]);
+            }
             let (section, bytes) = (record.section, record.bytes.clone());
             let is_expanded = sources.callers(record.span.start).next().is_some_and(|(via, _)| via != Via::Include);
             module.starts.insert((section, bytes.start), module.statements.len());
@@ -131,6 +140,7 @@ impl<'a> Module<'a> {
                 site,
                 is_expanded,
                 line,
+                parameter,
                 section,
                 bytes,
                 spellings,
@@ -140,6 +150,10 @@ impl<'a> Module<'a> {
             });
         }
         module
+    }
+
+    pub fn line(&self, (path, number): Site) -> Option<&Line> {
+        self.files.iter().find(|(own, _)| *own == path)?.1.get(number as usize - 1)
     }
 
     /// The line of a file that a span comes from, through any macros.

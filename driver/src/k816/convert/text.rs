@@ -56,6 +56,29 @@ impl Line {
             .unwrap_or_default()
     }
 
+    pub fn is_macro_header(&self) -> bool {
+        self.words.len() > 1 && ["macro", "mac"].contains(&&*self.directive())
+    }
+
+    /// Puts a macro's arguments in the place of its parameters, and returns one that was there.
+    pub fn substitute(&mut self, parameters: &[Word], arguments: &[Word]) -> Option<String> {
+        let [parameters, arguments] =
+            [parameters, arguments].map(|list| list.split(|word| word.text == ",").collect::<Vec<_>>());
+        let (mut found, written) = (None, std::mem::take(&mut self.words));
+        for (index, word) in written.into_iter().enumerate() {
+            let is_named =
+                |parameter: &&[Word]| index > 0 && parameter.first().is_some_and(|own| own.text == word.text);
+            match parameters.iter().position(is_named).and_then(|position| arguments.get(position)) {
+                Some(argument) => {
+                    self.words.extend_from_slice(argument);
+                    found = Some(word.text);
+                }
+                None => self.words.push(word),
+            }
+        }
+        found
+    }
+
     /// Whether K816 says the same by other means, so that the line can go without a trace.
     pub fn is_carried_over(&self) -> bool {
         const WORDS: &str = "a8 a16 i8 i16 align bss code data rodata zeropage segment pushseg popseg proc endproc scope \
