@@ -95,7 +95,6 @@ struct ViewArguments {
     usage: bool,
 }
 
-/// How sources are read.
 #[derive(Args)]
 pub struct Source {
     /// The CPU, or the path of a CPU's .toml [default: w65c02s]

@@ -9,7 +9,7 @@ use wes::{Artifact, Destination, Disk, Failure};
 use wes_lsp::Setup;
 
 use crate::arguments::Build;
-use crate::job::{Job, failed, read_input};
+use crate::job::{Job, failed, read_input, wrong_option};
 use crate::output;
 
 #[derive(Args)]
@@ -42,7 +42,7 @@ struct BuildLine {
 fn setup(words: &[String]) -> Result<Setup, Failure> {
     let line = BuildLine::try_parse_from(words).map_err(|wrong| {
         let message = wrong.to_string();
-        crate::job::wrong_option(message.lines().next().unwrap_or_default().trim_start_matches("error: "))
+        wrong_option(message.lines().next().unwrap_or_default().trim_start_matches("error: "))
     })?;
     line.build.job().map(|job| Setup { options: job.options, units: job.inputs })
 }
@@ -59,6 +59,11 @@ impl Lsp {
 impl Fmt {
     pub fn run(self) -> Result<(), Failure> {
         let Job { mut inputs, options } = self.build.job()?;
+        if options.output.is_some() {
+            return Err(wrong_option(
+                "fmt changes files in place, so it takes no -o; `wes fmt < IN > OUT` makes a copy",
+            ));
+        }
         let folder = env::current_dir().map_err(|cause| failed(format!("cannot find the current folder: {cause}")))?;
         let mut workspace = Workspace::new(&Disk, vec![folder]);
         workspace.options = options;

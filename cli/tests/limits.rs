@@ -129,6 +129,19 @@ fn circular_constants() {
 }
 
 #[test]
+fn a_chain_of_branches_settles_well_within_the_limit() {
+    // Each just reaches over the next, until that one grows. The last is out of reach from the start.
+    const LINKS: usize = 20_000;
+    let link = |n: usize| format!(" beq l{}\n .space 64\nl{n}:\n .space 126\n", n + 1);
+    let scratch = Scratch::new();
+    scratch.write(
+        "input.s",
+        format!(".syntax unified\n{} .space 200\nl{LINKS}:\n", (0..LINKS).map(link).collect::<String>()),
+    );
+    assert_eq!(scratch.run("wes -x gas --mcpu cortex-m3 input.s").len(), LINKS * 194 + 200);
+}
+
+#[test]
 fn too_many_messages() {
     each_syntax("only the first 50 errors", |words| {
         Some(format!("{}1 1 ) (\n", words.datum).repeat(100_000)).filter(|_| words.args != "-x wes")

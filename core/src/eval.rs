@@ -114,13 +114,24 @@ pub struct Evaluator {
     values: Vec<Outcome>,
     remembered: HashMap<SymbolId, (u32, Outcome)>,
     generation: u32,
+    /// How many symbols have been worked out in this generation.
+    effort: u32,
 }
 
 impl Evaluator {
     /// Drops the remembered values. A symbol that gains its first definition needs no such call.
     #[inline]
     pub fn forget(&mut self) {
-        self.generation += 1;
+        (self.generation, self.effort) = (self.generation + 1, 0);
+    }
+
+    /// For a caller that can live with stale values for a while, and would otherwise work out a very long chain of
+    /// constants again and again.
+    #[inline]
+    pub fn forget_if_cheap(&mut self) {
+        if self.effort < 100 {
+            self.forget();
+        }
     }
 
     #[inline(always)]
@@ -191,16 +202,20 @@ impl Evaluator {
     }
 
     fn visit_definition(&mut self, symbol: SymbolId, addend: i64, environment: &impl Environment) {
-        let known = self.remembered.get(&symbol).filter(|(generation, outcome)| {
-            *generation == self.generation && !waited_for_a_defined_symbol(outcome, environment)
-        });
-        if let Some((_, outcome)) = known {
-            self.values.push(outcome.map(|value| value.plus(addend)));
-        } else if let Meaning::Expr(definition) = environment.symbol(symbol) {
-            // Meeting the symbol again before `Remember` replaces this means a cycle.
-            self.remembered.insert(symbol, (self.generation, Err(Unknown::Circular(symbol))));
-            self.steps.extend([Step::Remember(symbol, addend), Step::Visit(definition)]);
-        }
+        let known = self.remembered.get(&symbol).filter(|(generation, _)| *generation == self.generation);
+        let definition = match (known.map(|(_, outcome)| *outcome), environment.symbol(symbol)) {
+            (Some(outcome), _) if !waited_for_a_defined_symbol(&outcome, environment) => {
+                return self.values.push(outcome.map(|value| value.plus(addend)));
+            }
+            // The chain need not be followed again as far as it was known.
+            (Some(Ok(Value { base: Base::Symbol(end), offset })), _) => Expr::symbol(end).plus(offset),
+            (_, Meaning::Expr(definition)) => definition,
+            (_, Meaning::Value(value)) => return self.values.push(Ok(value.plus(addend))),
+        };
+        // Meeting the symbol again before `Remember` replaces this means a cycle.
+        self.remembered.insert(symbol, (self.generation, Err(Unknown::Circular(symbol))));
+        self.steps.extend([Step::Remember(symbol, addend), Step::Visit(definition)]);
+        self.effort += 1;
     }
 
     #[inline]

@@ -257,7 +257,7 @@ impl Assembler {
             let location = Location { section: id, fragment: index as u32 - 1, offset: fragment.at };
             let (old_size, address) = (fragment.size, self.sections[id].address(location, &self.cpu));
             let position = Position { location, address, drift: growth, forward_labels: ForwardLabels::Drifted };
-            self.estimator.forget();
+            self.estimator.forget_if_cheap();
             let mut choice =
                 Choice { asm: self, forms: forms.clone(), position, current: chosen.into(), sweep: 0, frozen: false };
             let is_branch = |fixup: &Fixup| {
@@ -302,8 +302,9 @@ impl Assembler {
             if size != old_size {
                 changed = Some(self.fragment_span(id, index));
             }
+            // A sweep that moves anything is followed by another, which starts afresh.
             if end_address != old_end {
-                self.estimator.forget();
+                self.estimator.forget_if_cheap();
             }
             let fragment = &mut self.sections[id].fragments[index];
             (fragment.size, fragment.end_offset, fragment.end_address) =

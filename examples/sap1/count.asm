@@ -1,3 +1,4 @@
+; wes: -a sap1
 ; Shows 0, 3, 6 and so on until the sum overflows, then stops.
 
 again:

@@ -1,3 +1,4 @@
+; wes: -a sap1
 ; Shows the Fibonacci numbers up to 233, again and again.
 
 start:

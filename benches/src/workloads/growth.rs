@@ -11,7 +11,7 @@ pub fn workloads() -> Vec<Workload> {
         Workload { name: "growth: sections", prepare: |folder| pair(folder, "-a thumb2 -c", sections) },
         Workload { name: "growth: scopes", prepare: |folder| pair(folder, "-a 65816", scopes) },
         Workload { name: "growth: one line", prepare: |folder| pair(folder, "-a 65816 -x vasm", line) },
-        Workload { name: "growth: forward constants", prepare: |folder| pair(folder, "", constants) },
+        Workload { name: "growth: forward constants", prepare: |folder| pair(folder, "-a 65816 -x wes", constants) },
         Workload { name: "growth: cascading branches", prepare: |folder| pair(folder, "-a thumb2", branches) },
     ]
 }
@@ -45,7 +45,7 @@ fn line(count: usize) -> String {
 }
 
 fn constants(count: usize) -> String {
-    format!(".byte c0 & 1\n{}c{count} = 0\n", each(count, |n| format!("c{n} = c{} + 1\n", n + 1)))
+    each(count, |n| format!("c{n} = c{} + 1\n lda [c0]\n", n + 1)) + &format!("c{count} = end\nend:\n")
 }
 
 /// Each branch just reaches over the next, until that one grows. The last is out of reach from the start.

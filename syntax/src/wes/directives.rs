@@ -259,11 +259,15 @@ impl Reader<'_> {
     }
 
     fn included_file(&mut self, cursor: &mut Cursor) -> Fallible<((std::path::PathBuf, Text), Span)> {
-        let name = cursor.expect_kind(Kind::STRING, "a file name in double quotes", &self.asm.names)?;
+        // As it is written, because a backslash in it separates folders.
+        let [b'"', path @ .., b'"'] = self.asm.sources.bytes(cursor.peek().span) else {
+            return Err(cursor.unexpected("a file name in double quotes", &self.asm.names));
+        };
+        let name = cursor.take();
         let folders = [include::folder_of(self.input.current_file())]
             .into_iter()
             .chain(self.unit.include_paths.iter().map(AsRef::as_ref));
-        Ok((include::find(self.unit.files, self.asm.names.bytes(name.name()), folders, name.span)?, name.span))
+        Ok((include::find(self.unit.files, path, folders, name.span)?, name.span))
     }
 
     /// `.incbin "file"[, skip[, count]]`
