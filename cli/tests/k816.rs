@@ -245,7 +245,7 @@ const FIRST: &str = ".p816\n.include \"hardware.inc\"\n.import wait, table\n.imp
 loop: jmp loop\n.endproc\nirq:\n  .a16\n  lda #1\n  rti\n";
 
 const SECOND: &str = ".p816\n.include \"hardware.inc\"\n.export wait, table, spare\n.exportzp SPEED = 3\n.import start
-.a8\nwait: lda a:$12\nloop: bit PORT\n  bpl loop\n  rtl\nspare: rts
+.a8\nwait: lda a:$12\nloop: bit PORT\n  bpl loop\n  rtl\nspare: bcc :+\n  inx\n  jmp :++\n: dex\n: sep #$20\n  lda #1\n  rep #$20\n  inc a\n  sep #$20\n  nop\n  rep #$20\n  rts
 .rodata\ntable: .word start, table+2\n  .asciiz \"a\\b\"\n  .byte >start, MASK\n  .faraddr wait\n";
 
 fn two_modules() -> Scratch {
@@ -283,6 +283,8 @@ fn converted_modules_give_the_same_bytes() {
             && hardware.contains("const MASK = %1010 | 1"),
         "{hardware}"
     );
+    let second = scratch.text("new/second.kk");
+    assert!(second.contains("} else {") && second.contains("@a8 {\n        nop\n    }"), "{second}");
     assert!(stderr(&scratch.attempt("wes k816 convert --out-dir new first.s")).contains("--force"));
 }
 

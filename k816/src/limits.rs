@@ -14,5 +14,7 @@ pub const EVALUATOR_DEPTH: usize = 10_000;
 pub const STRING_BYTES: usize = 1 << 16;
 /// The operators in an expression that is left to the linker.
 pub const LINK_OPERATORS: u32 = 100;
+/// The parameters of one inline or evaluator function.
+pub const PARAMETERS: usize = 64;
 /// The files that one unit reaches through imports.
 pub const UNITS: usize = 4096;

@@ -59,7 +59,7 @@ fn program(routines: usize) -> String {
                     5 => writeln!(text, "        plus a, #{} -> a", rng.u8(..)),
                     6 => writeln!(text, "        call far routine{}", rng.usize(..routines)),
                     7 => writeln!(text, "        @a16 {{ total = a = {} }}", rng.u16(..)),
-                    8 => writeln!(text, "        if z {{ y++ }}"),
+                    8 => writeln!(text, "        if a?3 == {{ y++ }}"),
                     _ => writeln!(text, "        a&${:02X}", rng.u8(..)),
                 };
             }

@@ -82,6 +82,9 @@ impl<'a> Program<'a> {
             .find(|child| matches!(child.rule(), Rule::bracket | Rule::sequence))
             .ok_or_else(already_reported)?;
         let parameters: Vec<_> = node.all(Rule::declared).skip(1).map(Node::name).collect();
+        if parameters.len() > crate::limits::PARAMETERS {
+            return Err(crate::resolve::too_many_parameters(name));
+        }
         let function = Rc::new(Function::compile(body, &parameters)?);
         match self.own(name.name(), name.unit()).map(|symbol| &mut self.symbols[symbol].meaning) {
             Some(Meaning::Functions(others)) if others.iter().all(|other| other.parameters != parameters.len()) => {

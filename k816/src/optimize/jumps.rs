@@ -17,11 +17,11 @@ impl Optimizer<'_, '_> {
         };
         let mut pending: Vec<usize> = (0..self.ops.len()).filter(is_entry).collect();
         while let Some(start) = pending.pop() {
-            for position in start..self.ops.len() {
-                if std::mem::replace(&mut is_reached[position], true) {
+            for (op, is_reached) in self.ops[start..].iter().zip(&mut is_reached[start..]) {
+                if std::mem::replace(is_reached, true) {
                     break;
                 }
-                if let Some(instruction) = self.ops[position].instruction() {
+                if let Some(instruction) = op.instruction() {
                     pending.extend(self.target(instruction));
                     if !Self::falls_through(instruction) && !instruction.is_patched {
                         break;

@@ -113,16 +113,16 @@ impl Known {
 impl Optimizer<'_, '_> {
     /// What is known before each operation that can be reached.
     fn knowledge(&self) -> Vec<Option<Known>> {
-        let (mut known, mut pending) = (vec![None; self.ops.len() + 1], Vec::new());
+        let (mut known, mut pending) = (vec![None::<Known>; self.ops.len() + 1], Vec::new());
         let is_entry = |&position: &usize| matches!(self.ops[position].operation, Operation::Label(label) if self.program.pools.labels[label].is_exposed());
         pending.extend((0..self.ops.len()).rev().filter(is_entry).map(|position| (position, Known::default())));
         while let Some((start, mut state)) = pending.pop() {
-            for position in start..self.ops.len() {
-                state = known[position].map_or(state, |earlier| state.meet(earlier));
-                if known[position].replace(state) == Some(state) {
+            for (op, known) in self.ops[start..].iter().zip(&mut known[start..]) {
+                state = known.map_or(state, |earlier| state.meet(earlier));
+                if known.replace(state) == Some(state) {
                     break;
                 }
-                match &self.ops[position].operation {
+                match &op.operation {
                     Operation::Instruction(instruction) => {
                         state = state.after(instruction);
                         pending.extend(self.target(instruction).map(|target| (target, state)));

@@ -4,6 +4,7 @@ use wes_core::{Fallible, error};
 
 use super::{Header, Meaning, Parameter, Program, SectionKind, broken};
 use crate::ir::{Axis, SectionId, Widths};
+use crate::limits;
 use crate::syntax::lexer::Class;
 use crate::syntax::{Node, Rule};
 
@@ -27,6 +28,10 @@ impl Widths {
             Axis::BOTH.map(|axis| [1, 2].into_iter().find(|&bytes| axis.spell(bytes).as_bytes() == text).unwrap_or(0)),
         )
     }
+}
+
+pub fn too_many_parameters(node: Node) -> Box<wes_core::Diagnostic> {
+    error(node.head(), format!("the limit is {} parameters", limits::PARAMETERS))
 }
 
 fn parameter(node: Node, kind: SectionKind) -> Fallible<Parameter> {
@@ -53,6 +58,9 @@ impl<'a> Program<'a> {
             match part.rule() {
                 Rule::far => header.is_far = true,
                 Rule::widths | Rule::line_widths => header.entry = self.check(widths(part, 0)).unwrap_or_default(),
+                Rule::parameters if part.children().count() > limits::PARAMETERS => {
+                    self.report(too_many_parameters(part))
+                }
                 Rule::parameters => {
                     header.has_contract = true;
                     for node in part.all(Rule::parameter) {

@@ -16,7 +16,7 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 use wes_core::{Diagnostic, Diagnostics, Fallible, Files, IdVec, Name, NameMap, Sources, Span, error};
 
-pub use self::headers::widths;
+pub use self::headers::{too_many_parameters, widths};
 pub use self::layout::{Layout, Var};
 use crate::effects::Set;
 use crate::evaluator::{Datum, Function};

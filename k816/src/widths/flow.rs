@@ -71,7 +71,9 @@ impl State {
     fn after_call(mut self, program: &Program, call: &Instruction) -> State {
         let summary = program.summary(program.callee(call));
         if summary.switches_mode {
-            self = State { axes: [OPAQUE | CHANGED; 2], ..State::UNKNOWN };
+            // No change of mode widens a register, but one may narrow it.
+            let axes = self.axes.map(|axis| if axis & !CHANGED == NARROW { axis } else { OPAQUE | CHANGED });
+            self = State { axes, ..State::UNKNOWN };
         }
         self.switched(summary.exit)
     }

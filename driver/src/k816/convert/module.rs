@@ -227,6 +227,11 @@ impl Spelling {
         self
     }
 
+    /// Its text, if it is a width statement.
+    pub fn width(&self) -> Option<&str> {
+        if let [Part::Text(text)] = &self.0[..] { text.starts_with('@').then_some(text) } else { None }
+    }
+
     pub fn labels(&self) -> impl Iterator<Item = usize> + '_ {
         self.0.iter().filter_map(|part| if let Part::Label(label) = part { Some(*label) } else { None })
     }

@@ -135,6 +135,14 @@ impl Module<'_> {
             if open.last().is_some_and(|&end| end < span.end) || open.len() > 32 {
                 continue;
             }
+            let limit = open.last().copied().unwrap_or(section.end - 1);
+            if let Some((end, joined)) = self.else_part(&span, limit, names, uses).filter(|_| !is_loop) {
+                open.extend([end, span.end - 1]);
+                structure.gone.extend([label, joined]);
+                structure.instead.extend([(branch, format!("if {fails} {{")), (span.end - 1, "} else {".into())]);
+                structure.before.entry(end).or_default().push("}");
+                continue;
+            }
             open.push(span.end - usize::from(is_loop));
             structure.gone.insert(label);
             structure
@@ -143,7 +151,42 @@ impl Module<'_> {
             let (at, word) = if is_loop { (span.start, "loop {") } else { (span.end, "}") };
             structure.before.entry(at).or_default().push(word);
         }
+        structure.instead.extend(self.width_blocks(section));
         structure
+    }
+
+    /// If a run that a branch skips ends in a `jmp` over a second run: where that ends, and the label there.
+    fn else_part(
+        &self,
+        then: &Range<usize>,
+        limit: usize,
+        names: &[String],
+        uses: &[Vec<usize>],
+    ) -> Option<(usize, usize)> {
+        let jump = &self.statements[then.end - 1].spellings[0];
+        let label = jump.labels().next().filter(|&label| names[label].starts_with('.') && uses[label].len() == 1)?;
+        let end = (then.end + 1..=limit).take(256).find(|&index| self.labels_of(index).contains(&label))?;
+        (jump.text(names) == format!("jmp {}", names[label])).then_some((end, label))
+    }
+
+    /// The two ends of each switch that is undone before any label, branch, jump or other switch.
+    fn width_blocks(&self, section: &Range<usize>) -> Vec<(usize, String)> {
+        let (mut ends, mut open) = (Vec::new(), None::<(usize, &str)>);
+        for index in section.clone() {
+            let (mnemonic, width) = (self.mnemonic(index), self.statements[index].spellings[0].width());
+            let is_straight = self.labels_of(index).is_empty() && self.statements[index].target.is_none();
+            match (open.filter(|_| is_straight), width) {
+                (Some((start, first)), Some(second)) if first != second && first[..2] == second[..2] => {
+                    ends.extend([(start, format!("{first} {{")), (index, "}".into())]);
+                    open = None;
+                }
+                (_, Some(width)) => open = Some((index, width)),
+                (kept, None) => {
+                    open = kept.filter(|_| !["jmp", "jml", "rts", "rtl", "rti", "rep", "sep"].contains(&mnemonic))
+                }
+            }
+        }
+        ends
     }
 
     /// The name of each label, and the statements that use it.
