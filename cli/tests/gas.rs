@@ -92,8 +92,8 @@ fn summary(scratch: &Scratch, object: &str) -> Vec<String> {
     let mut lines: Vec<String> = run("readelf -W -A --debug-dump=decodedline").lines().map(String::from).collect();
     let made_by_assembler = has(&scratch.read(object), b"GNU AS 2") || has(&scratch.read(object), b"\0wes ");
     let counts = |heading: &str| {
-        !heading.contains(".debug_line")
-            && !(made_by_assembler && heading.contains(".debug_") && !heading.contains("_loc"))
+        let is_made_up = made_by_assembler && heading.contains(".debug_") && !heading.contains("_loc");
+        !(heading.contains(".debug_line") || is_made_up)
     };
     let mut blocks: Vec<String> = run("objdump -s").split("Contents of section").skip(1).map(String::from).collect();
     blocks.extend(run("objdump -r").split("RELOCATION RECORDS").skip(1).map(|block| {

@@ -16,7 +16,7 @@ pub fn workloads() -> Vec<Workload> {
             prepare: |folder| prepare(folder, &compiled(2_500, false)),
         },
         Workload {
-            name: "thumb2, compiled with -g, 1.4 million lines",
+            name: "thumb2, compiled with -g, 1.3 million lines",
             prepare: |folder| prepare(folder, &compiled(2_500, true)),
         },
         Workload { name: "thumb2, 20,000 macro calls", prepare: |folder| prepare(folder, &handwritten(2_000)) },
@@ -56,8 +56,11 @@ fn compiled(functions: usize, has_debug_info: bool) -> String {
     let mut views = 0;
     for function in 0..functions {
         let _ = writeln!(text, "\t.align\t1\n\t.p2align 2,,3\n\t.global\tfunction_{function}\n\t.thumb_func");
-        let _ =
-            writeln!(text, "\t.type\tfunction_{function}, %function\nfunction_{function}:\n\tpush\t{{r4, r5, r6, lr}}");
+        let _ = writeln!(text, "\t.type\tfunction_{function}, %function\nfunction_{function}:");
+        if has_debug_info {
+            let _ = writeln!(text, "\t.loc 1 {} 1 view -0", function * 40 + 1);
+        }
+        text += "\tpush\t{r4, r5, r6, lr}\n";
         for block in 0..12 {
             let _ = writeln!(text, ".L{}:", function * 13 + block);
             for _ in 0..6 {
@@ -66,7 +69,7 @@ fn compiled(functions: usize, has_debug_info: bool) -> String {
                     let _ = writeln!(
                         text,
                         ".LVL{views}:\n\t.loc 1 {} {} view .LVU{views}",
-                        function * 40 + block,
+                        function * 40 + block + 1,
                         rng.u8(1..40)
                     );
                     let start = rng.usize(views.max(9) - 8..=views);

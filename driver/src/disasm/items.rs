@@ -52,6 +52,11 @@ impl Items {
     pub fn decode(image: &Image, data: &[Range<i64>], decoder: &mut dyn Decoder, spelling: &Spelling) -> Self {
         let (mut items, mut one) = (Items::default(), Decoded::default());
         let (unit, alignment, mut data) = (image.unit_bytes(), decoder.alignment(), data.to_vec());
+        // Growing would copy them. Room that stays unused costs nothing, but a huge image is mostly padding.
+        let expected = (image.blocks.iter().map(|block| block.bytes.len()).sum::<usize>() / alignment).min(1 << 20);
+        items.list.reserve(expected);
+        items.decoded.parts.reserve(expected * 2);
+        items.decoded.text.reserve(expected * 20);
         data.sort_by_key(|range| std::cmp::Reverse(range.start));
         for (index, block) in image.blocks.iter().enumerate() {
             let mut at = 0;

@@ -52,12 +52,12 @@ pub fn disassemble(file: &SourceFile, options: &Options, files: &dyn Files) -> R
     let origin = (spelling.origin.is_none() || spelling.needs_origin_option).then_some(image.start);
     let options =
         Options { arch: Some(arch_name.clone()), syntax: Some(syntax.name.into()), origin, ..options.clone() };
+    // A name from the file might still be misread.
+    if decoder.is_exact() && contents.symbols.is_empty() {
+        return Ok(render(&items, &image, &cpu, spelling, &heading, false).into_string());
+    }
     for attempt in 0..ATTEMPTS + 3 {
-        let rendered = render(&items, &image, &cpu, spelling, &heading);
-        // A name from the file might still be misread.
-        if decoder.is_exact() && contents.symbols.is_empty() {
-            return Ok(rendered.into_string());
-        }
+        let rendered = render(&items, &image, &cpu, spelling, &heading, true);
         let source = SourceFile { text: rendered.text.clone(), ..unnamed.clone() };
         let context = Context { options: &options, files };
         let Trial { result, reports, .. } = Trial::run(&[source], context, Linking::Always, attempt > 0)?;

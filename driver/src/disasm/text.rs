@@ -35,8 +35,16 @@ struct Writer<'a> {
     spelling: &'a Spelling,
 }
 
-pub fn render(items: &Items, image: &Image, cpu: &Cpu, spelling: &Spelling, heading: &Heading) -> Rendered {
-    let mut writer = Writer { out: Vec::with_capacity(items.list.len() * 56), items, image, cpu, spelling };
+/// Only a text that `is_tried` needs [`Rendered::instructions`].
+pub fn render(
+    items: &Items,
+    image: &Image,
+    cpu: &Cpu,
+    spelling: &Spelling,
+    heading: &Heading,
+    is_tried: bool,
+) -> Rendered {
+    let mut writer = Writer { out: Vec::with_capacity(items.list.len() * 64), items, image, cpu, spelling };
     // A `wes:` line cannot quote a path.
     let arch = if heading.arch.chars().all(|part| part.is_ascii_graphic() && part != '=') {
         format!(" -a {}", heading.arch)
@@ -62,7 +70,7 @@ pub fn render(items: &Items, image: &Image, cpu: &Cpu, spelling: &Spelling, head
         let mut count = 1;
         match item.content {
             Content::Instruction => {
-                starts.push((writer.out.len(), index));
+                starts.extend(is_tried.then_some((writer.out.len(), index)));
                 writer.instruction(item);
             }
             Content::Fill => writer.fill(item),
