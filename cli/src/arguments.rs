@@ -70,6 +70,8 @@ pub struct Build {
     k816: crate::k816::K816Arguments,
     #[command(flatten)]
     arm: crate::thumb2::ArmArguments,
+    #[command(flatten)]
+    ld: crate::gnu_ld::LdArguments,
 }
 
 #[derive(Args)]
@@ -218,6 +220,7 @@ impl Build {
         options.deny_warnings = self.deny_warnings;
         let mut job = Job { inputs: self.files, options };
         self.cc65.apply(&mut job)?;
+        self.ld.apply(&mut job)?;
         Ok(job)
     }
 }

@@ -6,6 +6,7 @@ mod commands;
 mod console;
 mod cpu_commands;
 mod editor_commands;
+mod gnu_ld;
 mod job;
 mod k816;
 mod memory;

@@ -110,6 +110,11 @@ pub trait Family: Sync {
         Some(options.origin.unwrap_or(0))
     }
 
+    /// What a pointer to a symbol holds.
+    fn pointer(&self, _symbol: &wes_core::Symbol, address: i64) -> i64 {
+        address
+    }
+
     fn link(&self, cpu: Cpu, inputs: Vec<Input>, context: Context) -> Result<Link, Vec<wes_core::Report>> {
         Ok(link_sequentially(cpu, inputs, context.options))
     }

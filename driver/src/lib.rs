@@ -16,6 +16,7 @@ pub mod editor;
 mod families;
 mod family;
 mod file_cache;
+mod in_memory;
 pub mod k816;
 mod options;
 mod other_syntax;
@@ -35,6 +36,7 @@ pub use wes_core::{
 pub use wes_link::aout::{Magic, Strip};
 pub use wes_link::image::Rom;
 pub use wes_link::image::formats::Style;
+pub use wes_link::image::uf2;
 pub use wes_syntax::ca65;
 pub use wes_syntax::vasm::Vasm;
 
@@ -42,8 +44,9 @@ pub use self::disasm::disassemble;
 pub use self::families::described::{Description, built_in_toml, description_schema, reference};
 pub use self::families::mos::Cc65;
 pub use self::families::pdp11::V7;
-pub use self::families::thumb2::Arm;
+pub use self::families::thumb2::{Arm, Ld};
 pub use self::family::CpuEntry;
+pub use self::in_memory::{Code, assemble_at};
 pub use self::options::{Options, parse_number};
 pub use self::outputs::{Artifact, Destination};
 pub use self::pipeline::{Built, Failure, build};

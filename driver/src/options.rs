@@ -39,6 +39,8 @@ pub struct Options {
     pub k816: crate::k816::Settings,
     /// For Thumb-2 and the gas syntax.
     pub arm: crate::Arm,
+    /// For linking Thumb-2 programs.
+    pub ld: crate::Ld,
     /// Fail if there is a warning.
     pub deny_warnings: bool,
 }
@@ -46,7 +48,7 @@ pub struct Options {
 impl Options {
     /// Whether a configuration or a script says where sections go.
     pub(crate) fn has_placement_file(&self) -> bool {
-        self.cc65.config.is_some()
+        self.cc65.config.is_some() || !self.ld.scripts.is_empty()
     }
 
     /// The base of a number in an option that has no prefix: 8 for a CPU whose users think in octal, otherwise 10.

@@ -64,6 +64,13 @@ pub fn check_options(family: &dyn Family, options: &Options, units: usize) -> Fa
     if options.arm.chooses_core() && family.cpus().iter().all(|cpu| cpu.name != "thumb2") {
         return Err(error(None, "--mcpu, --march, --mfpu and --mimplicit-it are for Thumb-2").help("add `-a thumb2`"));
     }
+    if options.ld != crate::Ld::default() && (options.objects_only || family.cpus()[0].name != "thumb2") {
+        return Err(error(None, "-T, --gc-sections and the other options of GNU ld are for linking a Thumb-2 program")
+            .help("add `-a thumb2`, and leave out -c"));
+    }
+    if options.ld.uf2_family.is_some() && name != "uf2" {
+        return Err(error(None, "--uf2-family is for the uf2 format").help("add `-f uf2`"));
+    }
     if options.objects_only && options.origin.is_some() {
         return Err(error(None, "--org has no effect on an object").help("give it when linking"));
     }

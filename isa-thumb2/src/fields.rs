@@ -38,6 +38,21 @@ pub fn field(form: &Form, piece: &Piece, part: Option<Part>) -> Field {
     field
 }
 
+/// The field that an ELF relocation of this type fills, if it is an instruction's or an unwind table's.
+pub fn of_relocation(relocation: u16) -> Option<Field> {
+    let of_piece = |form: &Form, piece: &Piece| {
+        let (kind, index) = (piece.kind(), u8::try_from(relocation).ok()?.checked_sub(piece.kind().relocation)?);
+        let bits = (kind.max as u32).checked_ilog2()? as u8 + 1;
+        match kind.target {
+            _ if kind.relocation == 0 => None,
+            Some(_) => (index == 0).then(|| field(form, piece, None)),
+            None => (index < 32 / bits).then(|| field(form, piece, Some(Part { from: index * bits, bits }))),
+        }
+    };
+    let of_form = |form: &Form| form.pieces().iter().find_map(|piece| of_piece(form, piece));
+    if relocation == PREL31 { Some(prel31()) } else { crate::data::FORMS.iter().find_map(of_form) }
+}
+
 pub fn relative(target: Target) -> Relative {
     Relative { bias: 4, align: if target == Target::Data { 4 } else { 1 } }
 }

@@ -25,6 +25,7 @@ mod unwind;
 pub use cores::Selection;
 pub use decoder::ThumbDecoder;
 pub use encoder::Thumb;
+pub use fields::of_relocation;
 pub use it::ImplicitIt;
 pub use reference::reference;
 

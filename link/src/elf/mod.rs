@@ -3,7 +3,9 @@
 //! An [`Object`] for these modules is in the terms of [`wes_core::elf`]: its sections' attributes are their `sh_flags`,
 //! and its symbols' hold their types. A symbol's value is its plain address, without any bit that marks a function.
 
+pub mod executable;
 pub mod mos;
+pub mod read;
 mod write;
 
 use wes_core::elf::TEMPORARY;

@@ -3,6 +3,7 @@
 pub mod formats;
 pub mod read;
 mod rom;
+pub mod uf2;
 
 use wes_core::{ByteOrder, SectionKind};
 
@@ -91,6 +92,11 @@ impl Image {
     /// How many bytes [`Image::flat`] gives.
     pub fn flat_size(&self) -> u64 {
         (self.end - self.start) as u64 * self.unit_bytes() as u64
+    }
+
+    /// Checks that the image is small enough for [`Image::flat`].
+    pub fn require_flat(&self) -> wes_core::Fallible<(), wes_core::Place> {
+        rom::require_flat(self)
     }
 
     /// Every byte from the start to the end, with the gaps filled.

@@ -2,7 +2,7 @@
 
 use wes_core::{Binding, Definition, Evaluator, Fallible, Object, Place, SymbolId, error};
 
-use super::{Definer, Global, GlobalId, Linked, ObjectId, Program};
+use super::{Definer, Global, GlobalId, Linked, ObjectId, Placement, Program};
 
 pub enum Input {
     Object(Box<Object>),
@@ -43,7 +43,14 @@ impl Program {
     /// Finds or adds the global of this name.
     pub fn global(&mut self, name: &[u8]) -> GlobalId {
         let name = self.names.intern(name);
-        let global = Global { name, definer: Definer::Nothing, is_weak: false, is_required: false, value: None };
+        let global = Global {
+            name,
+            definer: Definer::Nothing,
+            is_weak: false,
+            is_required: false,
+            is_promised: false,
+            value: None,
+        };
         self.by_name.get_or_insert_with(name, || self.globals.push(global))
     }
 
@@ -63,39 +70,72 @@ impl Program {
         (global.definer, global.value) = (Definer::Placement, Some(value));
     }
 
-    pub(super) fn load(&mut self, input: Input) {
-        match input {
-            Input::Object(object) => self.add_object(*object),
-            Input::Library(library) => drop(self.search(library.as_ref(), &mut vec![false; library.member_count()])),
-            Input::Group(libraries) => {
-                let mut taken: Vec<_> = libraries.iter().map(|library| vec![false; library.member_count()]).collect();
-                while libraries
-                    .iter()
-                    .zip(&mut taken)
-                    .fold(false, |more, (library, taken)| self.search(library.as_ref(), taken) | more)
-                {}
+    /// Keeps libraries from supplying a name, which the placement will define.
+    pub fn promise(&mut self, name: &[u8]) {
+        let global = self.global(name);
+        self.globals[global].is_promised = true;
+    }
+
+    pub(super) fn load(&mut self, inputs: Vec<Input>, placement: &mut dyn Placement) {
+        let open = |library: Box<dyn Library>| (vec![false; library.member_count()], library);
+        let (mut searched, mut is_complete) = (Vec::new(), true);
+        for input in inputs {
+            let first = searched.len();
+            match input {
+                Input::Object(mut object) => {
+                    placement.admit(&mut object);
+                    self.add_object(*object);
+                }
+                Input::Library(library) => {
+                    let (mut taken, library) = open(library);
+                    self.search(library.as_ref(), &mut taken, placement);
+                    searched.push((taken, library));
+                }
+                Input::Group(libraries) => {
+                    searched.extend(libraries.into_iter().map(open));
+                    self.search_all(&mut searched[first..], placement);
+                }
             }
+            is_complete = first == 0;
+        }
+        if placement.searches_libraries_again() && !is_complete {
+            self.search_all(&mut searched, placement);
+        }
+    }
+
+    /// Searches libraries in turn until none has more to give.
+    fn search_all(&mut self, libraries: &mut [(Vec<bool>, Box<dyn Library>)], placement: &mut dyn Placement) {
+        let (mut next, mut idle) = (0, 0);
+        while idle < libraries.len() {
+            let (taken, library) = &mut libraries[next];
+            let has_given = self.search(library.as_ref(), taken, placement);
+            idle = if has_given { usize::from(library.search() != Search::Once) } else { idle + 1 };
+            next = (next + 1) % libraries.len();
         }
     }
 
     /// Takes the members that are needed, and says whether there were any.
-    fn search(&mut self, library: &dyn Library, taken: &mut [bool]) -> bool {
+    fn search(&mut self, library: &dyn Library, taken: &mut [bool], placement: &mut dyn Placement) -> bool {
         let mut order = Vec::new();
         let first = self.objects.len();
         loop {
             let before = order.len();
             for (member, is_taken) in taken.iter_mut().enumerate() {
                 let is_wanted = |name: &[u8]| {
-                    self.find_global(name)
-                        .map(|id| &self.globals[id])
-                        .is_some_and(|global| global.is_required && global.definer == Definer::Nothing)
+                    self.find_global(name).map(|id| &self.globals[id]).is_some_and(|global| {
+                        global.is_required && !global.is_promised && global.definer == Definer::Nothing
+                    })
                 };
                 let is_common = |name: &[u8]| {
                     self.find_global(name).is_some_and(|id| matches!(self.globals[id].definer, Definer::Common { .. }))
                 };
-                if !*is_taken && (library.defines(member, &is_wanted) || library.initializes(member, &is_common)) {
+                if !*is_taken
+                    && (library.defines(member, &is_wanted)
+                        || self.has_commons && library.initializes(member, &is_common))
+                {
                     *is_taken = true;
-                    let Some(object) = self.diagnostics.check(library.read(member)) else { continue };
+                    let Some(mut object) = self.diagnostics.check(library.read(member)) else { continue };
+                    placement.admit(&mut object);
                     self.add_object(object);
                     order.push(member);
                 }
@@ -157,6 +197,7 @@ impl Program {
             }
             (Definition::Common { size, align }, definer) if definer == Definer::Nothing || known.is_weak => {
                 (known.definer, known.is_weak) = (Definer::Common { size, align }, false);
+                self.has_commons = true;
             }
             (Definition::Common { .. }, _) => {}
             (_, Definer::Object(..) | Definer::Common { .. } | Definer::Placement) if is_weak => {}

@@ -4,6 +4,7 @@
 //! and patches the relocations. Every build goes through it, a single flat source included.
 
 mod checks;
+mod edit;
 mod load;
 mod values;
 
@@ -14,7 +15,7 @@ use wes_core::{
 
 pub use self::checks::Extent;
 pub use self::load::{Input, Library, Search};
-pub use self::values::Unresolved;
+pub use self::values::{LineTable, Unresolved};
 
 id_type! {
     /// An object of a [`Program`], in the order loaded.
@@ -81,6 +82,8 @@ pub struct Global {
     pub is_weak: bool,
     /// Some object needs a definition. A weak reference does not.
     pub is_required: bool,
+    /// The placement will define it, so no library need.
+    is_promised: bool,
     /// Known once it has been asked for.
     value: Option<i64>,
 }
@@ -107,7 +110,12 @@ pub struct Program {
     /// Where execution starts, if anything says so.
     pub entry: Option<i64>,
     pub diagnostics: Diagnostics<Place>,
+    /// Sections that only share the addresses of others, each with that other.
+    pub stand_ins: Vec<(SectionRef, SectionRef)>,
+    /// How to get a definition of a name, if it is a well-known one.
+    pub advice: fn(name: &[u8]) -> Option<&'static str>,
     by_name: NameMap<GlobalId>,
+    has_commons: bool,
     /// The placement has had its say, so a name that is still undefined will stay so.
     is_placed: bool,
 }
@@ -116,6 +124,14 @@ pub struct Program {
 pub trait Placement {
     /// Runs before any object is loaded, to [`Program::require`] names that libraries should supply.
     fn prepare(&mut self, _program: &mut Program) {}
+
+    /// Sees each object before it joins the program.
+    fn admit(&mut self, _object: &mut Object) {}
+
+    /// Whether the libraries get another turn after the last input, so that their order does not matter.
+    fn searches_libraries_again(&self) -> bool {
+        false
+    }
 
     /// Gives sections their addresses, fills in the outputs and regions, and defines its own symbols.
     fn place(&mut self, program: &mut Program);
@@ -132,13 +148,14 @@ pub fn link(cpu: Cpu, inputs: Vec<Input>, placement: &mut dyn Placement) -> Prog
         names: Names::default(),
         entry: None,
         diagnostics: Diagnostics::default(),
+        stand_ins: Vec::new(),
+        advice: |_| None,
         by_name: NameMap::default(),
+        has_commons: false,
         is_placed: false,
     };
     placement.prepare(&mut program);
-    for input in inputs {
-        program.load(input);
-    }
+    program.load(inputs, placement);
     if !program.diagnostics.has_errors() {
         placement.place(&mut program);
     }

@@ -1,5 +1,7 @@
 //! Final values: of expressions across objects, of relocations and of assertions.
 
+use std::path::PathBuf;
+
 use wes_core::text::nearest;
 use wes_core::{
     Base, Diagnostic, Environment, Expr, Exprs, Fallible, Fixup, IdVec, Location, Meaning, Misfit, Object, Place,
@@ -41,6 +43,9 @@ impl Environment for Placed<'_> {
         self.object.location(location)
     }
 }
+
+/// An annex of an object whose relocations have no spans: it finds the file and line that made a byte of a section.
+pub struct LineTable(pub fn(&Object, SectionId, u32) -> Option<(PathBuf, u32)>);
 
 /// Why an expression has no final value: the cause, and the object in whose terms it is given.
 pub type Unresolved = (ObjectId, Unknown);
@@ -132,12 +137,14 @@ impl Program {
                         .and_then(|name| linked.object.symbols.find(wes_core::ScopeId::GLOBAL, name));
                     symbol.is_some_and(|symbol| linked.object.symbols[symbol].is_defined())
                 };
+                let advice = (self.advice)(name);
                 let defined = self.globals.iter().filter(|global| global.definer != Definer::Nothing);
                 match (
                     self.objects.iter().find(has_it),
                     nearest(name, defined.map(|global| self.names.bytes(global.name)))
                         .or_else(|| object.symbols.similar(symbol, &object.names)),
                 ) {
+                    _ if advice.is_some() => undefined.help(advice.unwrap_or_default()),
                     (Some(linked), _) => {
                         undefined.help(format!("{} defines it, but does not export it", linked.object.path.display()))
                     }
@@ -160,6 +167,15 @@ impl Program {
         }
     }
 
+    /// Where a relocation was written, as far as its object knows.
+    #[cold]
+    pub fn span_of(&mut self, at: SectionRef, relocation: &Fixup) -> Span {
+        let object = &mut self.objects[at.object].object;
+        let table = object.annex::<LineTable>().filter(|_| relocation.span == Span::NONE);
+        let line = table.and_then(|LineTable(find)| find(object, at.section, relocation.offset));
+        line.and_then(|(file, line)| object.sources.add_line_reference(&file, line).ok()).unwrap_or(relocation.span)
+    }
+
     pub(super) fn relocate(&mut self) {
         self.is_placed = true;
         let mut reported = Vec::new();
@@ -172,7 +188,8 @@ impl Program {
                     Err(cause) if reported.contains(&cause) => continue,
                     Err(cause) => {
                         reported.push(cause);
-                        Err(self.explain(cause, at.object, relocation.span))
+                        let span = self.span_of(at, &relocation);
+                        Err(self.explain(cause, at.object, span))
                     }
                 };
                 if self.diagnostics.check(patched).is_none() && self.diagnostics.stopped() {
@@ -193,7 +210,14 @@ impl Program {
     }
 
     #[cold]
-    fn explain_misfit(&self, at: SectionRef, relocation: Fixup, misfit: Misfit, value: i64) -> Box<Diagnostic<Place>> {
+    fn explain_misfit(
+        &mut self,
+        at: SectionRef,
+        mut relocation: Fixup,
+        misfit: Misfit,
+        value: i64,
+    ) -> Box<Diagnostic<Place>> {
+        relocation.span = self.span_of(at, &relocation);
         let Linked { object, globals, .. } = &self.objects[at.object];
         let misfit = object.fields[relocation.field].explain(misfit, value, relocation.rule, relocation.span);
         let misfit = misfit.trace(relocation.expr, &object.exprs, &object.symbols, &object.names);

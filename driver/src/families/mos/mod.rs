@@ -102,10 +102,13 @@ impl Family for Mos {
     fn recognize(&self, bytes: &[u8]) -> Option<&'static str> {
         // The magic numbers are letters, so the high byte of the version tells such a file from source.
         let is_cc65 = (bytes.starts_with(OBJECT_MAGIC) || bytes.starts_with(LIBRARY_MAGIC)) && bytes.get(5) == Some(&0);
-        is_cc65.then_some("6502")
+        (is_cc65 || wes_link::elf::read::machine_of(bytes) == Some(wes_link::elf::mos::MACHINE)).then_some("6502")
     }
 
     fn read(&self, file: &SourceFile, cpu: &Cpu, context: Context) -> Fallible<Input, Place> {
+        if wes_link::elf::read::machine_of(&file.text).is_some() {
+            return wes_link::elf::read::mos::read(file, cpu);
+        }
         let wants_debug_info = context.options.cc65.debug_file.is_some() || context.options.cc65.labels.is_some();
         if file.text.starts_with(LIBRARY_MAGIC) {
             return read_library(file, cpu, wants_debug_info).map(Input::Library);

@@ -1,17 +1,16 @@
 //! Cortex-M, with the syntax and the objects of GNU as.
 
-mod interworking;
+mod link;
 mod object;
 
-use wes_core::{Cpu, Decoder, Encoder, Fallible, Object, Place, Report, Syntax, error};
+use wes_core::{Cpu, Decoder, Encoder, Fallible, Object, Place, Report, SourceFile, Symbol, Syntax, error};
 use wes_isa_thumb2::{ImplicitIt, Selection, Thumb, ThumbDecoder};
-use wes_link::linker::{self, Input};
-use wes_link::sequential::Sequential;
+use wes_link::linker::Input;
 use wes_syntax::gas::Gas;
 
-use self::interworking::Interworking;
+pub use self::link::Ld;
 use crate::Options;
-use crate::family::{Context, CpuEntry, Family, Link};
+use crate::family::{Context, CpuEntry, Family, Link, ProgramFormat};
 
 /// The options that come from GNU as. Names are GNU's.
 #[derive(Clone, Debug, Default)]
@@ -84,8 +83,27 @@ impl Family for Thumb2 {
         wes_link::elf::write_object(object, &object::Eabi, options.arm.compresses_debug_sections)
     }
 
+    fn formats(&self) -> &'static [ProgramFormat] {
+        link::FORMATS
+    }
+
+    fn recognize(&self, bytes: &[u8]) -> Option<&'static str> {
+        link::recognizes(bytes).then_some("thumb2")
+    }
+
+    fn read(&self, file: &SourceFile, cpu: &Cpu, _: Context) -> Fallible<Input, Place> {
+        link::read(file, cpu)
+    }
+
+    fn origin(&self, options: &Options) -> Option<i64> {
+        options.ld.scripts.is_empty().then(|| options.origin.unwrap_or(0))
+    }
+
+    fn pointer(&self, symbol: &Symbol, address: i64) -> i64 {
+        address | i64::from(wes_core::elf::is_function(symbol))
+    }
+
     fn link(&self, cpu: Cpu, inputs: Vec<Input>, context: Context) -> Result<Link, Vec<Report>> {
-        let mut placement = Interworking(Sequential { origin: context.options.origin.unwrap_or(0) });
-        Ok(Link { program: linker::link(cpu, inputs, &mut placement), binary: None, extras: Vec::new() })
+        link::link(cpu, inputs, context).map_err(|report| vec![*report])
     }
 }

@@ -1,0 +1,135 @@
+//! What the objects' `.ARM.attributes` say about their core and their way of passing floating-point values.
+
+use wes_core::{SectionKind, error};
+use wes_link::image::uf2;
+use wes_link::linker::{ObjectId, Program, SectionRef};
+
+const V6_M: [u64; 2] = [11, 12];
+const V8_M_BASE: u64 = 16;
+const V8_M_MAIN: u64 = 17;
+/// The values of `Tag_CPU_arch` that have all of Thumb-2.
+const MAINLINE: [u64; 6] = [8, 10, 13, 14, V8_M_MAIN, 21];
+
+/// The tags that matter here, from the "Addenda to the ABI for the Arm Architecture".
+#[derive(Clone, Copy, Default)]
+struct Tags {
+    is_core_named: bool,
+    architecture: u64,
+    unit: u64,
+    /// 0 if the code has no floating point.
+    number_model: u64,
+    /// 0 for core registers, 1 for floating-point registers, 3 if it works with either.
+    arguments: u64,
+}
+
+fn number(bytes: &mut &[u8]) -> Option<u64> {
+    let digits = bytes.split_off(..=bytes.iter().position(|&byte| byte < 0x80)?)?;
+    Some(digits.iter().rev().fold(0, |value, &digit| value << 7 | u64::from(digit & 0x7f)))
+}
+
+/// Splits off a block whose length follows a heading of `skip` bytes, and counts that heading.
+fn block<'a>(bytes: &mut &'a [u8], skip: usize) -> Option<&'a [u8]> {
+    let length = u32::from_le_bytes(*bytes.get(skip..)?.first_chunk()?) as usize;
+    bytes.split_off(..length)?.get(skip + 4..)
+}
+
+impl Tags {
+    fn read(section: &[u8]) -> Option<Tags> {
+        let (mut vendors, mut tags) = (section.strip_prefix(b"A")?, Tags::default());
+        let mut own =
+            std::iter::from_fn(|| block(&mut vendors, 0)).find_map(|vendor| vendor.strip_prefix(b"aeabi\0"))?;
+        let mut rest = block(&mut own, 1)?;
+        while let Some(tag) = number(&mut rest) {
+            let is_text = matches!(tag, 4 | 5) || tag > 32 && tag % 2 == 1;
+            let value = if is_text { 0 } else { number(&mut rest)? };
+            if is_text || tag == 32 {
+                rest.split_off(..=rest.iter().position(|&byte| byte == 0)?)?;
+            }
+            match tag {
+                5 => tags.is_core_named = true,
+                6 => tags.architecture = value,
+                10 => tags.unit = value,
+                23 => tags.number_model = value,
+                28 => tags.arguments = value,
+                _ => {}
+            }
+        }
+        Some(tags)
+    }
+
+    /// The higher, the better it describes a program that it is part of.
+    fn rank(&self) -> impl Ord + use<> {
+        (self.arguments == 1, self.is_core_named, MAINLINE.contains(&self.architecture), self.architecture, self.unit)
+    }
+}
+
+/// The attributes of every object that has some.
+pub struct Needs(Vec<(SectionRef, Tags)>);
+
+impl Needs {
+    pub fn of(program: &Program) -> Needs {
+        let of_object = |object: ObjectId| {
+            let own = &program.objects[object].object;
+            let name = own.names.find(b".ARM.attributes")?;
+            let (section, found) = own.sections.entries().rfind(|(_, section)| section.header.name == name)?;
+            Some((SectionRef { object, section }, Tags::read(&found.bytes)?))
+        };
+        Needs(program.objects.ids().filter_map(of_object).collect())
+    }
+
+    fn tags(&self) -> impl Iterator<Item = &Tags> {
+        self.0.iter().map(|(_, tags)| tags)
+    }
+
+    /// A source that names no core may be for any.
+    pub fn is_mainline(&self) -> bool {
+        self.tags().any(|tags| tags.is_core_named && MAINLINE.contains(&tags.architecture))
+    }
+
+    pub fn has_wide_moves(&self) -> bool {
+        self.is_mainline() || self.tags().any(|tags| tags.is_core_named && tags.architecture == V8_M_BASE)
+    }
+
+    /// The float ABI, for `e_flags`.
+    pub fn header_flags(&self) -> u32 {
+        if self.tags().any(|tags| tags.arguments == 1) { 0x400 } else { 0x200 }
+    }
+
+    /// The uf2 family of the Raspberry Pi chip that has the program's core.
+    pub fn pico(&self) -> Option<u32> {
+        match self.tags().filter(|tags| tags.is_core_named).max_by_key(|tags| tags.rank())?.architecture {
+            V8_M_MAIN => Some(uf2::RP2350),
+            architecture => V6_M.contains(&architecture).then_some(uf2::RP2040),
+        }
+    }
+
+    pub fn check(&self, program: &mut Program) {
+        let hard = self.0.iter().filter(|(_, tags)| tags.arguments == 1).min_by_key(|(_, tags)| tags.number_model == 0);
+        let soft = self.0.iter().find(|(_, tags)| tags.arguments == 0 && tags.number_model != 0);
+        if let Some(((hard, tags), (soft, _))) = hard.zip(soft) {
+            let [hard, soft] = [hard, soft].map(|at| program.objects[at.object].object.path.display());
+            let clash = error(
+                None,
+                format!(
+                    "the float ABIs differ: {hard} passes floating-point values in VFP registers, and {soft} does not"
+                ),
+            )
+            .help("compile everything with one -mfloat-abi, and take the libraries that gcc names for those flags");
+            // An object that declares no use of floating point may well have none.
+            program.diagnostics.push(if tags.number_model == 0 { clash.warning() } else { clash });
+        }
+    }
+}
+
+/// Empties all attribute sections but the one that describes the program best. Says whether a size has changed.
+pub fn keep_one(program: &mut Program) -> bool {
+    let Needs(mut placed) = Needs::of(program);
+    placed
+        .retain(|&(at, _)| program.addresses(at).is_some() && program.section(at).header.kind == SectionKind::Metadata);
+    let best = placed.iter().rev().max_by_key(|(_, tags)| tags.rank()).map(|&(at, _)| at);
+    for &(at, _) in placed.iter().filter(|&&(at, _)| Some(at) != best) {
+        let section = program.section_mut(at);
+        (section.size, section.relocations) = (0, Vec::new());
+    }
+    placed.len() > 1
+}

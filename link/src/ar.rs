@@ -1,0 +1,129 @@
+//! Archives of ELF objects, as `ar` writes them.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use object::read::archive::{ArchiveFile, ArchiveOffset};
+use wes_core::{Binding, Cpu, Definition, Fallible, Object, Place, SourceFile, error};
+
+use crate::linker::{Library, Search};
+
+pub const MAGIC: &[u8] = b"!<arch>\n";
+pub const THIN_MAGIC: &[u8] = b"!<thin>\n";
+const HEADER_BYTES: u64 = 60;
+
+/// An annex of an object that comes from an archive.
+pub struct Member {
+    pub archive: PathBuf,
+    pub name: Vec<u8>,
+}
+
+pub type ReadObject = fn(&Path, &[u8], &Cpu) -> Fallible<Object, Place>;
+
+pub struct Archive {
+    file: SourceFile,
+    cpu: Cpu,
+    read_object: ReadObject,
+    /// The names that members define, one after another, and where each ends.
+    names: Vec<u8>,
+    ends: Vec<usize>,
+    /// Where each member's header is, and which of the names are its own.
+    members: Vec<(u64, Range<usize>)>,
+}
+
+/// The contents of the members, as far as they can be read.
+pub fn contents(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let members = ArchiveFile::parse(bytes).ok().into_iter().flat_map(|archive| archive.members());
+    members.map_while(move |member| member.ok()?.data(bytes).ok())
+}
+
+impl Archive {
+    pub fn new(file: &SourceFile, cpu: &Cpu, read_object: ReadObject) -> Fallible<Archive, Place> {
+        if file.text.starts_with(THIN_MAGIC) {
+            return Err(error(None, format!("wes does not support thin archives, and {} is one", file.path.display()))
+                .help("make it without `T` or `--thin`, or name its objects"));
+        }
+        let (names, ends, members) = (Vec::new(), vec![0], Vec::new());
+        let mut archive = Archive { file: file.clone(), cpu: cpu.clone(), read_object, names, ends, members };
+        let parsed = ArchiveFile::parse(&file.text[..]).map_err(|cause| archive.damaged(cause))?;
+        if let Some(index) = parsed.symbols().map_err(|cause| archive.damaged(cause))? {
+            for symbol in index {
+                let symbol = symbol.map_err(|cause| archive.damaged(cause))?;
+                archive.add(symbol.offset().0, symbol.name())?;
+            }
+            return Ok(archive);
+        }
+        for member in parsed.members() {
+            let member = member.map_err(|cause| archive.damaged(cause))?;
+            // A member's header has a fixed place in the file, whatever kind of name follows it.
+            let header =
+                member.header().map_or(0, |header| std::ptr::from_ref(header).addr() - file.text.as_ptr().addr());
+            let object = archive.read_at(header as u64)?;
+            for symbol in object.symbols.all.iter().filter(|it| it.binding != Binding::Local && it.is_defined()) {
+                archive.add(header as u64, object.names.bytes(symbol.name))?;
+            }
+        }
+        Ok(archive)
+    }
+
+    fn damaged(&self, cause: impl std::fmt::Display) -> Box<wes_core::Report> {
+        error(None, format!("{} is damaged: {cause}", self.file.path.display())).help("build the archive again")
+    }
+
+    fn add(&mut self, offset: u64, name: &[u8]) -> Fallible<(), Place> {
+        if self.names.len() > self.file.text.len() * 16
+            || offset.saturating_add(HEADER_BYTES) > self.file.text.len() as u64
+        {
+            return Err(self.damaged("its index does not fit it"));
+        }
+        let number = self.ends.len() - 1;
+        self.names.extend_from_slice(name);
+        self.ends.push(self.names.len());
+        match self.members.last_mut() {
+            Some((last, names)) if *last == offset => names.end += 1,
+            _ => self.members.push((offset, number..number + 1)),
+        }
+        Ok(())
+    }
+
+    fn read_at(&self, offset: u64) -> Fallible<Object, Place> {
+        let bytes = &self.file.text[..];
+        let member = ArchiveFile::parse(bytes).and_then(|archive| archive.member(ArchiveOffset(offset)));
+        let (name, contents) =
+            member.and_then(|member| Ok((member.name(), member.data(bytes)?))).map_err(|cause| self.damaged(cause))?;
+        let path = format!("{}({})", self.file.path.display(), wes_core::text::brief(name));
+        let mut object = (self.read_object)(path.as_ref(), contents, &self.cpu)?;
+        object.annexes.push(Box::new(Member { archive: self.file.path.clone(), name: name.into() }));
+        Ok(object)
+    }
+}
+
+impl Library for Archive {
+    fn search(&self) -> Search {
+        Search::Repeated
+    }
+
+    fn member_count(&self) -> usize {
+        self.members.len()
+    }
+
+    fn defines(&self, member: usize, is_wanted: &dyn Fn(&[u8]) -> bool) -> bool {
+        self.members[member].1.clone().any(|name| is_wanted(&self.names[self.ends[name]..self.ends[name + 1]]))
+    }
+
+    fn initializes(&self, member: usize, is_common: &dyn Fn(&[u8]) -> bool) -> bool {
+        let has_contents = |object: Object| {
+            let is_data = |symbol: &&wes_core::Symbol| {
+                symbol.binding == Binding::Global
+                    && matches!(symbol.definition, Definition::Expr(_))
+                    && !wes_core::elf::is_function(symbol)
+            };
+            object.symbols.all.iter().filter(is_data).any(|symbol| is_common(object.names.bytes(symbol.name)))
+        };
+        self.defines(member, is_common) && self.read(member).is_ok_and(has_contents)
+    }
+
+    fn read(&self, member: usize) -> Fallible<Object, Place> {
+        self.read_at(self.members[member].0)
+    }
+}

@@ -1,0 +1,93 @@
+//! Objects for llvm-mos, read into the terms of ca65's: segments and address sizes.
+
+use std::path::Path;
+
+use wes_core::annex::Declared;
+use wes_core::{
+    Cpu, Fallible, Field, Object, Place, RangeRule, Relative, Role, SectionKind, SourceFile, Symbol, error, limits,
+};
+
+use super::{Dialect, read_object};
+use crate::ar::{self, Archive};
+use crate::elf::mos::{MACHINE, SEGMENTS, ZERO_PAGE_SECTION, ZERO_PAGE_SYMBOL, relocation::*};
+use crate::linker::Input;
+
+const ADDR24_SEGMENT: u32 = 9;
+const ADDR24_SEGMENT_LO: u32 = 10;
+const ADDR24_SEGMENT_HI: u32 = 11;
+
+struct Mos;
+
+impl Dialect for Mos {
+    const MACHINE: (u16, &'static str) = (MACHINE, "6502");
+
+    fn field(&self, relocation: u32, cpu: &Cpu) -> Result<(Field, RangeRule), String> {
+        let part = |from, bits| {
+            let mut field = cpu.data_field(bits);
+            field.slices[0].from = from;
+            (field, RangeRule::Truncate)
+        };
+        let branch = |bits: u32| {
+            let (field, relative) = (cpu.data_field(bits), Some(Relative { bias: bits as i16 / 8, align: 1 }));
+            Field { role: Role::Branch, max: !field.min, relative, ..field }
+        };
+        Ok(match relocation {
+            ADDR8 => (Field { role: Role::Address, ..cpu.data_field(8) }, RangeRule::Unsigned),
+            IMM8 => (cpu.data_field(8), RangeRule::AsField),
+            IMM16 => (cpu.data_field(16), RangeRule::AsField),
+            ADDR24 => (cpu.data_field(24), RangeRule::AsField),
+            FK_DATA_4 => (cpu.data_field(32), RangeRule::AsField),
+            FK_DATA_8 => (cpu.data_field(64), RangeRule::AsField),
+            // The bits above those of an address tell banks apart.
+            ADDR16 | ADDR24_SEGMENT => part(0, 16),
+            ADDR16_LO | ADDR24_SEGMENT_LO => part(0, 8),
+            ADDR16_HI | ADDR24_SEGMENT_HI => part(8, 8),
+            ADDR24_BANK => part(16, 8),
+            PCREL_8 => (branch(8), RangeRule::AsField),
+            PCREL_16 => (branch(16), RangeRule::Truncate),
+            _ => return Err("link it with llvm-mos's own linker".into()),
+        })
+    }
+
+    fn symbol(&self, symbol: &mut Symbol, other: u8, value: u32) -> u32 {
+        let address_bytes = u8::from(other & ZERO_PAGE_SYMBOL != 0);
+        symbol.attributes = Declared { address_bytes, is_label: symbol.section.is_some() }.attributes();
+        value
+    }
+}
+
+pub fn read(file: &SourceFile, cpu: &Cpu) -> Fallible<Input, Place> {
+    if file.text.starts_with(ar::MAGIC) {
+        return Ok(Input::Library(Box::new(Archive::new(file, cpu, object)?)));
+    }
+    Ok(Input::Object(Box::new(object(&file.path, &file.text, cpu)?)))
+}
+
+fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
+    let mut object = read_object(path, bytes, cpu, &Mos)?;
+    if object.sections.iter().map(|section| u64::from(section.size)).sum::<u64>() > limits::IMAGE_BYTES {
+        let limit = limits::IMAGE_BYTES >> 20;
+        return Err(error(
+            None,
+            format!("the sections of {} are larger than the limit of {limit} MiB", path.display()),
+        ));
+    }
+    for section in object.sections.iter_mut() {
+        let (name, header) = (object.names.bytes(section.header.name), &mut section.header);
+        let is_kin = |own: &str| name.strip_prefix(own.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
+        let segment = SEGMENTS.iter().find(|(_, own)| is_kin(own));
+        let is_zero_page = header.attributes & ZERO_PAGE_SECTION != 0 || is_kin(".zp");
+        header.name = segment.map_or(header.name, |(segment, _)| object.names.intern(segment.as_bytes()));
+        header.attributes = Declared { address_bytes: if is_zero_page { 1 } else { 2 }, is_label: false }.attributes();
+        match header.kind {
+            // The configuration says which segments have no contents.
+            SectionKind::Reserved => {
+                (header.kind, section.bytes) = (SectionKind::Contents, vec![0; section.size as usize]);
+                section.gaps.extend((section.size > 0).then_some(0..section.size));
+            }
+            SectionKind::Metadata => section.relocations.clear(),
+            _ => {}
+        }
+    }
+    Ok(object)
+}

@@ -1,0 +1,163 @@
+//! Wildcards for files and sections.
+
+use std::cmp::Ordering;
+
+use wes_core::Object;
+
+use crate::ar::Member;
+
+/// Matches as the shell does, but `*` takes `/` too.
+pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
+    // Only the last `*` is ever tried again, which bounds the work.
+    let (mut pattern, mut text, mut retry) = (pattern, text, None::<(&[u8], &[u8])>);
+    loop {
+        let rest = match (pattern, text.first()) {
+            ([b'*'], _) | ([], None) => return true,
+            ([b'*', rest @ ..], _) => {
+                (pattern, retry) = (rest, Some((rest, text)));
+                continue;
+            }
+            ([b'?', rest @ ..], Some(_)) => Some(rest),
+            ([b'[', set @ ..], Some(&byte)) => after_set(set, byte),
+            ([own, rest @ ..], Some(byte)) if own == byte => Some(rest),
+            _ => None,
+        };
+        (pattern, text) = match (rest, retry) {
+            (Some(rest), _) => (rest, &text[1..]),
+            (None, Some((rest, [_, later @ ..]))) => *retry.insert((rest, later)),
+            _ => return false,
+        };
+    }
+}
+
+/// The pattern after a set such as `a-z]`, if the set holds `byte`.
+fn after_set(set: &[u8], byte: u8) -> Option<&[u8]> {
+    let (is_negated, set) = if let [b'!' | b'^', rest @ ..] = set { (true, rest) } else { (false, set) };
+    let (mut members, rest) = set.split_at(set.iter().skip(1).position(|&byte| byte == b']')? + 1);
+    let mut is_member = false;
+    while let [low, b'-', high, more @ ..] | [low @ high, more @ ..] = members {
+        (is_member, members) = (is_member || (*low..=*high).contains(&byte), more);
+    }
+    (is_member != is_negated).then(|| &rest[1..])
+}
+
+/// The names by which a script knows an input file.
+pub struct FileNames {
+    /// Its path or its name in an archive. A source also goes by the name that its object would have.
+    own: Vec<Vec<u8>>,
+    archive: Option<Vec<u8>>,
+}
+
+impl FileNames {
+    pub fn of(object: &Object) -> Self {
+        let bytes = |path: &std::path::Path| path.to_string_lossy().replace('\\', "/").into_bytes();
+        match object.annex::<Member>() {
+            Some(member) => Self { own: vec![member.name.clone()], archive: Some(bytes(&member.archive)) },
+            None => Self { own: vec![bytes(&object.path), bytes(&object.path.with_extension("o"))], archive: None },
+        }
+    }
+
+    pub fn sort_key(&self) -> (&[u8], &[u8]) {
+        (self.archive.as_deref().unwrap_or(&self.own[0]), &self.own[0])
+    }
+}
+
+/// `file`, `archive:member`, `archive:` or `:file`.
+#[derive(Default)]
+pub struct FilePattern {
+    archive: Option<Vec<u8>>,
+    file: Vec<u8>,
+}
+
+impl FilePattern {
+    pub fn new(text: &[u8]) -> Self {
+        match text.iter().position(|&byte| byte == b':') {
+            Some(colon) => Self { archive: Some(text[..colon].into()), file: text[colon + 1..].into() },
+            None => Self { archive: None, file: text.into() },
+        }
+    }
+
+    /// The name of the one file that it means, if it has no wildcard.
+    pub fn plain_name(&self) -> Option<&[u8]> {
+        (self.archive.is_none() && !self.file.iter().any(|byte| b"*?[".contains(byte))).then_some(&self.file)
+    }
+
+    pub fn selects(&self, names: &FileNames) -> bool {
+        let is_own = || names.own.iter().any(|name| matches(&self.file, name));
+        match (&self.archive, &names.archive) {
+            (None, Some(archive)) => is_own() || *archive == self.file,
+            (None, None) => {
+                let is_in_folder = |name: &Vec<u8>| name.rsplit(|&byte| byte == b'/').next() == Some(&self.file);
+                is_own() || names.own.iter().any(is_in_folder)
+            }
+            (Some(pattern), Some(archive)) => matches(pattern, archive) && (self.file.is_empty() || is_own()),
+            (Some(pattern), None) => pattern.is_empty() && is_own(),
+        }
+    }
+
+    /// In `EXCLUDE_FILE`, a pattern without a colon means archives too.
+    pub fn excludes(&self, names: &FileNames) -> bool {
+        self.selects(names) || self.archive.is_none() && names.archive.iter().any(|name| matches(&self.file, name))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sort {
+    Name,
+    /// The largest first.
+    Alignment,
+    Priority,
+}
+
+/// A pattern for the names of sections.
+#[derive(Default)]
+pub struct Selector {
+    pub pattern: Vec<u8>,
+    pub excluded: Vec<FilePattern>,
+    /// The outermost first.
+    pub sorts: Vec<Sort>,
+}
+
+/// The number at the end of a name such as `.init_array.00101`. The older `.ctors` count down.
+fn priority(name: &[u8]) -> Option<i64> {
+    let number: u32 = str::from_utf8(name.rsplit(|&byte| byte == b'.').next()?).ok()?.parse().ok()?;
+    let counts_down = name.starts_with(b".ctors.") || name.starts_with(b".dtors.");
+    Some(if counts_down { 65535 - i64::from(number) } else { number.into() })
+}
+
+impl Sort {
+    /// Compares sections by their names and alignments.
+    pub fn compare(self, left: (&[u8], u32), right: (&[u8], u32)) -> Ordering {
+        let by_priority = |name| (priority(name).unwrap_or(i64::MAX), name);
+        match self {
+            Sort::Name => left.0.cmp(right.0),
+            Sort::Alignment => right.1.cmp(&left.1),
+            Sort::Priority => by_priority(left.0).cmp(&by_priority(right.0)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn wildcards() {
+        let cases = [
+            (".text*", ".text", true),
+            (".text.*", ".text", false),
+            ("*crtend?.o", "lib/crtendS.o", true),
+            ("*crtend?.o", "crtend.o", false),
+            ("*a*b", "aabab", true),
+            ("*a*b", "aaba", false),
+            ("[a-c_]x", "_x", true),
+            ("[!a-c]x", "bx", false),
+            ("[]]", "]", true),
+            ("[a", "a", false),
+            ("", "a", false),
+        ];
+        for (pattern, text, expected) in cases {
+            assert_eq!(matches(pattern.as_bytes(), text.as_bytes()), expected, "{pattern} on {text}");
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! What a script says, and the sections that it has been found to take.
+
+use std::path::PathBuf;
+
+use wes_core::{Name, NameMap, Names, Sources, Span};
+
+use super::expression::Expression;
+use super::pattern::{FilePattern, Selector};
+use crate::linker::SectionRef;
+
+/// One or more linker scripts. The default is no script at all: sections follow one another.
+#[derive(Default)]
+pub struct Script {
+    pub(super) sources: Sources,
+    pub(super) names: Names,
+    pub(super) statements: Vec<Statement>,
+    pub(super) regions: Vec<Region>,
+    /// With the aliases.
+    pub(super) region_names: NameMap<usize>,
+    pub(super) outputs: Vec<Output>,
+    /// The first of each name.
+    pub(super) output_names: NameMap<usize>,
+    pub(super) rules: Vec<InputRule>,
+    pub(super) assignments: Vec<Assignment>,
+    pub(super) entry: Option<(Name, Span)>,
+    pub(super) externs: Vec<Name>,
+    /// The files that `INPUT` and `GROUP` name.
+    pub(super) inputs: Vec<(String, Span)>,
+    pub(super) search_paths: Vec<PathBuf>,
+}
+
+/// The numbers are indices into the lists of [`Script`].
+pub enum Statement {
+    Assign(usize),
+    /// An assignment to `.`
+    Move(Expression),
+    Check(Expression),
+    Region(usize),
+    Output(usize),
+    Inputs(usize),
+    Datum(u8, Expression),
+    Fill(Filler),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Strength {
+    /// It replaces an object's definition.
+    Plain,
+    /// `PROVIDE`: only for a name that is used, and defined nowhere else.
+    Provided,
+    /// From the command line: likewise, but `DEFINED` counts as a use.
+    Given,
+}
+
+pub struct Assignment {
+    pub name: Name,
+    pub span: Span,
+    pub value: Expression,
+    pub strength: Strength,
+    pub is_hidden: bool,
+    /// It takes effect in this link.
+    pub is_active: bool,
+}
+
+/// What a section is like, as the attributes of a region test it: a set of these.
+pub mod traits {
+    pub const ALLOCATED: u8 = 1;
+    pub const CONTENTS: u8 = 2;
+    pub const READ_ONLY: u8 = 4;
+    pub const CODE: u8 = 8;
+    pub const DATA: u8 = 16;
+    pub const THREAD_LOCAL: u8 = 32;
+}
+
+pub struct Region {
+    pub name: Name,
+    pub span: Span,
+    pub origin: Expression,
+    pub length: Expression,
+    /// A section that names no region goes to the first that wants one of its [`traits`] and shuns none.
+    pub wants: u8,
+    pub shuns: u8,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum OutputKind {
+    #[default]
+    Normal,
+    NoLoad,
+    ReadOnly,
+    /// `COPY`, `INFO` or `DSECT`: it has addresses, but takes up no memory.
+    Unallocated,
+    Discard,
+}
+
+pub enum Filler {
+    Bytes(Vec<u8>),
+    /// Four bytes, the highest first.
+    Word(Expression),
+}
+
+#[derive(Default)]
+pub struct Output {
+    pub name: Name,
+    pub span: Span,
+    pub kind: OutputKind,
+    pub address: Option<Expression>,
+    pub load_address: Option<Expression>,
+    pub alignment: Option<Expression>,
+    pub subalignment: Option<Expression>,
+    pub aligns_with_input: bool,
+    pub region: Option<(Name, Span)>,
+    pub load_region: Option<(Name, Span)>,
+    pub filler: Option<Filler>,
+    pub body: Vec<Statement>,
+}
+
+/// An input section description, such as `KEEP(*(.vectors))`.
+#[derive(Default)]
+pub struct InputRule {
+    pub output: usize,
+    pub span: Span,
+    pub is_kept: bool,
+    pub files: FilePattern,
+    pub excluded: Vec<FilePattern>,
+    pub sorts_files: bool,
+    pub selectors: Vec<Selector>,
+    /// What it has taken, in the order of placement.
+    pub sections: Vec<SectionRef>,
+}
+
+impl Script {
+    pub(super) fn add_output(&mut self, output: Output) -> usize {
+        self.output_names.get_or_insert_with(output.name, || self.outputs.len());
+        self.outputs.push(output);
+        self.outputs.len() - 1
+    }
+
+    pub(super) fn add_assignment(
+        &mut self,
+        name: Name,
+        span: Span,
+        value: Expression,
+        strength: Strength,
+    ) -> Statement {
+        let is_active = strength == Strength::Plain;
+        self.assignments.push(Assignment { name, span, value, strength, is_hidden: false, is_active });
+        Statement::Assign(self.assignments.len() - 1)
+    }
+
+    pub(super) fn rules_of(&self, output: usize) -> impl Iterator<Item = usize> {
+        let rule = |statement: &Statement| if let Statement::Inputs(rule) = statement { Some(*rule) } else { None };
+        self.outputs[output].body.iter().filter_map(rule)
+    }
+
+    pub(super) fn sections_of(&self, output: usize) -> impl Iterator<Item = SectionRef> {
+        self.rules_of(output).flat_map(|rule| self.rules[rule].sections.iter().copied())
+    }
+
+    /// The outputs in the order of placement.
+    pub(super) fn order(&self) -> impl Iterator<Item = usize> {
+        let output = |statement: &Statement| if let Statement::Output(index) = statement { Some(*index) } else { None };
+        self.statements.iter().filter_map(output).filter(|&index| self.outputs[index].kind != OutputKind::Discard)
+    }
+
+    /// Every expression but those of the assignments to symbols.
+    pub(super) fn other_expressions(&self) -> impl Iterator<Item = &Expression> {
+        let statements = self.statements.iter().chain(self.outputs.iter().flat_map(|output| &output.body));
+        let of_statements = statements.filter_map(|statement| match statement {
+            Statement::Move(value) | Statement::Check(value) | Statement::Datum(_, value) => Some(value),
+            Statement::Fill(Filler::Word(value)) => Some(value),
+            _ => None,
+        });
+        let of_outputs = self.outputs.iter().flat_map(|output| {
+            let filler = if let Some(Filler::Word(value)) = &output.filler { Some(value) } else { None };
+            let own = [&output.address, &output.load_address, &output.alignment, &output.subalignment];
+            own.into_iter().flatten().chain(filler)
+        });
+        of_statements.chain(of_outputs).chain(self.regions.iter().flat_map(|region| [&region.origin, &region.length]))
+    }
+}

@@ -1,0 +1,66 @@
+//! What a placement may add to the objects that it has been given.
+
+use wes_core::elf::Facts;
+use wes_core::{Binding, ObjectSection, Origin, ScopeId, SectionHeader, SectionKind, Span, SymbolId};
+
+use super::{Definer, GlobalId, ObjectId, Program, SectionRef};
+
+impl Program {
+    pub fn section_mut(&mut self, at: SectionRef) -> &mut ObjectSection {
+        &mut self.objects[at.object].object.sections[at.section]
+    }
+
+    /// Adds an empty section that has no place yet.
+    pub fn add_section(&mut self, object: ObjectId, name: &[u8], kind: SectionKind, attributes: u32) -> SectionRef {
+        let linked = &mut self.objects[object];
+        let header = SectionHeader::new(linked.object.names.intern(name), kind, Origin::Floating, Span::NONE);
+        linked.addresses.push(None);
+        let section = linked.object.sections.push(ObjectSection::new(SectionHeader { attributes, ..header }));
+        SectionRef { object, section }
+    }
+
+    /// Adds a local symbol that has no definition yet.
+    pub fn add_symbol(&mut self, object: ObjectId, name: &[u8], span: Span) -> SymbolId {
+        let linked = &mut self.objects[object];
+        linked.globals.push(None);
+        linked.object.symbols.add_version(ScopeId::GLOBAL, linked.object.names.intern(name), span)
+    }
+
+    /// Makes a symbol the definition of a global, in place of any other.
+    pub fn redefine(&mut self, global: GlobalId, object: ObjectId, symbol: SymbolId) {
+        let (linked, known) = (&mut self.objects[object], &mut self.globals[global]);
+        (linked.globals[symbol], linked.object.symbols[symbol].binding) = (Some(global), Binding::Global);
+        (known.definer, known.is_weak, known.value) = (Definer::Object(object, symbol), false, None);
+    }
+
+    /// The symbol that one of an object's stands for. `None` if no object defines it.
+    pub fn definition(&self, object: ObjectId, symbol: SymbolId) -> Option<(ObjectId, SymbolId)> {
+        match self.objects[object].globals[symbol].map(|global| self.globals[global].definer) {
+            Some(Definer::Object(definer, symbol)) => Some((definer, symbol)),
+            Some(_) => None,
+            None => Some((object, symbol)),
+        }
+    }
+
+    /// Makes a section that is no part of the program stand for one that is, which may be another object's.
+    pub fn stand_in(&mut self, stand_in: SectionRef, real: SectionRef) {
+        let section = self.section_mut(stand_in);
+        (section.header.kind, section.bytes, section.relocations) = (SectionKind::Offsets, Vec::new(), Vec::new());
+        self.stand_ins.push((stand_in, real));
+    }
+
+    /// Gives each stand-in the addresses that its section has now.
+    pub fn settle_stand_ins(&mut self) {
+        for &(stand_in, real) in &self.stand_ins {
+            self.objects[stand_in.object].addresses[stand_in.section] = self.addresses(real);
+        }
+    }
+
+    pub fn elf_facts(&mut self, object: ObjectId) -> &mut Facts {
+        let annexes = &mut self.objects[object].object.annexes;
+        if !annexes.iter().any(|annex| annex.is::<Facts>()) {
+            annexes.push(Box::new(Facts::default()));
+        }
+        annexes.iter_mut().find_map(|annex| annex.downcast_mut()).expect("it has just been added")
+    }
+}
