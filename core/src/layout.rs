@@ -1,182 +1,23 @@
 //! The one layout engine.
 //!
 //! It sweeps the fragments in source order. During a sweep, labels behind have their new addresses and labels ahead
-//! their old ones. A [`SizePolicy`] gives the first guess for each choice, the view of labels ahead, the form to take
+//! their old ones. A [`SizePolicy`] gives the first guess for each choice, the form to take
 //! and when to stop, because each original assembler settles differently and only its own way gives its bytes.
 
 use std::ops::Range;
 
 use crate::assembler::View;
 use crate::emit::too_large;
-use crate::section::{Extent, FragmentKind, Padding, indices};
+use crate::policy::Position;
+use crate::section::{Extent, Fragment, FragmentKind, Padding, indices};
 use crate::text::count;
 use crate::{
-    Assembler, Base, Expr, Fallible, Fixup, Location, Origin, Role, SectionId, SectionKind, Span, Unknown, Value,
-    error, limits,
+    Assembler, Base, Choice, Expr, Fallible, Fixup, Location, Origin, Role, SectionId, SectionKind, SizePolicy, Span,
+    Unknown, Value, error, limits,
 };
 
 /// Real programs settle in far fewer sweeps than this, and so exactly as their policy says.
 const PATIENCE: u32 = 32;
-
-/// What a sweep takes for the address of a label further down its section.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ForwardLabels {
-    /// Its address after the previous sweep.
-    Previous,
-    /// That, moved by how far this sweep has moved the current address.
-    Drifted,
-}
-
-/// How one assembler picks among the forms of an instruction. Forms are numbered from the narrowest.
-pub trait SizePolicy {
-    /// The form that an instruction has when its line is read.
-    fn first_guess(&mut self, choice: &mut Choice) -> usize;
-
-    /// The form that an instruction takes in a sweep.
-    fn choose(&mut self, choice: &mut Choice) -> usize;
-
-    fn forward_labels(&self) -> ForwardLabels {
-        ForwardLabels::Previous
-    }
-
-    /// Whether to sweep again after sweep number `sweep`, counted from 1, moved something.
-    fn sweeps_again(&mut self, _sweep: u32) -> bool {
-        true
-    }
-}
-
-/// Starts every instruction at its narrowest form and widens only those that do not fit.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Shortest;
-
-impl SizePolicy for Shortest {
-    fn first_guess(&mut self, _: &mut Choice) -> usize {
-        0
-    }
-
-    fn choose(&mut self, choice: &mut Choice) -> usize {
-        choice.first_that_fits(choice.current)
-    }
-}
-
-/// An instruction with several forms, as a [`SizePolicy`] sees it.
-pub struct Choice<'a> {
-    asm: &'a mut Assembler,
-    forms: Range<u32>,
-    position: Position,
-    /// The form that it has now.
-    pub current: usize,
-    /// Counted from 1; 0 while the source is read.
-    pub sweep: u32,
-    /// Set this to keep the returned form in all later sweeps. A frozen first guess needs no fragment.
-    pub frozen: bool,
-}
-
-/// Where a sweep is.
-#[derive(Clone, Copy)]
-struct Position {
-    /// The start of the fragment.
-    location: Location,
-    address: Value,
-    /// How far this sweep has moved that address.
-    drift: i64,
-    forward_labels: ForwardLabels,
-}
-
-impl Choice<'_> {
-    /// The number of the widest form.
-    #[inline]
-    pub fn widest(&self) -> usize {
-        self.forms.len() - 1
-    }
-
-    #[inline]
-    pub fn assembler(&self) -> &Assembler {
-        self.asm
-    }
-
-    #[inline]
-    pub fn location(&self) -> Location {
-        self.position.location
-    }
-
-    #[inline]
-    pub fn address(&self) -> Value {
-        self.position.address
-    }
-
-    /// How far this sweep has moved the instruction.
-    #[inline]
-    pub fn drift(&self) -> i64 {
-        self.position.drift
-    }
-
-    #[inline]
-    pub fn fixups(&self, form: usize) -> &[Fixup] {
-        &self.asm.form_fixups[indices(&self.asm.forms[self.forms.start as usize + form].fixups)]
-    }
-
-    /// Whether a location is further down the same section.
-    #[inline]
-    pub fn is_ahead(&self, location: Location) -> bool {
-        self.position.is_ahead(location)
-    }
-
-    /// The alignment boundaries between the instruction and a location ahead.
-    pub fn boundaries_before(&self, location: Location) -> impl Iterator<Item = u32> + '_ {
-        let fragments = &self.asm.sections[location.section].fragments[..=location.fragment as usize];
-        fragments.iter().skip(self.position.location.fragment as usize + 1).filter_map(|fragment| {
-            match &fragment.kind {
-                FragmentKind::Padding(padding) => match padding.extent {
-                    Extent::Align { boundary, .. } => Some(boundary),
-                    _ => None,
-                },
-                _ => None,
-            }
-        })
-    }
-
-    /// The value of an expression in this sweep.
-    #[inline]
-    pub fn value(&mut self, expr: Expr) -> Result<Value, Unknown> {
-        self.asm.value_at(expr, self.position)
-    }
-
-    /// Whether a fixup of this instruction can reach `target`. What only the linker will know does not fit.
-    #[inline]
-    pub fn reaches(&self, fixup: &Fixup, target: Value) -> bool {
-        let field = &self.asm.fields[fixup.field];
-        let address = self.position.address.plus(self.asm.cpu.units(fixup.offset));
-        let base = if field.relative.is_some() { address.base } else { Base::Absolute };
-        let distance = field.distance(target.offset, address.offset);
-        target.base == base
-            && match field.codec {
-                None => field.check(distance, fixup.rule).is_ok(),
-                Some(_) => field.write(distance, fixup.rule, &mut [0; 16]).is_ok(),
-            }
-    }
-
-    #[inline]
-    pub fn fits(&mut self, form: usize) -> bool {
-        (0..self.fixups(form).len()).all(|index| {
-            let fixup = self.fixups(form)[index];
-            self.value(fixup.expr).is_ok_and(|target| self.reaches(&fixup, target))
-        })
-    }
-
-    /// The first form from `from` on that fits, or else the widest.
-    #[inline]
-    pub fn first_that_fits(&mut self, from: usize) -> usize {
-        (from..self.widest()).find(|&form| self.fits(form)).unwrap_or(self.widest())
-    }
-}
-
-impl Position {
-    #[inline]
-    fn is_ahead(&self, location: Location) -> bool {
-        location.section == self.location.section && location.fragment > self.location.fragment
-    }
-}
 
 impl Assembler {
     /// The form, and whether it is frozen.
@@ -184,7 +25,7 @@ impl Assembler {
     pub(crate) fn first_guess(&mut self, forms: Range<u32>) -> (u8, bool) {
         let location = self.here();
         let address = self.sections[location.section].address(location, &self.cpu);
-        let position = Position { location, address, drift: 0, forward_labels: ForwardLabels::Previous };
+        let position = Position { location, address, drift: 0, growth: 0 };
         let Some(mut policy) = self.policy.take() else { return (0, false) };
         let mut choice = Choice { asm: self, forms, position, current: 0, sweep: 0, frozen: false };
         let guess = (policy.first_guess(&mut choice) as u8, choice.frozen);
@@ -193,11 +34,10 @@ impl Assembler {
     }
 
     #[inline]
-    fn value_at(&mut self, expr: Expr, position: Position) -> Result<Value, Unknown> {
-        let drift = if position.forward_labels == ForwardLabels::Drifted { position.drift } else { 0 };
+    pub(crate) fn value_at(&mut self, expr: Expr, position: Position) -> Result<Value, Unknown> {
         let address = |location: Location| {
             let address = self.sections[location.section].address(location, &self.cpu);
-            if position.is_ahead(location) { address.plus(drift) } else { address }
+            if position.is_ahead(location) { address.plus(position.growth) } else { address }
         };
         self.estimator.evaluate(expr, &View { exprs: &self.exprs, symbols: &self.symbols, address })
     }
@@ -220,7 +60,12 @@ impl Assembler {
         let open: Vec<SectionId> = self.sections.ids().filter(is_open).collect();
         let work: u64 = open.iter().map(|&id| self.sections[id].fragments.len() as u64).sum();
         // Sweep 0 chooses nothing: it brings padding in line with the first guesses.
-        for sweep in 0.. {
+        let is_padded = |&id: &SectionId| {
+            let section = &self.sections[id];
+            let is_choice = |fragment: &Fragment| matches!(fragment.kind, FragmentKind::Choice { .. });
+            matches!(section.header.origin, Origin::After(_)) || !section.fragments[1..].iter().all(is_choice)
+        };
+        for sweep in u32::from(!open.iter().any(is_padded)).. {
             if sweep > 0 && sweep % PATIENCE == 0 {
                 for &id in &open {
                     self.grow_backward(id);
@@ -256,7 +101,7 @@ impl Assembler {
             let FragmentKind::Choice { forms, chosen, frozen: false } = fragment.kind.clone() else { continue };
             let location = Location { section: id, fragment: index as u32 - 1, offset: fragment.at };
             let (old_size, address) = (fragment.size, self.sections[id].address(location, &self.cpu));
-            let position = Position { location, address, drift: growth, forward_labels: ForwardLabels::Drifted };
+            let position = Position { location, address, drift: 0, growth };
             self.estimator.forget_if_cheap();
             let mut choice =
                 Choice { asm: self, forms: forms.clone(), position, current: chosen.into(), sweep: 0, frozen: false };
@@ -283,7 +128,6 @@ impl Assembler {
         let start = self.origin_address(id);
         let mut changed = (self.sections[id].start() != start).then(|| self.header(id).span);
         self.sections[id].fragments[0].end_address = start;
-        let forward_labels = policy.forward_labels();
         for index in self.sections[id].settled.max(1)..self.sections[id].fragments.len() {
             let section = &self.sections[id];
             let fragment = &section.fragments[index];
@@ -291,7 +135,7 @@ impl Assembler {
             let (offset, address) = (section.offset(location), section.address(location, &self.cpu));
             let drift =
                 address.offset.wrapping_sub(fragment.end_address.offset).wrapping_add(self.cpu.units(fragment.size));
-            let position = Position { location, address, drift, forward_labels };
+            let position = Position { location, address, drift, growth: 0 };
             let (old_size, old_end) = (fragment.size, fragment.end_address);
 
             let size = self.size_in_sweep(position, sweep, policy).unwrap_or(old_size);

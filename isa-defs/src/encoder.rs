@@ -154,89 +154,114 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
     /// The second half: emits the narrowest form that certainly fits, or else leaves those that may fit to layout.
     #[inline(always)]
     pub fn emit(&mut self, asm: &mut Assembler) -> Fallible {
-        let (plan, operands) = (&self.plans.all[self.reading.plan], &self.reading.operands[..]);
+        let (Reading { operands, registers, plan }, fixups) = (&self.reading, &mut self.fixups);
+        let plan = &self.plans.all[*plan];
         let mut set = Candidates::MAX >> (64 - plan.candidates.len());
-        for (index, operand) in operands.iter().enumerate() {
-            if operand.width != Width::ByValue {
-                set = self.narrow_by_width(&plan.candidates, set, index)?;
-            }
+        if operands.iter().any(|operand| operand.width != Width::ByValue) {
+            set = narrow_by_widths(&plan.candidates, set, operands)?;
         }
         let mut has_offered = false;
-        'forms: while set != 0 {
+        loop {
             let index = set.trailing_zeros() as usize;
             set &= set - 1;
+            let candidate = &plan.candidates[index];
+            let fixed = candidate.bits | if plan.has_registers { registers[index] } else { 0 };
             // If nothing fits, the widest form gives the most useful error.
-            let (candidate, is_forced) = (&plan.candidates[index], set == 0 && !has_offered);
-            let mut bits = candidate.bits | if plan.has_registers { self.reading.registers[index] } else { 0 };
-            let mut is_certain = true;
-            self.fixups.clear();
-            for value in &candidate.values {
-                let (Operand { expr, span, rule, .. }, field) = (&operands[usize::from(value.operand)], &value.field);
-                let known = expr.as_number().or_else(|| if is_forced { None } else { asm.number(*expr) });
-                match known.filter(|_| field.relative.is_none()).map(|number| field.check(number, *rule)) {
-                    Some(Ok(())) if expr.as_number().is_some() => {
-                        bits |= field.spread(expr.addend);
-                        continue;
-                    }
-                    Some(Err(_)) if !is_forced => continue 'forms,
-                    fits => is_certain &= fits.is_some(),
+            let encoded = match set == 0 && !has_offered {
+                true => encode(candidate, operands, fixups, None),
+                false => encode(candidate, operands, fixups, Some(asm)),
+            };
+            if let Some((bits, is_certain)) = encoded {
+                if is_certain && !has_offered {
+                    asm.emit_packed(fixed | bits, candidate.size, fixups, candidate.cycles);
+                    return Ok(());
                 }
-                self.fixups.push(Fixup {
-                    expr: *expr,
-                    span: *span,
-                    offset: value.offset.into(),
-                    field: value.id,
-                    rule: *rule,
-                });
+                offer(asm, fixed | bits, candidate, fixups);
+                (has_offered, set) = (true, if is_certain { 0 } else { set });
             }
-            if is_forced || is_certain && !has_offered {
-                asm.emit_packed(bits, candidate.size, &self.fixups, candidate.cycles);
+            if set == 0 {
+                asm.emit_choice();
                 return Ok(());
             }
-            let bytes = &bits.to_le_bytes()[..candidate.size.into()];
-            asm.offer_form(Form { bytes, fixups: &self.fixups, cycles: candidate.cycles });
-            has_offered = true;
-            if is_certain {
-                break;
-            }
         }
-        asm.emit_choice();
-        Ok(())
     }
+}
 
-    #[inline]
-    fn narrow_by_width(&self, candidates: &[Candidate], set: Candidates, operand: usize) -> Fallible<Candidates> {
-        let Operand { width, span, .. } = self.reading.operands[operand];
-        let (Width::Forced(wanted) | Width::Needs(wanted) | Width::Prefers(wanted)) = width else { return Ok(set) };
-        // The narrowest width that is enough and the widest of all, each with the forms that have it.
-        let (mut enough, mut widest) = ((u8::MAX, 0), (0, 0));
-        for index in members(set) {
-            let field = candidates[index].field_of(operand);
-            if field.relative.is_some() {
-                return Ok(set);
-            }
-            let joined =
-                |(bits, forms): (u8, Candidates)| (field.bits, 1 << index | if bits == field.bits { forms } else { 0 });
-            if (wanted..=enough.0).contains(&field.bits) {
-                enough = joined(enough);
-            }
-            if field.bits >= widest.0 {
-                widest = joined(widest);
+/// The bits of a form's known values, and whether it certainly fits; `None` if it certainly does not. The other values
+/// become `fixups`. With no assembler to ask, the form is taken whatever they are.
+#[inline(always)]
+fn encode(
+    candidate: &Candidate,
+    operands: &[Operand],
+    fixups: &mut Vec<Fixup>,
+    mut asm: Option<&mut Assembler>,
+) -> Option<(u128, bool)> {
+    let (mut bits, mut is_certain) = (0, true);
+    fixups.clear();
+    for value in &candidate.values {
+        let (Operand { expr, span, rule, .. }, field) = (&operands[usize::from(value.operand)], &value.field);
+        let fits = |number| field.check(number, *rule).is_ok();
+        if field.relative.is_none() && expr.as_number().is_some_and(fits) {
+            bits |= field.spread(expr.addend);
+            continue;
+        }
+        if let Some(asm) = &mut asm {
+            match field.relative.map_or_else(|| asm.number(*expr), |_| None) {
+                Some(number) if !fits(number) => return None,
+                known => is_certain &= known.is_some(),
             }
         }
-        match (width, enough) {
-            (Width::Forced(_), (bits, _)) if bits != wanted => {
-                Err(error(span, format!("this instruction has no form with an operand of {wanted} bits in this mode"))
-                    .help("leave out the size prefix"))
-            }
-            (Width::Prefers(_), (_, 0)) => Ok(widest.1),
-            (_, (_, 0)) => Err(error(
-                span,
-                format!("this operand is {wanted} bits wide; the instruction takes {}", widest.0),
-            )
-            .help("take a part of it, as `<` takes the low byte, or declare the symbol with a smaller address size")),
-            (_, (_, forms)) => Ok(forms),
+        fixups.push(Fixup { expr: *expr, span: *span, offset: value.offset.into(), field: value.id, rule: *rule });
+    }
+    Some((bits, is_certain))
+}
+
+#[inline(never)]
+fn offer(asm: &mut Assembler, bits: u128, candidate: &Candidate, fixups: &[Fixup]) {
+    asm.offer_form(Form { bytes: &bits.to_le_bytes()[..candidate.size.into()], fixups, cycles: candidate.cycles });
+}
+
+#[inline(never)]
+fn narrow_by_widths(candidates: &[Candidate], set: Candidates, operands: &[Operand]) -> Fallible<Candidates> {
+    operands.iter().enumerate().try_fold(set, |set, (index, operand)| narrow_by_width(candidates, set, index, operand))
+}
+
+#[inline]
+fn narrow_by_width(
+    candidates: &[Candidate],
+    set: Candidates,
+    operand: usize,
+    &Operand { width, span, .. }: &Operand,
+) -> Fallible<Candidates> {
+    let (Width::Forced(wanted) | Width::Needs(wanted) | Width::Prefers(wanted)) = width else { return Ok(set) };
+    // The narrowest width that is enough and the widest of all, each with the forms that have it.
+    let (mut enough, mut widest) = ((u8::MAX, 0), (0, 0));
+    for index in members(set) {
+        let field = candidates[index].field_of(operand);
+        if field.relative.is_some() {
+            return Ok(set);
         }
+        let joined =
+            |(bits, forms): (u8, Candidates)| (field.bits, 1 << index | if bits == field.bits { forms } else { 0 });
+        if (wanted..=enough.0).contains(&field.bits) {
+            enough = joined(enough);
+        }
+        if field.bits >= widest.0 {
+            widest = joined(widest);
+        }
+    }
+    match (width, enough) {
+        (Width::Forced(_), (bits, _)) if bits != wanted => {
+            Err(error(span, format!("this instruction has no form with an operand of {wanted} bits in this mode"))
+                .help("leave out the size prefix"))
+        }
+        (Width::Prefers(_), (_, 0)) => Ok(widest.1),
+        (_, (_, 0)) => {
+            Err(error(span, format!("this operand is {wanted} bits wide; the instruction takes {}", widest.0)).help(
+                "take a part of it, as `<` takes the low byte, or declare the symbol with a smaller address size",
+            ))
+        }
+        (_, (_, forms)) => Ok(forms),
     }
 }
 

@@ -127,10 +127,14 @@ impl Plans {
     /// Where the plan for a statement is.
     #[inline(always)]
     pub fn find(&mut self, statement: Statement, asm: &mut Assembler) -> usize {
-        let Some(outline) = self.outline(statement, &asm.names) else { return self.make(&{ statement }, None, asm) };
+        let Statement { table, mnemonic, flags, tokens, notation } = statement;
+        // Put together again only when it is needed, the statement is never stored.
+        let make =
+            |plans: &mut Self, key, asm| plans.make(&Statement { table, mnemonic, flags, tokens, notation }, key, asm);
+        let Some(outline) = self.outline(statement, &asm.names) else { return make(self, None, asm) };
         let key = (outline, u64::from(statement.flags) << 32 | u64::from(statement.mnemonic));
         let known = self.known.find(mix(key.0, key.1), |index| (self.all[index].key == key).then_some(index));
-        known.unwrap_or_else(|| self.make(&{ statement }, Some(key), asm))
+        known.unwrap_or_else(|| make(self, Some(key), asm))
     }
 
     /// One byte for each token, unless they are too many or too unusual.

@@ -20,7 +20,7 @@ pub struct Window(u8x16);
 impl Window {
     #[inline(always)]
     pub fn at(text: &[u8], start: usize) -> Self {
-        match text.get(start..start + 16).and_then(<[u8]>::first_chunk) {
+        match text.get(start..).and_then(<[u8]>::first_chunk) {
             Some(bytes) => Self(u8x16::from_array(*bytes)),
             None => Self::at_end(text, start),
         }
@@ -59,7 +59,8 @@ impl Window {
 /// Where the first line feed from `start` on is, or else the text's end.
 #[inline(always)]
 pub fn line_end(text: &[u8], start: usize) -> usize {
-    match Window::at(text, start).find(b'\n') | Window::at(text, start + 16).find(b'\n') << 16 {
+    let feeds = |both: &[u8; 32]| Window::at(both, 0).find(b'\n') | Window::at(both, 16).find(b'\n') << 16;
+    match text[start..].first_chunk().map_or(0, feeds) {
         0 => memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length),
         feeds => start + feeds.trailing_zeros() as usize,
     }
