@@ -13,6 +13,11 @@ Examples:
   wes -a sap1 -f binary_text count.asm          bits to set on the DIP switches
   wes -x vasm --base 0x8000 --size 32K rom.s -o rom.bin
                                                 an image for an AT28C256
+  wes -C nes.cfg main.s sound.s -x ca65 -o game.nes
+                                                ca65 sources, placed by an ld65 configuration
+  wes -a pdp11 hello.s                          commands for simh
+  wes -a thumb2 --mcpu cortex-m33 -T board.ld -f elf start.s main.o libc.a
+                                                firmware, with no binutils
   wes -f hexdump < program.asm                  look at the bytes
 
 Exit status: 0 on success, 1 for an error in the input, 2 for a wrong command line.";

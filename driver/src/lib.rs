@@ -9,7 +9,9 @@
 //! # Ok::<(), wes::Failure>(())
 //! ```
 //!
-//! [`build`] does all that the `wes` command does, with any source of [`Files`]. Neither prints or writes anything.
+//! [`build`] does all that the `wes` command does, with any source of [`Files`]. [`assemble_at`] serves code
+//! generators, [`disassemble`] goes the other way, and [`editor`] answers a language server. None of them prints or
+//! writes anything.
 
 mod disasm;
 pub mod editor;

@@ -53,18 +53,19 @@ pub fn check_options(family: &dyn Family, options: &Options, units: usize) -> Fa
         return Err(error(None, "with -c, a listing, a symbol file or a make rule is of one source")
             .help("run wes once for each"));
     }
-    let is_mos = || family.cpus().iter().any(|cpu| cpu.name == "6502");
-    if (options.cc65.config.is_some() || options.cc65.debug_file.is_some()) && (options.objects_only || !is_mos()) {
+    let is_for = |name: &str| family.cpus().iter().any(|cpu| cpu.name == name);
+    if (options.cc65.config.is_some() || options.cc65.debug_file.is_some()) && (options.objects_only || !is_for("6502"))
+    {
         return Err(error(None, "-C and --dbgfile are for linking a program for the 6502 family")
             .help("check -a, and leave out -c"));
     }
-    if options.v7 != crate::V7::default() && !family.syntaxes(family.cpus()[0].name).contains(&"v7") {
+    if options.v7 != crate::V7::default() && !is_for("pdp11") {
         return Err(error(None, "--sys, -u, --strictv7, --magic and --strip are for the PDP-11").help("add `-a pdp11`"));
     }
-    if options.arm.chooses_core() && family.cpus().iter().all(|cpu| cpu.name != "thumb2") {
+    if options.arm.chooses_core() && !is_for("thumb2") {
         return Err(error(None, "--mcpu, --march, --mfpu and --mimplicit-it are for Thumb-2").help("add `-a thumb2`"));
     }
-    if options.ld != crate::Ld::default() && (options.objects_only || family.cpus()[0].name != "thumb2") {
+    if options.ld != crate::Ld::default() && (options.objects_only || !is_for("thumb2")) {
         return Err(error(None, "-T, --gc-sections and the other options of GNU ld are for linking a Thumb-2 program")
             .help("add `-a thumb2`, and leave out -c"));
     }
