@@ -49,6 +49,8 @@ pub struct Statement<'a> {
     pub is_split: bool,
     /// The section that starts here must be naked.
     pub is_naked: bool,
+    /// This switch must not be an end of a width block.
+    pub is_unpaired: bool,
 }
 
 pub struct Label {
@@ -147,6 +149,7 @@ impl<'a> Module<'a> {
                 target,
                 is_split: false,
                 is_naked: false,
+                is_unpaired: false,
             });
         }
         module

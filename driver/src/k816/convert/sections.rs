@@ -176,6 +176,7 @@ impl Module<'_> {
             let (mnemonic, width) = (self.mnemonic(index), self.statements[index].spellings[0].width());
             let is_straight = self.labels_of(index).is_empty() && self.statements[index].target.is_none();
             match (open.filter(|_| is_straight), width) {
+                _ if self.statements[index].is_unpaired => open = None,
                 (Some((start, first)), Some(second)) if first != second && first[..2] == second[..2] => {
                     ends.extend([(start, format!("{first} {{")), (index, "}".into())]);
                     open = None;
@@ -199,7 +200,8 @@ impl Module<'_> {
         for section in sections.iter().filter(|section| !self.mnemonic(section.start).is_empty()) {
             let mut taken = HashMap::new();
             for &label in section.clone().flat_map(|index| self.labels_of(index)) {
-                if self.labels[label].is_minor && uses[label].iter().all(|user| section.contains(user)) {
+                let is_inner = !self.labels[label].is_entry && !self.labels_of(section.start).contains(&label);
+                if (is_inner || self.labels[label].is_minor) && uses[label].iter().all(|user| section.contains(user)) {
                     let (own, count) = (
                         &self.labels[label].local,
                         taken.entry(&self.labels[label].local).and_modify(|count| *count += 1).or_insert(1),
@@ -275,11 +277,17 @@ impl Module<'_> {
 
     /// Returns whether anything could be changed. Each change is for good, so repairs come to an end.
     pub fn repair(&mut self, draft: &Draft, assembled: &Assembled, path: &Path) -> bool {
-        let (mut has_changed, mut split) = (false, HashSet::new());
+        let (mut has_changed, mut split, mut unpaired) = (false, HashSet::new(), HashSet::new());
         for (index, is_header, code) in self.faults(draft, assembled, path) {
             let section = draft.sections[draft.sections.partition_point(|section| section.end <= index)].clone();
+            let is_switch = !is_header && self.statements[index].spellings[0].width().is_some();
             let is_about_widths = is_header || [WIDTH, "K816-E0171", "K816-E0163"].contains(&code);
-            if code == "K816-E0120" {
+            if is_switch && unpaired.contains(&section.start) {
+                // What a block failed to switch back may be all that is wrong with the switches after it.
+            } else if is_switch && self.width_blocks(&section).iter().any(|(end, _)| *end == index) {
+                (self.statements[index].is_unpaired, has_changed) = (true, true);
+                unpaired.insert(section.start);
+            } else if code == "K816-E0120" {
                 has_changed |= !std::mem::replace(&mut self.statements[section.start].is_naked, true);
             } else if !is_about_widths && self.statements[index].spellings.len() > 1 {
                 self.statements[index].spellings.remove(0);
