@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use wes::{Built, Disk, Failure, Files, Options, SourceFile};
+use wes::{Built, Disk, Failure, Files, Level, Options, SourceFile};
 
 use crate::console::Console;
 use crate::memory::{self, MappedDisk};
@@ -41,6 +41,15 @@ pub fn read_input(path: &Path) -> Result<SourceFile, Failure> {
 impl Job {
     pub fn run(mut self, console: &Console) -> Result<(), Failure> {
         let built = self.build()?;
+        self.write(built, console)
+    }
+
+    /// As ca65 and GNU as do, with what the source prints on standard output.
+    pub fn run_as_assembler(mut self, console: &Console, hides_warnings: bool) -> Result<(), Failure> {
+        let mut built = self.build()?;
+        let printed = built.reports.extract_if(.., |report| report.level == Level::Note);
+        output::print(printed.map(|report| report.message + "\n").collect::<String>().as_bytes())?;
+        built.reports.retain(|_| !hides_warnings);
         self.write(built, console)
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use wes::ca65::{PROCESSORS, Processor};
-use wes::{Failure, Level, Options};
+use wes::{Failure, Options};
 
 use super::Tool;
 use super::flags::{Argument, Flags};
@@ -118,16 +118,7 @@ fn run(mut flags: Flags, console: &Console) -> Result<(), Failure> {
     job.options.arch.get_or_insert_with(|| processor.arch());
     apply_environment(&mut job);
 
-    let mut built = job.build()?;
-    // What `.out` prints goes to standard output.
-    let printed: String = built
-        .reports
-        .extract_if(.., |report| report.level == Level::Note)
-        .map(|report| report.message + "\n")
-        .collect();
-    output::print(printed.as_bytes())?;
-    built.reports.retain(|_| !hides_warnings);
-    job.write(built, console)
+    job.run_as_assembler(console, hides_warnings)
 }
 
 fn apply(flag: &str, value: OsString, job: &mut Job) -> Result<(), Failure> {

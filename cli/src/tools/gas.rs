@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use wes::{Failure, Level, Options};
+use wes::{Failure, Options};
 
 use super::Tool;
 use super::ca65::radix_of;
@@ -80,17 +80,7 @@ fn run(mut flags: Flags, console: &Console) -> Result<(), Failure> {
         }
     }
     options.output.get_or_insert_with(|| "a.out".into());
-    let mut job = Job { inputs, options };
-    let mut built = job.build()?;
-    // What `.print` says goes to standard output.
-    let printed: String = built
-        .reports
-        .extract_if(.., |report| report.level == Level::Note)
-        .map(|report| report.message + "\n")
-        .collect();
-    output::print(printed.as_bytes())?;
-    built.reports.retain(|_| !hides_warnings);
-    job.write(built, console)
+    Job { inputs, options }.run_as_assembler(console, hides_warnings)
 }
 
 /// Returns false if there is no such flag.
