@@ -58,7 +58,7 @@ impl Bus for Board {
                 self.display.push((value & 0x20 != 0, self.via[0]));
                 self.busy_reads = 3;
             }
-            0x6000..0x6010 => {}
+            0x6001..0x6010 => {}
             _ => return self.ram[usize::from(address)] = value,
         }
         self.via[usize::from(address & 15)] = value;

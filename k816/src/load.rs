@@ -1,9 +1,9 @@
 //! Reading and parsing a file and all that it may import.
 
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use wes_core::{Fallible, Files, IdVec, Name, Names, SourceFile, Sources, error};
+use wes_core::{Fallible, Files, IdVec, Name, Names, SourceFile, Sources, error, normalize};
 
 use crate::limits;
 use crate::syntax::dialect::Dialect;
@@ -29,29 +29,17 @@ pub struct Loaded {
     pub zero_page: Name,
 }
 
-/// The file that a string names, which is relative to the file that it is in.
+/// The file that a string names, which is relative to the file that it is in. With one spelling for each
+/// file, a cycle of imports is seen to be one.
 pub fn beside(path: &Path, string: Node) -> PathBuf {
-    tidy(&path.with_file_name(literal::path(string)))
-}
-
-/// Without `.`, and without the `..` that a folder comes before, so that a cycle of imports is seen to be one.
-fn tidy(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
-            _ => plain.push(part),
-        }
-    }
-    plain
+    normalize(&path.with_file_name(literal::path(string)))
 }
 
 impl Loaded {
     pub fn read(source: &SourceFile, files: &dyn Files, sources: &mut Sources) -> Fallible<Loaded> {
         let mut loaded = Loaded::default();
         (loaded.code, loaded.zero_page) = (loaded.names.intern(b"CODE"), loaded.names.intern(b"ZEROPAGE"));
-        let mut by_path = HashMap::from([(tidy(&source.path), loaded.add(source, sources)?)]);
+        let mut by_path = HashMap::from([(normalize(&source.path), loaded.add(source, sources)?)]);
         let mut next = 0;
         while let Some(file) = loaded.files.get(next) {
             let imports = file.tree.root().all(Rule::import).filter(|import| import.first().is(Rule::string));
