@@ -199,6 +199,10 @@ fn deep_descriptions_and_configurations() {
             "cpu.toml",
             format!("{heading}pseudo = [{{ syntax = \"p\", expands = [\"ldi {{{}1}}\"] }}]", "-".repeat(100_000)),
         ),
+        ("-a thumb2 -T", "map.ld", format!("a = {deep};")),
+        ("-a thumb2 -T", "map.ld", format!("a = {}1;", "1 ? 1 : ".repeat(100_000))),
+        ("-a thumb2 -T", "map.ld", format!("SECTIONS {{ .a : {{ *({}) }} }}", nested(["SORT(", ")"], 100_000, ".a"))),
+        ("-a thumb2 -T", "map.ld", "INCLUDE map.ld\n".repeat(100)),
         ("-C", "map.cfg", format!("MEMORY {{ M: start = {deep}, size = 1; }}")),
         ("-C", "map.cfg", "MEMORY { M: start = 0, size = $7fffffff, fill = yes; } SEGMENTS { CODE: load = M; }".into()),
     ];
@@ -224,7 +228,11 @@ fn text_that_is_not_what_it_seems() {
             assert!(said.contains(cause), "{}: {said}", words.args);
         }
     }
-    let files = [("-a", "cpu.toml", "schema = 1\nname = \"x\"\n"), ("-C", "map.cfg", "MEMORY { M: file = \"x\"; }")];
+    let files = [
+        ("-a", "cpu.toml", "schema = 1\nname = \"x\"\n"),
+        ("-C", "map.cfg", "MEMORY { M: file = \"x\"; }"),
+        ("-a thumb2 -T", "map.ld", "ASSERT(1, \"x\")"),
+    ];
     for (option, name, text) in files {
         let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let pasted = [

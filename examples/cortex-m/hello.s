@@ -2,6 +2,7 @@
 @ Prints through semihosting, from a function that runs in RAM. The linker adds the veneer that reaches it.
 
     .syntax unified
+    .arch armv6-m
     .thumb
 
     .equ SYS_WRITE0, 4

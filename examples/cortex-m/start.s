@@ -2,6 +2,7 @@
 @ Start-up code for any Cortex-M. It prepares memory, calls `main`, and hands its result to the debugger.
 
     .syntax unified
+    .arch armv6-m                   @ what every core has
     .thumb
 
     .equ CPACR, 0xe000ed88          @ grants access to the floating-point unit

@@ -42,6 +42,7 @@ pub static TARGETS: &[Target] = &[
     Target { name: "k816", run: k816, seeds: || sources(&["k816", ".k65", ".kk"]) },
     Target { name: "description", run: description, seeds: || companions("toml") },
     Target { name: "ld65-config", run: configuration, seeds: || companions("cfg") },
+    Target { name: "linker-script", run: script, seeds: || companions("ld") },
     Target {
         name: "ca65-object",
         run: |input| object(input, "ca65", "65816", ".import main\n.word main"),
@@ -150,6 +151,16 @@ fn configuration(input: &[u8]) {
     let programs: [&[u8]; 2] =
         [b"main: jmp main", b".constructor main\nmain: .byte <.bank(main)\n.data\n.word 1\n.bss\n.res 2"];
     build(&[file("main.s", pick(input, 1, &programs))], &options, &files);
+}
+
+fn script(input: &[u8]) {
+    let (mut options, mut files) = (options("gas", "thumb2"), MemoryFiles::default());
+    files.insert("map.ld", input);
+    (options.ld.scripts, options.ld.gc_sections) = (vec!["map.ld".into()], input.len() % 2 == 1);
+    (options.format, options.views) = (Some(pick(input, 2, &["elf", "ihex", "uf2"]).into()), every_view());
+    let program = b".global reset\n.thumb_func\nreset: .fnstart\nbl far\n.fnend\n.comm shared, 4\n.bss\n.space 2\n\
+                    .section .vectors, \"a\"\n.word 0, reset\n.data\n.thumb_func\nfar: bx lr";
+    build(&[file("main.s", program)], &options, &files);
 }
 
 fn objects(words: &[&str], syntax: &str, arch: &str, archive: fn(&[u8]) -> Vec<u8>) -> Seeds {

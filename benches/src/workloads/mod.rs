@@ -3,6 +3,7 @@
 pub mod ca65;
 pub mod described;
 pub mod features;
+pub mod firmware;
 pub mod growth;
 pub mod k816;
 pub mod pdp11;
@@ -19,6 +20,7 @@ pub fn all() -> Vec<Workload> {
     all.extend(described::workloads());
     all.extend(pdp11::workloads());
     all.extend(thumb2::workloads());
+    all.extend(firmware::workloads());
     all.extend(features::workloads());
     all.extend(growth::workloads());
     all

@@ -73,8 +73,10 @@ impl Checker<'_> {
                     error(output.span, format!("`{}` is not allocated, so the image leaves it out", self.name(index)));
                 found.push(lost.help("add `, \"a\"` after the name in its `.section`").warning());
             } else if placed.is_loaded() && placed.load != placed.run && orphans.contains(&index) {
-                let message =
-                    format!("the script does not mention `{}`, so nothing copies it to RAM", self.name(index));
+                let message = format!(
+                    "the script does not mention `{}`, so the start-up code may not copy it to RAM",
+                    self.name(index)
+                );
                 found.push(
                     error(None, message).help("add it to the output section that the start-up code copies").warning(),
                 );

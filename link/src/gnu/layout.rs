@@ -221,7 +221,10 @@ impl Pass<'_> {
                 }
             }
             Statement::Datum(size, expression) => {
+                // Here `.` is an address, and no offset into the section.
+                let output = self.output.take();
                 let value = self.value(expression).map_or(0, |value| self.address(value));
+                self.output = output;
                 let bytes = value.to_le_bytes()[..usize::from(*size)].into();
                 self.advance(self.dot + i64::from(*size), bytes, expression.span);
             }
@@ -300,8 +303,9 @@ impl Pass<'_> {
         }
         if !placed.is_present && !has_symbol || is_metadata && address.is_none() && output.region.is_none() {
             self.dot = outside;
-        } else if traits & ALLOCATED != 0 {
-            self.dot = if placed.is_in_memory() { self.dot } else { run };
+        } else if traits & (ALLOCATED | DATA | CODE) != 0 {
+            // A `COPY` of contents that were allocated still moves its region on.
+            self.dot = if placed.is_in_memory() || traits & ALLOCATED == 0 { self.dot } else { run };
             self.cursors[cursor].0 = self.dot;
             if let Some(other) = load_region.filter(|&other| Some(other) != region)
                 && (placed.is_loaded() || output.aligns_with_input)

@@ -147,6 +147,7 @@ impl<'a> Gnu<'a> {
         let script = &self.script;
         names.extend(script.externs.iter().filter_map(|&name| program.find_global(script.names.bytes(name))));
         names.extend(self.entry(program));
+        names.extend([b"_init", b"_fini"].into_iter().filter_map(|name| program.find_global(name)));
         let kept = script.rules.iter().filter(|rule| rule.is_kept).flat_map(|rule| &rule.sections);
         let vital = candidates.iter().filter(|&&at| self.target.is_vital(program, at));
         // With nothing else to go by, execution starts at the start.

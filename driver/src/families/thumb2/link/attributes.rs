@@ -104,6 +104,13 @@ impl Needs {
     }
 
     pub fn check(&self, program: &mut Program) {
+        let small = self.0.iter().find(|(_, tags)| tags.is_core_named && !self.is_mainline());
+        let free = self.0.iter().find(|(_, tags)| !tags.is_core_named && MAINLINE.contains(&tags.architecture));
+        if let Some(((small, _), (free, _))) = small.zip(free) {
+            let [small, free] = [small, free].map(|at| program.objects[at.object].object.path.display());
+            let message = format!("{free} names no core, and has instructions that the core of {small} may lack");
+            program.diagnostics.push(error(None, message).help("name the core with --mcpu").warning());
+        }
         let hard = self.0.iter().filter(|(_, tags)| tags.arguments == 1).min_by_key(|(_, tags)| tags.number_model == 0);
         let soft = self.0.iter().find(|(_, tags)| tags.arguments == 0 && tags.number_model != 0);
         if let Some(((hard, tags), (soft, _))) = hard.zip(soft) {

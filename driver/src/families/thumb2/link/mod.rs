@@ -61,7 +61,9 @@ pub const FORMATS: &[ProgramFormat] = &[
 ];
 
 fn write_uf2(program: &mut Program, options: &Options) -> Fallible<Vec<u8>, Place> {
-    let family = options.ld.uf2_family.or_else(|| Needs::of(program).pico()).ok_or_else(|| {
+    // Sources may name a smaller core than the one that they are to run on.
+    let chosen = options.arm.cpu.as_ref().filter(|core| core.starts_with("cortex-m33")).map(|_| uf2::RP2350);
+    let family = options.ld.uf2_family.or(chosen).or_else(|| Needs::of(program).pico()).ok_or_else(|| {
         error(None, "a uf2 file names its chip, and the core does not tell which this is")
             .help("give --uf2-family, or `--mcpu cortex-m0plus` for the RP2040 or `--mcpu cortex-m33` for the RP2350")
     })?;
