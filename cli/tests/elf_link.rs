@@ -134,6 +134,15 @@ fn an_executable_needs_no_script() {
 }
 
 #[test]
+fn without_a_script_the_symbols_of_newlib_are_provided() {
+    let scratch = Scratch::new();
+    let source = ".word __init_array_start, __init_array_end, __bss_start__, end\n.bss\n.space 4
+        .section .init_array\n.word 3\n.section .init_array.200\n.word 2\n.section .init_array.30\n.word 1";
+    scratch.write("a.s", source);
+    assert_eq!(words(&scratch.run("wes -a thumb2 a.s")), [16, 28, 28, 32, 1, 2, 3]);
+}
+
+#[test]
 fn uf2_has_whole_pages_and_sectors_and_the_family_of_the_core() {
     let scratch = Scratch::new();
     scratch.write("a.s", ".word 1\n.data\n.word 2");

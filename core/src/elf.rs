@@ -19,8 +19,10 @@ pub const SHF_LINK_ORDER: u32 = 0x80;
 pub const SHF_GROUP: u32 = 0x200;
 pub const SHF_TLS: u32 = 0x400;
 pub const SHF_GNU_RETAIN: u32 = 0x20_0000;
+pub const SHF_EXCLUDE: u32 = 0x8000_0000;
 
 pub const SHT_PROGBITS: u32 = 1;
+pub const SHT_NOTE: u32 = 7;
 pub const SHT_NOBITS: u32 = 8;
 
 pub const STT_NOTYPE: u32 = 0;
@@ -32,6 +34,8 @@ pub const STT_TLS: u32 = 6;
 pub const SYMBOL_TYPE: u32 = 0xf;
 /// The bits that hold its `STV_` visibility.
 pub const VISIBILITY: u32 = 0x30;
+/// In those bits.
+pub const STV_HIDDEN: u32 = 0x20;
 /// It is written only if a relocation has to name it.
 pub const TEMPORARY: u32 = 0x40;
 /// Its binding is `STB_GNU_UNIQUE`.

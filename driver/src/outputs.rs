@@ -69,6 +69,9 @@ pub fn check_options(family: &dyn Family, options: &Options, units: usize) -> Fa
         return Err(error(None, "-T, --gc-sections and the other options of GNU ld are for linking a Thumb-2 program")
             .help("add `-a thumb2`, and leave out -c"));
     }
+    if options.origin.is_some() && !options.ld.scripts.is_empty() {
+        return Err(error(None, "--org has no effect with a linker script").help("set the address in the script"));
+    }
     if options.ld.uf2_family.is_some() && name != "uf2" {
         return Err(error(None, "--uf2-family is for the uf2 format").help("add `-f uf2`"));
     }

@@ -51,7 +51,7 @@ impl Checker<'_> {
     }
 
     /// `orphans` are the outputs that the script does not have.
-    pub fn check(&self, orphans: &[usize]) -> Vec<Box<Diagnostic>> {
+    pub fn check(&self, orphans: &[usize]) -> Vec<Diagnostic> {
         let mut found: Vec<_> = (0..self.script.regions.len()).filter_map(|region| self.overflow(region)).collect();
         found.extend(self.outputs().filter_map(|(index, placed)| self.misplacement(index, placed)));
         if found.is_empty() {
@@ -82,7 +82,7 @@ impl Checker<'_> {
                 );
             }
         }
-        found
+        found.into_iter().map(|diagnostic| *diagnostic).collect()
     }
 
     fn overflow(&self, index: usize) -> Option<Box<Diagnostic>> {

@@ -1,13 +1,10 @@
 //! Leaving sections out: the second copy of a COMDAT group, and whatever nothing uses.
 
 use hashbrown::{HashMap, HashSet};
-use wes_core::elf::{Facts, Group, SHF_ALLOC, SHF_GNU_RETAIN};
+use wes_core::elf::{Facts, Group, SHF_ALLOC, SHF_EXCLUDE, SHF_GNU_RETAIN, SHT_NOTE};
 use wes_core::{Base, Binding, Definition, Evaluator, Id, Node, Object, SectionId, Term};
 
 use crate::linker::{Definer, GlobalId, ObjectId, Program, SectionRef};
-
-const SHF_EXCLUDE: u32 = 1 << 31;
-const SHT_NOTE: u32 = 7;
 
 /// An annex: the sections whose group an earlier object has too.
 struct Duplicates(HashSet<SectionId>);

@@ -23,6 +23,8 @@ enum Step {
     Number(i64),
     Dot,
     Query(Query, Name),
+    /// The start of an output section, or its end.
+    Edge(usize, bool),
     Unary(UnaryOp),
     Binary(BinaryOp),
     /// `ALIGN` with one argument, and with two.
@@ -81,6 +83,7 @@ pub trait Scope {
     /// The output section whose body holds the expression.
     fn output(&self) -> Option<usize>;
     fn start(&self, output: usize) -> i64;
+    fn size(&self, output: usize) -> i64;
     fn dot(&self) -> i64;
     fn query(&mut self, query: Query, name: Name) -> Option<Value>;
 
@@ -165,11 +168,8 @@ impl Expression {
     }
 
     /// Where an output section starts, or ends.
-    pub fn edge(output: Name, is_end: bool) -> Expression {
-        let steps =
-            [Step::Query(Query::Address, output), Step::Query(Query::Size, output), Step::Binary(BinaryOp::Add)];
-        let steps = steps.into_iter().take(if is_end { 3 } else { 1 });
-        Expression { steps: steps.map(|step| (step, Span::NONE)).collect(), span: Span::NONE }
+    pub fn edge(output: usize, is_end: bool) -> Expression {
+        Expression { steps: vec![(Step::Edge(output, is_end), Span::NONE)], span: Span::NONE }
     }
 
     pub fn read(item: &Item, names: &mut Names) -> Fallible<Expression> {
@@ -272,6 +272,9 @@ impl Expression {
             };
             let outcome = match step {
                 Step::Number(value) => Ok(Value::new(number, value)),
+                Step::Edge(output, is_end) => {
+                    Ok(Value::new(Base::Output(output), if is_end { scope.size(output) } else { 0 }))
+                }
                 Step::Dot => Ok(scope.relative(scope.dot())),
                 Step::Query(query, name) => scope.query(query, name).ok_or((Fault::Unknown(query, name), span)),
                 Step::Unary(op) => pop().and_then(|value| with(value, WORD.unary(op, value.offset))),

@@ -7,7 +7,7 @@ use wes_core::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
 use wes_core::text::{brief, nearest};
 use wes_core::{Diagnostic, Id, SectionKind, error};
 
-use super::pattern::{FileNames, matches};
+use super::pattern::{FileNames, Sort, matches};
 use super::script::traits::*;
 use super::script::{InputRule, Output, OutputKind, Script, Statement};
 use crate::linker::{Program, SectionRef};
@@ -27,11 +27,14 @@ pub fn traits_of(program: &Program, at: SectionRef) -> u8 {
 }
 
 /// The name of the output section for an orphan.
-fn orphan_name(program: &Program, at: SectionRef) -> &[u8] {
+fn orphan_name(program: &Program, at: SectionRef, is_in_sequence: bool) -> &[u8] {
     match program.section_name(at) {
         b"COMMON" => b".bss",
         // An unwinder searches one table.
         name if name.starts_with(b".ARM.exidx") => b".ARM.exidx",
+        name if is_in_sequence && (name.starts_with(b".init_array.") || name.starts_with(b".fini_array.")) => {
+            &name[..11]
+        }
         name => name,
     }
 }
@@ -110,7 +113,7 @@ impl Script {
     }
 
     /// The errors for rules that name a file which is not there. A library that gave no member is none.
-    pub(super) fn missing_files(&self, program: &Program) -> Vec<Box<Diagnostic>> {
+    pub(super) fn missing_files(&self, program: &Program) -> Vec<Diagnostic> {
         let missing = |rule: &InputRule| {
             let name = rule.files.plain_name().filter(|name| rule.sections.is_empty() && !name.ends_with(b".a"))?;
             program.objects.iter().all(|linked| !rule.files.selects(&FileNames::of(&linked.object))).then(|| {
@@ -121,7 +124,7 @@ impl Script {
                 }
             })
         };
-        self.rules.iter().filter_map(missing).collect()
+        self.rules.iter().filter_map(missing).map(|diagnostic| *diagnostic).collect()
     }
 
     /// Adds a rule at the end of an output section, for sections that the script does not name.
@@ -132,21 +135,28 @@ impl Script {
 
     /// Finds places for the sections that no rule takes. Returns the outputs that it makes for them.
     pub(super) fn adopt(&mut self, program: &Program, orphans: &[SectionRef]) -> Vec<usize> {
+        let written: Vec<_> = self.order().map(|index| (index, self.traits(program, index))).collect();
+        let name_of = |at| orphan_name(program, at, written.is_empty());
         let (mut families, mut by_name) = (Vec::<(u8, Vec<SectionRef>)>::new(), HashMap::new());
         for &at in orphans {
             let kind = traits_of(program, at) & (ALLOCATED | CONTENTS);
-            let index = *by_name.entry((orphan_name(program, at), kind)).or_insert(families.len());
+            let index = *by_name.entry((name_of(at), kind)).or_insert(families.len());
             families.resize(families.len().max(index + 1), (kind, Vec::new()));
             families[index].1.push(at);
         }
-        let written: Vec<_> = self.order().map(|index| (index, self.traits(program, index))).collect();
-        if written.is_empty() {
-            families.sort_by_key(|&(kind, _)| (kind & ALLOCATED == 0, kind & CONTENTS == 0));
-        }
+        // Thread-local variables with contents and those without must meet.
+        families.sort_by_key(|(kind, sections)| {
+            let is_local = traits_of(program, sections[0]) & THREAD_LOCAL != 0;
+            (kind & ALLOCATED == 0, kind & CONTENTS == 0, is_local == (kind & CONTENTS != 0))
+        });
         let (mut made, mut insertions, mut points) = (Vec::new(), Vec::new(), HashMap::new());
-        for (kind, sections) in families {
-            let (name, traits) =
-                (self.names.intern(orphan_name(program, sections[0])), traits_of(program, sections[0]));
+        for (kind, mut sections) in families {
+            if name_of(sections[0]).ends_with(b"_array") {
+                sections.sort_by(|&left, &right| {
+                    Sort::Priority.compare((program.section_name(left), 0), (program.section_name(right), 0))
+                });
+            }
+            let (name, traits) = (self.names.intern(name_of(sections[0])), traits_of(program, sections[0]));
             let namesake = written.iter().find(|&&(index, own)| {
                 self.outputs[index].name == name && (own == 0 || own & (ALLOCATED | CONTENTS) == kind)
             });
@@ -178,6 +188,7 @@ impl Script {
     /// Where among the statements orphans of one class go, and the output section that they follow there.
     fn insertion_point(&self, written: &[(usize, u8)], class: &[u8], traits: u8) -> (usize, Option<usize>) {
         let named = written.iter().find(|(index, _)| self.names.bytes(self.outputs[*index].name) == class);
+        let traits = if traits & THREAD_LOCAL != 0 { traits | CONTENTS } else { traits };
         let loosened = if traits & CODE != 0 { READ_ONLY } else { CODE };
         let ignored = [0, loosened, READ_ONLY | CODE | THREAD_LOCAL, !ALLOCATED];
         let alike = |ignored: u8| written.iter().rfind(|(_, own)| (own ^ traits) & !(ignored | DATA) == 0);

@@ -88,6 +88,10 @@ impl Scope for Pass<'_> {
         self.now.outputs[output].run
     }
 
+    fn size(&self, output: usize) -> i64 {
+        self.now.outputs[output].size
+    }
+
     fn dot(&self) -> i64 {
         self.dot
     }
@@ -109,8 +113,7 @@ impl Scope for Pass<'_> {
             }
             Query::Address => Value::new(Base::Output(output?), 0),
             Query::LoadAddress => Value::new(Base::Absolute, self.now.outputs[output?].load),
-            Query::Size if output == self.output => number(self.previous.outputs[output?].size),
-            Query::Size => number(self.now.outputs[output?].size),
+            Query::Size => number(self.size(output?)),
             Query::Alignment => number(self.now.outputs[output?].align),
             Query::Origin => self.relative(self.now.regions[region?].0),
             Query::Length => number(self.now.regions[region?].1),
@@ -318,12 +321,7 @@ impl Pass<'_> {
 
 impl Script {
     /// Gives the sections addresses, starting from the layout that there is. Returns the errors.
-    pub(super) fn lay_out(
-        &self,
-        program: &mut Program,
-        originals: &Originals,
-        layout: &mut Layout,
-    ) -> Vec<Box<Diagnostic>> {
+    pub(super) fn lay_out(&self, program: &mut Program, originals: &Originals, layout: &mut Layout) -> Vec<Diagnostic> {
         let mut homes = HashMap::new();
         let wanted = originals.iter().filter_map(|(_, (object, symbol))| {
             Some(SectionRef { object, section: program.objects[object].object.symbols[symbol].section? })
@@ -367,7 +365,7 @@ impl Script {
                     .faults
                     .iter()
                     .take(limits::MESSAGES)
-                    .map(|&(fault, span)| self.explain(program, fault, span))
+                    .map(|&(fault, span)| *self.explain(program, fault, span))
                     .collect();
             }
             let symbol = self.assignments.iter().find(|it| before.symbols.get(it.name) != layout.symbols.get(it.name));
@@ -375,7 +373,7 @@ impl Script {
             unsettled = symbol.map(|it| it.span).or_else(|| Some(self.outputs[output()?].span)).unwrap_or(unsettled);
         }
         vec![
-            error(unsettled, "this never settles: it depends on itself, or on a long chain of later values")
+            *error(unsettled, "this never settles: it depends on itself, or on a long chain of later values")
                 .help("define each value before it is used"),
         ]
     }

@@ -91,8 +91,8 @@ impl<'a> Gnu<'a> {
     }
 
     /// Records messages about the script, and says whether the link can go on.
-    fn report(&self, program: &mut Program, diagnostics: impl IntoIterator<Item = Box<Diagnostic>>) -> bool {
-        diagnostics.into_iter().for_each(|it| program.diagnostics.push(Box::new(self.script.sources.report(*it))));
+    fn report(&self, program: &mut Program, diagnostics: impl IntoIterator<Item = Diagnostic>) -> bool {
+        diagnostics.into_iter().for_each(|it| program.diagnostics.push(Box::new(self.script.sources.report(it))));
         !program.diagnostics.has_errors()
     }
 
@@ -247,12 +247,12 @@ impl Placement for Gnu<'_> {
         self.target.begin(program, self.own);
         let has_sections = !self.script.outputs.is_empty() || !self.script.regions.is_empty();
         let orphans = self.gather(program);
-        self.script.define_edges(program);
+        self.script.define_edges(program, has_sections);
         merge::merge(&self.script, program);
         collect::redirect_duplicates(program);
         let originals = self.originals(program);
         self.declare_symbols(program);
-        if !self.report(program, self.missing_entry(program)) {
+        if !self.report(program, self.missing_entry(program).map(|missing| *missing)) {
             return;
         }
 

@@ -1,6 +1,6 @@
 //! From a layout to the program's own terms: output sections, symbols, and the bytes that the script supplies.
 
-use wes_core::elf::{SHF_ALLOC, SHF_WRITE};
+use wes_core::elf::{SHF_ALLOC, SHF_WRITE, STV_HIDDEN};
 use wes_core::{Definition, Expr, SectionKind, SymbolId, Term};
 
 use super::Gnu;
@@ -8,8 +8,6 @@ use super::expression::Base;
 use super::layout::Placed;
 use super::script::{OutputKind, traits};
 use crate::linker::{Addresses, OutputSection, Program, SectionRef};
-
-const STV_HIDDEN: u32 = 0x20;
 
 /// A symbol of the script. Its place is an empty section, which can go into any output section.
 pub struct Defined {

@@ -234,15 +234,8 @@ impl Reader<'_> {
         let [title] = item.first();
         let (name, span) = self.name(&title);
         let kind = if title.word() == b"/DISCARD/" { OutputKind::Discard } else { OutputKind::Normal };
-        // A name that comes again continues its section.
-        let index = match self.script.output_names.get(name) {
-            Some(index) => index,
-            None => {
-                let index = self.script.add_output(Output { name, span, kind, ..Output::default() });
-                self.script.statements.push(Statement::Output(index));
-                index
-            }
-        };
+        let index = self.script.add_output(Output { name, span, kind, ..Output::default() });
+        self.script.statements.push(Statement::Output(index));
         for part in item.parts().skip(1) {
             match part.rule() {
                 Rule::expression => self.script.outputs[index].address = Some(self.expression(&part)?),

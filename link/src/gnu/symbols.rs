@@ -5,6 +5,7 @@ use wes_core::elf::{SHF_ALLOC, SHF_WRITE};
 use wes_core::{Definition, Expr, Name, SectionKind, Span, Term};
 
 use super::expression::{Expression, Query};
+use super::script::traits::{ALLOCATED, CONTENTS, THREAD_LOCAL};
 use super::script::{Script, Strength};
 use crate::linker::{Definer, GlobalId, Program};
 
@@ -75,21 +76,40 @@ impl Script {
         used
     }
 
-    /// Defines `__start_NAME` and `__stop_NAME` for each output section, where they are wanted.
-    pub(super) fn define_edges(&mut self, program: &Program) {
-        let assigned: HashSet<_> = self.assignments.iter().map(|assignment| assignment.name).collect();
-        for output in self.order().collect::<Vec<_>>() {
-            let output = self.outputs[output].name;
-            for (prefix, is_end) in [(&b"__start_"[..], false), (b"__stop_", true)] {
-                let name = [prefix, self.names.bytes(output)].concat();
-                if program.find_global(&name).is_some_and(|global| program.globals[global].definer == Definer::Nothing)
-                    && let name = self.names.intern(&name)
-                    && !assigned.contains(&name)
-                {
-                    let assignment =
-                        self.add_assignment(name, Span::NONE, Expression::edge(output, is_end), Strength::Plain);
-                    self.statements.push(assignment);
-                }
+    /// Defines the symbols for the ends of output sections that are wanted: `__start_NAME` and `__stop_NAME`, and
+    /// without a script those that newlib expects of one.
+    pub(super) fn define_edges(&mut self, program: &Program, has_sections: bool) {
+        let mut edges = Vec::new();
+        let allocated: Vec<_> = self
+            .order()
+            .map(|index| (index, self.traits(program, index)))
+            .filter(|(_, it)| it & ALLOCATED != 0)
+            .collect();
+        for index in self.order() {
+            let name = self.names.bytes(self.outputs[index].name);
+            edges.extend([([b"__start_", name].concat(), index, false), ([b"__stop_", name].concat(), index, true)]);
+            if let (false, b".preinit_array" | b".init_array" | b".fini_array" | b".ARM.exidx") = (has_sections, name) {
+                let stem = name.rsplit(|&byte| byte == b'.').next().unwrap_or(name);
+                edges.extend([
+                    ([b"__", stem, b"_start"].concat(), index, false),
+                    ([b"__", stem, b"_end"].concat(), index, true),
+                ]);
+            }
+        }
+        if let Some(&(last, _)) = allocated.last().filter(|_| !has_sections) {
+            let zeros = allocated.iter().find(|(_, traits)| traits & (CONTENTS | THREAD_LOCAL) == 0);
+            edges.push((b"__bss_start__".into(), zeros.map_or(last, |&(index, _)| index), zeros.is_none()));
+            edges.extend(["__bss_end__", "__end__", "_end", "end"].map(|name| (name.into(), last, true)));
+        }
+        let mut assigned: HashSet<_> = self.assignments.iter().map(|assignment| assignment.name).collect();
+        for (name, output, is_end) in edges {
+            if program.find_global(&name).is_some_and(|global| program.globals[global].definer == Definer::Nothing)
+                && let name = self.names.intern(&name)
+                && assigned.insert(name)
+            {
+                let assignment =
+                    self.add_assignment(name, Span::NONE, Expression::edge(output, is_end), Strength::Plain);
+                self.statements.push(assignment);
             }
         }
     }

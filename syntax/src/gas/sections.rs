@@ -15,8 +15,6 @@ use crate::shared::scanner::Scanner;
 
 const CODE: u32 = SHF_ALLOC | SHF_EXECINSTR;
 const DATA: u32 = SHF_ALLOC | SHF_WRITE;
-const SHF_EXCLUDE: u32 = 0x8000_0000;
-const SHT_NOTE: u32 = 7;
 /// The types of the arrays of constructors and destructors.
 const POINTER_ARRAYS: std::ops::RangeInclusive<u32> = 14..=16;
 

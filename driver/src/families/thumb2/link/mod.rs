@@ -115,6 +115,8 @@ impl Target for CortexM {
         program.advice = advice;
         let needs = Needs::of(program);
         needs.check(program);
+        let gateways = refuse_secure_gateways(program);
+        program.diagnostics.check(gateways);
         self.veneers = Veneers::new(own, &needs);
         self.offsets = OffsetTable::new(program, own);
     }
@@ -143,6 +145,23 @@ impl Target for CortexM {
         });
         program.entry = named.or(reset);
     }
+}
+
+/// The compiler gives an entry function of TrustZone a second name, and leaves its `sg` to the linker.
+fn refuse_secure_gateways(program: &Program) -> Fallible<(), Place> {
+    let place = |global: &linker::Global| match global.definer {
+        Definer::Object(object, symbol) => Some((object, program.objects[object].object.symbols[symbol].definition)),
+        _ => None,
+    };
+    let lacks_gateway = |special: &linker::Global| {
+        let plain =
+            &program.globals[program.find_global(program.names.bytes(special.name).strip_prefix(b"__acle_se_")?)?];
+        (place(plain)? == place(special)?).then(|| program.names.show(plain.name))
+    };
+    program.globals.iter().find_map(lacks_gateway).map_or(Ok(()), |name| {
+        Err(error(None, format!("wes does not support secure gateway veneers, and `{name}` needs one"))
+            .help(format!("write the gateway as `{name}: sg; b.w __acle_se_{name}`, or link with GNU ld")))
+    })
 }
 
 fn advice(name: &[u8]) -> Option<&'static str> {
