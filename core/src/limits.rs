@@ -1,7 +1,7 @@
 //! The stated limits. Each is well above real use, and input past one is refused with a message that names it.
 
 /// A fuzzer would spend all of its time reaching the limits on work.
-const HASTE: u64 = if cfg!(fuzzing) { 256 } else { 1 };
+pub const HASTE: u64 = if cfg!(fuzzing) { 256 } else { 1 };
 
 /// Parentheses and prefix operators inside one another.
 pub const EXPRESSION_DEPTH: u32 = 256;

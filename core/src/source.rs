@@ -317,7 +317,8 @@ impl Sources {
 /// Drops a byte-order mark and DOS's end-of-file mark, and ends lines with LF where a file has only CR.
 pub fn without_editor_marks(text: Text) -> Text {
     let mut plain = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text);
-    let tail = plain.iter().rposition(|byte| !matches!(byte, 0x1a | b'\r' | b'\n')).map_or(0, |at| at + 1);
+    let tail =
+        plain.iter().rposition(|byte| !matches!(byte, 0x1a | b'\r' | b'\n' | b' ' | b'\t')).map_or(0, |at| at + 1);
     if let Some(mark) = memchr::memchr(0x1a, &plain[tail..]) {
         plain = &plain[..tail + mark];
     }
