@@ -12,7 +12,7 @@ pub fn workloads() -> Vec<Workload> {
     vec![
         Workload { name: "formats and views, 31,000 lines", prepare: outputs },
         Workload { name: "editor, 31,000 lines", prepare: editor },
-        Workload { name: "editor's memory, 2,000 lines", prepare: long_session },
+        Workload { name: "editor's memory, 200 lines", prepare: many_edits },
         Workload { name: "microcode", prepare: |_| vec![Entrant::alone("wes", "wes microcode -a sap1 -o out")] },
     ]
 }
@@ -33,7 +33,7 @@ fn outputs(folder: &Path) -> Vec<Entrant> {
 }
 
 /// The messages of an editor that asks `method` after each edit, so that no two are checked together.
-fn session(folder: &Path, name: &str, edits: usize, method: &str) -> Entrant {
+fn editing(folder: &Path, name: &str, edits: usize, method: &str) -> Entrant {
     let (text, document) = (fs::read_to_string(folder.join("rom.s")).unwrap(), json!({ "uri": "untitled:rom.s" }));
     let message = |id: Option<usize>, method: &str, parameters: Value| {
         let mut body = json!({ "jsonrpc": "2.0", "method": method, "params": parameters });
@@ -62,13 +62,13 @@ fn editor(folder: &Path) -> Vec<Entrant> {
     vec![
         plain(folder, 31_000),
         Entrant::alone("fmt", "wes fmt < rom.s"),
-        session(folder, "lsp, 20 edits with diagnostics", 20, "textDocument/codeAction"),
-        session(folder, "lsp, 10 edits with a hover", 10, "textDocument/hover"),
+        editing(folder, "lsp, 20 edits with diagnostics", 20, "textDocument/codeAction"),
+        editing(folder, "lsp, 10 edits with a hover", 10, "textDocument/hover"),
     ]
 }
 
-fn long_session(folder: &Path) -> Vec<Entrant> {
-    plain(folder, 2_000);
-    let after = |edits| session(folder, &format!("lsp, {edits} edits"), edits, "textDocument/hover");
-    vec![after(100), after(1_000)]
+fn many_edits(folder: &Path) -> Vec<Entrant> {
+    plain(folder, 200);
+    let after = |edits| editing(folder, &format!("lsp, {edits} edits"), edits, "textDocument/hover");
+    vec![after(100), after(10_000)]
 }
