@@ -117,7 +117,8 @@ fn the_make_rule_names_imports_and_binary_files() {
     let scratch = Scratch::new();
     scratch.write("main.k816", "import \"lib/one.k816\"\nbinary font = \"font.bin\"\n");
     scratch.write("lib/one.k816", "import \"two.k816\"\n");
-    ["lib/two.k816", "font.bin"].iter().for_each(|name| scratch.write(name, ""));
+    scratch.write("lib/two.k816", "import \"../main.k816\"\n");
+    scratch.write("font.bin", "");
     scratch.run("wes k816 compile main.k816 --create-dep a.d --create-full-dep b.d --dep-target main.o");
     assert!(scratch.text("a.d").starts_with("main.o: main.k816 font.bin lib/one.k816 lib/two.k816\n"));
     assert_eq!(scratch.text("a.d"), scratch.text("b.d"));

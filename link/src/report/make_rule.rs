@@ -1,11 +1,14 @@
 //! A rule that tells make which files an output depends on.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use wes_core::{Fallible, Place, error};
 
 /// Each prerequisite also gets an empty rule, so that make survives its removal.
 pub fn write(targets: &[&Path], prerequisites: &[&Path]) -> Fallible<Vec<u8>, Place> {
+    let mut seen = BTreeSet::new();
+    let prerequisites: &[&Path] = &prerequisites.iter().copied().filter(|path| seen.insert(*path)).collect::<Vec<_>>();
     let list = |paths: &[&Path], is_target| {
         Ok::<_, Box<_>>(
             paths.iter().map(|path| escape(path, is_target)).collect::<Fallible<Vec<_>, Place>>()?.join(&b' '),
