@@ -39,7 +39,7 @@ impl<'a> Machine<'a> {
         let known = scope
             .parameters
             .iter()
-            .filter_map(|(name, term)| Some((*name, Datum::Number(term.value.number()?.into()))));
+            .filter_map(|(name, (term, _))| Some((*name, Datum::Number(term.value.number()?.into()))));
         let body = Rc::new(Function::compile(bracket, &[])?);
         Ok(Machine { bracket, body, variables: known.collect(), may_shadow, stack: Vec::new() })
     }

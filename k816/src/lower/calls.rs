@@ -7,7 +7,7 @@ use super::{Frame, Lowering};
 use crate::effects::Flow;
 use crate::ir::{Author, Instruction, Op, Operation, SectionId, Widths, fits};
 use crate::isa::{Mnemonic, Shape};
-use crate::resolve::expression::{Root, Scope, Term};
+use crate::resolve::expression::{Argument, Root, Scope, Term, address_size};
 use crate::resolve::{Header, Meaning, Parameter, Program, SectionKind, already_reported, broken, widths};
 use crate::syntax::{Node, Rule};
 
@@ -152,37 +152,30 @@ impl<'a> Lowering<'_, 'a> {
             .help(help))
     }
 
-    fn argument(&mut self, node: Node<'a>, parameter: Parameter) -> Fallible<Option<(Name, Term)>> {
+    fn argument(&mut self, node: Node<'a>, parameter: Parameter) -> Fallible<Option<(Name, Argument)>> {
         let (name, size) = match parameter {
             Parameter::Register(_) => return Ok(None),
             Parameter::Value(name, size) => (name, size),
             Parameter::Place(name) => (name, 0),
         };
-        let term = self.program.expression(node.first().next(), &mut self.frame.scope)?;
+        let (term, path) = self.program.expression_with_path(node.first().next(), &mut self.frame.scope)?;
         let wrong = |what: String| broken("K816-E0170", node.span(), format!("`{}` {what}", self.program.show(name)));
-        Ok(Some(match parameter {
-            Parameter::Place(_) if !term.is_place() && term.root != Root::Literal => {
+        let argument = match parameter {
+            Parameter::Place(_) if term.is_place() => (Term { root: Root::Place, ..term }, path),
+            Parameter::Place(_) if term.root == Root::Literal => {
+                (Term { root: Root::Place, address_size: address_size(term.value.offset), ..term }, None)
+            }
+            Parameter::Place(_) => {
                 return Err(wrong("is a place, and this is a value".into())
                     .help("pass a var or label, or write `#` before the parameter's name"));
             }
-            Parameter::Place(_) => (
-                name,
-                Term {
-                    root: Root::Place,
-                    address_size: if term.is_place() {
-                        term.address_size
-                    } else {
-                        crate::resolve::expression::address_size(term.value.offset)
-                    },
-                    ..term
-                },
-            ),
             _ if size > 0 && term.value.number().is_some_and(|number| !fits(number, size)) => {
                 return Err(wrong(format!("has {} bits, and {} does not fit", 8 * size, term.value.offset))
                     .help("pass a smaller value"));
             }
-            _ => (name, Term { value: term.value, root: Root::Const, datum: size, ..Term::default() }),
-        }))
+            _ => (Term { value: term.value, root: Root::Const, datum: size, ..Term::default() }, None),
+        };
+        Ok(Some((name, argument)))
     }
 
     fn copy_inline(&mut self, call: Node<'a>, section: SectionId, header: &Header) -> Fallible {

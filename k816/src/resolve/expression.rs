@@ -47,6 +47,9 @@ impl Term {
     }
 }
 
+/// What a parameter of an inline stands for. A var keeps its fields and elements.
+pub type Argument = (Term, Option<Path>);
+
 /// The names that are not top-level.
 #[derive(Default)]
 pub struct Scope<'a> {
@@ -54,7 +57,7 @@ pub struct Scope<'a> {
     pub section: Option<SectionId>,
     /// Each with its first mention.
     pub locals: HashMap<Name, (LabelId, Node<'a>)>,
-    pub parameters: Vec<(Name, Term)>,
+    pub parameters: Vec<(Name, Argument)>,
     /// Declarations are being read, so what a bracket assigns lasts.
     pub is_declaring: bool,
 }
@@ -65,12 +68,17 @@ impl Scope<'_> {
     }
 
     pub fn parameter(&self, name: Name) -> Option<Term> {
-        self.parameters.iter().find(|(own, _)| *own == name).map(|(_, term)| *term)
+        self.argument(name).map(|(term, _)| *term)
+    }
+
+    fn argument(&self, name: Name) -> Option<&Argument> {
+        self.parameters.iter().find(|(own, _)| *own == name).map(|(_, argument)| argument)
     }
 }
 
 /// How far a run of fields and subscripts has come in a var.
-struct Path {
+#[derive(Clone)]
+pub struct Path {
     layout: Rc<Layout>,
     /// The var's `* COUNT`, until an element has been chosen.
     count: Option<u32>,
@@ -117,6 +125,14 @@ impl<'a> Program<'a> {
             self.atom(node, scope).map(|(term, _)| term)
         } else {
             self.climb(&mut node.first(), 0, scope)
+        }
+    }
+
+    /// Also gives the path, if the expression only names a var or a part of one.
+    pub fn expression_with_path(&mut self, node: Node<'a>, scope: &mut Scope<'a>) -> Fallible<(Term, Option<Path>)> {
+        match node.children().any(|child| matches!(child.rule(), Rule::operator | Rule::unary)) {
+            true => Ok((self.expression(node, scope)?, None)),
+            false => self.atom_with_postfixes(&mut node.first(), scope),
         }
     }
 
@@ -167,6 +183,10 @@ impl<'a> Program<'a> {
             self.shallower();
             return self.unary(unary, inner?);
         }
+        self.atom_with_postfixes(rest, scope).map(|(term, _)| term)
+    }
+
+    fn atom_with_postfixes(&mut self, rest: &mut Node<'a>, scope: &mut Scope<'a>) -> Fallible<(Term, Option<Path>)> {
         let atom = std::mem::replace(rest, rest.next());
         let (mut term, mut path) = self.atom(atom, scope)?;
         while matches!(rest.rule(), Rule::member | Rule::span | Rule::size | Rule::measure) {
@@ -178,7 +198,7 @@ impl<'a> Program<'a> {
                 _ => term = Term::constant(measure(path.take(), postfix)? as i32),
             }
         }
-        if path.is_some_and(|path| path.is_abstract) {
+        if path.as_ref().is_some_and(|path| path.is_abstract) {
             return Err(broken(
                 "K816-E0136",
                 atom.span(),
@@ -186,7 +206,7 @@ impl<'a> Program<'a> {
             )
             .help("take its `:sizeof`, or the `:offsetof` or `:sizeof` of a field"));
         }
-        Ok(term)
+        Ok((term, path))
     }
 
     pub fn local(&mut self, node: Node<'a>, scope: &mut Scope<'a>) -> Fallible<LabelId> {
@@ -234,10 +254,11 @@ impl<'a> Program<'a> {
     }
 
     fn name(&mut self, node: Node<'a>, scope: &Scope) -> Fallible<(Term, Option<Path>)> {
-        if let Some(term) =
-            scope.parameter(node.name()).or_else(|| self.define_from_command_line(node.name()).map(Term::constant))
-        {
-            return Ok((term, None));
+        if let Some(argument) = scope.argument(node.name()) {
+            return Ok(argument.clone());
+        }
+        if let Some(number) = self.define_from_command_line(node.name()) {
+            return Ok((Term::constant(number), None));
         }
         let symbol = self.find(node.name(), node.unit()).ok_or_else(|| self.undefined(node))?;
         let term = match self.usable(symbol, node, node)? {
