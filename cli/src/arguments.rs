@@ -119,6 +119,9 @@ pub struct Source {
     /// vasm syntax: a backslash in a string starts a C escape
     #[arg(long)]
     esc: bool,
+    /// vasm syntax: `.ascii` ends with a zero, as in vasm before 2.0b
+    #[arg(long)]
+    ascii_zero: bool,
 }
 
 #[derive(Args)]
@@ -188,6 +191,7 @@ impl Source {
         let mut options =
             Options { arch: self.arch, syntax: self.syntax, include_paths: self.include_paths, ..Options::default() };
         options.vasm.escapes = self.esc;
+        options.vasm.ascii_ends_with_zero = self.ascii_zero;
         let radix = options.bare_number_radix();
         options.defines = self.defines.iter().map(|text| define(text, radix)).collect::<Result<_, _>>()?;
         Ok((options, radix))

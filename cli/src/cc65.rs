@@ -1,6 +1,7 @@
 //! The options that come from cc65's tools, and finding the user's cc65 installation.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -9,7 +10,7 @@ use wes::Failure;
 use wes::ca65::{FEATURES, SYSTEMS, System};
 use wes::text::{alternatives, nearest};
 
-use crate::job::Job;
+use crate::job::{Job, read_input, wrong_option};
 
 #[derive(Args)]
 #[command(next_help_heading = "ca65 and ld65")]
@@ -64,6 +65,14 @@ pub fn system(name: &str) -> Result<&'static System, Failure> {
 
 pub fn enable_feature(job: &mut Job, name: &str) -> Result<(), Failure> {
     named("feature", name, FEATURES.into_iter()).map(|feature| job.options.cc65.assembler.features.set(feature, true))
+}
+
+/// The arguments in a response file of cc65's tools: one on each line, with no quotes and no further `@FILE`.
+pub fn response_file(path: &Path) -> Result<Vec<OsString>, Failure> {
+    let file = read_input(path)?;
+    let text = str::from_utf8(&file.text).map_err(|_| wrong_option(format!("{} is not UTF-8 text", path.display())))?;
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    Ok(lines.filter(|line| !line.is_empty()).map(OsString::from).collect())
 }
 
 /// The file of this name in the current folder, or else in the first of `folders` or the installation's that has one.

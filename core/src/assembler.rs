@@ -1,13 +1,11 @@
 //! The assembler that every syntax drives: its state, symbols, sections and what is known while reading.
 
-use std::path::PathBuf;
-
 use crate::lines::LineLog;
 use crate::section::{Fragment, FragmentKind, Section, StoredForm};
 use crate::{
     Assertion, Base, Cpu, Definition, Diagnostic, Diagnostics, Environment, Evaluator, Expr, Exprs, Fallible, Field,
-    FieldId, Fixup, Id, IdVec, Location, Meaning, Names, Node, Origin, SectionHeader, SectionId, SizePolicy, Sources,
-    Span, SymbolId, Symbols, Unknown, Value, error,
+    FieldId, Fixup, Id, IdVec, Location, Meaning, Misfit, Names, Node, Origin, RangeAdvice, SectionHeader, SectionId,
+    SizePolicy, Sources, Span, SymbolId, Symbols, Unknown, Value, error,
 };
 
 /// One unit on its way from source to [`crate::Object`].
@@ -22,8 +20,10 @@ pub struct Assembler {
     pub diagnostics: Diagnostics,
     /// Checked as soon as layout or the linker can.
     pub assertions: Vec<Assertion>,
-    /// Every file that was included, as source or as bytes.
-    pub dependencies: Vec<PathBuf>,
+    /// The last label that [`Assembler::reference`] turned into a number. An encoder that has to tell labels from
+    /// constants clears this before it reads an operand.
+    pub last_fixed_label: Option<SymbolId>,
+    pub range_advice: RangeAdvice,
     pub(crate) fields: IdVec<FieldId, Field>,
     pub(crate) sections: IdVec<SectionId, Section>,
     pub(crate) current: SectionId,
@@ -91,7 +91,8 @@ impl Assembler {
             exprs: Exprs::default(),
             diagnostics: Diagnostics::default(),
             assertions: Vec::new(),
-            dependencies: Vec::new(),
+            last_fixed_label: None,
+            range_advice: |_, _, _| None,
             fields: IdVec::default(),
             sections: IdVec::default(),
             current: SectionId::default(),
@@ -293,7 +294,9 @@ impl Assembler {
             _ if symbol.binding == crate::Binding::Weak => None,
             Definition::Expr(expr) => expr.as_number(),
             Definition::Label(location) => {
-                self.sections[location.section].certain_address(location, &self.cpu).as_absolute()
+                let address = self.sections[location.section].certain_address(location, &self.cpu).as_absolute();
+                self.last_fixed_label = address.and(Some(id));
+                address
             }
             _ => None,
         };
@@ -337,6 +340,19 @@ impl Assembler {
     pub fn require_number(&self, value: Result<Value, Unknown>, span: Span) -> Fallible<i64> {
         let value = value.map_err(|why| self.explain(why, span))?;
         value.as_absolute().ok_or_else(|| self.explain(Unknown::Needs(value.base), span))
+    }
+
+    /// The error for a value that a fixup's field refused, with the syntax's own advice if it has any.
+    #[cold]
+    pub fn explain_misfit(&self, misfit: Misfit, value: i64, fixup: &Fixup) -> Box<Diagnostic> {
+        let field = &self.fields[fixup.field];
+        let mut diagnostic = field.explain(misfit, value, fixup.rule, fixup.span);
+        if misfit == Misfit::Range
+            && let Some(advice) = (self.range_advice)(field, value, self.sources.bytes(fixup.span))
+        {
+            diagnostic.help = vec![advice];
+        }
+        diagnostic
     }
 
     /// The error for an expression at `span` whose value is needed and not known.

@@ -77,7 +77,7 @@ impl Assembler {
         match fixup.expr.as_number() {
             Some(value) if field.relative.is_none() => {
                 if let Err(misfit) = field.write(value, fixup.rule, &mut section.bytes[fixup.offset as usize..]) {
-                    self.diagnostics.push(field.explain(misfit, value, fixup.rule, fixup.span));
+                    self.diagnostics.push(self.explain_misfit(misfit, value, &fixup));
                 }
             }
             _ => section.fixups.push(fixup),

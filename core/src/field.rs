@@ -4,7 +4,7 @@
 //! assembler, the linker and the disassembler check and place values through the same code without knowing the CPU.
 
 use crate::text::{count, number};
-use crate::{Diagnostic, Expr, Id, Span, error};
+use crate::{Diagnostic, Expr, Id, Span, Value, error};
 
 /// A field registered with [`crate::Assembler::field`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -112,7 +112,19 @@ pub enum RangeRule {
     Complemented,
     /// The dialect defines truncation.
     Truncate,
+    /// The value is a distance within a bank of 64 KiB, around which the program counter wraps.
+    WithinBank,
 }
+
+impl RangeRule {
+    /// The value that counts for the range. It has the same low bits.
+    fn wrap(self, value: i64) -> i64 {
+        if self == RangeRule::WithinBank { (value as i16).into() } else { value }
+    }
+}
+
+/// A syntax's help, in its own spellings, for a value that is out of a field's range. `written` is the source text.
+pub type RangeAdvice = fn(field: &Field, value: i64, written: &[u8]) -> Option<String>;
 
 /// Why a value does not fit its field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,7 +186,8 @@ impl Field {
     /// Checks range and step. For a relative field, `value` is the [`Field::distance`].
     #[inline]
     pub fn check(&self, value: i64, rule: RangeRule) -> Result<(), Misfit> {
-        if (value < self.lowest(rule) || value > self.max) && rule != RangeRule::Truncate {
+        let is_outside = |value| value < self.lowest(rule) || value > self.max;
+        if is_outside(value) && rule != RangeRule::Truncate && is_outside(rule.wrap(value)) {
             Err(Misfit::Range)
         } else if value & (i64::from(self.step) - 1) != 0 {
             Err(Misfit::Step)
@@ -237,6 +250,20 @@ impl Field {
         let raw = self.used_slices().fold(0, |raw, slice| raw | (word >> slice.to & slice.mask()) << slice.from);
         let value = (raw as i64).wrapping_sub(self.offset.into());
         if value > self.max && self.min < 0 && self.bits < 64 { value.wrapping_sub(1 << self.bits) } else { value }
+    }
+
+    /// The error for a relative field's target, if its misfit is that the target itself is not aligned.
+    #[cold]
+    pub fn misaligned_target(&self, misfit: Misfit, target: Value, span: Span) -> Option<Box<Diagnostic>> {
+        let step = self.step;
+        if misfit != Misfit::Step || self.relative.is_none() || target.offset % i64::from(step) == 0 {
+            return None;
+        }
+        let message = match target.as_absolute() {
+            Some(address) => format!("the target's address, {address:#x}, is not a multiple of {step}"),
+            None => format!("the target's address is not a multiple of {step}"),
+        };
+        Some(error(span, message).help(format!("align the target to a multiple of {step}")))
     }
 
     /// The error for a value that [`Field::write`] refused.

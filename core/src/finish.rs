@@ -24,10 +24,10 @@ impl Assembler {
         self.check_assertions();
         self.settle_labels();
         let is_laid_out = read_cleanly && !self.diagnostics.stopped();
-        let Assembler { cpu, sources, names, symbols, exprs, fields, assertions, dependencies, diagnostics, .. } = self;
+        let Assembler { cpu, sources, names, symbols, exprs, fields, assertions, diagnostics, .. } = self;
         let reports = diagnostics.into_reports(&sources);
         let mut object = Object::new(sources.files().next().unwrap_or("".as_ref()), cpu);
-        object = Object { sources, names, symbols, exprs, fields, sections, assertions, lines, dependencies, ..object };
+        object = Object { sources, names, symbols, exprs, fields, sections, assertions, lines, ..object };
         object.annexes.extend(self.elf.map(|facts| facts as _));
         Assembled { object, reports, is_laid_out, parses: read_cleanly }
     }
@@ -247,7 +247,10 @@ impl Assembler {
             Ok(target) if target.base == base && !field.always_relocated && !may_be_replaced() => {
                 let value = field.distance(target.offset, address.offset);
                 if let Err(misfit) = field.write(value, fixup.rule, &mut out.bytes[fixup.offset as usize..]) {
-                    let misfit = field.explain(misfit, value, fixup.rule, fixup.span);
+                    let misfit = match field.misaligned_target(misfit, target, fixup.span) {
+                        Some(misaligned) => misaligned,
+                        None => self.explain_misfit(misfit, value, &fixup),
+                    };
                     self.diagnostics.push(misfit.trace(fixup.expr, &self.exprs, &self.symbols, &self.names));
                 }
             }

@@ -1,6 +1,7 @@
 //! What a unit becomes, and what an object file is read into. The linker takes nothing else.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -35,14 +36,31 @@ impl ObjectSection {
 pub struct Assertion {
     pub condition: Expr,
     pub level: Level,
-    pub message: String,
+    pub message: Cow<'static, str>,
+    pub kind: AssertionKind,
     pub span: Span,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AssertionKind {
+    /// The program depends on it, so an object must carry it.
+    Required,
+    /// A check that the CPU's encoder adds. An object format that has no assertions may leave it out.
+    Hazard { help: &'static str },
+}
+
 impl Assertion {
+    pub fn required(condition: Expr, level: Level, message: impl Into<Cow<'static, str>>, span: Span) -> Self {
+        Self { condition, level, message: message.into(), kind: AssertionKind::Required, span }
+    }
+
     pub fn failure(&self) -> Box<Diagnostic> {
         let message = if self.message.is_empty() { "assertion failed" } else { &self.message };
-        error(self.span, message).at_level(self.level)
+        let failure = error(self.span, message).at_level(self.level);
+        match self.kind {
+            AssertionKind::Required => failure,
+            AssertionKind::Hazard { help } => failure.help(help),
+        }
     }
 }
 
@@ -62,8 +80,6 @@ pub struct Object {
     pub assertions: Vec<Assertion>,
     /// In reading order. Empty unless they were asked for.
     pub lines: Vec<LineRecord>,
-    /// The files that the source included.
-    pub dependencies: Vec<PathBuf>,
     /// Facts that only one family of syntaxes and object formats shares, each found by its type.
     pub annexes: Vec<Box<dyn Any + Send + Sync>>,
 }
@@ -81,7 +97,6 @@ impl Object {
             sections: IdVec::default(),
             assertions: Vec::new(),
             lines: Vec::new(),
-            dependencies: Vec::new(),
             annexes: Vec::new(),
         }
     }

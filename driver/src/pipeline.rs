@@ -252,9 +252,10 @@ impl<'a> Plan<'a> {
         if !is_laid_out {
             return Err(Failure::Input(reports));
         }
-        let (_, artifacts, link_reports) = self.link(inputs, has_errors(&reports));
+        let (program, artifacts, link_reports) = self.link(inputs, has_errors(&reports));
+        let wants_lines = program.is_some_and(|program| program.wants_lines) || has_errors(&link_reports);
         // Recording lines costs time, so it is put off until an error turns out to need them.
-        if has_errors(&link_reports) && !record_lines && self.jobs.iter().any(|job| matches!(job, Job::Source(..))) {
+        if wants_lines && !record_lines && self.jobs.iter().any(|job| matches!(job, Job::Source(..))) {
             return self.program(true);
         }
         reports.extend(link_reports);

@@ -1,16 +1,15 @@
 //! The 6502 family. The instruction sets are in `tables/`; this adds the one hazard that a table cannot state.
 
 use wes_core::{
-    Assembler, Assertion, BinaryOp, Cpu, Cursor, Diagnostic, Encoder, Expr, Fallible, Level, Mnemonic, Operand,
-    OperandReader, Span, UnaryOp,
+    Assembler, Assertion, AssertionKind, BinaryOp, Cpu, Cursor, Diagnostic, Encoder, Expr, Fallible, Level, Mnemonic,
+    Operand, OperandReader, Span, UnaryOp,
 };
 use wes_isa_defs::{Table, TableEncoder};
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 
 /// The message of the check that an NMOS 6502's encoder adds to each `jmp (pointer)`.
-pub const PAGE_WRAP: &str =
-    "this pointer is the last byte of a page, so an NMOS 6502 jumps to the wrong address; move it by one";
+const PAGE_WRAP: &str = "this pointer is the last byte of a page, so an NMOS 6502 jumps to the wrong address";
 
 pub fn encoder(table: &'static Table) -> Box<dyn Encoder> {
     let encoder = TableEncoder::new(table, &CPUS);
@@ -48,7 +47,8 @@ impl Encoder for Nmos {
             let Operand { expr, span, .. } = self.encoder.reading().operands[0];
             let low_byte = asm.exprs.unary(UnaryOp::Bits { from: 0, width: 8 }, expr, span)?;
             let condition = asm.exprs.binary(BinaryOp::NotEqual, low_byte, Expr::number(0xff), span)?;
-            asm.assertions.push(Assertion { condition, level: Level::Warning, message: PAGE_WRAP.into(), span });
+            let kind = AssertionKind::Hazard { help: "move it by one" };
+            asm.assertions.push(Assertion { condition, level: Level::Warning, message: PAGE_WRAP.into(), kind, span });
         }
         Ok(())
     }

@@ -1,11 +1,15 @@
 //! The 65816. The instruction set is in `tables/`; this adds the directives that say how wide the registers are, and
 //! the rules for banks that a table cannot state.
 
+mod banks;
+
 use wes_core::{
-    Assembler, BinaryOp, Cpu, Cursor, Decoder, Diagnostic, Encoder, Expr, Fallible, Kind, Mnemonic, Operand,
-    OperandReader, Span, error,
+    Assembler, Cpu, Cursor, Decoder, Diagnostic, Encoder, Fallible, Kind, Mnemonic, Notation, OperandReader, RangeRule,
+    Span, Token, Width, error,
 };
 use wes_isa_defs::{Table, TableDecoder, TableEncoder};
+
+use self::banks::{BankCheck, Transfer};
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 
@@ -18,7 +22,14 @@ pub fn table() -> &'static Table {
 pub fn encoder() -> Box<dyn Encoder> {
     let encoder = TableEncoder::new(table(), &CPUS);
     let pair = |names: [&[u8]; 2]| names.map(|name| encoder.lookup(name));
-    Box::new(W65816 { jumps: pair([b"jmp", b"jsr"]), moves: pair([b"mvn", b"mvp"]), encoder })
+    let jumps = pair([b"jmp", b"jsr"]);
+    let moves = pair([b"mvn", b"mvp"]);
+    let mut is_branch = vec![false; table().mnemonics.len()];
+    for (mnemonic, is_branch) in is_branch.iter_mut().enumerate() {
+        let mut forms = table().spellings_of(mnemonic, false).map(|(_, spelling)| table().form(spelling));
+        *is_branch = forms.any(|form| matches!(table().text(form.mode), "rel" | "rel16"));
+    }
+    Box::new(W65816 { encoder, jumps, moves, is_branch, bank_checks: Vec::new() })
 }
 
 /// A decoder that follows the register widths through `rep` and `sep`, in the order of addresses.
@@ -46,6 +57,9 @@ struct W65816 {
     encoder: TableEncoder,
     jumps: [Option<Mnemonic>; 2],
     moves: [Option<Mnemonic>; 2],
+    /// By mnemonic.
+    is_branch: Vec<bool>,
+    bank_checks: Vec<BankCheck>,
 }
 
 impl W65816 {
@@ -58,15 +72,31 @@ impl W65816 {
         table().text(self.encoder.narrowest_form().mode)
     }
 
-    /// Lets a jump name its target by all 24 bits, if that lies in the jump's own bank.
-    fn drop_own_bank(&mut self, asm: &mut Assembler) -> Fallible {
-        let Operand { expr, span, .. } = &mut self.encoder.reading().operands[0];
-        let here = asm.address_expr(asm.here());
-        let own_bank = asm.exprs.binary(BinaryOp::And, here, Expr::number(!0xffff), *span)?;
-        let has_bank = asm.exprs.binary(BinaryOp::Greater, *expr, Expr::number(0xffff), *span)?;
-        let dropped = asm.exprs.binary(BinaryOp::Multiply, own_bank, has_bank, *span)?;
-        *expr = asm.exprs.binary(BinaryOp::Subtract, *expr, dropped, *span)?;
-        Ok(())
+    /// How the `jmp` or `jsr` that has been read depends on its bank, if it does.
+    fn jump_transfer(&mut self, notation: Notation) -> Option<Transfer> {
+        match (self.mode(), self.encoder.reading().operands[0].width) {
+            ("iax", _) => Some(Transfer::Table),
+            ("jump", Width::ByValue) if !notation.brackets => Some(Transfer::JumpByValue),
+            ("jump", Width::Forced(24..) | Width::Needs(24..) | Width::Prefers(24..)) => None,
+            ("jump", _) => Some(Transfer::Jump),
+            _ => None,
+        }
+    }
+
+    /// Notes that the instruction which has been read must stay in its bank. `tokens` are its operand.
+    fn check_bank(&mut self, asm: &Assembler, transfer: Transfer, tokens: &[Token]) {
+        let operand = &self.encoder.reading().operands[0];
+        // A mask or a function leaves only a number, and the source has then chosen the bank itself.
+        let inside = if transfer == Transfer::Table { &tokens[1..] } else { tokens };
+        let is_computed = inside.iter().any(|token| token.is(b'&') || token.is(b'('));
+        let label = if is_computed || operand.expr.as_number().is_none() { None } else { asm.last_fixed_label };
+        self.bank_checks.push(BankCheck {
+            transfer,
+            location: asm.here(),
+            target: operand.expr,
+            label,
+            span: operand.span,
+        });
     }
 
     /// `mvn 1,2` looks like two banks, but names two addresses in bank 0.
@@ -100,19 +130,34 @@ impl Encoder for W65816 {
         reader: &mut dyn OperandReader,
     ) -> Fallible {
         let is_jump = self.jumps.contains(&Some(mnemonic));
-        // With no size prefixes to say so, a `jsr` that became a `jsl` would silently need another return.
-        let stays_in_bank = is_jump && reader.notation().brackets;
         if is_jump {
-            self.set_flag("long_jumps", !stays_in_bank);
+            // With no size prefixes to say so, a `jsr` that became a `jsl` would silently need another return.
+            self.set_flag("long_jumps", !reader.notation().brackets);
         }
+        let tokens = operands.rest();
+        asm.last_fixed_label = None;
         self.encoder.read(asm, mnemonic, span, operands, reader)?;
-        if stays_in_bank && matches!(self.mode(), "jump" | "iax") {
-            self.drop_own_bank(asm)?;
+        if self.is_branch[mnemonic.0 as usize] {
+            self.encoder.reading().operands[0].rule = RangeRule::WithinBank;
+            self.check_bank(asm, Transfer::Branch, tokens);
+        } else if is_jump && let Some(transfer) = self.jump_transfer(reader.notation()) {
+            if reader.notation().brackets {
+                // The target may be named by all 24 bits.
+                self.encoder.reading().operands[0].rule = RangeRule::Truncate;
+            }
+            self.check_bank(asm, transfer, tokens);
         }
         if self.moves.contains(&Some(mnemonic)) && self.mode() == "move_addresses" && !reader.notation().brackets {
             self.warn_of_banks_as_addresses(asm);
         }
         self.encoder.emit(asm)
+    }
+
+    fn finish(&mut self, asm: &mut Assembler) {
+        for check in self.bank_checks.drain(..) {
+            let asserted = check.assert(asm);
+            asm.diagnostics.check(asserted);
+        }
     }
 
     fn explain_missing(&self, _: &[u8], _: Span) -> Option<Box<Diagnostic>> {

@@ -7,8 +7,8 @@ use wes::{Failure, Options};
 
 use super::Tool;
 use super::flags::{Argument, Flags};
-use crate::arguments::define;
-use crate::cc65::{apply_environment, enable_feature, named, system};
+use crate::arguments::{define, number};
+use crate::cc65::{apply_environment, enable_feature, named, response_file, system};
 use crate::console::Console;
 use crate::job::{Job, wrong_option};
 use crate::output;
@@ -18,12 +18,14 @@ pub const TOOL: Tool = Tool { name: "ca65", about: "Take the flags of ca65", pro
 const HELP: &str = "\
 Usage: wes ca65 [FLAGS] SOURCE
 
+@FILE stands for the arguments in that file, one on each line.
+
 Output    -o FILE (default: the source with .o), -g --debug-info, -l --listing FILE, --create-dep FILE,
           --create-full-dep FILE
 CPU       -t --target SYSTEM, --cpu NAME, -s --smart, -mm --memory-model near|far
 Source    -D NAME[=VALUE] (default 0), -I --include-dir DIR, --bin-include-dir DIR, --feature NAME,
           -i --ignore-case, -U --auto-import, --relax-checks
-Messages  -W LEVEL (0 hides warnings), --warnings-as-errors, -V --version
+Messages  -W LEVEL (0 hides warnings, 2 adds unused symbols), --warnings-as-errors, -V --version
 Accepted, with no effect on the object:
           -v --verbose, -d --debug, -x --expand-macros, -S --segment-list, --list-bytes N, --pagelength N,
           --large-alignment, --warn-align-waste, --color WHEN, --no-utf8
@@ -79,6 +81,7 @@ pub fn c_define(text: &str) -> Result<(String, i64), Failure> {
 }
 
 fn run(mut flags: Flags, console: &Console) -> Result<(), Failure> {
+    flags.expand(response_file)?;
     let options = Options { syntax: Some("ca65".into()), objects_only: true, ..Options::default() };
     let (mut job, mut hides_warnings) = (Job { inputs: Vec::new(), options }, false);
     while let Some(argument) = flags.next() {
@@ -107,7 +110,11 @@ fn run(mut flags: Flags, console: &Console) -> Result<(), Failure> {
             "-v" | "--verbose" | "-d" | "--debug" | "-x" | "--expand-macros" | "-S" | "--segment-list" => {}
             "--large-alignment" | "--warn-align-waste" | "--no-utf8" => {}
             _ => match with_value(&flag, &mut flags, WITH_VALUES)?.ok_or_else(|| flags.refuse(&flag))? {
-                ("-W", level) => hides_warnings = level == "0",
+                ("-W", level) => {
+                    let level: u32 = number("-W", Some(&level.to_string_lossy()), 10)?.unwrap_or_default();
+                    hides_warnings = level == 0;
+                    settings.warns_of_unused = level >= 2;
+                }
                 (flag, value) => apply(flag, value, &mut job)?,
             },
         }

@@ -1,6 +1,7 @@
 //! Walking through another tool's arguments, whose rules (`-Fbin`, `-dotdir`, `-L file`) no parser library follows.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use wes::Failure;
 
@@ -20,6 +21,19 @@ pub enum Argument {
 impl Flags {
     pub fn new(tool: &'static str, arguments: &[OsString]) -> Self {
         Self { tool, rest: Vec::from(arguments).into_iter() }
+    }
+
+    /// Replaces each `@FILE` with the words that `read` finds in that file.
+    pub fn expand(&mut self, read: fn(&Path) -> Result<Vec<OsString>, Failure>) -> Result<(), Failure> {
+        let mut words = Vec::new();
+        for word in self.rest.by_ref() {
+            match word.to_str().and_then(|word| word.strip_prefix('@')) {
+                Some(file) => words.extend(read(Path::new(file))?),
+                None => words.push(word),
+            }
+        }
+        self.rest = words.into_iter();
+        Ok(())
     }
 
     /// The word after `flag`.

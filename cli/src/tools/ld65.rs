@@ -9,7 +9,7 @@ use super::Tool;
 use super::ca65::{c_define, radix_of, with_value};
 use super::flags::{Argument, Flags};
 use crate::arguments::number;
-use crate::cc65::{apply_environment, locate, system};
+use crate::cc65::{apply_environment, locate, response_file, system};
 use crate::console::Console;
 use crate::job::{Job, wrong_option};
 use crate::output;
@@ -18,6 +18,8 @@ pub const TOOL: Tool = Tool { name: "ld65", about: "Take the flags of ld65", pro
 
 const HELP: &str = "\
 Usage: wes ld65 [FLAGS] FILE...
+
+@FILE stands for the arguments in that file, one on each line.
 
 Placement  -C --config FILE, -t --target SYSTEM, -S --start-addr ADDRESS, --cfg-path DIR
 Inputs     --obj FILE, --lib FILE, --obj-path DIR, -L --lib-path DIR, -( --start-group, -) --end-group
@@ -56,6 +58,7 @@ struct Search {
 }
 
 fn run(mut flags: Flags, console: &Console) -> Result<(), Failure> {
+    flags.expand(response_file)?;
     let options = Options { syntax: Some("ca65".into()), output: Some("a.out".into()), ..Options::default() };
     let (mut job, mut search, mut group) = (Job { inputs: Vec::new(), options }, Search::default(), None);
     while let Some(argument) = flags.next() {

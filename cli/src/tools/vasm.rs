@@ -21,7 +21,7 @@ Output    -Fbin -Fihex -Fsrec -Fwoz, -o FILE (default a.out), -cbm-prg, -pad=BYT
           -s19 -s28 -s37, -i8hex -i32hex, -record-size=N, -crlf
 CPU       -c02 -wdc02 -illegal -816 -802 (default 6502)
 Source    -IDIR -DNAME[=VALUE] -dotdir -esc -noesc -nocase -ldots -ast -noc -noi -sect -autoexp -am -bbcade -unsshift
-          -ignore-mult-inc -nocompdir
+          -ignore-mult-inc -nocompdir, -ascii-zero (`.ascii` ends with a zero, as in vasm before 2.0b)
 Listing   -L FILE, -depend=make|list, -dependall=make|list, -depfile FILE
 Messages  -w -wfail -chklabels -v
 Accepted, with no effect on the output:
@@ -109,6 +109,7 @@ fn apply(flag: &str, flags: &mut Flags, options: &mut Options, habits: &mut Habi
         ("-illegal", None) => options.arch = Some("6502x".into()),
         ("-816" | "-802", None) => options.arch = Some("65816".into()),
         ("-esc" | "-noesc", None) => vasm.escapes = name == "-esc",
+        ("-ascii-zero" | "--ascii-zero", None) => vasm.ascii_ends_with_zero = true,
         ("-nocase", None) => vasm.ignore_case = true,
         ("-ldots", None) => vasm.dots_in_names = true,
         ("-ast", None) => vasm.star_comments = true,

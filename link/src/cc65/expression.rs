@@ -72,6 +72,11 @@ fn part_code(from: u8, width: u8) -> Option<u8> {
     PARTS.iter().find(|(_, part)| *part == (from, width)).map(|&(code, _)| code)
 }
 
+/// Whether a field takes the low bits of any value. A distance of 16 bits reaches the whole of its bank.
+pub fn is_truncated(field: &Field, rule: RangeRule) -> bool {
+    rule == RangeRule::Truncate || rule == RangeRule::WithinBank && field.bits == 16
+}
+
 pub fn skip(bytes: &mut Bytes) -> Parsed<()> {
     let mut missing = 1usize;
     while missing > 0 {
@@ -201,7 +206,7 @@ impl<'a> ExpressionWriter<'a> {
     pub fn write_relocation(&mut self, out: &mut Out, section: SectionId, relocation: &Fixup) -> Fallible {
         let (field, span): (&Field, _) = (&self.object.fields[relocation.field], relocation.span);
         let (mut slices, bits) = (field.used_slices().map(|slice| (slice.from, slice.width, slice.to)), field.size * 8);
-        let truncation = (relocation.rule == RangeRule::Truncate).then(|| part_code(0, bits)).flatten();
+        let truncation = if is_truncated(field, relocation.rule) { part_code(0, bits) } else { None };
         let wrapper = match (slices.next(), slices.next(), slices.next()) {
             _ if field.size > 4 || field.offset != 0 => return Err(cannot_carry(span, "this operand unfinished")),
             (Some((0, width, 0)), None, _) if width == bits => truncation,

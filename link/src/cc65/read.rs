@@ -184,7 +184,7 @@ impl<'a> ObjectReader<'a> {
         let condition = self.expressions.read(table, &mut self.object)?;
         let level = if table.number()? & 1 == 0 { Level::Warning } else { Level::Error };
         let message = wes_core::text::brief(table.item(&self.strings)?).into_owned();
-        Ok(Assertion { condition, level, message, span: self.place(table)? })
+        Ok(Assertion::required(condition, level, message, self.place(table)?))
     }
 
     fn section(&mut self, table: &mut Bytes) -> Parsed<ObjectSection> {

@@ -5,7 +5,7 @@ use wes_core::{Binding, Expr, Fallible, Level, Name, Names, Object, Origin, Plac
 
 use super::bytes::Out;
 use super::debug::TableBuilder;
-use super::expression::ExpressionWriter;
+use super::expression::{ExpressionWriter, is_truncated};
 use super::{HEADER_BYTES, OBJECT_MAGIC, OBJECT_VERSION, Table, address_bytes, flag, fragment, is_label};
 
 /// ld65 takes no more in one fragment of fill.
@@ -111,7 +111,8 @@ impl<'a> ObjectWriter<'a> {
             count += 1;
             if let Some(relocation) = relocations.next_if(|relocation| relocation.offset <= at) {
                 let field = &self.object.fields[relocation.field];
-                out.byte(field.size | if field.relative.is_some() { fragment::SIGNED } else { fragment::UNSIGNED });
+                let is_signed = field.relative.is_some() && !is_truncated(field, relocation.rule);
+                out.byte(field.size | if is_signed { fragment::SIGNED } else { fragment::UNSIGNED });
                 self.expressions.write_relocation(out, id, relocation)?;
                 self.place(out, relocation.span);
                 at += u32::from(field.size);
@@ -176,7 +177,9 @@ impl<'a> ObjectWriter<'a> {
         for assertion in &self.object.assertions {
             self.expressions.write(out, assertion.condition, assertion.span)?;
             out.number((assertion.level >= Level::Error).into());
-            self.string(out, assertion.failure().message.as_bytes());
+            let failure = assertion.failure();
+            let sentences = [vec![failure.message], failure.help].concat();
+            self.string(out, sentences.join("; ").as_bytes());
             self.place(out, assertion.span);
         }
         Ok(())

@@ -70,6 +70,7 @@ impl Ld65 {
                     .take_while(|_| entry.kind == Kind::Reserved)
                     .position(|&byte| byte != 0);
                 if let Some(offset) = first_datum {
+                    program.wants_lines = true;
                     let user = program.objects[at.object].object.path.display();
                     let lost = error(
                         program.line_at(at, offset as i64),

@@ -114,6 +114,8 @@ pub struct Program {
     pub stand_ins: Vec<(SectionRef, SectionRef)>,
     /// How to get a definition of a name, if it is a well-known one.
     pub advice: fn(name: &[u8]) -> Option<&'static str>,
+    /// A warning would name a better line if the objects had line records.
+    pub wants_lines: bool,
     by_name: NameMap<GlobalId>,
     has_commons: bool,
     /// The placement has had its say, so a name that is still undefined will stay so.
@@ -150,6 +152,7 @@ pub fn link(cpu: Cpu, inputs: Vec<Input>, placement: &mut dyn Placement) -> Prog
         diagnostics: Diagnostics::default(),
         stand_ins: Vec::new(),
         advice: |_| None,
+        wants_lines: false,
         by_name: NameMap::default(),
         has_commons: false,
         is_placed: false,

@@ -206,7 +206,9 @@ impl Program {
         let field = &object.fields[relocation.field];
         let value = field.distance(target, run + self.cpu.units(relocation.offset));
         let bytes = &mut object.sections[at.section].bytes[relocation.offset as usize..];
-        field.write(value, relocation.rule, bytes).map_err(|misfit| self.explain_misfit(at, relocation, misfit, value))
+        field
+            .write(value, relocation.rule, bytes)
+            .map_err(|misfit| self.explain_misfit(at, relocation, misfit, target, value))
     }
 
     #[cold]
@@ -215,11 +217,14 @@ impl Program {
         at: SectionRef,
         mut relocation: Fixup,
         misfit: Misfit,
+        target: i64,
         value: i64,
     ) -> Box<Diagnostic<Place>> {
         relocation.span = self.span_of(at, &relocation);
         let Linked { object, globals, .. } = &self.objects[at.object];
-        let misfit = object.fields[relocation.field].explain(misfit, value, relocation.rule, relocation.span);
+        let field = &object.fields[relocation.field];
+        let misaligned = field.misaligned_target(misfit, Value::absolute(target), relocation.span);
+        let misfit = misaligned.unwrap_or_else(|| field.explain(misfit, value, relocation.rule, relocation.span));
         let misfit = misfit.trace(relocation.expr, &object.exprs, &object.symbols, &object.names);
         let mut report = Box::new(object.sources.report(*misfit));
         if report.place.is_none() {

@@ -23,8 +23,10 @@ pub fn check_relocations(object: &mut Object, scopes: &Scopes, is_relaxed: bool)
                 diagnostics.push(too_wide(object, section, relocation, field, size));
             }
             let drops_bank = relocation.rule == BANK_MAY_DROP && field.bits == 16 && is_open;
-            object.sections[section].relocations[index].rule =
-                if drops_bank { RangeRule::Truncate } else { RangeRule::Unsigned };
+            if relocation.rule != RangeRule::WithinBank {
+                object.sections[section].relocations[index].rule =
+                    if drops_bank { RangeRule::Truncate } else { RangeRule::Unsigned };
+            }
         }
     }
     diagnostics

@@ -236,7 +236,7 @@ impl Reader<'_> {
         let (level, is_for_linker) = choice(&self.asm, cursor, "an action", &ASSERT_ACTIONS)?;
         let text = if cursor.eat(b',') { string(&self.asm, cursor)? } else { b"assertion failed" };
         if condition.as_number().is_none_or(|value| value == 0) {
-            let assertion = Assertion { condition, level, message: brief(text).into_owned(), span };
+            let assertion = Assertion::required(condition, level, brief(text).into_owned(), span);
             if is_for_linker { &mut self.linker_assertions } else { &mut self.asm.assertions }.push(assertion);
         }
         Ok(())

@@ -171,7 +171,7 @@ impl Reader<'_> {
         }
         let assertions = self.asm.assertions.len();
         encoder.instruction(&mut self.asm, mnemonic, span, &mut Cursor::new(tokens, span), &mut self.context)?;
-        // The only check that an encoder adds is for `jmp ($xxFF)`, which ca65 refuses.
+        // The only check that an encoder adds with an instruction is for `jmp ($xxFF)`, which ca65 refuses.
         if self.context.settings.relax_checks {
             self.asm.assertions.truncate(assertions);
         }

@@ -260,6 +260,9 @@ impl<'a> Reader<'a> {
         self.require_closed_blocks();
         self.context.unnamed.finish(&mut self.asm);
         self.bind_names();
+        for encoder in self.encoders.iter_mut().flatten() {
+            encoder.finish(&mut self.asm);
+        }
         if self.context.wants_debug_info {
             self.finish_notes();
         }

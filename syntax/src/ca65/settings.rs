@@ -18,6 +18,8 @@ pub struct Settings {
     pub far_code: bool,
     /// Leave it to the linker whether a value fits a field that is narrower than its address size.
     pub relax_checks: bool,
+    /// `-W2`: warn of symbols and imports that nothing uses.
+    pub warns_of_unused: bool,
     pub binary_paths: Vec<PathBuf>,
     /// Finds the include folders of a cc65 installation. It is called only for a file that no other folder has.
     pub installed_paths: Option<fn() -> &'static [PathBuf]>,

@@ -44,7 +44,7 @@ pub fn folder_of(file: Option<&Path>) -> &Path {
 /// Emits `count` bytes of a file, or all of them, after skipping `skip`.
 pub fn emit_binary(
     asm: &mut Assembler,
-    (path, bytes): (PathBuf, Text),
+    (_, bytes): (PathBuf, Text),
     skip: i64,
     count: Option<i64>,
     span: Span,
@@ -61,9 +61,6 @@ pub fn emit_binary(
             span,
             format!("{} bytes are not a whole number of this CPU's {unit}-byte words", part.len()),
         ));
-    }
-    if !asm.dependencies.contains(&path) {
-        asm.dependencies.push(path);
     }
     asm.emit_bulk(part, span)
 }

@@ -2,6 +2,7 @@
 //!
 //! Everything that can multiply input passes through here, so this is where the limits on depth and work are kept.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -80,6 +81,7 @@ pub enum Nest {
 pub struct Input {
     frames: Vec<Frame>,
     work: u64,
+    included: HashSet<PathBuf>,
     pub conditionals: Conditionals,
 }
 
@@ -91,11 +93,8 @@ impl Input {
     pub fn push_file(&mut self, asm: &mut Assembler, path: &Path, text: Text, included_at: Option<Span>) -> Fallible {
         let (text, span) = asm.sources.add_file(path, text, included_at)?;
         // Only reading a file again multiplies input.
-        let again = included_at.is_some() && asm.dependencies.iter().any(|known| known == path);
+        let again = included_at.is_some() && !self.included.insert(path.to_owned());
         let work = if again { 200 + text.len() as u64 / 4 } else { 0 };
-        if included_at.is_some() && !again {
-            asm.dependencies.push(path.to_owned());
-        }
         let (range, via) = (0..text.len(), included_at.map(|_| Via::Include));
         let frame = self.push(Content::Text(text), range, span.start, via, included_at.unwrap_or(Span::NONE), work)?;
         frame.path = Some(path.to_owned());

@@ -97,11 +97,16 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn string(&mut self, cursor: &mut Cursor, terminator: u8) -> Fallible {
+    /// A list of bytes and strings that must not be empty.
+    pub(super) fn characters(&mut self, cursor: &mut Cursor) -> Fallible {
         if cursor.at_end() {
             return Err(cursor.unexpected("a string", &self.asm.names));
         }
-        self.data_list(cursor, 1)?;
+        self.data_list(cursor, 1)
+    }
+
+    pub(super) fn string(&mut self, cursor: &mut Cursor, terminator: u8) -> Fallible {
+        self.characters(cursor)?;
         self.put(Item::Terminator(terminator))
     }
 

@@ -44,6 +44,8 @@ impl Reader<'_> {
         // These read their operands as text.
         let mut file = None;
         if let Directive::Data(_)
+        | Directive::Characters
+        | Directive::Ascii
         | Directive::Space(_)
         | Directive::Align
         | Directive::Even
@@ -54,6 +56,7 @@ impl Reader<'_> {
         }
         match directive {
             Directive::Macro => return self.define_macro(None, word, scanner, tokens),
+            Directive::ListingLayout => return Ok(()),
             Directive::Fail => return Err(error(word.span, format!("fail: {}", message(scanner)))),
             Directive::Text(mark) => self.delimited_text(&mut scanner, mark)?,
             Directive::TextOrSection if !self.options.section_words => self.delimited_text(&mut scanner, 0)?,
@@ -103,7 +106,12 @@ impl Reader<'_> {
                 self.section(name, None, span)
             }
             Directive::Data(size) => self.data_list(cursor, size),
-            Directive::DataOrSection => self.data_list(cursor, 1),
+            Directive::DataOrSection if cursor.at_end() => {
+                Err(error(span, "`data` is a list of bytes, and this has none")
+                    .help("remove the line; for a section, write `.section data`"))
+            }
+            Directive::Ascii if self.options.ascii_ends_with_zero => self.string(cursor, 0),
+            Directive::Characters | Directive::Ascii | Directive::DataOrSection => self.characters(cursor),
             Directive::Address => self.data_list(cursor, self.asm.cpu.address_bits.div_ceil(8) as u8),
             Directive::String(terminator) => self.string(cursor, terminator),
             Directive::ModifiedBytes => self.modified_bytes(cursor),
@@ -181,6 +189,7 @@ impl Reader<'_> {
             | Directive::IncludeBinary
             | Directive::Macro
             | Directive::Fail
+            | Directive::ListingLayout
             | Directive::Assert
             | Directive::If(_) => Ok(()),
         }
@@ -236,7 +245,7 @@ impl Reader<'_> {
             cursor.expect_end(&self.asm.names)?;
         }
         if condition.as_number().is_none_or(|value| value == 0) {
-            self.asm.assertions.push(Assertion { condition, level: Level::Error, message: text, span });
+            self.asm.assertions.push(Assertion::required(condition, Level::Error, text, span));
         }
         Ok(())
     }
@@ -279,7 +288,8 @@ impl Reader<'_> {
             let names = alternatives(self.options.cpu_names.iter().map(|(own, _)| own));
             error(span, format!("there is no CPU `{}` here", brief(name))).help(format!("choose {names}"))
         };
-        self.encoder = known.and_then(|(_, real)| (self.unit.cpus)(real)).ok_or_else(unknown)?;
+        let encoder = known.and_then(|(_, real)| (self.unit.cpus)(real)).ok_or_else(unknown)?;
+        self.earlier_encoders.push(std::mem::replace(&mut self.encoder, encoder));
         self.asm.cpu = self.encoder.cpu();
         let stale: Vec<_> = self
             .keywords

@@ -216,7 +216,7 @@ pub fn guess(asm: &mut Assembler, expr: Expr, span: Span, level: Level) -> Falli
     let condition = asm.exprs.binary(BinaryOp::Equal, expr, Expr::number(value), span)?;
     let message = "this value changed after it was used, because an instruction above became shorter; \
                    define that instruction's operand before it";
-    asm.assertions.push(Assertion { condition, level, message: message.into(), span });
+    asm.assertions.push(Assertion::required(condition, level, message, span));
     Ok(value)
 }
 

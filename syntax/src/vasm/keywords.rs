@@ -18,6 +18,10 @@ pub enum Keyword {
 pub enum Directive {
     /// Values of this many bytes.
     Data(u8),
+    /// Bytes and strings, at least one.
+    Characters,
+    /// The same, with a zero after them if the user chooses its older meaning.
+    Ascii,
     Address,
     /// Bytes and strings, then this terminator.
     String(u8),
@@ -65,6 +69,8 @@ pub enum Directive {
     Fail,
     End,
     List(bool),
+    /// A title, a page break or blank lines for a printed listing.
+    ListingLayout,
     Cpu,
     DirectPage,
     /// It would change the output, and wes does not have it.
@@ -92,10 +98,12 @@ pub static DIRECTIVES: &[(&str, Directive)] = {
     use Directive::*;
     use wes_core::BinaryOp::{Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual};
     &[
-        ("byte db byt dfb defb fcb di8 ascii asc", Data(1)),
+        ("byte db byt dfb defb fcb di8", Data(1)),
+        ("asc", Characters),
+        ("ascii", Ascii),
         ("word dw wor wrd dfw defw fdb di16", Data(2)),
         ("dl defl di24", Data(3)),
-        ("di32", Data(4)),
+        ("dd di32", Data(4)),
         ("di64", Data(8)),
         ("addr da defp", Address),
         ("asciiz string", String(0)),
@@ -125,7 +133,7 @@ pub static DIRECTIVES: &[(&str, Directive)] = {
         ("set", Assign(Assignment::Again)),
         ("ezp", Assign(Assignment::ZeroPage)),
         ("defc", Define),
-        ("global extern xdef xref xlib", Global),
+        ("global extern xdef xref lib xlib", Global),
         ("weak", Weak),
         ("local", Local),
         ("zpage", ZeroPage),
@@ -160,6 +168,7 @@ pub static DIRECTIVES: &[(&str, Directive)] = {
         ("end", End),
         ("list", List(true)),
         ("nolist", List(false)),
+        ("nam subttl page space", ListingLayout),
         ("cpu", Cpu),
         ("setdp", DirectPage),
         ("symdepend needs", Unsupported),
@@ -195,7 +204,9 @@ pub fn effect(word: &[u8]) -> Option<Effect> {
         EndIf | EndInline | EndStruct | EndDsect => Effect::Closes,
         EndMacro | EndRepeat => Effect::ClosesBody,
         Assign(_) => Effect::Assigns,
-        Text(_) | TextOrSection | Include | IncludeBinary | IncludeFolder | Assert | Fail => Effect::TakesText,
+        Text(_) | TextOrSection | Include | IncludeBinary | IncludeFolder | Assert | Fail | ListingLayout => {
+            Effect::TakesText
+        }
         _ => Effect::None,
     })
 }

@@ -39,6 +39,8 @@ use crate::shared::scanner::Scanner;
 pub struct Vasm {
     /// `-esc`: a backslash in a string starts a C escape.
     pub escapes: bool,
+    /// `.ascii` ends with a zero, as in vasm before 2.0b.
+    pub ascii_ends_with_zero: bool,
     /// `-nocase`
     pub ignore_case: bool,
     /// `-ldots`: a dot may be part of a name.
@@ -79,6 +81,8 @@ struct Reader<'a> {
     lexer: Lexer,
     asm: Assembler,
     encoder: Box<dyn Encoder>,
+    /// Those that `.cpu` has replaced. They finish with the unit.
+    earlier_encoders: Vec<Box<dyn Encoder>>,
     input: Input,
     expressions: Expressions<'a>,
     sections: Sections,
@@ -118,6 +122,7 @@ impl Syntax for Vasm {
             macros: Macros::default(),
             asm,
             encoder,
+            earlier_encoders: Vec::new(),
             input: Input::default(),
             expressions: Expressions::new(self),
             data: DataFields::default(),
@@ -179,7 +184,9 @@ impl Reader<'_> {
         }
         self.expressions.finish(&mut self.asm);
         self.warn_of_suspect_labels();
-        self.encoder.finish(&mut self.asm);
+        for encoder in self.earlier_encoders.iter_mut().chain([&mut self.encoder]) {
+            encoder.finish(&mut self.asm);
+        }
         self.asm.finish()
     }
 }

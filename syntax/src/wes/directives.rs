@@ -304,7 +304,7 @@ impl Reader<'_> {
         let message =
             text.map_or(String::new(), |text| format!("assertion failed: {}", self.asm.names.show(text.name())));
         if condition.as_number().is_none_or(|value| value == 0) {
-            self.asm.assertions.push(Assertion { condition, level: Level::Error, message, span });
+            self.asm.assertions.push(Assertion::required(condition, Level::Error, message, span));
         }
         Ok(())
     }

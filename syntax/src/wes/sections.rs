@@ -170,8 +170,8 @@ impl Reader<'_> {
             None => {
                 let condition =
                     self.asm.exprs.binary(BinaryOp::Less, target, Expr::number(self.asm.cpu.memory_size()), span)?;
-                let message = "this offset is past the end of memory".into();
-                self.asm.assertions.push(Assertion { condition, level: Level::Error, message, span });
+                let message = "this offset is past the end of memory";
+                self.asm.assertions.push(Assertion::required(condition, Level::Error, message, span));
             }
         }
         let state = &self.sections.current;

@@ -5,7 +5,7 @@ mod link;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use wes_core::{Cpu, Decoder, Encoder, Fallible, Object, Place, Report, SourceFile, Syntax, error};
+use wes_core::{AssertionKind, Cpu, Decoder, Encoder, Fallible, Object, Place, Report, SourceFile, Syntax, error};
 use wes_isa_6502::CPUS;
 use wes_isa_defs::TableDecoder;
 use wes_link::cc65::{LIBRARY_MAGIC, OBJECT_MAGIC, read_library, read_object, write_object};
@@ -90,8 +90,8 @@ impl Family for Mos {
                     .help("leave out -g, or `-f elf`"))
             }
             Some("elf") => {
-                // The source did not ask for this check, and ELF cannot carry it.
-                object.assertions.retain(|assertion| assertion.message != wes_isa_6502::PAGE_WRAP);
+                // ELF cannot carry assertions, and the source did not ask for the CPU's.
+                object.assertions.retain(|assertion| assertion.kind == AssertionKind::Required);
                 wes_link::elf::mos::write_object(object)
             }
             Some(other) => Err(error(None, format!("`{other}` is not a format for objects"))
