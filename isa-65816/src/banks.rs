@@ -3,6 +3,8 @@
 //! The program counter has 16 bits and never carries into the bank, so such an instruction cannot leave its bank. Each
 //! check is an assertion, which layout settles if it can, and otherwise the linker.
 
+use std::collections::HashSet;
+
 use wes_core::{
     Assembler, Assertion, AssertionKind, BinaryOp, Definition, Expr, Fallible, Level, Location, Node, Origin, Span,
     SymbolId, Term, UnaryOp,
@@ -38,10 +40,31 @@ pub struct BankCheck {
     /// The label that the target comes from, if the target was a number at once.
     pub label: Option<SymbolId>,
     pub span: Span,
+    /// It is a `jsr` directly behind a `jml`.
+    pub follows_long_jump: bool,
+}
+
+/// Adds the assertions for a unit's checks.
+pub fn assert_all(checks: &[BankCheck], asm: &mut Assembler) {
+    let mut labelled = HashSet::new();
+    if checks.iter().any(|check| check.follows_long_jump) {
+        for symbol in asm.symbols.all.iter() {
+            if let Definition::Label(location) = symbol.definition {
+                labelled.insert((location.section, asm.offset(location)));
+            }
+        }
+    }
+    for check in checks {
+        // Working programs leave such calls behind, where nothing leads to them.
+        let place = (check.location.section, asm.offset(check.location));
+        let is_dead = check.follows_long_jump && !labelled.contains(&place);
+        let asserted = check.assert(asm, if is_dead { Level::Warning } else { Level::Error });
+        asm.diagnostics.check(asserted);
+    }
 }
 
 impl BankCheck {
-    pub fn assert(&self, asm: &mut Assembler) -> Fallible {
+    fn assert(&self, asm: &mut Assembler, level: Level) -> Fallible {
         let condition = match self.transfer {
             Transfer::Branch => self.shares(asm, BANK_BITS)?,
             _ => self.jump_condition(asm)?,
@@ -55,24 +78,16 @@ impl BankCheck {
                 "keep both in one bank, or go there with `jml`",
             ),
             Transfer::Jump | Transfer::JumpByValue => (
-                "the target is in another bank, and a short jump cannot leave its bank",
-                "write `jml`, or `jsl` and return with `rtl`; if this bank shows the same code, \
-                 take the low word with `& 65535`, or with ca65's `.loword()`",
+                "the target is in another bank, which a short jump cannot reach",
+                "write `jml`, or `jsl` with `rtl`; if this bank shows the same code, add `& 65535` or ca65's `.loword()`",
             ),
             Transfer::Table => (
-                "the table is in another bank, and this instruction reads it from its own",
-                "move the table beside the code; if this bank shows the same memory, \
-                 take the low word with `& 65535`, or with ca65's `.loword()`",
+                "the table is in another bank, and is read from this one",
+                "move it beside the code; if this bank shows the same memory, add `& 65535` or ca65's `.loword()`",
             ),
         };
         let kind = AssertionKind::Hazard { help };
-        asm.assertions.push(Assertion {
-            condition,
-            level: Level::Error,
-            message: message.into(),
-            kind,
-            span: self.span,
-        });
+        asm.assertions.push(Assertion { condition, level, message: message.into(), kind, span: self.span });
         Ok(())
     }
 

@@ -4,8 +4,8 @@
 mod banks;
 
 use wes_core::{
-    Assembler, Cpu, Cursor, Decoder, Diagnostic, Encoder, Fallible, Kind, Mnemonic, Notation, OperandReader, RangeRule,
-    Span, Token, Width, error,
+    Assembler, Cpu, Cursor, Decoder, Diagnostic, Encoder, Fallible, Kind, Location, Mnemonic, Notation, OperandReader,
+    RangeRule, Span, Token, Width, error,
 };
 use wes_isa_defs::{Table, TableDecoder, TableEncoder};
 
@@ -21,15 +21,21 @@ pub fn table() -> &'static Table {
 /// An encoder that starts with 8-bit registers, as the processor does.
 pub fn encoder() -> Box<dyn Encoder> {
     let encoder = TableEncoder::new(table(), &CPUS);
-    let pair = |names: [&[u8]; 2]| names.map(|name| encoder.lookup(name));
-    let jumps = pair([b"jmp", b"jsr"]);
-    let moves = pair([b"mvn", b"mvp"]);
     let mut is_branch = vec![false; table().mnemonics.len()];
     for (mnemonic, is_branch) in is_branch.iter_mut().enumerate() {
         let mut forms = table().spellings_of(mnemonic, false).map(|(_, spelling)| table().form(spelling));
         *is_branch = forms.any(|form| matches!(table().text(form.mode), "rel" | "rel16"));
     }
-    Box::new(W65816 { encoder, jumps, moves, is_branch, bank_checks: Vec::new() })
+    Box::new(W65816 {
+        jmp: encoder.lookup(b"jmp"),
+        jsr: encoder.lookup(b"jsr"),
+        jml: encoder.lookup(b"jml"),
+        moves: [encoder.lookup(b"mvn"), encoder.lookup(b"mvp")],
+        encoder,
+        is_branch,
+        bank_checks: Vec::new(),
+        end_of_last_jml: None,
+    })
 }
 
 /// A decoder that follows the register widths through `rep` and `sep`, in the order of addresses.
@@ -55,11 +61,14 @@ fn follow_widths(bytes: &[u8], flags: &mut u32, directives: &mut Vec<&'static st
 
 struct W65816 {
     encoder: TableEncoder,
-    jumps: [Option<Mnemonic>; 2],
+    jmp: Option<Mnemonic>,
+    jsr: Option<Mnemonic>,
+    jml: Option<Mnemonic>,
     moves: [Option<Mnemonic>; 2],
     /// By mnemonic.
     is_branch: Vec<bool>,
     bank_checks: Vec<BankCheck>,
+    end_of_last_jml: Option<Location>,
 }
 
 impl W65816 {
@@ -84,18 +93,20 @@ impl W65816 {
     }
 
     /// Notes that the instruction which has been read must stay in its bank. `tokens` are its operand.
-    fn check_bank(&mut self, asm: &Assembler, transfer: Transfer, tokens: &[Token]) {
+    fn check_bank(&mut self, asm: &Assembler, mnemonic: Mnemonic, transfer: Transfer, tokens: &[Token]) {
         let operand = &self.encoder.reading().operands[0];
         // A mask or a function leaves only a number, and the source has then chosen the bank itself.
         let inside = if transfer == Transfer::Table { &tokens[1..] } else { tokens };
         let is_computed = inside.iter().any(|token| token.is(b'&') || token.is(b'('));
         let label = if is_computed || operand.expr.as_number().is_none() { None } else { asm.last_fixed_label };
+        let follows_long_jump = Some(mnemonic) == self.jsr && self.end_of_last_jml == Some(asm.here());
         self.bank_checks.push(BankCheck {
             transfer,
             location: asm.here(),
             target: operand.expr,
             label,
             span: operand.span,
+            follows_long_jump,
         });
     }
 
@@ -129,7 +140,7 @@ impl Encoder for W65816 {
         operands: &mut Cursor,
         reader: &mut dyn OperandReader,
     ) -> Fallible {
-        let is_jump = self.jumps.contains(&Some(mnemonic));
+        let is_jump = [self.jmp, self.jsr].contains(&Some(mnemonic));
         if is_jump {
             // With no size prefixes to say so, a `jsr` that became a `jsl` would silently need another return.
             self.set_flag("long_jumps", !reader.notation().brackets);
@@ -139,25 +150,26 @@ impl Encoder for W65816 {
         self.encoder.read(asm, mnemonic, span, operands, reader)?;
         if self.is_branch[mnemonic.0 as usize] {
             self.encoder.reading().operands[0].rule = RangeRule::WithinBank;
-            self.check_bank(asm, Transfer::Branch, tokens);
+            self.check_bank(asm, mnemonic, Transfer::Branch, tokens);
         } else if is_jump && let Some(transfer) = self.jump_transfer(reader.notation()) {
             if reader.notation().brackets {
                 // The target may be named by all 24 bits.
                 self.encoder.reading().operands[0].rule = RangeRule::Truncate;
             }
-            self.check_bank(asm, transfer, tokens);
+            self.check_bank(asm, mnemonic, transfer, tokens);
         }
         if self.moves.contains(&Some(mnemonic)) && self.mode() == "move_addresses" && !reader.notation().brackets {
             self.warn_of_banks_as_addresses(asm);
         }
-        self.encoder.emit(asm)
+        self.encoder.emit(asm)?;
+        if Some(mnemonic) == self.jml {
+            self.end_of_last_jml = Some(asm.here());
+        }
+        Ok(())
     }
 
     fn finish(&mut self, asm: &mut Assembler) {
-        for check in self.bank_checks.drain(..) {
-            let asserted = check.assert(asm);
-            asm.diagnostics.check(asserted);
-        }
+        banks::assert_all(&self.bank_checks, asm);
     }
 
     fn explain_missing(&self, _: &[u8], _: Span) -> Option<Box<Diagnostic>> {
