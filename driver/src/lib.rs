@@ -13,6 +13,7 @@
 //! generators, [`disassemble`] goes the other way, and [`editor`] answers a language server. None of them prints or
 //! writes anything.
 
+mod comparison;
 mod disasm;
 pub mod editor;
 mod families;

@@ -1,4 +1,4 @@
-//! A build that goes as far as it can and keeps what it made, errors or not: for the editor and the disassembler.
+//! A build that goes as far as it can and keeps what it made, errors or not: for tools that study a program.
 
 use wes_core::{Binding, Object, Origin, Report, SourceFile};
 use wes_link::linker::{Input, Program};
@@ -25,6 +25,8 @@ pub struct Trial {
     pub result: Made,
     pub reports: Vec<Report>,
     pub parses: bool,
+    /// Every input was understood, so sizes and addresses are right even if some values were not.
+    pub is_laid_out: bool,
     /// The first file of each unit that is source, with what it was read as.
     pub targets: Vec<(SourceFile, Target)>,
 }
@@ -32,6 +34,11 @@ pub struct Trial {
 impl Made {
     pub fn into_program(self) -> Option<Program> {
         if let Made::Program(program) = self { Some(*program) } else { None }
+    }
+
+    /// Empty if they have been linked.
+    pub fn into_objects(self) -> Vec<Object> {
+        if let Made::Objects(objects) = self { objects } else { Vec::new() }
     }
 
     pub fn objects(&self) -> Vec<&Object> {
@@ -68,14 +75,14 @@ impl Trial {
         if !links {
             let object = |input| if let Input::Object(object) = input { Some(*object) } else { None };
             let result = Made::Objects(loaded.into_iter().filter_map(object).collect());
-            return Ok(Trial { result, reports, parses, targets });
+            return Ok(Trial { result, reports, parses, is_laid_out, targets });
         }
         match plan.link(loaded, has_errors(&reports)) {
             // Only line records can put such an error at its line.
             (Some(_), _, more) if has_errors(&more) && !record_lines => Self::run(inputs, context, linking, true),
             (Some(program), _, more) => {
                 reports.extend(more);
-                Ok(Trial { result: Made::Program(Box::new(program)), reports, parses, targets })
+                Ok(Trial { result: Made::Program(Box::new(program)), reports, parses, is_laid_out, targets })
             }
             (None, _, more) => {
                 let mut unlinked = Self::run(inputs, context, Linking::Never, record_lines)?;
@@ -83,15 +90,5 @@ impl Trial {
                 Ok(unlinked)
             }
         }
-    }
-
-    /// Equal for two texts that differ only in ways that do not matter.
-    pub fn fingerprint(&self) -> impl PartialEq + use<> {
-        let sections = self.result.objects().into_iter().flat_map(|object| object.sections.iter());
-        let section = |section: &wes_core::ObjectSection| {
-            let relocations: Vec<_> = section.relocations.iter().map(|fixup| (fixup.offset, fixup.expr)).collect();
-            (section.size, section.bytes.clone(), relocations)
-        };
-        (sections.map(section).collect::<Vec<_>>(), self.reports.iter().filter(|report| report.is_error()).count())
     }
 }

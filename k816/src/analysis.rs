@@ -34,10 +34,20 @@ pub enum SymbolKind {
     Parameter,
 }
 
+/// Whether the linker sees a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    None,
+    Exported,
+    /// Another object defines it.
+    Extern,
+}
+
 #[derive(Clone, Debug)]
 pub struct Symbol {
     pub name: String,
     pub kind: SymbolKind,
+    pub linkage: Linkage,
     /// One line, for a hover.
     pub description: String,
     /// In [`Analysis::files`].
@@ -135,6 +145,23 @@ fn top_level(node: Node) -> Node {
     std::iter::once(node).chain(node.ancestors()).find(|outer| outer.parent().is(Rule::unit)).unwrap_or(node)
 }
 
+fn linkage(declaration: Node, kind: SymbolKind) -> Linkage {
+    let is_inside = |rule| declaration.ancestors().any(|outer| outer.is(rule));
+    let has_value = match kind {
+        SymbolKind::Function | SymbolKind::Data | SymbolKind::Label => true,
+        SymbolKind::Variable => !is_inside(Rule::abstracts),
+        SymbolKind::Constant => declaration.is(Rule::constant),
+        _ => false,
+    };
+    if !has_value {
+        Linkage::None
+    } else if is_inside(Rule::externs) {
+        Linkage::Extern
+    } else {
+        Linkage::Exported
+    }
+}
+
 impl<'a> Index<'_, 'a> {
     fn in_file(&self, unit: UnitId, range: Range<usize>) -> Range<usize> {
         let skipped = self.program.loaded.files[unit].skipped;
@@ -185,6 +212,7 @@ impl<'a> Index<'_, 'a> {
             self.analysis.symbols.push(Symbol {
                 name: self.program.show(node.name()).into_owned(),
                 kind,
+                linkage: linkage(declaration, kind),
                 description: self.describe(node, kind),
                 file: node.unit().0 as usize,
                 range: self.in_file(node.unit(), node.tree.tokens[token].range()),

@@ -1,7 +1,7 @@
 //! What each instruction reads and writes, and where it goes on.
 
-use crate::ir::{Axis, Instruction};
-use crate::isa::{Mnemonic, Shape};
+use crate::ir::{Author, Axis, Instruction};
+use crate::isa::{Form, Mnemonic, Shape};
 
 /// A set of registers and flags. The low byte is laid out as the status register is.
 pub type Set = u16;
@@ -37,6 +37,25 @@ pub fn of_letter(letter: u8) -> Set {
         b'n' => NEGATIVE,
         _ => 0,
     }
+}
+
+/// The registers and flags that a contract must list for `body`, if each of `users` is the code after one call of it.
+pub fn outputs_needed(body: &[Form], users: impl Iterator<Item = Vec<Form>>) -> Vec<&'static str> {
+    let effects = |form: &Form| Instruction::new(*form, 0.into(), Author::User).effects();
+    let changed = body.iter().fold(0, |set, form| set | effects(form).changes);
+    let mut needed = 0;
+    for user in users {
+        let mut left = changed;
+        for instruction in user.iter().map(effects) {
+            needed |= instruction.reads & left;
+            left &= !instruction.changes;
+            if instruction.flow != Flow::Next {
+                break;
+            }
+        }
+    }
+    let letters = ["a", "x", "y", "c", "z", "n", "v"];
+    letters.into_iter().filter(|letter| of_letter(letter.as_bytes()[0]) & needed != 0).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -32,7 +32,8 @@ mod widths;
 
 use wes_core::{Files, Report, SourceFile, Sources};
 
-pub use self::emit::{Output, Piece, Reader};
+pub use self::effects::outputs_needed;
+pub use self::emit::{Output, Piece, Reader, is_compiler_output};
 pub use self::format::{format, syntax_errors};
 pub use self::ir::Axis;
 use self::ir::{Op, SectionId};

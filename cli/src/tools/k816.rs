@@ -132,6 +132,9 @@ struct Convert {
     /// Define a symbol; the value is 1 if left out
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
+    /// The CPU that ca65 is told to start with [default: the first of 6502, 65816, w65c02s and 6502x that fits]
+    #[arg(short = 'a', long, visible_alias = "arch", value_name = "CPU")]
+    cpu: Option<String>,
     /// Write the units here [default: beside their sources]
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
@@ -141,7 +144,7 @@ struct Convert {
     /// Replace files that exist
     #[arg(long)]
     force: bool,
-    /// Fail if the result does not compile
+    /// Fail if the result has an `#error` for a line that could not be converted
     #[arg(long)]
     check: bool,
 }
@@ -179,11 +182,37 @@ impl Unit {
     }
 }
 
+/// The file that `compile` writes when none is named. One that is there already must be its own earlier output.
+fn default_output(source: &Path) -> Result<PathBuf, Failure> {
+    let path = source.with_extension("s");
+    if path.is_file() && !k816::is_compiler_output(&read_input(&path)?.text) {
+        let message = format!("{} exists, and `k816 compile` did not write it", path.display());
+        let help = format!("name another output with -o, or write `-o {}` to replace it", path.display());
+        return Err(Failure::Input(vec![*wes::error(None, message).help(help)]));
+    }
+    Ok(path)
+}
+
+fn require_new(artifacts: &[Artifact]) -> Result<(), Failure> {
+    for artifact in artifacts {
+        if let Destination::File(path) = &artifact.destination
+            && path.exists()
+        {
+            let exists = wes::error(None, format!("{} exists", path.display()));
+            return Err(Failure::Input(vec![*exists.help("add --force to replace it")]));
+        }
+    }
+    Ok(())
+}
+
 impl Compile {
     fn run(self, console: &Console) -> Result<(), Failure> {
         let (source, file) = (read_input(&self.unit.file)?, &self.unit.file);
-        let path =
-            self.output.unwrap_or_else(|| if file == Path::new("-") { file.clone() } else { file.with_extension("s") });
+        let path = match self.output {
+            Some(path) => path,
+            None if file == Path::new("-") => file.clone(),
+            None => default_output(file)?,
+        };
         let mut built = k816::compile(
             &source,
             &self.unit.settings()?,
@@ -270,28 +299,22 @@ impl Convert {
             (None, folder) => folder.clone().map_or(Target::Beside, Target::Folder),
         };
         let defines = self.defines.iter().map(|text| define(text, 10)).collect::<Result<_, _>>()?;
-        let options = Options { include_paths: self.include_paths, defines, ..Options::default() };
+        let options = Options { arch: self.cpu, include_paths: self.include_paths, defines, ..Options::default() };
         let inputs = self.files.iter().map(|file| read_input(file)).collect::<Result<Vec<_>, _>>()?;
-        let k816::Converted { built, notes, check } = k816::convert(&inputs, &target, &options, &Disk)?;
-        for artifact in built.artifacts.iter().filter(|_| !self.force) {
-            if let Destination::File(path) = &artifact.destination
-                && path.exists()
-            {
-                return Err(Failure::Input(vec![
-                    *wes::error(None, format!("{} exists", path.display())).help("add --force to replace it"),
-                ]));
-            }
+        let k816::Converted { built, notes, check, is_verified } = k816::convert(&inputs, &target, &options, &Disk)?;
+        if !self.force {
+            require_new(&built.artifacts)?;
         }
         if let Some(folder) = &self.out_dir {
             fs::create_dir_all(folder).map_err(|cause| failed(format!("cannot make {}: {cause}", folder.display())))?;
         }
         console.report(&built.reports);
-        let bytes = notes
-            .iter()
-            .flat_map(|note| format!("{}:{}: note: {}\n", note.file.display(), note.line, note.text).into_bytes())
-            .collect();
+        let bytes = notes.iter().flat_map(|note| format!("{note}\n").into_bytes()).collect();
         let notes = Artifact { destination: Destination::StandardError, bytes, is_text: true };
         output::write_all(&[built.artifacts, vec![notes]].concat(), &[self.files, built.dependencies].concat())?;
-        if self.check && !check.is_empty() { Err(Failure::Input(check)) } else { Ok(()) }
+        if !is_verified || self.check && !check.is_empty() {
+            return Err(Failure::Input(check));
+        }
+        Ok(())
     }
 }

@@ -27,7 +27,8 @@ impl Workspace<'_> {
         if formatted != *source.text {
             let mut changed = self.clone();
             *changed.buffer(&file) = formatted.clone().into();
-            if changed.trial(&inputs, Linking::Never, false)?.0.fingerprint() != before.fingerprint() {
+            let programs = [inputs];
+            if self.outcome(&programs).change_to(&changed.outcome(&programs), None).is_some() {
                 let message =
                     format!("{} is left as it is, because its white space affects its bytes", source.path.display());
                 return Err(Failure::input(error(None, message)));

@@ -57,6 +57,8 @@ pub struct Entity {
     pub definition: Option<Spot>,
     /// Other units know it by its name.
     pub is_shared: bool,
+    /// Its `definition` only declares what another unit defines.
+    pub(super) is_extern: bool,
     pub(super) value: Option<Address>,
     /// Its declaration in one line, from a compiler that has types.
     pub(super) description: Option<String>,
@@ -65,12 +67,26 @@ pub struct Entity {
 impl Entity {
     pub(super) fn new(name: &[u8], kind: EntityKind, definition: Option<Spot>) -> Self {
         let name = String::from_utf8_lossy(name).into_owned();
-        Self { name, prefix: String::new(), kind, definition, is_shared: false, value: None, description: None }
+        Self {
+            name,
+            prefix: String::new(),
+            kind,
+            definition,
+            is_shared: false,
+            is_extern: false,
+            value: None,
+            description: None,
+        }
     }
 
-    /// Whether an entity of another program is this one too.
+    /// Where it gets its value, if that is in this unit.
+    pub(super) fn own_definition(&self) -> Option<&Spot> {
+        if self.is_extern { None } else { self.definition.as_ref() }
+    }
+
+    /// Whether an entity of another unit is this one too.
     pub(super) fn is_same(&self, other: &Entity) -> bool {
-        match (&self.definition, &other.definition) {
+        match (self.own_definition(), other.own_definition()) {
             (Some(own), Some(theirs)) => own.is_same(theirs),
             _ => self.is_shared && other.is_shared && self.name == other.name,
         }

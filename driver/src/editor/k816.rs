@@ -1,7 +1,7 @@
 //! The names of a K816 unit, which its compiler resolves before there is anything to assemble.
 
 use wes_core::{Files, SourceFile};
-use wes_k816::analysis::{SymbolKind, analyze};
+use wes_k816::analysis::{Linkage, SymbolKind, analyze};
 
 use super::Workspace;
 use super::index::{Entity, EntityKind, Index, Occurrence};
@@ -39,6 +39,8 @@ pub fn add(index: &mut Index, workspace: &Workspace, source: &SourceFile, target
         let name = if is_dotted { format!(".{}", symbol.name.trim_start_matches('.')) } else { symbol.name.clone() };
         index.add_entity(Entity {
             prefix: container.cloned().unwrap_or_default(),
+            is_shared: symbol.linkage != Linkage::None,
+            is_extern: symbol.linkage == Linkage::Extern,
             description: Some(symbol.description.clone()),
             ..Entity::new(name.as_bytes(), kind, spot)
         })

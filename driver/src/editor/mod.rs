@@ -9,6 +9,7 @@ mod index;
 mod k816;
 mod lexical;
 mod neighbours;
+mod outcome;
 mod rename;
 mod resolved;
 mod workspace;

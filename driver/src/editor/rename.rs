@@ -1,7 +1,7 @@
 //! A name across all the programs of a workspace, and renaming it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use memchr::memmem;
@@ -9,7 +9,9 @@ use wes_core::outline::Class;
 
 use super::Workspace;
 use super::index::{Entity, EntityKind, Index, IndexedFile, Occurrence, Spot};
-use crate::trial::Linking;
+
+/// The characters that make a name local. A rename keeps them.
+const LOCAL_MARKS: [char; 3] = ['.', '@', '?'];
 
 impl Workspace<'_> {
     /// The index of each program that has a file for which `is_wanted` holds, apart from files that `known` has.
@@ -27,43 +29,49 @@ impl Workspace<'_> {
         found
     }
 
-    /// The other programs that know an entity, each with its own number for it.
-    fn sharers(&self, index: &Index, entity: &Entity) -> Vec<(Index, u32)> {
+    /// The other programs for a related CPU that have an entity called `name` for which `is_wanted` holds.
+    fn others_with(&self, index: &Index, name: &str, is_wanted: impl Fn(&Entity) -> bool) -> Vec<Index> {
+        // The user has named all the units of this program.
+        if index.inputs.len() > 1 {
+            return Vec::new();
+        }
+        let Some(own) = index.files.first() else { return Vec::new() };
+        let mut others = self.programs(Some(index), |text| memmem::find(text, name.as_bytes()).is_some());
+        others.retain(|other| {
+            let is_related = other.files.first().is_some_and(|file| file.target.arch.is_related_to(&own.target.arch));
+            is_related && other.entities.iter().any(&is_wanted)
+        });
+        others
+    }
+
+    /// The other programs that know an entity.
+    fn sharers(&self, index: &Index, entity: &Entity) -> Vec<Index> {
         let is_in_include =
             entity.definition.as_ref().is_some_and(|spot| !index.inputs.iter().any(|input| **input == *spot.path));
         let is_importable = entity.description.is_some();
-        let is_whole = index.inputs.len() > 1;
-        if entity.kind == EntityKind::Parameter || is_whole || !entity.is_shared && !is_in_include && !is_importable {
+        let is_visible = entity.is_shared || is_in_include || is_importable;
+        if entity.kind == EntityKind::Parameter || !is_visible {
             return Vec::new();
         }
-        let others = self.programs(Some(index), |text| memmem::find(text, entity.name.as_bytes()).is_some());
-        let is_related = |other: &Index| {
-            other
-                .files
-                .first()
-                .zip(index.files.first())
-                .is_some_and(|(a, b)| a.target.arch.is_related_to(&b.target.arch))
-        };
-        let with_number = |other: Index| {
-            let number = other.entities.iter().position(|candidate| candidate.is_same(entity))?;
-            Some((other, number as u32))
-        };
-        others.into_iter().filter(is_related).filter_map(with_number).collect()
+        self.others_with(index, &entity.name, |other| other.is_same(entity))
     }
 
     /// Where what an occurrence names is defined. An import may have several candidates.
     pub fn definitions(&self, index: &Index, occurrence: Occurrence) -> Vec<Spot> {
         let entity = index.entity(occurrence);
-        if let Some(spot) = &entity.definition {
+        if let Some(spot) = entity.own_definition() {
             return vec![spot.clone()];
         }
         let sharers = self.sharers(index, entity);
-        let elsewhere =
-            sharers.iter().filter_map(|(other, number)| other.entities[*number as usize].definition.clone());
-        let found: Vec<Spot> = elsewhere.collect();
-        let declaration =
-            || index.spots_of(occurrence.entity).take(entity.is_shared.into()).map(|(spot, _)| spot).collect();
-        if found.is_empty() { declaration() } else { found }
+        let candidates = [index].into_iter().chain(&sharers).flat_map(|program| &program.entities);
+        let mut found: Vec<Spot> =
+            candidates.filter(|other| other.is_same(entity)).filter_map(Entity::own_definition).cloned().collect();
+        found.dedup_by(|left, right| left.is_same(right));
+        if found.is_empty() && entity.is_shared {
+            let first_mention = || index.spots_of(occurrence.entity).next().map(|(spot, _)| spot);
+            found.extend(entity.definition.clone().or_else(first_mention));
+        }
+        found
     }
 
     /// Every place that names the same, and whether it defines it.
@@ -83,50 +91,95 @@ impl Workspace<'_> {
         if entity.definition.is_none() && entity.kind != EntityKind::Unknown {
             return Err(format!("`{}` is predefined, or made by a macro", entity.name));
         }
-        let sharers = self.sharers(index, entity);
-        let mut spots: Vec<Spot> = spots(index, occurrence, &sharers).into_iter().map(|(spot, _)| spot).collect();
-        // The mark of a local name stays.
-        let is_mark = |mark: char| ".@?".contains(mark);
-        spots.iter_mut().for_each(|spot| spot.range.start += usize::from(is_mark(spot.text[spot.range.start].into())));
-        let name = name.strip_prefix(is_mark).filter(|_| entity.name.starts_with(is_mark)).unwrap_or(name).to_owned();
-        let encoder = file.target.arch.encoder(&index.options).map_err(|failure| failure.to_string())?;
-        let outline =
-            (file.target.syntax.make)(&index.options).outline(format!(" x {name}").as_bytes(), encoder.as_ref());
-        if !matches!(&outline.pieces[..], [_, piece] if piece.class == Class::Name && piece.range.len() == name.len()) {
-            return Err(format!("`{name}` is not a name in the {} syntax", file.target.syntax.name));
+        let is_local = entity.name.starts_with(LOCAL_MARKS);
+        let name = if is_local { name.strip_prefix(LOCAL_MARKS).unwrap_or(name) } else { name };
+        check_name(name, file, index)?;
+
+        let mut others = self.sharers(index, entity);
+        let mut spots: Vec<Spot> = spots(index, occurrence, &others).into_iter().map(|(spot, _)| spot).collect();
+        for spot in &mut spots {
+            if LOCAL_MARKS.contains(&spot.text[spot.range.start].into()) {
+                spot.range.start += 1;
+            }
         }
-        if encoder.lookup(name.to_ascii_lowercase().as_bytes()).is_some() {
-            return Err(format!("`{name}` is an instruction"));
+        if entity.is_shared {
+            // A unit that has the new name already may be linked with this one.
+            others.extend(self.others_with(index, name, |other| other.is_shared && other.name == name));
         }
-        let mut renamed = self.clone();
+        let programs = units_of([index].into_iter().chain(&others));
+        let before = self.outcome(&programs);
+        let after = self.with_text_at(&spots, name).outcome(&programs);
+        match before.change_to(&after, Some(&entity.name)) {
+            None => Ok((spots, name.to_owned())),
+            Some(_) if entity.is_shared && !is_defined(entity, index, &others) => {
+                Err(format!("`{}` is defined outside the workspace's sources, so it cannot be renamed", entity.name))
+            }
+            Some(cause) => Err(format!("renaming `{}` to `{name}` would change the program: {cause}", entity.name)),
+        }
+    }
+
+    /// A copy of the workspace with `new` in place of each of `spots`, which are in order.
+    fn with_text_at(&self, spots: &[Spot], new: &str) -> Self {
+        let mut edited = self.clone();
         for in_file in spots.chunk_by(|left, right| left.path == right.path) {
-            let (mut text, mut done) = (Vec::new(), 0);
+            let old = &in_file[0].text;
+            let mut text = Vec::new();
+            let mut copied = 0;
             for spot in in_file {
-                text.extend([&spot.text[done..spot.range.start], name.as_bytes()].concat());
-                done = spot.range.end;
+                text.extend_from_slice(&old[copied..spot.range.start]);
+                text.extend_from_slice(new.as_bytes());
+                copied = spot.range.end;
             }
-            text.extend_from_slice(&in_file[0].text[done..]);
-            *renamed.buffer(&in_file[0].path) = text.into();
+            text.extend_from_slice(&old[copied..]);
+            *edited.buffer(&in_file[0].path) = text.into();
         }
-        for inputs in [&index.inputs].into_iter().chain(sharers.iter().map(|(other, _)| &other.inputs)) {
-            let [before, after] = [self, &renamed].map(|workspace| workspace.trial(inputs, Linking::Never, false).ok());
-            if let (Some((before, _)), Some((after, _))) = (before, after)
-                && before.fingerprint() != after.fingerprint()
-            {
-                let is_new = |message: &&String| before.reports.iter().all(|old| old.message != **message);
-                let cause = after.reports.iter().map(|report| &report.message).find(is_new);
-                let cause = cause.map_or("another name would then mean something else", |message| message);
-                return Err(format!("renaming `{}` to `{name}` would change the program: {cause}", entity.name));
-            }
-        }
-        Ok((spots, name))
+        edited
     }
 }
 
-/// In order, and each once.
-fn spots(index: &Index, occurrence: Occurrence, sharers: &[(Index, u32)]) -> Vec<(Spot, bool)> {
-    let elsewhere = sharers.iter().flat_map(|(other, number)| other.spots_of(*number));
-    let mut all: Vec<_> = index.spots_of(occurrence.entity).chain(elsewhere).collect();
+/// Checks that the syntax of a file reads `name` as one name.
+fn check_name(name: &str, file: &IndexedFile, index: &Index) -> Result<(), String> {
+    let encoder = file.target.arch.encoder(&index.options).map_err(|failure| failure.to_string())?;
+    let syntax = (file.target.syntax.make)(&index.options);
+    let outline = syntax.outline(format!(" x {name}").as_bytes(), encoder.as_ref());
+    if !matches!(&outline.pieces[..], [_, piece] if piece.class == Class::Name && piece.range.len() == name.len()) {
+        return Err(format!("`{name}` is not a name in the {} syntax", file.target.syntax.name));
+    }
+    if encoder.lookup(name.to_ascii_lowercase().as_bytes()).is_some() {
+        return Err(format!("`{name}` is an instruction"));
+    }
+    Ok(())
+}
+
+fn is_defined(entity: &Entity, index: &Index, others: &[Index]) -> bool {
+    let mut entities = [index].into_iter().chain(others).flat_map(|program| &program.entities);
+    entities.any(|other| other.is_same(entity) && other.own_definition().is_some())
+}
+
+/// The inputs of each program, and each unit that they import, all once.
+fn units_of<'a>(programs: impl Iterator<Item = &'a Index>) -> Vec<Vec<PathBuf>> {
+    let mut seen = BTreeSet::new();
+    let mut units = Vec::new();
+    for program in programs {
+        let inputs: Vec<PathBuf> = program.inputs.iter().filter(|path| seen.insert(path.as_path())).cloned().collect();
+        if !inputs.is_empty() {
+            units.push(inputs);
+        }
+        let imported = program.files.iter().map(|file| &*file.path).filter(|path| super::is_unit(path));
+        units.extend(imported.filter(|path| seen.insert(path)).map(|path| vec![path.to_owned()]));
+    }
+    units
+}
+
+/// The places that name an entity in its program and in `sharers`: in order, and each once.
+fn spots(index: &Index, occurrence: Occurrence, sharers: &[Index]) -> Vec<(Spot, bool)> {
+    let entity = index.entity(occurrence);
+    let mut all: Vec<_> = index.spots_of(occurrence.entity).collect();
+    for program in [index].into_iter().chain(sharers) {
+        for (number, _) in (0..).zip(&program.entities).filter(|(_, other)| other.is_same(entity)) {
+            all.extend(program.spots_of(number));
+        }
+    }
     all.sort_by(|(left, _), (right, _)| (&left.path, left.range.start).cmp(&(&right.path, right.range.start)));
     all.dedup_by(|(left, _), (right, _)| left.is_same(right));
     all

@@ -1,6 +1,6 @@
 //! `wes k816 bind`: K816 declarations for the symbols of a linked program, from ld65's debug file.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -47,6 +47,14 @@ struct DebugFile<'a> {
     /// The lines of the sources that can still be read.
     sources: HashMap<i64, Vec<String>>,
     binding: &'a Binding,
+}
+
+/// What tells a routine from a variable, gathered once for all symbols.
+struct Clues {
+    /// The symbols that name a `.proc`.
+    procedures: HashSet<i64>,
+    /// The segment and offset at which each run of data starts. Data has a type, and instructions have none.
+    data_starts: HashSet<(i64, i64)>,
 }
 
 fn parse(file: &SourceFile) -> Fallible<HashMap<String, BTreeMap<i64, Record>>, Place> {
@@ -100,12 +108,6 @@ impl DebugFile<'_> {
         self.follow(symbol, "scope")?.number("mod")
     }
 
-    fn files_of(&self, module: i64) -> impl Iterator<Item = &Path> {
-        self.all("file")
-            .filter(move |file| file.numbers("mod").any(|own| own == module))
-            .map(|file| Path::new(file.text("name")))
-    }
-
     /// The lines that one of a symbol's attributes names, each as its file's lines and its index in them.
     fn lines(&self, symbol: &Record, key: &str) -> Vec<(&[String], usize)> {
         let line = |id| {
@@ -128,25 +130,42 @@ impl DebugFile<'_> {
         self.lines(symbol, key).into_iter().any(|(lines, index)| has_word(&lines[index]))
     }
 
-    fn is_code(&self, symbol: &Record, importers: &[&Record]) -> bool {
-        let is_procedure = self.all("scope").any(|scope| scope.number("sym") == symbol.number("id"));
+    fn clues(&self) -> Clues {
+        let typed = self.all("span").filter(|span| !span.text("type").is_empty());
+        Clues {
+            procedures: self.all("scope").filter_map(|scope| scope.number("sym")).collect(),
+            data_starts: typed.filter_map(|span| span.number("seg").zip(span.number("start"))).collect(),
+        }
+    }
+
+    fn is_code(&self, symbol: &Record, importers: &[&Record], clues: &Clues) -> bool {
+        let is_procedure = symbol.number("id").is_some_and(|id| clues.procedures.contains(&id));
         let is_called =
             importers.iter().chain([&symbol]).any(|user| self.mentions(user, "ref", &["jsr", "jsl", "jmp", "jml"]));
         let offset = self
             .follow(symbol, "seg")
             .filter(|segment| !segment.text("oname").is_empty())
             .and_then(|segment| symbol.number("val")?.checked_sub(segment.number("start")?));
-        // The spans of data have a type, and the bytes of instructions have none.
-        let mut spans = self
-            .all("span")
-            .filter(|span| span.number("seg") == symbol.number("seg") && span.number("start") == offset);
+        let position = symbol.number("seg").zip(offset);
         let is_data = self.lines(symbol, "def").into_iter().any(|(lines, index)| {
             lines[index..].iter().take(2).any(|line| line.contains(".res") || line.contains(".incbin"))
         });
-        symbol.text("addrsize") != "zeropage"
-            && (is_procedure
-                || is_called
-                || offset.is_some() && !is_data && spans.all(|span| span.text("type").is_empty()))
+        let starts_instruction = !is_data && position.is_some_and(|position| !clues.data_starts.contains(&position));
+        symbol.text("addrsize") != "zeropage" && (is_procedure || is_called || starts_instruction)
+    }
+
+    /// The source of each module that was compiled from K816.
+    fn k816_units(&self) -> HashMap<i64, &Path> {
+        let mut units = HashMap::new();
+        for file in self.all("file") {
+            let path = Path::new(file.text("name"));
+            if crate::registry::syntax_of_extension(path).is_some() {
+                for module in file.numbers("mod") {
+                    units.entry(module).or_insert(path);
+                }
+            }
+        }
+        units
     }
 
     /// The width directives around a routine's first line, which may or may not be what it needs.
@@ -193,13 +212,14 @@ impl DebugFile<'_> {
                 wanted.entry(id).or_default();
             }
         }
+        let clues = self.clues();
+        let k816_units = self.k816_units();
         let (mut imports, mut modules) = (BTreeSet::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
         for (symbol, importers) in
             wanted.iter().filter_map(|(id, importers)| Some((self.records.get("sym")?.get(id)?, importers)))
         {
             let Some(module) = self.module(symbol) else { continue };
-            if let Some(unit) = self.files_of(module).find(|path| crate::registry::syntax_of_extension(path).is_some())
-            {
+            if let Some(unit) = k816_units.get(&module) {
                 imports.insert(format!("import \"{}\"\n", relative_path(unit, &self.binding.output).display()));
                 continue;
             }
@@ -215,7 +235,7 @@ impl DebugFile<'_> {
                     "extern const {name}{}",
                     if size == "absolute" { ":word" } else { by_size(":byte", ":far") }
                 ),
-                _ if self.is_code(symbol, importers) => {
+                _ if self.is_code(symbol, importers, &clues) => {
                     format!("extern {}func {name}{}", by_size("", "far "), self.widths_near(symbol))
                 }
                 _ => format!("extern var {}{name}", by_size("dp ", "far ")),
@@ -231,26 +251,33 @@ impl DebugFile<'_> {
         out
     }
 
-    /// A structure's members in order of offset, each with its name, offset and size.
-    fn members(&self, scope: &Record) -> Vec<(&str, i64, i64)> {
-        let members = self
-            .all("sym")
-            .filter(|symbol| symbol.number("scope") == scope.number("id") && is_name(symbol.text("name")));
-        let mut members: Vec<_> = members
-            .filter_map(|symbol| Some((symbol.text("name"), symbol.number("val")?, symbol.number("size").unwrap_or(1))))
-            .collect();
-        members.sort_by_key(|&(name, offset, _)| (offset, name));
-        members
+    /// The members of each scope in order of offset, each with its name, offset and size.
+    fn members(&self) -> HashMap<i64, Vec<(&str, i64, i64)>> {
+        let mut by_scope = HashMap::<_, Vec<_>>::new();
+        for symbol in self.all("sym").filter(|symbol| is_name(symbol.text("name"))) {
+            if let (Some(scope), Some(offset)) = (symbol.number("scope"), symbol.number("val")) {
+                let size = symbol.number("size").unwrap_or(1);
+                by_scope.entry(scope).or_default().push((symbol.text("name"), offset, size));
+            }
+        }
+        by_scope.values_mut().for_each(|members| members.sort_by_key(|&(name, offset, _)| (offset, name)));
+        by_scope
     }
 
     fn layouts(&self, importer: Option<i64>) -> String {
-        let (mut out, mut seen) = (String::new(), BTreeSet::new());
+        let mut out = String::new();
+        let mut seen = BTreeSet::new();
+        let mut members_by_scope = self.members();
         for scope in self
             .all("scope")
             .filter(|scope| scope.text("type") == "struct" && (importer.is_none() || scope.number("mod") == importer))
         {
-            let (name, members) = (scope.text("name"), self.members(scope));
-            let Some(&(_, first, _)) = members.first().filter(|_| seen.insert(name)) else { continue };
+            let name = scope.text("name");
+            let Some(members) = scope.number("id").and_then(|id| members_by_scope.remove(&id)) else { continue };
+            if !seen.insert(name) {
+                continue;
+            }
+            let (_, first, _) = members[0];
             // Only `.org` can put a member past the structure's own size.
             let is_pinned = members.iter().any(|(_, offset, _)| *offset >= scope.number("size").unwrap_or(0).max(1));
             let suffix = |size: i64| {
@@ -316,10 +343,8 @@ pub fn bind(file: &SourceFile, binding: &Binding, files: &dyn Files) -> Result<V
     }
     let importer = binding.importer.as_ref().map(|source| {
         let is_source = |path: &Path| path.ends_with(source) || source.ends_with(path);
-        let module = debug
-            .all("mod")
-            .filter_map(|module| module.number("id"))
-            .find(|&module| debug.files_of(module).any(is_source));
+        let files = debug.all("file").filter(|file| is_source(Path::new(file.text("name"))));
+        let module = files.flat_map(|file| file.numbers("mod")).min();
         module.ok_or_else(|| {
             error(None, format!("no module of {} was made from {}", file.path.display(), source.display()))
                 .help("name the source as it was named to the assembler")

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 
 use wes_core::outline::Outline;
 use wes_core::{Assembled, Encoder, Object, SourceFile, Syntax, Unit};
-pub use wes_k816::{Entry, Product, Reader, Settings, analysis, format, syntax_errors};
+pub use wes_k816::{Entry, Product, Reader, Settings, analysis, format, is_compiler_output, syntax_errors};
 use wes_syntax::ca65::Ca65;
 
 pub use self::bind::{Binding, bind};

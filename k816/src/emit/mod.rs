@@ -58,6 +58,16 @@ struct Emitter<'p, 'a> {
 
 const SIZES: [&str; 4] = ["", "zeropage", "absolute", "far"];
 
+/// What stands before and after the source's name in the first line of the output.
+const HEADING_START: &str = "; Compiled from ";
+const HEADING_END: &str = " by wes k816.";
+
+/// Whether the compiler wrote a text, going by its first line. An empty one counts too, as nothing is lost with it.
+pub fn is_compiler_output(text: &[u8]) -> bool {
+    let first_line = text.split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_end();
+    text.is_empty() || first_line.starts_with(HEADING_START.as_bytes()) && first_line.ends_with(HEADING_END.as_bytes())
+}
+
 /// A name as ca65 can hold it in a string.
 fn quoted(path: &Path) -> String {
     let plain = |character: char| {
@@ -115,7 +125,7 @@ impl<'p> Emitter<'p, '_> {
     }
 
     fn preamble(&mut self) {
-        self.line(format_args!("; Compiled from {} by wes k816.", quoted(&self.program.loaded.files[ROOT].path)));
+        self.line(format_args!("{HEADING_START}{}{HEADING_END}", quoted(&self.program.loaded.files[ROOT].path)));
         self.line(format_args!("\t.setcpu \"65816\""));
         self.line(format_args!("\t.smart -"));
         for (unit, file) in self.program.loaded.files.entries() {

@@ -11,6 +11,7 @@ use super::Note;
 use super::module::{Kind, Label, Module, Named, Site, key};
 use super::operands::{address_size, number};
 use super::text::{Line, with_comment};
+use crate::comparison::FormerNames;
 
 /// An equate, which is the same in every input that includes its file.
 type Equate = (PathBuf, u32, Vec<u8>);
@@ -31,7 +32,9 @@ pub struct Declarations {
     lines: HashMap<(PathBuf, u32), Vec<String>>,
     /// The included files that get a unit of their own, with their lines.
     included: BTreeMap<PathBuf, Vec<Line>>,
-    notes: BTreeSet<(PathBuf, u32, String)>,
+    /// The exports, by their names in ca65, that a note says K816 cannot make.
+    lost_exports: HashSet<String>,
+    notes: BTreeMap<(PathBuf, u32), BTreeSet<String>>,
 }
 
 pub fn plain_name(name: &[u8]) -> String {
@@ -46,9 +49,12 @@ pub fn plain_name(name: &[u8]) -> String {
 }
 
 impl Module<'_> {
-    fn is_called(&self, symbol: SymbolId, call: &[u8; 3]) -> bool {
-        let mut calls = self.statements.iter().filter(|statement| matches!(statement.kind, Kind::Instruction(form) if form.mnemonic.0 == *call && form.shape == Shape::Plain));
-        calls.any(|call| call.line.words.iter().any(|word| self.references.get(&word.end) == Some(&symbol)))
+    /// The symbols that are named by the calls with one mnemonic.
+    fn called_with(&self, call: &[u8; 3]) -> HashSet<SymbolId> {
+        let is_call =
+            |kind| matches!(kind, Kind::Instruction(form) if form.mnemonic.0 == *call && form.shape == Shape::Plain);
+        let calls = self.statements.iter().filter(|statement| is_call(statement.kind));
+        calls.flat_map(|call| &call.line.words).filter_map(|word| self.references.get(&word.end).copied()).collect()
     }
 
     fn equate(&self, symbol: SymbolId) -> Option<Equate> {
@@ -62,6 +68,7 @@ impl Declarations {
         let mut all = Declarations::default();
         for module in modules {
             let (object, main) = (module.object, module.files[0].0);
+            let called_far = module.called_with(b"jsl");
             for (id, symbol) in object.symbols.all.entries().filter(|(_, symbol)| symbol.binding != Binding::Local) {
                 let name = object.names.bytes(symbol.name);
                 if !all.linked.contains_key(name) {
@@ -74,7 +81,7 @@ impl Declarations {
                     all.linked.insert(name.to_vec(), new);
                 }
                 if !symbol.is_defined() && symbol.is_referenced {
-                    *all.imported.entry(all.linked[name].clone()).or_default() |= module.is_called(id, b"jsl");
+                    *all.imported.entry(all.linked[name].clone()).or_default() |= called_far.contains(&id);
                 }
             }
             for statement in &module.statements {
@@ -115,7 +122,7 @@ impl Declarations {
     }
 
     pub fn note(&mut self, (file, line): Site, text: impl Into<String>) {
-        self.notes.insert((key(file), line, text.into()));
+        self.notes.entry((key(file), line)).or_default().insert(text.into());
     }
 
     /// Whether other inputs need a routine to be far, or not to be.
@@ -131,15 +138,27 @@ impl Declarations {
     }
 
     pub fn note_inline(&mut self, site: Site) {
-        self.notes.retain(|(file, line, _)| (file, *line) != (&key(site.0), site.1));
+        self.notes.remove(&(key(site.0), site.1));
         self.note(site, "this macro is kept as a comment, and the units that use it have an `inline` for it");
     }
 
     pub fn into_notes(self) -> Vec<Note> {
-        self.notes.into_iter().map(|(file, line, text)| Note { file, line, text }).collect()
+        let mut notes = Vec::new();
+        for ((file, line), texts) in self.notes {
+            notes.extend(texts.into_iter().map(|text| Note { file: file.clone(), line, text }));
+        }
+        notes
     }
 
-    pub fn included_files(&self) -> Vec<PathBuf> {
+    pub fn is_export_lost(&self, name: &str) -> bool {
+        self.lost_exports.contains(name)
+    }
+
+    pub fn former_names(&self) -> FormerNames {
+        self.linked.iter().map(|(old, new)| (new.clone().into_bytes(), old.clone())).collect()
+    }
+
+    pub fn included_files(&self) -> BTreeSet<PathBuf> {
         self.included.keys().cloned().collect()
     }
 
@@ -160,9 +179,9 @@ impl Declarations {
         }
     }
 
-    pub fn included_text(&self, file: &Path) -> Vec<u8> {
+    pub fn included_text(&self, file: &Path) -> String {
         let lines = (1..).zip(&self.included[file]).filter_map(|(number, line)| self.line(file, number, line));
-        lines.map(|(text, _)| text + "\n").collect::<String>().into_bytes()
+        lines.map(|(text, _)| text + "\n").collect()
     }
 }
 
@@ -176,6 +195,7 @@ impl Module<'_> {
             .filter_map(|scope| scope.label)
             .collect();
         let used: HashSet<_> = self.references.values().copied().collect();
+        let called_near = self.called_with(b"jsr");
         let mut values = Vec::new();
         for (id, symbol) in object.symbols.all.entries().filter(|&(id, _)| object.symbols.behind_alias(id) == id) {
             let name = object.names.bytes(symbol.name);
@@ -184,7 +204,7 @@ impl Module<'_> {
             let wish = plain_name(&object.symbols.qualified_name(id, &object.names)).replace("__", "_");
             match (evaluator.evaluate(Expr::symbol(id), object), linked) {
                 (_, Some(name)) if !symbol.is_defined() && (used.contains(&id) || symbol.is_referenced) => {
-                    self.name_import(id, name, all)
+                    self.name_import(id, name, &called_near, all)
                 }
                 _ if !symbol.is_defined() => {}
                 (Ok(Value { base: Base::Absolute, offset }), linked) => {
@@ -206,14 +226,16 @@ impl Module<'_> {
                     self.labels_at.entry((section, offset)).or_default().push(self.labels.len());
                     self.named.insert(id, Named::Label(self.labels.len()));
                     self.labels.push(Label {
+                        section,
                         global: linked.unwrap_or_else(|| all.fresh(&wish)),
                         local,
                         is_minor,
                         is_entry,
                     });
                 }
-                (_, Some(name)) => {
-                    all.note(site, format!("K816 cannot export `{name}`, which is neither a label nor a number"))
+                (_, Some(linked)) => {
+                    all.note(site, format!("K816 cannot export `{linked}`, which is neither a label nor a number"));
+                    all.lost_exports.insert(String::from_utf8_lossy(name).into_owned());
                 }
                 _ => {}
             }
@@ -230,12 +252,13 @@ impl Module<'_> {
         }
     }
 
-    fn name_import(&mut self, id: SymbolId, name: String, all: &Declarations) {
+    fn name_import(&mut self, id: SymbolId, name: String, called_near: &HashSet<SymbolId>, all: &Declarations) {
         let size = Some(Declared::from_attributes(self.object.symbols[id].attributes).address_bytes)
             .filter(|&size| size > 0)
             .map_or(2, |size| size.min(3));
         let is_far = all.is_far(&name) == Some(true);
-        let is_called = is_far || size == 2 && self.is_called(id, b"jsr");
+        // A routine that is called both ways, as with `jsr` after `phk`, fits no `extern func`.
+        let is_called = if called_near.contains(&id) { size == 2 && !is_far } else { is_far };
         self.externs.push(match is_called {
             true => format!("extern {}func {name}", if is_far { "far " } else { "" }),
             false => format!("extern var {}{name}", ["", "dp ", "", "far "][usize::from(size)]),
@@ -251,14 +274,15 @@ impl Module<'_> {
     ) {
         let (object, Some(notes)) = (self.object, self.object.annex::<DebugNotes>()) else { return };
         let sizes: HashMap<_, _> = notes.sizes.iter().copied().collect();
+        let mut by_scope = HashMap::<ScopeId, Vec<(SymbolId, i64)>>::new();
+        for &(_, id, value, ..) in values.iter().filter(|(.., linked)| linked.is_none()) {
+            by_scope.entry(object.symbols[id].scope).or_default().push((id, value));
+        }
+        let mut fields = HashSet::new();
         for scope in notes.scopes.iter().filter(|scope| {
             scope.kind == ScopeKind::Structure && object.symbols.scopes[scope.id].parent == ScopeId::GLOBAL
         }) {
-            let members: Vec<_> = values
-                .iter()
-                .filter(|(_, id, .., linked)| object.symbols[*id].scope == scope.id && linked.is_none())
-                .map(|&(_, id, value, ..)| (id, value))
-                .collect();
+            let members = by_scope.remove(&scope.id).unwrap_or_default();
             let end = members.iter().try_fold(0, |next, (id, value)| {
                 Some(next + i64::from(*sizes.get(id).filter(|&&size| size > 0)?)).filter(|_| *value == next)
             });
@@ -286,8 +310,9 @@ impl Module<'_> {
                 }
                 self.named.insert(*id, Named::Const(format!("{name}.{field}:offsetof")));
             }
-            values.retain(|(_, id, ..)| object.symbols[*id].scope != scope.id);
+            fields.extend(members.iter().map(|(id, _)| *id));
         }
+        values.retain(|(_, id, ..)| !fields.contains(id));
     }
 
     fn name_equate(&mut self, id: SymbolId, value: i64, wish: &str, linked: Option<String>, all: &mut Declarations) {

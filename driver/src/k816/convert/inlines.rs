@@ -1,9 +1,9 @@
 //! Macros that become inlines: those whose every use made the same instructions, but for some operands.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use wes_k816::isa::Shape;
+use wes_k816::isa::{Form, Shape};
 
 use super::declarations::{Declarations, plain_name};
 use super::module::{Kind, Module, Part, Site, Spelling};
@@ -16,24 +16,56 @@ pub struct Inline<'a> {
     pub uses: Vec<(Range<usize>, Spelling)>,
 }
 
+/// How many instructions after a use of a macro are searched for reads of what it leaves.
+const LOOKAHEAD: usize = 64;
+
+impl Inline<'_> {
+    /// The statements of all its uses.
+    pub fn statements(&self) -> impl Iterator<Item = usize> + '_ {
+        self.uses.iter().flat_map(|(statements, _)| statements.clone())
+    }
+}
+
 impl<'a> Module<'a> {
+    /// By the first statement of each use of an inline: where that ends, and how it is written.
+    pub fn inline_calls(&self) -> HashMap<usize, (usize, &Spelling)> {
+        let uses = self.inlines.iter().flat_map(|inline| &inline.uses);
+        uses.map(|(statements, call)| (statements.start, (statements.end, call))).collect()
+    }
+
+    /// The instructions from the start of a range up to its end, or to the first statement that is none.
+    fn forms(&self, statements: Range<usize>) -> Vec<Form> {
+        let kinds = self.statements[statements].iter().map(|statement| statement.kind);
+        kinds.map_while(|kind| if let Kind::Instruction(form) = kind { Some(form) } else { None }).collect()
+    }
+
+    /// What follows the parameters in an inline's header and calls: the registers and flags that its users read.
+    fn outputs(&self, uses: &[Range<usize>]) -> String {
+        let following = uses.iter().map(|own| self.forms(own.end..self.statements.len().min(own.end + LOOKAHEAD)));
+        let letters = wes_k816::outputs_needed(&self.forms(uses[0].clone()), following);
+        if letters.is_empty() { String::new() } else { format!(" -> {}", letters.join(", ")) }
+    }
+
     /// The native spelling of an instruction, as the text before its operand, the operand, and the text after it.
     fn parts(&self, index: usize) -> Option<(&str, &[Part], &str)> {
         let statement = &self.statements[index];
         let Kind::Instruction(form) = statement.kind else { return None };
-        let is_plain = form.shape != Shape::Relative && !form.mnemonic.as_str().starts_with("rt");
-        statement.spellings.iter().filter(|_| is_plain).find_map(|spelling| match &spelling.0[..] {
+        if form.shape == Shape::Relative || form.mnemonic.as_str().starts_with("rt") || statement.is_lost {
+            return None;
+        }
+        statement.spellings.iter().find_map(|spelling| match &spelling.0[..] {
             [Part::Text(head), operand @ .., Part::Text(tail)] => Some((head.as_str(), operand, tail.as_str())),
             _ => None,
         })
     }
 
-    fn inline(&self, name: &str, uses: Vec<Range<usize>>, all: &mut Declarations) -> Option<Inline<'a>> {
-        let is_definition = |line: &super::text::Line| line.is_macro_header() && line.words[1].text == name;
-        let site = self
-            .files
-            .iter()
-            .find_map(|(path, lines)| Some((*path, lines.iter().position(is_definition)? as u32 + 1)))?;
+    fn inline(
+        &self,
+        name: &str,
+        site: Site<'a>,
+        uses: Vec<Range<usize>>,
+        all: &mut Declarations,
+    ) -> Option<Inline<'a>> {
         let first = uses.first().filter(|first| uses.iter().all(|other| other.len() == first.len()))?;
         if first.len() == 1 && self.statements[first.start].spellings[0].0.len() == 1 {
             return None;
@@ -58,14 +90,18 @@ impl<'a> Module<'a> {
             body += &format!("{head}{}{tail}\n", operand.text(&[]));
         }
         let name = all.inline_name(name);
-        let call = |list: Vec<Spelling>| {
-            (0..).zip(list).fold(Spelling::of(&name), |call, (index, argument)| {
-                call.then(argument.wrapped(if index == 0 { " #" } else { ", #" }, ""))
-            })
+        // Without parameters an inline has no contract, and so promises nothing.
+        let outputs = if parameters.is_empty() { String::new() } else { self.outputs(&uses) };
+        let call = |arguments: Vec<Spelling>| {
+            let mut call = Spelling::of(&name);
+            for (index, argument) in arguments.into_iter().enumerate() {
+                call = call.then(argument.wrapped(if index == 0 { " #" } else { ", #" }, ""));
+            }
+            call.wrapped("", &outputs)
         };
         let parameters = if parameters.is_empty() { String::new() } else { format!(" ({})", parameters.join(", ")) };
         Some(Inline {
-            definition: format!("inline {name}{parameters} {{\n{body}}}\n"),
+            definition: format!("inline {name}{parameters}{outputs} {{\n{body}}}\n"),
             site,
             uses: uses.into_iter().zip(arguments.into_iter().map(call)).collect(),
         })
@@ -81,6 +117,12 @@ impl<'a> Module<'a> {
             }
             start += run.len();
         }
-        uses.into_iter().filter_map(|(name, uses)| self.inline(name, uses, all)).collect()
+        let mut definitions = HashMap::new();
+        for (path, lines) in &self.files {
+            for (number, line) in (1..).zip(lines).filter(|(_, line)| line.is_macro_header()) {
+                definitions.entry(line.words[1].text.as_str()).or_insert((*path, number));
+            }
+        }
+        uses.into_iter().filter_map(|(name, uses)| self.inline(name, *definitions.get(name)?, uses, all)).collect()
     }
 }

@@ -1,30 +1,38 @@
 //! `wes k816 convert`: from ca65 source to K816.
 //!
 //! Each input is assembled, and its object says what every line made; the text only supplies names, comments and order.
-//! The K816 that comes of it is assembled in turn and compared with the original, statement by statement. Where the
-//! two differ the converter says the same thing more plainly, or starts a new section whose header states the widths
-//! that the original assumed, and tries again.
+//! The K816 that comes of it is compiled and linked in turn, and compared with the original. Where the two differ the
+//! converter says the same thing more plainly, or starts a new section whose header states the widths that the
+//! original assumed, and tries again. A statement that nothing cures becomes an `#error`. Last, the whole program is
+//! linked before and after, and any difference that has no note fails the conversion.
 
 mod declarations;
 mod inlines;
 mod module;
 mod operands;
+mod originals;
+mod repair;
 mod sections;
 mod text;
+mod unit;
 mod writer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
 use std::path::{Path, PathBuf};
 
-use wes_core::{Assembled, Files, MemoryFiles, Report, SourceFile, Syntax, Unit, error};
-use wes_k816::Reader;
+use wes_core::{Files, MemoryFiles, Report, SourceFile, error};
 use wes_syntax::ca65::Ca65;
 
 use self::declarations::Declarations;
 use self::module::Module;
-use super::{K816, Settings, relative_path};
+use self::originals::Originals;
+use self::sections::Lost;
+use self::unit::{Compiler, Unit};
+use super::relative_path;
+use crate::comparison::{Difference, FormerNames, Snapshot};
 use crate::file_cache::FileCache;
-use crate::{Artifact, Built, Destination, Failure, Options, registry};
+use crate::{Artifact, Built, Destination, Failure, Options};
 
 /// Where the units go.
 #[derive(Clone, Debug, Default)]
@@ -44,41 +52,34 @@ pub struct Note {
     pub text: String,
 }
 
+/// Control characters are escaped, so that a file's name cannot steer a terminal.
+impl fmt::Display for Note {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for character in format!("{}:{}: note: {}", self.file.display(), self.line, self.text).chars() {
+            if character.is_control() {
+                write!(out, "{}", character.escape_default())?;
+            } else {
+                write!(out, "{character}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
 pub struct Converted {
     /// A unit for each input, in order, and then one for each file that they include.
     pub built: Built,
     pub notes: Vec<Note>,
-    /// What compiling the units has to say. There is an error only if something could not be carried over.
+    /// The errors of compiling the units. There are some only if something could not be carried over.
     pub check: Vec<Report>,
-}
-
-fn assemble(syntax: &dyn Syntax, source: &SourceFile, options: &Options, files: &dyn Files) -> Assembled {
-    let unit = Unit {
-        sources: std::slice::from_ref(source),
-        files,
-        include_paths: &options.include_paths,
-        defines: &options.defines,
-        cpus: &|name| registry::find_cpu(name).and_then(|(family, cpu)| family.encoder(cpu.name, options).ok()),
-        origin: None,
-        is_whole_program: false,
-        record_lines: true,
-        debug_info: true,
-    };
-    syntax.assemble(&unit, wes_isa_65816::encoder())
-}
-
-/// The bytes of each section, and where they are left to the linker.
-fn contents(assembled: &Assembled) -> impl Iterator<Item = (&[u8], Vec<u32>)> {
-    assembled
-        .object
-        .sections
-        .iter()
-        .map(|section| (&section.bytes[..], section.relocations.iter().map(|fixup| fixup.offset).collect()))
+    /// Every unit was compared with its original, and differs only where it has an `#error` or a note.
+    pub is_verified: bool,
 }
 
 /// Names the unit of each source file.
 fn destinations<'a>(sources: impl Iterator<Item = &'a Path>, target: &Target) -> BTreeMap<PathBuf, PathBuf> {
-    let (mut named, mut taken) = (BTreeMap::new(), Vec::new());
+    let mut named = BTreeMap::new();
+    let mut taken = HashSet::new();
     for source in sources {
         let own = |folder: &Path| folder.join(source.file_name().unwrap_or_default()).with_extension("kk");
         let mut path = match target {
@@ -93,95 +94,97 @@ fn destinations<'a>(sources: impl Iterator<Item = &'a Path>, target: &Target) ->
             path.set_file_name(format!("{stem}_{kind}.kk"));
         }
         named.entry(source.to_owned()).or_insert_with(|| {
-            taken.push(path.clone());
+            taken.insert(path.clone());
             path
         });
     }
     named
 }
 
+fn formatted(path: &Path, text: String) -> SourceFile {
+    let text = wes_k816::format(text.as_bytes()).unwrap_or_else(|| text.into_bytes());
+    SourceFile { path: path.to_owned(), text: text.into() }
+}
+
+/// Fails if the K816 would give other bytes than the inputs in a way that no note tells of.
 pub fn convert(
     inputs: &[SourceFile],
     target: &Target,
     options: &Options,
     files: &dyn Files,
 ) -> Result<Converted, Failure> {
-    let (files, ca65) = (FileCache::new(files), Ca65(options.cc65.assembler.clone()));
-    let (mut objects, mut reports) = (Vec::new(), Vec::new());
-    for input in inputs {
-        let assembled = assemble(&ca65, input, options, &files);
-        objects.push(assembled.object);
-        reports.extend(assembled.reports);
-    }
-    if reports.iter().any(Report::is_error) {
-        return Err(Failure::Input(reports));
-    }
+    let files = FileCache::new(files);
+    let (originals, trial) = Originals::new(inputs, options, &files)?;
+    let objects = trial.result.into_objects();
+    let ca65 = Ca65(options.cc65.assembler.clone());
     let mut modules: Vec<_> = objects.iter().map(|object| Module::read(object, &ca65)).collect();
     let mut declarations = Declarations::new(&modules);
     modules.iter_mut().for_each(|module| module.name_symbols(&mut declarations));
     modules.iter_mut().for_each(|module| module.spell(&mut declarations));
 
     let included = declarations.included_files();
-    let paths = destinations(
-        inputs.iter().map(|input| input.path.as_path()).chain(included.iter().map(PathBuf::as_path)),
-        target,
-    );
-    let (mut written, mut artifacts) = (MemoryFiles::default(), Vec::new());
-    let unit = |path: &Path, text: Vec<u8>| {
-        let bytes = wes_k816::format(&text).unwrap_or(text);
-        Artifact { destination: Destination::of(Some(path)), bytes, is_text: true }
-    };
-    for file in &included {
-        let text = declarations.included_text(file);
-        written.insert(&paths[file], text.clone());
-        artifacts.push(unit(&paths[file], text));
-    }
-    let compiler = K816 { settings: Settings { no_optimizer: true, ..Settings::default() }, reader: Reader::Assembler };
-    let mut check = Vec::new();
-    for (index, (module, input)) in modules.iter_mut().zip(inputs).enumerate() {
+    let sources = inputs.iter().map(|input| input.path.as_path()).chain(included.iter().map(PathBuf::as_path));
+    let paths = destinations(sources, target);
+    let included_units: Vec<SourceFile> =
+        included.iter().map(|file| formatted(&paths[file], declarations.included_text(file))).collect();
+    let mut importable = MemoryFiles::default();
+    included_units.iter().for_each(|unit| importable.insert(&unit.path, unit.text.clone()));
+    let compiler = Compiler { files: &importable, former_names: &declarations.former_names() };
+
+    // The units as they are written, and as they are compared: there, filler stands for each `#error`.
+    let mut written = Vec::new();
+    let mut compared = Vec::new();
+    let mut is_verified = true;
+    for ((module, input), original) in modules.iter_mut().zip(inputs).zip(originals.objects()?) {
         let path = &paths[&input.path];
-        let import = |file: &Path| {
-            paths.get(file).filter(|_| included.iter().any(|own| own == file)).map(|unit| relative_path(unit, path))
-        };
-        let attempt = |module: &Module, declarations: &Declarations| {
-            let draft = module.draft(declarations, &import);
-            let source = SourceFile { path: path.clone(), text: draft.text.clone().into_bytes().into() };
-            (assemble(&compiler, &source, &Options::default(), &written), draft)
-        };
-        let (mut assembled, mut draft) = attempt(module, &declarations);
-        while module.repair(&draft, &assembled, path) {
-            (assembled, draft) = attempt(module, &declarations);
-        }
-        module.note_differences(&draft, &assembled, &mut declarations);
-        for inline in module.possible_inlines(&mut declarations).into_iter().filter(|_| assembled.is_laid_out) {
-            module.inlines.push(inline);
-            let (other, with_inline) = attempt(module, &declarations);
-            if other.is_laid_out && contents(&other).eq(contents(&assembled)) {
-                draft = with_inline;
-            } else {
-                module.inlines.pop();
-            }
-        }
-        module.inlines.iter().for_each(|inline| declarations.note_inline(inline.site));
-        // The lines of the messages are to be those of the file as it is written.
-        let artifact = unit(path, draft.text.into_bytes());
-        if assembled.reports.iter().any(Report::is_error) {
-            let source = SourceFile { path: path.clone(), text: artifact.bytes.clone().into() };
-            check.extend(
-                assemble(&compiler, &source, &Options::default(), &written)
-                    .reports
-                    .into_iter()
-                    .filter(Report::is_error),
-            );
-        }
-        artifacts.insert(index, artifact);
+        let import = |file: &Path| included.contains(file).then(|| relative_path(&paths[file], path));
+        let original = Snapshot::probe(vec![original], &FormerNames::new());
+        let attempt =
+            Unit { path, original, compiler: &compiler, import: &import }.settle(module, &mut declarations)?;
+        require_noted(&attempt.differences, std::slice::from_ref(module), &declarations)?;
+        is_verified &= attempt.compiles;
+        module.note_losses(&mut declarations);
+        written.push(formatted(path, module.draft(&declarations, &import, Lost::AsError).text));
+        compared.push(formatted(path, attempt.draft.text));
     }
+    written.extend_from_slice(&included_units);
+    compared.extend(included_units);
+
+    let whole = compiler.compile(&compared)?;
+    is_verified &= !whole.reports.iter().any(Report::is_error);
+    let mut check = whole.reports;
+    if is_verified {
+        let differences = compiler.differences(&originals.snapshot()?, whole.result.into_objects());
+        require_noted(&differences, &modules, &declarations)?;
+    }
+    if written.iter().zip(&compared).any(|(one, other)| one.text != other.text) {
+        check = compiler.compile(&written)?.reports;
+    }
+    check.retain(Report::is_error);
     if !check.is_empty() {
-        check.push(
-            *error(None, "the converted source does not compile as it is")
-                .help("the notes say what could not be carried over"),
-        );
+        let unfinished = error(None, "the converted source does not compile as it is");
+        check.push(*unfinished.help("finish it by hand at the lines above"));
     }
-    let built = Built { artifacts, reports, dependencies: files.into_paths() };
-    Ok(Converted { built, notes: declarations.into_notes(), check })
+
+    let artifact = |unit: SourceFile| Artifact {
+        destination: Destination::of(Some(&unit.path)),
+        bytes: unit.text.into(),
+        is_text: true,
+    };
+    let artifacts = written.into_iter().map(artifact).collect();
+    let built = Built { artifacts, reports: trial.reports, dependencies: files.into_paths() };
+    Ok(Converted { built, notes: declarations.into_notes(), check, is_verified })
+}
+
+/// `differences` are those of a link of `modules`, in that order.
+fn require_noted(differences: &[Difference], modules: &[Module], declarations: &Declarations) -> Result<(), Failure> {
+    for difference in differences {
+        let unit = difference.section().map_or(0, |section| section.unit);
+        // Only the units of included files come after the modules.
+        let module = modules.get(unit).unwrap_or(&modules[0]);
+        if !module.has_noted(difference, declarations) {
+            return Err(Failure::Input(vec![module.explain(difference)]));
+        }
+    }
+    Ok(())
 }

@@ -41,7 +41,7 @@ pub struct Statement<'a> {
     pub parameter: Option<String>,
     pub section: SectionId,
     pub bytes: Range<u32>,
-    /// The most readable first. The last one that is left is used even if it is wrong.
+    /// The most readable first. There is always one.
     pub spellings: Vec<Spelling>,
     /// For a branch, the label that it goes to.
     pub target: Option<usize>,
@@ -51,9 +51,12 @@ pub struct Statement<'a> {
     pub is_naked: bool,
     /// This switch must not be an end of a width block.
     pub is_unpaired: bool,
+    /// No spelling gives its bytes.
+    pub is_lost: bool,
 }
 
 pub struct Label {
+    pub section: SectionId,
     /// Its name if it is global, and if it is local.
     pub global: String,
     pub local: String,
@@ -124,17 +127,27 @@ impl<'a> Module<'a> {
         };
         let headers = module.files.iter().flat_map(|(_, lines)| lines).filter(|line| line.is_macro_header());
         let macros: HashMap<_, _> = headers.map(|line| (line.words[1].text.clone(), line.words.clone())).collect();
-        for record in object.lines.iter().filter(|record| !record.bytes.is_empty()) {
+        for record in &object.lines {
+            // An `.align` binds the linker even if it needs no padding here.
+            let is_aligned = object.sections[record.section].header.align > 1;
+            if record.bytes.is_empty() && !is_aligned {
+                continue;
+            }
             let Some(site) = module.site(record.span) else { continue };
             let read = |span: Span| Line::read(sources.bytes(span), span, syntax, &*encoder);
             let (mut line, mut parameter) = (read(record.span), None);
+            if record.bytes.is_empty() && line.directive() != "align" {
+                continue;
+            }
             let call = sources.line(record.span.start).filter(|own| *own != site).and_then(|_| module.line(site));
             if let Some((call, header)) = call.and_then(|call| Some((call, macros.get(&call.words.first()?.text)?))) {
                 parameter = line.substitute(&header[2..], &call.words[1..]);
             }
             let (section, bytes) = (record.section, record.bytes.clone());
             let is_expanded = sources.callers(record.span.start).next().is_some_and(|(via, _)| via != Via::Include);
-            module.starts.insert((section, bytes.start), module.statements.len());
+            if !bytes.is_empty() {
+                module.starts.insert((section, bytes.start), module.statements.len());
+            }
             let kind = module.kind(&line, section, &bytes);
             let (spellings, target) = (Vec::new(), None);
             module.statements.push(Statement {
@@ -150,6 +163,7 @@ impl<'a> Module<'a> {
                 is_split: false,
                 is_naked: false,
                 is_unpaired: false,
+                is_lost: false,
             });
         }
         module
@@ -171,7 +185,14 @@ impl<'a> Module<'a> {
     }
 
     pub fn relocations(&self, section: SectionId, range: &Range<u32>) -> &'a [Fixup] {
-        relocations(self.object, section, range)
+        let all = &self.object.sections[section].relocations;
+        let start = all.partition_point(|fixup| fixup.offset < range.start);
+        &all[start..all.partition_point(|fixup| fixup.offset < range.end)]
+    }
+
+    /// K816 aligns only to powers of two, so the padding of such a section is written out.
+    pub fn has_odd_alignment(&self, section: SectionId) -> bool {
+        !self.object.sections[section].header.align.max(1).is_power_of_two()
     }
 
     fn kind(&self, line: &Line, section: SectionId, range: &Range<u32>) -> Kind {
@@ -190,7 +211,9 @@ impl<'a> Module<'a> {
             Some(form) if bytes == [0, bytes[bytes.len() - 1]] => {
                 Kind::Instruction(Form { shape: Shape::Immediate, size: 1, ..form })
             }
-            _ if is_gap && line.directive() == "align" => Kind::Align,
+            _ if line.directive() == "align" && (range.is_empty() || is_gap && !self.has_odd_alignment(section)) => {
+                Kind::Align
+            }
             _ if is_gap || bytes.is_empty() => Kind::Reserve,
             _ => Kind::Data,
         }
@@ -205,15 +228,16 @@ impl<'a> Module<'a> {
         let labels = self.labels_at.entry((section, at)).or_default();
         if labels.is_empty() {
             labels.push(self.labels.len());
-            self.labels.push(Label { global: fresh("label"), local: "label".into(), is_minor: true, is_entry: false });
+            self.labels.push(Label {
+                section,
+                global: fresh("label"),
+                local: "label".into(),
+                is_minor: true,
+                is_entry: false,
+            });
         }
         (labels[0], offset - i64::from(at))
     }
-}
-
-pub fn relocations<'o>(object: &'o Object, section: SectionId, range: &Range<u32>) -> &'o [Fixup] {
-    let all = &object.sections[section].relocations;
-    &all[all.partition_point(|fixup| fixup.offset < range.start)..all.partition_point(|fixup| fixup.offset < range.end)]
 }
 
 impl Spelling {

@@ -219,11 +219,7 @@ impl Module<'_> {
             (_, [fixup]) if is_value => vec![self.relocated_value(fixup, all)?.0],
             (_, [fixup]) => {
                 let (address, mut natural) = self.formula(fixup.expr, true, 0, all)?;
-                let is_in_direct_page = |label| {
-                    self.labels_at
-                        .iter()
-                        .any(|(&(section, _), labels)| labels.contains(&label) && self.is_direct_page(section))
-                };
+                let is_in_direct_page = |label: usize| self.is_direct_page(self.labels[label].section);
                 if form.size == 1
                     && natural == 2
                     && address.labels().all(is_in_direct_page)
@@ -257,6 +253,8 @@ impl Module<'_> {
                 let written = words
                     .get(start..words.len().saturating_sub(after.len()))
                     .and_then(|words| self.words(words, |_| true));
+                // `&<` and `&>` make a value, which would turn an address into an immediate.
+                let written = written.filter(|(text, _)| is_value || !text.contains("&<") && !text.contains("&>"));
                 let written = written.map(|(text, size)| {
                     if is_value { text } else { format!("{}{text}", prefix(size.unwrap_or(address_size(value)))) }
                 });
@@ -349,49 +347,68 @@ impl Module<'_> {
         Some(Spelling::of(format!("{unit} {}{end}", entries.join(" "))))
     }
 
+    /// An `align` that gives the padding of an `.align`, from the object alone.
+    fn plain_alignment(&self, index: usize) -> Spelling {
+        let statement = &self.statements[index];
+        let of_section = self.object.sections[statement.section].header.align;
+        let boundary = 1u32 << (statement.bytes.end | of_section).trailing_zeros();
+        Spelling::of(format!("align {boundary}"))
+    }
+
+    fn alignment(&self, index: usize) -> Vec<Spelling> {
+        let statement = &self.statements[index];
+        let mut spellings = Vec::new();
+        if let Some((boundary, _)) = self.words(&statement.line.words[1..], |_| true) {
+            spellings.push(Spelling::of(format!("align ({boundary})")));
+        }
+        spellings.push(self.plain_alignment(index));
+        spellings
+    }
+
+    fn data(&mut self, index: usize, all: &mut Declarations) -> Option<Vec<Spelling>> {
+        let plain = self.plain_data(index, all)?;
+        let statement = &self.statements[index];
+        // K816's padding has no fill value, so this one's is data, and the `align` after it adds none.
+        if statement.line.directive() == "align" {
+            return Some(vec![plain.wrapped("", "\n").then(self.plain_alignment(index))]);
+        }
+        let mut spellings = Vec::new();
+        if self.relocations(statement.section, &statement.bytes).is_empty() {
+            spellings.extend(self.written_data(index));
+        }
+        spellings.push(plain);
+        Some(spellings)
+    }
+
     pub fn spell(&mut self, all: &mut Declarations) {
         for index in 0..self.statements.len() {
-            let (section, range, site) =
-                (self.statements[index].section, self.statements[index].bytes.clone(), self.statements[index].site);
             let spellings = match self.statements[index].kind {
                 Kind::Instruction(form) => self.instruction(index, form, all),
-                Kind::Data => {
-                    let written = self.written_data(index).filter(|_| self.relocations(section, &range).is_empty());
-                    self.plain_data(index, all).map(|plain| written.into_iter().chain([plain]).collect())
-                }
-                Kind::Align => {
-                    let (written, most) = (
-                        self.statements[index].line.words.get(1..).and_then(|words| self.words(words, |_| true)),
-                        self.object.sections[section].header.align,
-                    );
-                    let boundary = (1 << range.end.trailing_zeros()).min(most);
-                    Some(
-                        written
-                            .map(|(text, _)| format!("align ({text})"))
-                            .into_iter()
-                            .chain([format!("align {boundary}")])
-                            .map(Spelling::of)
-                            .collect(),
-                    )
-                }
+                Kind::Data => self.data(index, all),
+                Kind::Align => Some(self.alignment(index)),
                 Kind::Reserve => Some(vec![Spelling::default()]),
             };
-            if site.0 != self.files[0].0 && all.has_unit(site.0) {
-                all.note(
-                    (site.0, 1),
-                    format!(
-                        "an import brings no bytes, so this file's are in the unit of {}",
-                        self.files[0].0.display()
-                    ),
-                );
-            }
-            self.statements[index].spellings = spellings.unwrap_or_else(|| {
-                all.note(
-                    site,
-                    "K816 cannot leave this expression to the linker, so the line is kept as a comment and an `#error`",
-                );
-                vec![Spelling::of(format!("#error \"not converted\" // {}", self.statements[index].line.code))]
-            });
+            self.note_oddities(index, all);
+            self.statements[index].is_lost = spellings.is_none();
+            self.statements[index].spellings = spellings.unwrap_or_else(|| vec![Spelling::default()]);
+        }
+    }
+
+    fn note_oddities(&self, index: usize, all: &mut Declarations) {
+        let statement = &self.statements[index];
+        let (file, _) = statement.site;
+        let input = self.files[0].0;
+        if file != input && all.has_unit(file) {
+            let note = format!("an import brings no bytes, so this file's are in the unit of {}", input.display());
+            all.note((file, 1), note);
+        }
+        if self.has_odd_alignment(statement.section) && statement.line.directive() == "align" {
+            let alignment = self.object.sections[statement.section].header.align;
+            let note = format!(
+                "K816 aligns only to powers of two, so this padding is fixed: \
+                 link the unit's part of the segment at a multiple of {alignment}"
+            );
+            all.note(statement.site, note);
         }
     }
 }

@@ -1,22 +1,37 @@
-//! Gathering statements into sections, and repairing the unit where it differs from the original.
+//! Gathering statements into sections, and their branches into loops and conditionals.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use wes_core::Assembled;
 use wes_k816::Axis;
 use wes_k816::isa::Shape;
 
 use super::declarations::Declarations;
-use super::module::{Kind, Module, relocations};
+use super::module::{Kind, Module};
 use super::writer::Writer;
+
+/// How a draft writes a statement that could not be converted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lost {
+    AsError,
+    /// As many bytes as it had, so that the rest of the unit can be compiled and compared.
+    AsFiller,
+}
+
+/// The labels that a module calls with `jsr`, and with `jsl`.
+#[derive(Default)]
+pub struct Called {
+    pub near: HashSet<usize>,
+    pub far: HashSet<usize>,
+}
 
 pub struct Draft {
     pub text: String,
     /// For each line, its statement, and whether it is only the header of the section that starts there.
     lines: Vec<Option<(usize, bool)>>,
     sections: Vec<Range<usize>>,
+    pub lost: Lost,
 }
 
 impl Draft {
@@ -29,7 +44,12 @@ impl Draft {
         }
     }
 
-    fn origin(&self, line: u32) -> Option<(usize, bool)> {
+    /// The statements of the section that one of them is in.
+    pub fn section_of(&self, statement: usize) -> Range<usize> {
+        self.sections[self.sections.partition_point(|section| section.end <= statement)].clone()
+    }
+
+    pub fn origin(&self, line: u32) -> Option<(usize, bool)> {
         *self.lines.get(line.checked_sub(1)? as usize)?
     }
 }
@@ -66,12 +86,15 @@ impl Module<'_> {
     }
 
     pub fn labels_of(&self, index: usize) -> &[usize] {
-        self.labels_at
-            .get(&(self.statements[index].section, self.statements[index].bytes.start))
-            .map_or(&[], Vec::as_slice)
+        let statement = &self.statements[index];
+        match self.labels_at.get(&(statement.section, statement.bytes.start)) {
+            // The labels of an `.align` that needed no padding are the next statement's.
+            Some(labels) if !statement.bytes.is_empty() => labels,
+            _ => &[],
+        }
     }
 
-    fn starts_section(&self, index: usize, called: &HashSet<usize>) -> bool {
+    fn starts_section(&self, index: usize, called: &Called) -> bool {
         let (previous, own) = (&self.statements[index - 1], &self.statements[index]);
         let has_label = |test: &dyn Fn(usize) -> bool| self.labels_of(index).iter().any(|&label| test(label));
         let is_after_end = ["rts", "rtl", "rti", "jmp", "jml", "bra", "brl"].contains(&self.mnemonic(index - 1));
@@ -80,7 +103,8 @@ impl Module<'_> {
             || match (previous.kind, own.kind) {
                 (Kind::Instruction(_), Kind::Instruction(_)) => has_label(&|label| {
                     self.labels[label].is_entry
-                        || !self.labels[label].is_minor && (is_after_end || called.contains(&label))
+                        || !self.labels[label].is_minor
+                            && (is_after_end || called.near.contains(&label) || called.far.contains(&label))
                 }),
                 (Kind::Data, Kind::Data) => has_label(&|label| !self.labels[label].is_minor),
                 _ => true,
@@ -113,6 +137,7 @@ impl Module<'_> {
     /// Finds the branches that nest, and whose local labels have no other use.
     fn structure(&self, section: &Range<usize>, names: &[String], uses: &[Vec<usize>]) -> Structure {
         let mut spans: Vec<_> = (section.clone())
+            .filter(|&branch| !self.statements[branch].is_lost)
             .filter_map(|branch| {
                 let label = self.statements[branch]
                     .target
@@ -170,13 +195,13 @@ impl Module<'_> {
     }
 
     /// The two ends of each switch that is undone before any label, branch, jump or other switch.
-    fn width_blocks(&self, section: &Range<usize>) -> Vec<(usize, String)> {
+    pub fn width_blocks(&self, section: &Range<usize>) -> Vec<(usize, String)> {
         let (mut ends, mut open) = (Vec::new(), None::<(usize, &str)>);
         for index in section.clone() {
             let (mnemonic, width) = (self.mnemonic(index), self.statements[index].spellings[0].width());
             let is_straight = self.labels_of(index).is_empty() && self.statements[index].target.is_none();
             match (open.filter(|_| is_straight), width) {
-                _ if self.statements[index].is_unpaired => open = None,
+                _ if self.statements[index].is_unpaired || self.statements[index].is_lost => open = None,
                 (Some((start, first)), Some(second)) if first != second && first[..2] == second[..2] => {
                     ends.extend([(start, format!("{first} {{")), (index, "}".into())]);
                     open = None;
@@ -213,105 +238,36 @@ impl Module<'_> {
         (names, uses)
     }
 
-    pub fn draft(&self, all: &Declarations, import: &dyn Fn(&Path) -> Option<PathBuf>) -> Draft {
-        let calls = (0..self.statements.len()).filter(|&index| ["jsr", "jsl"].contains(&self.mnemonic(index)));
-        let called = calls.flat_map(|index| self.statements[index].spellings[0].labels()).collect();
+    fn called(&self) -> Called {
+        let mut called = Called::default();
+        for (index, statement) in self.statements.iter().enumerate() {
+            match self.mnemonic(index) {
+                "jsr" => called.near.extend(statement.spellings[0].labels()),
+                "jsl" => called.far.extend(statement.spellings[0].labels()),
+                _ => {}
+            }
+        }
+        called
+    }
+
+    pub fn draft(&self, all: &Declarations, import: &dyn Fn(&Path) -> Option<PathBuf>, lost: Lost) -> Draft {
+        let called = self.called();
         let starts: Vec<_> = (0..self.statements.len())
             .filter(|&index| index == 0 || self.starts_section(index, &called))
             .chain([self.statements.len()])
             .collect();
         let sections: Vec<_> = starts.windows(2).map(|pair| pair[0]..pair[1]).collect();
         let (names, uses) = self.label_names(&sections);
-        let draft = Draft { text: String::new(), lines: Vec::new(), sections: sections.clone() };
-        let mut writer = Writer::new(self, all, draft, names.clone(), import);
+        let draft = Draft { text: String::new(), lines: Vec::new(), sections: sections.clone(), lost };
+        let mut writer = Writer::new(self, all, draft, names.clone(), called, import);
         sections.iter().for_each(|section| writer.section(section, &self.structure(section, &names, &uses)));
         writer.finish()
     }
 
-    /// The statements, and headers, that the compiler refused or that came out otherwise than in the original.
-    fn faults(&self, draft: &Draft, assembled: &Assembled, path: &Path) -> Vec<(usize, bool, &'static str)> {
-        let refused = assembled.reports.iter().filter(|report| report.is_error());
-        let mut faults: Vec<_> = refused
-            .filter_map(|report| {
-                let (index, is_header) =
-                    draft.origin(report.place.as_ref().filter(|place| place.file == path)?.line)?;
-                Some((index, is_header, report.code.unwrap_or_default()))
-            })
-            .collect();
-        if assembled.is_laid_out {
-            let (object, mut made) = (&assembled.object, HashMap::<usize, (Vec<u8>, bool)>::new());
-            for record in object.lines.iter().filter(|record| !record.bytes.is_empty()) {
-                let Some((index, _)) = object.sources.line(record.span.start).and_then(|(_, line)| draft.origin(line))
-                else {
-                    continue;
-                };
-                let (bytes, is_relocated) = made.entry(index).or_default();
-                bytes.extend(
-                    object.sections[record.section]
-                        .bytes
-                        .get(record.bytes.start as usize..record.bytes.end as usize)
-                        .unwrap_or_default(),
-                );
-                *is_relocated |= !relocations(object, record.section, &record.bytes).is_empty();
-            }
-            for (index, statement) in
-                self.statements.iter().enumerate().filter(|(_, statement)| statement.kind != Kind::Reserve)
-            {
-                let ((new, is_relocated), old) =
-                    (made.remove(&index).unwrap_or_default(), self.bytes(statement.section, &statement.bytes));
-                let is_open = is_relocated || !self.relocations(statement.section, &statement.bytes).is_empty();
-                let is_branch = matches!(statement.kind, Kind::Instruction(form) if form.shape == Shape::Relative)
-                    || statement.kind == Kind::Align;
-                let is_immediate = matches!(statement.kind, Kind::Instruction(form) if form.shape == Shape::Immediate && form.mnemonic.immediate_axis().is_some());
-                if new.len() != old.len() && statement.kind != Kind::Align {
-                    faults.push((index, false, if is_immediate { WIDTH } else { "" }));
-                } else if !is_open && !is_branch && new != old {
-                    faults.push((index, false, ""));
-                }
-            }
+    pub fn note_losses(&self, all: &mut Declarations) {
+        for statement in self.statements.iter().filter(|statement| statement.is_lost) {
+            all.note(statement.site, "K816 cannot give this line's bytes, so it is kept as a comment and an `#error`");
         }
-        faults.sort_unstable();
-        faults.dedup_by_key(|(index, ..)| *index);
-        faults
-    }
-
-    /// Returns whether anything could be changed. Each change is for good, so repairs come to an end.
-    pub fn repair(&mut self, draft: &Draft, assembled: &Assembled, path: &Path) -> bool {
-        let (mut has_changed, mut split, mut unpaired) = (false, HashSet::new(), HashSet::new());
-        for (index, is_header, code) in self.faults(draft, assembled, path) {
-            let section = draft.sections[draft.sections.partition_point(|section| section.end <= index)].clone();
-            let is_switch = !is_header && self.statements[index].spellings[0].width().is_some();
-            let is_about_widths = is_header || [WIDTH, "K816-E0171", "K816-E0163"].contains(&code);
-            if is_switch && unpaired.contains(&section.start) {
-                // What a block failed to switch back may be all that is wrong with the switches after it.
-            } else if is_switch && self.width_blocks(&section).iter().any(|(end, _)| *end == index) {
-                (self.statements[index].is_unpaired, has_changed) = (true, true);
-                unpaired.insert(section.start);
-            } else if code == "K816-E0120" {
-                has_changed |= !std::mem::replace(&mut self.statements[section.start].is_naked, true);
-            } else if !is_about_widths && self.statements[index].spellings.len() > 1 {
-                self.statements[index].spellings.remove(0);
-                has_changed = true;
-            } else if split.insert(section.start) {
-                // One split may cure the rest of its section. An entry point cannot state its widths, so it gets none.
-                let handler_end =
-                    section.clone().find(|&last| is_header && last > index && self.mnemonic(last) == "rti");
-                let at = handler_end.unwrap_or(if index == section.start && !is_header { index + 1 } else { index });
-                has_changed |= self
-                    .statements
-                    .get_mut(at)
-                    .is_some_and(|statement| !std::mem::replace(&mut statement.is_split, true));
-            }
-        }
-        has_changed
-    }
-
-    pub fn note_differences(&self, draft: &Draft, assembled: &Assembled, all: &mut Declarations) {
-        for (index, ..) in self.faults(draft, assembled, &assembled.object.path) {
-            all.note(self.statements[index].site, "this line does not give the original's bytes in K816");
-        }
+        self.inlines.iter().for_each(|inline| all.note_inline(inline.site));
     }
 }
-
-/// The rule that an immediate needs a known width.
-const WIDTH: &str = "K816-E0104";

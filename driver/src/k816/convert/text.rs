@@ -26,6 +26,16 @@ pub fn decode(bytes: &[u8]) -> String {
     str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), str::to_owned)
 }
 
+/// `None` for a `wes:` line, which would have the unit read as ca65.
+fn k816_comment(comment: &str) -> Option<String> {
+    let text = comment.trim_start_matches(';').trim_end();
+    let settings = text.trim_start().strip_prefix("wes:");
+    if settings.is_some_and(|settings| settings.trim_start().starts_with('-')) {
+        return None;
+    }
+    Some(format!("//{text}"))
+}
+
 impl Line {
     pub fn read(text: &[u8], span: Span, syntax: &dyn Syntax, encoder: &dyn Encoder) -> Line {
         let outline = syntax.outline(text, encoder);
@@ -42,7 +52,7 @@ impl Line {
                     end: span.start + piece.range.end as u32,
                 })
                 .collect(),
-            comment: comment.map(|range| format!("//{}", slice(range).trim_start_matches(';').trim_end())),
+            comment: comment.and_then(|range| k816_comment(&slice(range))),
             code: slice(&(0..comment.map_or(first.range.end, |range| range.start))).trim().to_owned(),
         }
     }

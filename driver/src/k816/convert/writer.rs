@@ -1,6 +1,6 @@
 //! Writing a unit's sections, with the original's comments and declarations between them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use wes_core::SectionId;
 
 use super::declarations::Declarations;
 use super::module::{Kind, Module, Spelling, key};
-use super::sections::{Draft, Structure};
+use super::sections::{Called, Draft, Lost, Structure};
 use super::text::with_comment;
 
 pub struct Writer<'w, 'a> {
@@ -23,6 +23,9 @@ pub struct Writer<'w, 'a> {
     waiting: Vec<String>,
     /// By the first statement of each use of an inline: where that ends, and how it is written.
     calls: HashMap<usize, (usize, &'w Spelling)>,
+    /// By the first statement of the first use of each inline.
+    definitions: BTreeMap<usize, &'w str>,
+    called: Called,
 }
 
 impl<'w, 'a> Writer<'w, 'a> {
@@ -32,14 +35,10 @@ impl<'w, 'a> Writer<'w, 'a> {
         all: &'w Declarations,
         draft: Draft,
         names: Vec<String>,
+        called: Called,
         import: &dyn Fn(&Path) -> Option<PathBuf>,
     ) -> Self {
-        let calls = module
-            .inlines
-            .iter()
-            .flat_map(|inline| &inline.uses)
-            .map(|(range, call)| (range.start, (range.end, call)))
-            .collect();
+        let definitions = module.inlines.iter().map(|inline| (inline.uses[0].0.start, &*inline.definition)).collect();
         let mut writer = Writer {
             module,
             all,
@@ -48,7 +47,9 @@ impl<'w, 'a> Writer<'w, 'a> {
             segment: "CODE".into(),
             listed: vec![0; module.files.len()],
             waiting: Vec::new(),
-            calls,
+            calls: module.inline_calls(),
+            definitions,
+            called,
         };
         for path in module.files.iter().filter_map(|(path, _)| import(&key(path))) {
             writer.draft.add(&format!("import \"{}\"", path.display()), None);
@@ -83,7 +84,9 @@ impl<'w, 'a> Writer<'w, 'a> {
     fn catch_up(&mut self, file: usize, to: u32, is_top_level: bool) {
         let (path, lines) = &self.module.files[file];
         let has_unit = file > 0 && self.all.has_unit(path);
-        for (number, line) in (1..to).zip(lines).skip(self.listed[file] as usize) {
+        let listed = self.listed[file];
+        let unlisted = lines.get(listed as usize..).unwrap_or_default();
+        for (number, line) in (listed.saturating_add(1)..to).zip(unlisted) {
             match self.all.line(path, number, line).filter(|_| !has_unit || line.code.is_empty()) {
                 Some((text, true)) if !is_top_level => self.waiting.push(text),
                 Some((text, _)) => self.draft.add(&text, None),
@@ -122,8 +125,8 @@ impl<'w, 'a> Writer<'w, 'a> {
 
     pub fn section(&mut self, section: &Range<usize>, structure: &Structure) {
         let (module, start) = (self.module, section.start);
-        for inline in module.inlines.iter().filter(|inline| section.contains(&inline.uses[0].0.start)) {
-            self.draft.add(&inline.definition, None);
+        for (&first_use, definition) in self.definitions.range(section.clone()) {
+            self.draft.add(definition, Some((first_use, false)));
         }
         let (first, mut comment) = (&module.statements[start], self.reach(start, true));
         self.select(first.section);
@@ -150,7 +153,11 @@ impl<'w, 'a> Writer<'w, 'a> {
         let has_label_at_end =
             !module.labels_of(section.end - 1).is_empty() || structure.before.contains_key(&(section.end - 1));
         let is_far = name.as_ref().and_then(|name| self.all.is_far(name)).unwrap_or(last == "rtl");
-        let is_func = last == if is_far { "rtl" } else { "rts" } && !first.is_naked && name.is_some();
+        let wrong_callers = if is_far { &self.called.near } else { &self.called.far };
+        let is_func = last == if is_far { "rtl" } else { "rts" }
+            && !first.is_naked
+            && name.is_some()
+            && !module.labels_of(start).iter().any(|label| wrong_callers.contains(label));
         let header = match first.kind {
             Kind::Reserve => {
                 let (prefix, size) = (if module.is_direct_page(first.section) { "dp " } else { "" }, first.bytes.len());
@@ -160,6 +167,9 @@ impl<'w, 'a> Writer<'w, 'a> {
                     if size > 1 { format!("[{size}]") } else { String::new() }
                 );
                 self.draft.add(&with_comment(&var, comment.as_ref()), Some((start, false)));
+                if first.is_lost && self.draft.lost == Lost::AsError {
+                    self.draft.add(&self.stand_in(start), None);
+                }
                 return self.flush();
             }
             Kind::Instruction(_) => {
@@ -189,6 +199,10 @@ impl<'w, 'a> Writer<'w, 'a> {
                 copied_to = end;
                 continue;
             }
+            if module.statements[index].is_lost && !structure.instead.contains_key(&index) {
+                self.draft.add(&with_comment(&self.stand_in(index), comment.as_ref()), Some((index, false)));
+                continue;
+            }
             let spellings = &module.statements[index].spellings;
             // A width directly before a label would be that label's entry width.
             let is_before_label = index + 1 < section.end && !module.labels_of(index + 1).is_empty();
@@ -210,6 +224,17 @@ impl<'w, 'a> Writer<'w, 'a> {
         }
         self.draft.add("}", None);
         self.end_section();
+    }
+
+    /// What is written for a statement that could not be converted.
+    fn stand_in(&self, index: usize) -> String {
+        let statement = &self.module.statements[index];
+        let size = statement.bytes.len();
+        match (self.draft.lost, statement.kind) {
+            (Lost::AsError, _) => format!("#error \"not converted\" // {}", statement.line.code),
+            (Lost::AsFiller, Kind::Instruction(_)) => format!("nop * {size}"),
+            (Lost::AsFiller, _) => format!("repeat {size} {{ 0 }}"),
+        }
     }
 
     fn end_section(&mut self) {
