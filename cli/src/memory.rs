@@ -25,6 +25,10 @@ impl Files for MappedDisk {
             size => Disk::read_stream(file, size),
         }
     }
+
+    fn canonical(&self, path: &Path) -> std::path::PathBuf {
+        Disk.canonical(path)
+    }
 }
 
 pub fn prepare_for(input_bytes: u64) {

@@ -262,6 +262,71 @@ fn a_rename_that_would_change_the_program_is_refused() {
     }
 }
 
+/// Asks for a rename in the first file, and gives the reason why it is refused.
+fn refusal(files: &[(&str, &str)], command: &str, marked: &str, new: &str) -> String {
+    let mut editor = Editor::start(files, command, Value::Null);
+    editor.open(files[0].0);
+    let answer = editor.rename(files[0].0, marked, new);
+    answer["message"].as_str().unwrap_or_else(|| panic!("{command} renames {marked}: {answer}")).to_owned()
+}
+
+#[test]
+fn rename_sees_capture_under_an_operator() {
+    // The two labels have one high byte at most addresses, but not at all.
+    for operand in ["#<out", "#>out", "#^out", "#(out / 1024) & 1"] {
+        let source = format!("out: nop\n.proc p\nin: nop\nlda {operand}\n.endproc\n");
+        assert!(refusal(&[("a.s", &source)], "wes lsp -x ca65", "|in:", "out").contains("would change the program"));
+    }
+}
+
+#[test]
+fn rename_sees_a_weak_symbol_of_another_unit() {
+    let files = [
+        ("a.s", ".globl tick\n.thumb_func\ntick: bx lr\n"),
+        ("b.s", ".weak Handler\n.thumb_func\nHandler: b .\n.word Handler\n"),
+    ];
+    for command in ["wes lsp -a thumb2 a.s b.s", "wes lsp -a thumb2"] {
+        assert!(refusal(&files, command, "|tick:", "Handler").contains("would change the program"));
+    }
+}
+
+#[test]
+fn rename_sees_a_name_that_another_unit_exports() {
+    let files = [("a.s", ".export foo\nfoo: rts\n"), ("b.s", ".export bar\nbar: nop\n")];
+    for command in ["wes lsp -x ca65 a.s b.s", "wes lsp -x ca65"] {
+        assert!(refusal(&files, command, "|foo:", "bar").contains("`bar`"));
+    }
+}
+
+#[test]
+fn rename_spares_a_name_that_the_sources_do_not_own() {
+    let import = [("a.s", ".import outside\njsr outside\n")];
+    assert!(refusal(&import, "wes lsp -x ca65", "jsr |outside", "other").contains("defined outside"));
+    let script = "SECTIONS { .text 0x100 : { *(.text) LONG(start) } }";
+    let used_by_script = [("a.s", ".globl start\nstart: nop\n"), ("link.ld", script)];
+    assert!(refusal(&used_by_script, "wes lsp -a thumb2 -T link.ld", "|start:", "begin").contains("`start`"));
+}
+
+#[test]
+fn rename_crosses_from_k816_to_ca65() {
+    let files = [
+        ("a.k816", "func foo { x++ }\n"),
+        ("b.s", "; wes: -a 65816\n.import foo\njsr foo\n"),
+        ("c.k816", "extern func foo\nfunc user { foo }\n"),
+    ];
+    for command in ["wes lsp", "wes lsp a.k816 b.s c.k816"] {
+        for (start, marked) in [("a.k816", "f|oo"), ("b.s", "jsr f|oo"), ("c.k816", "{ f|oo")] {
+            let mut editor = Editor::start(&files, command, Value::Null);
+            editor.open(start);
+            assert_eq!(editor.places("definition", start, marked), ["a.k816:1:6"]);
+            let edit = editor.rename(start, marked, "bar");
+            for (name, text) in files {
+                assert_eq!(editor.changed(name, &edit), text.replace("foo", "bar"), "{command}, from {start}");
+            }
+        }
+    }
+}
+
 #[test]
 fn an_include_is_analysed_within_its_program_and_a_buffer_wins_over_the_disk() {
     let main = "; wes: -x vasm\nPORT = $6000\n  .include \"lib/outer.inc\"\n  jsr blink\n";

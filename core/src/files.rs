@@ -17,6 +17,22 @@ pub trait Files: Sync {
     fn list(&self, _folder: &Path) -> Vec<PathBuf> {
         Vec::new()
     }
+
+    /// A path that is the same for every way to name one file or folder. Where there are links, they are followed.
+    fn canonical(&self, path: &Path) -> PathBuf {
+        normalize(path)
+    }
+
+    /// A path without `.` and `..` that leads where `path` does. After a link to a folder, `..` is the parent of the
+    /// link's target, and so cannot just be struck out.
+    fn simplify(&self, path: &Path) -> PathBuf {
+        let plain = normalize(path);
+        if !path.components().any(|part| part == Component::ParentDir) {
+            return plain;
+        }
+        let canonical = self.canonical(path);
+        if canonical == self.canonical(&plain) { plain } else { canonical }
+    }
 }
 
 /// The file system.
@@ -51,6 +67,17 @@ impl Files for Disk {
             walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_visible);
         let files = entries.take(limits::FOLDER_ENTRIES).flatten().filter(|entry| entry.file_type().is_file());
         files.map(walkdir::DirEntry::into_path).collect()
+    }
+
+    fn canonical(&self, path: &Path) -> PathBuf {
+        // The end of the path need not exist.
+        for start in path.ancestors() {
+            let existing = if start.as_os_str().is_empty() { Path::new(".") } else { start };
+            if let (Ok(real), Ok(rest)) = (existing.canonicalize(), path.strip_prefix(start)) {
+                return normalize(&real.join(rest));
+            }
+        }
+        normalize(path)
     }
 }
 

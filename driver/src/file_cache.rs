@@ -41,4 +41,8 @@ impl Files for FileCache<'_> {
         }
         text
     }
+
+    fn canonical(&self, path: &Path) -> PathBuf {
+        self.files.canonical(path)
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use wes_core::{Fallible, Files, IdVec, Name, Names, SourceFile, Sources, error, normalize};
+use wes_core::{Fallible, Files, IdVec, Name, Names, SourceFile, Sources, error};
 
 use crate::limits;
 use crate::syntax::dialect::Dialect;
@@ -29,25 +29,26 @@ pub struct Loaded {
     pub zero_page: Name,
 }
 
-/// The file that a string names, which is relative to the file that it is in. With one spelling for each
-/// file, a cycle of imports is seen to be one.
-pub fn beside(path: &Path, string: Node) -> PathBuf {
-    normalize(&path.with_file_name(literal::path(string)))
+/// The file that a string names, which is relative to the file that it is in.
+pub fn beside(path: &Path, string: Node, files: &dyn Files) -> PathBuf {
+    files.simplify(&path.with_file_name(literal::path(string)))
 }
 
 impl Loaded {
     pub fn read(source: &SourceFile, files: &dyn Files, sources: &mut Sources) -> Fallible<Loaded> {
         let mut loaded = Loaded::default();
         (loaded.code, loaded.zero_page) = (loaded.names.intern(b"CODE"), loaded.names.intern(b"ZEROPAGE"));
-        let mut by_path = HashMap::from([(normalize(&source.path), loaded.add(source, sources)?)]);
+        // With one key for each file, a cycle of imports is seen to be one.
+        let mut by_path = HashMap::from([(files.canonical(&source.path), loaded.add(source, sources)?)]);
         let mut next = 0;
         while let Some(file) = loaded.files.get(next) {
             let imports = file.tree.root().all(Rule::import).filter(|import| import.first().is(Rule::string));
             let imports: Vec<_> = imports
-                .map(|import| (import.key(), import.first().span(), beside(&file.path, import.first())))
+                .map(|import| (import.key(), import.first().span(), beside(&file.path, import.first(), files)))
                 .collect();
             for (key, span, path) in imports {
-                let unit = by_path.get(&path).copied().map(Ok).unwrap_or_else(|| {
+                let canonical = files.canonical(&path);
+                let unit = by_path.get(&canonical).copied().map(Ok).unwrap_or_else(|| {
                     if loaded.files.len() == limits::UNITS {
                         return Err(error(span, format!("the limit is {} imported files", limits::UNITS)));
                     }
@@ -56,7 +57,7 @@ impl Loaded {
                             .help("the path is relative to the importing file, and there is no search path")
                     })?;
                     let unit = loaded.add(&SourceFile { path: path.clone(), text }, sources)?;
-                    by_path.insert(path, unit);
+                    by_path.insert(canonical, unit);
                     Ok(unit)
                 });
                 loaded.imports.insert(key, unit);

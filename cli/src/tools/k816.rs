@@ -132,7 +132,7 @@ struct Convert {
     /// Define a symbol; the value is 1 if left out
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
-    /// The CPU that ca65 is told to start with [default: the first of 6502, 65816, w65c02s and 6502x that fits]
+    /// The CPU that ca65 is told to start with [default: one for which the inputs assemble]
     #[arg(short = 'a', long, visible_alias = "arch", value_name = "CPU")]
     cpu: Option<String>,
     /// Write the units here [default: beside their sources]

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use wes_core::{Files, Report, SourceFile, Text, error, normalize};
+use wes_core::{Files, Report, SourceFile, Text, error};
 
 use super::index::Index;
 use super::neighbours::Neighbours;
@@ -38,6 +38,10 @@ impl Files for Workspace<'_> {
         let path = self.resolve(path);
         self.buffers.get(&path).map_or_else(|| self.disk.read(&path), |text| Ok(text.clone()))
     }
+
+    fn canonical(&self, path: &Path) -> PathBuf {
+        self.disk.canonical(&self.resolve(path))
+    }
 }
 
 impl<'a> Workspace<'a> {
@@ -52,7 +56,7 @@ impl<'a> Workspace<'a> {
 
     /// The one spelling of a path that this workspace uses.
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        normalize(&self.folders.first().map_or(path.to_owned(), |folder| folder.join(path)))
+        self.disk.simplify(&self.folders.first().map_or(path.to_owned(), |folder| folder.join(path)))
     }
 
     /// The text that stands in for a file. It starts empty.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use wes_core::{Fallible, Files, Place, SourceFile, error};
 
-use super::relative_path;
+use super::{import_line, import_path};
 use crate::Failure;
 
 #[derive(Clone, Debug, Default)]
@@ -202,7 +202,7 @@ impl DebugFile<'_> {
         })
     }
 
-    fn symbols(&self, importer: Option<i64>) -> String {
+    fn symbols(&self, importer: Option<i64>, files: &dyn Files) -> String {
         let mut wanted = BTreeMap::<i64, Vec<&Record>>::new();
         for import in self.all("sym").filter(|import| importer.is_none() || self.module(import) == importer) {
             import.number("exp").into_iter().for_each(|export| wanted.entry(export).or_default().push(import));
@@ -220,7 +220,7 @@ impl DebugFile<'_> {
         {
             let Some(module) = self.module(symbol) else { continue };
             if let Some(unit) = k816_units.get(&module) {
-                imports.insert(format!("import \"{}\"\n", relative_path(unit, &self.binding.output).display()));
+                imports.insert(*unit);
                 continue;
             }
             let (name, size) = (symbol.text("name"), symbol.text("addrsize"));
@@ -242,7 +242,11 @@ impl DebugFile<'_> {
             };
             modules.entry(module).or_default().insert(name, declaration);
         }
-        let mut out: String = imports.into_iter().collect();
+        let mut out = String::new();
+        for unit in imports {
+            out += &import_line(&import_path(unit, &self.binding.output, files));
+            out.push('\n');
+        }
         for (module, declarations) in modules {
             let source = self.records.get("mod").and_then(|modules| self.follow(modules.get(&module)?, "file"));
             let _ = writeln!(out, "\n// {}", source.map_or("", |file| file.text("name")));
@@ -351,7 +355,7 @@ pub fn bind(file: &SourceFile, binding: &Binding, files: &dyn Files) -> Result<V
         })
     });
     let importer = importer.transpose().map_err(Failure::input)?;
-    let body = if binding.is_layouts { debug.layouts(importer) } else { debug.symbols(importer) };
+    let body = if binding.is_layouts { debug.layouts(importer) } else { debug.symbols(importer, files) };
     Ok(format!("// Written by `wes k816 bind`. It knows no register widths: add them to each `extern func`.\n{body}")
         .into_bytes())
 }

@@ -8,7 +8,7 @@ mod trace;
 use std::path::{Component, Path, PathBuf};
 
 use wes_core::outline::Outline;
-use wes_core::{Assembled, Encoder, Object, SourceFile, Syntax, Unit};
+use wes_core::{Assembled, Encoder, Object, SourceFile, Syntax, Unit, normalize};
 pub use wes_k816::{Entry, Product, Reader, Settings, analysis, format, is_compiler_output, syntax_errors};
 use wes_syntax::ca65::Ca65;
 
@@ -82,21 +82,30 @@ pub fn make_rule(target: &Path, source: &SourceFile, built: &Built) -> Result<Ve
     wes_link::report::make_rule::write(&[target], &read).map_err(Failure::input)
 }
 
-/// The way from the folder of the file `from` to `path`. Both are relative to one folder, or `path` is absolute.
-fn relative_path(path: &Path, from: &Path) -> PathBuf {
-    let tidy = |path: &Path| {
-        let mut parts = Vec::new();
-        for part in path.components().filter(|part| *part != Component::CurDir) {
-            match parts.last() {
-                Some(Component::Normal(_)) if part == Component::ParentDir => drop(parts.pop()),
-                _ => parts.push(part),
-            }
-        }
-        parts.into_iter().collect::<PathBuf>()
-    };
-    let (path, folder) = (tidy(path), tidy(from.parent().unwrap_or(Path::new(""))));
+/// What the file `importer` must write to import `unit`.
+fn import_path(unit: &Path, importer: &Path, files: &dyn Files) -> PathBuf {
+    let folder = normalize(importer.parent().unwrap_or(Path::new("")));
+    let plain = way_between(&folder, &normalize(unit));
+    let real_unit = files.canonical(unit);
+    if files.canonical(&importer.with_file_name(&plain)) == real_unit {
+        return plain;
+    }
+    // The importer's folder is a link, or only one of the two paths is absolute.
+    way_between(&files.canonical(importer.parent().unwrap_or(Path::new(""))), &real_unit)
+}
+
+/// An import has no escapes, so a character that would end its string is replaced, and the file is not found.
+fn import_line(path: &Path) -> String {
+    let path = path.to_string_lossy().replace('\\', "/");
+    format!("import \"{}\"", path.replace(|character: char| character == '"' || character.is_control(), "?"))
+}
+
+/// Both are without `.` and `..`.
+fn way_between(folder: &Path, path: &Path) -> PathBuf {
     let shared = path.components().zip(folder.components()).take_while(|(one, other)| one == other).count();
-    let up =
-        folder.components().skip(shared).map(|_| Component::ParentDir).filter(|_| shared > 0 || path.is_relative());
+    if shared == 0 && path.is_absolute() {
+        return path.to_owned();
+    }
+    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
     up.chain(path.components().skip(shared)).collect()
 }

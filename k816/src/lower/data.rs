@@ -323,7 +323,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn binary(&mut self, name: Node, block: &mut Block<'a>) -> Fallible {
-        let path = load::beside(&self.program.loaded.files[name.unit()].path, name);
+        let path = load::beside(&self.program.loaded.files[name.unit()].path, name, self.program.files);
         let bytes = self.program.files.read(&path).map_err(|cause| {
             broken("K816-E0153", name.span(), format!("cannot read {}: {cause}", path.display()))
                 .help("the path is relative to the file that names it")

@@ -257,6 +257,7 @@ impl Module<'_> {
             .filter(|&size| size > 0)
             .map_or(2, |size| size.min(3));
         let is_far = all.is_far(&name) == Some(true);
+        let size = if is_far && called_near.contains(&id) { 3 } else { size };
         // A routine that is called both ways, as with `jsr` after `phk`, fits no `extern func`.
         let is_called = if called_near.contains(&id) { size == 2 && !is_far } else { is_far };
         self.externs.push(match is_called {

@@ -21,15 +21,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use wes_core::{Files, MemoryFiles, Report, SourceFile, error};
+use wes_core::{Files, Report, SourceFile, error};
 use wes_syntax::ca65::Ca65;
 
 use self::declarations::Declarations;
 use self::module::Module;
 use self::originals::Originals;
 use self::sections::Lost;
-use self::unit::{Compiler, Unit};
-use super::relative_path;
+use self::unit::{Compiler, Unit, Unwritten};
+use super::import_path;
 use crate::comparison::{Difference, FormerNames, Snapshot};
 use crate::file_cache::FileCache;
 use crate::{Artifact, Built, Destination, Failure, Options};
@@ -77,7 +77,11 @@ pub struct Converted {
 }
 
 /// Names the unit of each source file.
-fn destinations<'a>(sources: impl Iterator<Item = &'a Path>, target: &Target) -> BTreeMap<PathBuf, PathBuf> {
+fn destinations<'a>(
+    sources: impl Iterator<Item = &'a Path>,
+    target: &Target,
+    files: &dyn Files,
+) -> BTreeMap<PathBuf, PathBuf> {
     let mut named = BTreeMap::new();
     let mut taken = HashSet::new();
     for source in sources {
@@ -88,13 +92,13 @@ fn destinations<'a>(sources: impl Iterator<Item = &'a Path>, target: &Target) ->
             Target::File(file) if named.is_empty() => file.clone(),
             Target::File(file) => own(file.parent().unwrap_or(Path::new(""))),
         };
-        while taken.contains(&path) {
+        while taken.contains(&files.canonical(&path)) {
             let [stem, kind] = [path.file_stem(), source.extension()]
                 .map(|part| part.unwrap_or_default().to_string_lossy().into_owned());
             path.set_file_name(format!("{stem}_{kind}.kk"));
         }
         named.entry(source.to_owned()).or_insert_with(|| {
-            taken.insert(path.clone());
+            taken.insert(files.canonical(&path));
             path
         });
     }
@@ -124,11 +128,11 @@ pub fn convert(
 
     let included = declarations.included_files();
     let sources = inputs.iter().map(|input| input.path.as_path()).chain(included.iter().map(PathBuf::as_path));
-    let paths = destinations(sources, target);
+    let paths = destinations(sources, target, &files);
     let included_units: Vec<SourceFile> =
         included.iter().map(|file| formatted(&paths[file], declarations.included_text(file))).collect();
-    let mut importable = MemoryFiles::default();
-    included_units.iter().for_each(|unit| importable.insert(&unit.path, unit.text.clone()));
+    let units = included_units.iter().map(|unit| (files.canonical(&unit.path), unit.text.clone())).collect();
+    let importable = Unwritten { units, disk: &files };
     let compiler = Compiler { files: &importable, former_names: &declarations.former_names() };
 
     // The units as they are written, and as they are compared: there, filler stands for each `#error`.
@@ -137,7 +141,7 @@ pub fn convert(
     let mut is_verified = true;
     for ((module, input), original) in modules.iter_mut().zip(inputs).zip(originals.objects()?) {
         let path = &paths[&input.path];
-        let import = |file: &Path| included.contains(file).then(|| relative_path(&paths[file], path));
+        let import = |file: &Path| included.contains(file).then(|| import_path(&paths[file], path, &files));
         let original = Snapshot::probe(vec![original], &FormerNames::new());
         let attempt =
             Unit { path, original, compiler: &compiler, import: &import }.settle(module, &mut declarations)?;

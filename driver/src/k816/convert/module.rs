@@ -93,7 +93,7 @@ pub struct Module<'a> {
 
 /// Without `.` and `..`, so that two ways to name an included file are one.
 pub fn key(path: &Path) -> PathBuf {
-    super::relative_path(path, Path::new("file"))
+    wes_core::normalize(path)
 }
 
 impl<'a> Module<'a> {

@@ -141,25 +141,19 @@ impl Module<'_> {
                     };
                     (spelling, 0)
                 }
-                Node::Binary(operator, left, mut right, _) => {
-                    let divisor = Evaluator::default()
-                        .evaluate(right, object)
-                        .ok()
-                        .and_then(Value::as_absolute)
-                        .filter(|&divisor| divisor > 0 && divisor.count_ones() == 1);
-                    let sign = match (operator, divisor) {
-                        (BinaryOp::Add, _) => " + ",
-                        (BinaryOp::Subtract, _) => " - ",
-                        (BinaryOp::Multiply, _) => " * ",
-                        (BinaryOp::ShiftLeft, _) => " << ",
-                        (BinaryOp::ShiftRight | BinaryOp::LogicalShiftRight, _) => " >> ",
-                        (BinaryOp::And, _) => " & ",
-                        (BinaryOp::Or, _) => " | ",
-                        (BinaryOp::Xor, _) => " ^ ",
-                        (BinaryOp::Divide, Some(divisor)) => {
-                            right = Expr::number(divisor.ilog2().into());
-                            " >> "
-                        }
+                Node::Binary(BinaryOp::Divide, left, right, _) => {
+                    (self.quotient(left, right, is_address, deeper, all)?, 0)
+                }
+                Node::Binary(operator, left, right, _) => {
+                    let sign = match operator {
+                        BinaryOp::Add => " + ",
+                        BinaryOp::Subtract => " - ",
+                        BinaryOp::Multiply => " * ",
+                        BinaryOp::ShiftLeft => " << ",
+                        BinaryOp::ShiftRight | BinaryOp::LogicalShiftRight => " >> ",
+                        BinaryOp::And => " & ",
+                        BinaryOp::Or => " | ",
+                        BinaryOp::Xor => " ^ ",
                         _ => return None,
                     };
                     let [left, right] = [left, right].map(|side| {
@@ -176,6 +170,30 @@ impl Module<'_> {
         Some(if expr.addend == 0 { (base, size) } else { (plus(grouped((base, size)), expr.addend), size) })
     }
 
+    /// K816 cannot leave a division to the linker, but a shift does for a power of two.
+    fn quotient(
+        &mut self,
+        dividend: Expr,
+        divisor: Expr,
+        is_address: bool,
+        depth: u32,
+        all: &mut Declarations,
+    ) -> Option<Spelling> {
+        let divisor = Evaluator::default().evaluate(divisor, self.object).ok()?.as_absolute()?;
+        if divisor <= 0 || divisor.count_ones() != 1 {
+            return None;
+        }
+        let is_address_alone = Evaluator::default().evaluate(dividend, self.object).is_ok();
+        let (dividend, _) = self.formula(dividend, is_address, depth, all)?;
+        let mut dividend = if dividend.0.len() > 1 { dividend.wrapped("(", ")") } else { dividend };
+        if !is_address_alone {
+            // A shift rounds down and a division toward zero, so a negative dividend is raised first.
+            let raise = dividend.clone().wrapped(" + (", &format!(" >> 31 & {})", divisor - 1));
+            dividend = dividend.then(raise).wrapped("(", ")");
+        }
+        Some(dividend.wrapped("", &format!(" >> {}", divisor.ilog2())))
+    }
+
     fn relocated_value(&mut self, fixup: &Fixup, all: &mut Declarations) -> Option<Formula> {
         let value = self.formula(fixup.expr, false, 0, all)?;
         Some(match (fixup.rule == RangeRule::Truncate, self.object.fields[fixup.field].bits) {
@@ -190,7 +208,8 @@ impl Module<'_> {
         let (bytes, relocations) = (&self.bytes(section, &range)[1..], self.relocations(section, &range));
         let is_plain = matches!(form.shape, Shape::Plain | Shape::PlainX | Shape::PlainY) && form.mnemonic.0[0] != b'j';
         let prefix = |natural: u8| {
-            if natural != form.size && (is_plain || form.size == 1 && natural != 1) {
+            let is_near_jump_to_far_name = form.shape == Shape::Plain && natural == 3;
+            if natural != form.size && (is_plain || is_near_jump_to_far_name || form.size == 1) {
                 PREFIXES[usize::from(form.size)]
             } else {
                 ""

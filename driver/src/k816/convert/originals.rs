@@ -1,14 +1,18 @@
 //! Assembling the inputs, for the CPU that they were written for.
 
-use wes_core::{Files, Object, Report, SourceFile, error};
+use wes_core::{Files, Object, SourceFile, error};
 
 use crate::comparison::{Difference, FormerNames, Snapshot};
 use crate::family::Context;
+use crate::target::SettingsLine;
 use crate::trial::{Linking, Trial};
 use crate::{Failure, Options};
 
-/// What a program that does not build for ca65's default, the 6502, may be for.
-const OTHER_CPUS: [&str; 3] = ["65816", "w65c02s", "6502x"];
+/// K816's own CPU, and the one that ca65 starts with.
+const NATIVE_CPU: &str = "65816";
+const CA65_DEFAULT_CPU: &str = "6502";
+/// What a program may be for, in the order in which they are tried.
+const CPUS: [&str; 4] = [NATIVE_CPU, CA65_DEFAULT_CPU, "w65c02s", "6502x"];
 
 pub struct Originals<'a> {
     inputs: &'a [SourceFile],
@@ -21,31 +25,45 @@ fn error_count(trial: &Trial) -> usize {
 }
 
 impl<'a> Originals<'a> {
-    /// Unless the options name a CPU, the first for which all inputs assemble is taken. Gives that build too.
+    /// Unless the options or a `wes:` line name a CPU, the first for which all inputs assemble is taken. Gives that build too.
     pub fn new(inputs: &'a [SourceFile], options: &Options, files: &'a dyn Files) -> Result<(Self, Trial), Failure> {
         if let Some(binary) = inputs.iter().find(|input| crate::target::recognize(input).is_some()) {
             let message = format!("{} is an object or a library", binary.path.display());
             return Err(Failure::input(error(None, message).help("name its source, or declare it with `bind`")));
         }
         let options = Options { syntax: Some("ca65".into()), objects_only: true, debug_info: true, ..options.clone() };
-        let may_guess = options.arch.is_none();
         let mut originals = Originals { inputs, options, files };
-        let mut best = originals.trial()?;
-        if may_guess && error_count(&best) == 0 {
-            best.reports.extend(originals.warn_of_doubt()?);
-        } else if may_guess {
-            for cpu in OTHER_CPUS {
-                originals.options.arch = Some(cpu.into());
-                let trial = originals.trial()?;
-                if error_count(&trial) < error_count(&best) {
-                    best = trial;
-                }
-                if error_count(&best) == 0 {
-                    break;
-                }
+        let names_cpu = |input| SettingsLine::find(input).is_ok_and(|line| line.arch.is_some());
+        let is_named = originals.options.arch.is_some() || inputs.iter().any(names_cpu);
+        let trial = if is_named { originals.trial()? } else { originals.choose_cpu()? };
+        if error_count(&trial) > 0 { Err(Failure::Input(trial.reports)) } else { Ok((originals, trial)) }
+    }
+
+    fn for_cpu(&self, cpu: &str) -> Self {
+        Originals { options: Options { arch: Some(cpu.into()), ..self.options.clone() }, ..*self }
+    }
+
+    /// Gives the build for the CPU that it takes; or if none fits, the build with the fewest errors.
+    fn choose_cpu(&mut self) -> Result<Trial, Failure> {
+        *self = self.for_cpu(CPUS[0]);
+        let mut best = self.trial()?;
+        if error_count(&best) == 0 && self.differs_from(&self.for_cpu(CA65_DEFAULT_CPU))? {
+            *self = self.for_cpu(CA65_DEFAULT_CPU);
+            best = self.trial()?;
+            let doubt = error(None, "the inputs are read for the 6502, and would give other bytes for the 65816");
+            best.reports.push(*doubt.help("if you assemble them with `--cpu 65816`, add that here too").warning());
+        }
+        for cpu in &CPUS[1..] {
+            if error_count(&best) == 0 {
+                break;
+            }
+            *self = self.for_cpu(cpu);
+            let trial = self.trial()?;
+            if error_count(&trial) < error_count(&best) {
+                best = trial;
             }
         }
-        if error_count(&best) > 0 { Err(Failure::Input(best.reports)) } else { Ok((originals, best)) }
+        Ok(best)
     }
 
     fn trial(&self) -> Result<Trial, Failure> {
@@ -62,18 +80,13 @@ impl<'a> Originals<'a> {
         Ok(Snapshot::probe(self.objects()?, &FormerNames::new()))
     }
 
-    /// A source that asks for the CPU, as with `.ifp816`, may assemble for both and give other bytes for each.
-    fn warn_of_doubt(&self) -> Result<Option<Report>, Failure> {
-        let options = Options { arch: Some(OTHER_CPUS[0].into()), ..self.options.clone() };
-        let other = Originals { options, ..*self }.trial()?;
+    /// Whether `other` assembles too, but to other bytes, as a source that uses `.ifp816` may.
+    fn differs_from(&self, other: &Originals) -> Result<bool, Failure> {
+        let other = other.trial()?;
         if error_count(&other) > 0 {
-            return Ok(None);
+            return Ok(false);
         }
         let other = Snapshot::probe(other.result.into_objects(), &FormerNames::new());
-        if self.snapshot()?.differences(&other).iter().all(|difference| *difference == Difference::Operands) {
-            return Ok(None);
-        }
-        let doubt = error(None, "the inputs are read as ca65 reads them by default, and would differ for the 65816");
-        Ok(Some(*doubt.help("if you assemble them with `--cpu 65816`, add that here too").warning()))
+        Ok(self.snapshot()?.differences(&other).iter().any(|difference| *difference != Difference::Operands))
     }
 }

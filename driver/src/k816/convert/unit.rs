@@ -1,9 +1,10 @@
 //! Drafting the unit of one input again and again, until it links to the original's bytes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use wes_core::{Level, MemoryFiles, Object, Report, SourceFile, error};
+use wes_core::{Files, Level, Object, Report, SourceFile, Text, error};
 
 use super::declarations::Declarations;
 use super::module::Module;
@@ -18,10 +19,26 @@ use crate::{Failure, Options};
 /// How often the inlines that fail are taken out before all macros are written out instead.
 const INLINE_ROUNDS: usize = 8;
 
+/// The units of the included files, as imports will find them once they are written.
+pub struct Unwritten<'a> {
+    /// By their canonical paths.
+    pub units: HashMap<PathBuf, Text>,
+    pub disk: &'a dyn Files,
+}
+
+impl Files for Unwritten<'_> {
+    fn read(&self, path: &Path) -> io::Result<Text> {
+        self.units.get(&self.canonical(path)).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    fn canonical(&self, path: &Path) -> PathBuf {
+        self.disk.canonical(path)
+    }
+}
+
 /// Builds K816 units as `wes -c --no-opt` does.
 pub struct Compiler<'a> {
-    /// The units of the included files.
-    pub files: &'a MemoryFiles,
+    pub files: &'a Unwritten<'a>,
     pub former_names: &'a FormerNames,
 }
 
@@ -86,6 +103,8 @@ impl Unit<'_> {
         let mut differences = Vec::new();
         if compiles {
             differences = self.compiler.differences(&self.original, objects);
+            // An export may have moved to the unit of an included file, so only the whole program can tell.
+            differences.retain(|difference| !matches!(difference, Difference::Export(_)));
         }
         if faults.is_empty() {
             faults = module.byte_faults(&differences);

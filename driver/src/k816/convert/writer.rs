@@ -10,6 +10,7 @@ use super::declarations::Declarations;
 use super::module::{Kind, Module, Spelling, key};
 use super::sections::{Called, Draft, Lost, Structure};
 use super::text::with_comment;
+use crate::k816::import_line;
 
 pub struct Writer<'w, 'a> {
     module: &'w Module<'a>,
@@ -52,7 +53,7 @@ impl<'w, 'a> Writer<'w, 'a> {
             called,
         };
         for path in module.files.iter().filter_map(|(path, _)| import(&key(path))) {
-            writer.draft.add(&format!("import \"{}\"", path.display()), None);
+            writer.draft.add(&import_line(&path), None);
         }
         module.externs.iter().map(String::as_str).chain([""]).for_each(|line| writer.draft.add(line, None));
         // A file that joins this unit has its declarations at the top.
