@@ -109,3 +109,55 @@ fn relocations_and_symbols_are_those_of_the_specification() {
     scratch.run("wes -x vasm -c -f elf a.s");
     assert_eq!(rows(&scratch, "-r", |row| format!("{} {}", &row[1][6..], row[4..].concat())), ["06 outside+0"]);
 }
+
+const FLAT: &str = "MEMORY { R: start = 0, size = $100; } SEGMENTS { CODE: load = R; DATA: load = R; BSS: load = R; }";
+
+#[test]
+fn llvm_mos_object_asks_for_its_data_and_bss() {
+    let scratch = Scratch::new();
+    scratch.write("map.cfg", FLAT);
+    let rows: [(&str, &[&str]); 6] = [
+        (".data\n.byte 5\n.bss\n.res 1", &["copy_data", "zero_bss"]),
+        (".data\n.bss\n.code\nnop", &[]),
+        (" section .zp.data\n byte 5", &["copy_zp_data"]),
+        (" section .zp.bss\n ds 1", &["zero_zp_bss"]),
+        (" section .init_array\n word 5", &["init_array"]),
+        (".importzp __rc0\nlda __rc0", &["init_stack"]),
+    ];
+    for (source, expected) in rows {
+        scratch.write("a.s", source);
+        let syntax = if source.starts_with(" section") { "vasm" } else { "ca65" };
+        scratch.run(&format!("wes -x {syntax} -c -f elf a.s"));
+        let text = scratch.text("a.o");
+        let mut steps: Vec<_> = text.split('\0').filter_map(|name| name.strip_prefix("__do_")).collect();
+        steps.sort_unstable();
+        assert_eq!(steps, expected, "{source}");
+    }
+    // A link by a configuration does without them.
+    scratch.write("a.s", ".data\n.byte 5");
+    scratch.run("wes -x ca65 -c -f elf a.s");
+    assert_eq!(scratch.run("wes -C map.cfg a.o"), [5]);
+}
+
+#[test]
+fn llvm_mos_zero_page_of_the_huc6280() {
+    let scratch = Scratch::new();
+    scratch.write("a.s", ".importzp cell\nlda cell");
+    let rows = [
+        ("huc6280", 0x2010, Some(0x10)),
+        ("huc6280", 0xf8_20ff, Some(0xff)),
+        ("huc6280", 0x10, Some(0x10)),
+        ("huc6280", 0x1fff, None),
+        ("huc6280", 0x2100, None),
+        ("6502", 0x1_00ff, Some(0xff)),
+        ("6502", 0x100, None),
+        ("6502", 0x2010, None),
+    ];
+    for (cpu, address, expected) in rows {
+        scratch
+            .write("map.cfg", format!("{FLAT} SYMBOLS {{ cell: type = export, value = {address}, addrsize = zp; }}"));
+        scratch.run(&format!("wes -a {cpu} -x ca65 -c -f elf a.s"));
+        let output = scratch.attempt("wes -C map.cfg a.o");
+        assert_eq!(output.stdout.get(1).copied(), expected, "{cpu} {address:#x}: {}", stderr(&output));
+    }
+}

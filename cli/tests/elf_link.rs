@@ -183,3 +183,193 @@ fn llvm_mos_objects_link_as_those_of_ca65_do() {
         assert_eq!(link(files), link("user.s definer.s"), "{files}");
     }
 }
+
+/// Assembles `a.o` from `.inst` lines that end in a word `target`, and moves that word's relocation to the first
+/// instruction, as one of another type.
+fn object_with_relocation(scratch: &Scratch, instruction: &str, relocation: u8) {
+    objects(scratch, "-a thumb2 --mcpu cortex-m4", &[("a.s", &format!("nop\n{instruction}\n.balign 8\n.word target"))]);
+    let mut bytes = scratch.read("a.o");
+    let table = words(&bytes[..52])[8] as usize;
+    let headers: Vec<_> = bytes[table..].chunks(40).map(words).collect();
+    let entry = headers.iter().find(|header| header[1] == 9).expect("a section of type SHT_REL")[4] as usize;
+    bytes[entry] = 2;
+    bytes[entry + 4] = relocation;
+    scratch.write("a.o", bytes);
+}
+
+/// The four bytes at address 2, where an instruction has a relocation against `target`. `Err` has the message.
+fn relocated(instruction: &str, relocation: u8, definition: &str) -> Result<String, String> {
+    let scratch = Scratch::new();
+    object_with_relocation(&scratch, instruction, relocation);
+    scratch.write("b.s", format!(".global target\n{definition}"));
+    let output = scratch.attempt("wes -a thumb2 --mcpu cortex-m4 a.o b.s");
+    if output.status.success() { Ok(hex(&output.stdout[2..6])) } else { Err(stderr(&output)) }
+}
+
+/// A function at address 12.
+const FUNCTION: &str = ".thumb_func\ntarget: bx lr";
+
+#[test]
+fn blx_in_an_object_becomes_bl() {
+    assert_eq!(relocated(".inst.w 0xf7ffeffe", 10, FUNCTION).unwrap(), "00 f0 03 f8");
+    assert_eq!(relocated(".inst.w 0xf7ffeffe", 10, "target: bx lr").unwrap(), "00 f0 03 f8");
+}
+
+#[test]
+fn thm_pc12_relocation_links() {
+    let load = ".inst.w 0xf85f0004";
+    assert_eq!(relocated(load, 54, "target: .word 7").unwrap(), "df f8 08 00");
+    assert_eq!(relocated(load, 54, "target = 1").unwrap(), "5f f8 03 00");
+    assert_eq!(relocated(load, 54, "target = 4099").unwrap(), "df f8 ff 0f");
+    assert!(relocated(load, 54, "target = 4100").unwrap_err().contains("the limit is 4095"));
+}
+
+#[test]
+fn the_relocations_of_other_assemblers_link() {
+    let variable = ".data\n.space 0x12344\ntarget: .word 7";
+    let rows = [
+        // ldr r0, [r1, #target]
+        (7, ".inst.n 0x6808, 0", "target = 124", Some("c8 6f 00 00")),
+        (7, ".inst.n 0x6808, 0", "target = 128", None),
+        // ldr.n r0, target
+        (11, ".inst.n 0x48ff, 0", "target: .word 7", Some("02 48 00 00")),
+        (11, ".inst.n 0x48ff, 0", "target = 1024", Some("ff 48 00 00")),
+        (11, ".inst.n 0x48ff, 0", "target = 1028", None),
+        (11, ".inst.n 0x48ff, 0", "target = 14", None),
+        // cbz r0, target
+        (52, ".inst.n 0xb3f0, 0", FUNCTION, Some("18 b1 00 00")),
+        (52, ".inst.n 0xb3f0, 0", "target = 132", Some("f8 b3 00 00")),
+        (52, ".inst.n 0xb3f0, 0", "target = 134", None),
+        // adr.w r0, target
+        (53, ".inst.w 0xf2af0004", FUNCTION, Some("0f f2 09 00")),
+        (53, ".inst.w 0xf2af0004", "target = 1", Some("af f2 03 00")),
+        (53, ".inst.w 0xf2af0004", "target = 4099", Some("0f f6 ff 70")),
+        (53, ".inst.w 0xf2af0004", "target = 4100", None),
+        // Words without the Thumb bit.
+        (55, ".word 2", FUNCTION, Some("0e 00 00 00")),
+        (56, ".word 0", FUNCTION, Some("0a 00 00 00")),
+        // movw and movt, from the static base.
+        (87, ".inst.w 0xf2400001", variable, Some("42 f2 45 30")),
+        (88, ".inst.w 0xf2c00000", variable, Some("c0 f2 01 00")),
+        (89, ".inst.w 0xf2400000", ".data\n.space 0xffff\ntarget: .byte 7", Some("4f f6 ff 70")),
+        (89, ".inst.w 0xf2400000", variable, None),
+    ];
+    for (relocation, instruction, definition, expected) in rows {
+        let found = relocated(instruction, relocation, definition);
+        assert_eq!(found.as_deref().ok(), expected, "type {relocation} with `{definition}`: {found:?}");
+    }
+}
+
+#[test]
+fn incompatible_attributes_are_reported() {
+    // A tag, its values in two objects, and what the link says.
+    let rows = [
+        (18, 2, 4, "warning: the objects disagree on the size of wchar_t"),
+        (18, 0, 4, ""),
+        (26, 1, 2, "warning: the objects disagree on the size of enums"),
+        (26, 1, 3, ""),
+        (38, 1, 2, "error: the objects disagree on the format of 16-bit"),
+        (38, 1, 0, ""),
+        (14, 1, 2, "error: the objects disagree on the use of r9"),
+        (14, 0, 1, "warning: the objects disagree on the use of r9"),
+        (14, 3, 1, ""),
+        (7, 77, 65, "warning: the objects disagree on the profile"),
+        (6, 16, 13, "warning: a.o is for the ARMv8-M baseline"),
+        (6, 12, 13, ""),
+    ];
+    let scratch = Scratch::new();
+    for (tag, first, second, expected) in rows {
+        let [first, second] = [first, second].map(|value| format!(".eabi_attribute {tag}, {value}\nnop"));
+        objects(&scratch, "-a thumb2 --mcpu cortex-m4", &[("a.s", &first), ("b.s", &second)]);
+        let said = stderr(&scratch.attempt("wes a.o b.o -o out"));
+        assert!(said.starts_with(expected) && said.is_empty() == expected.is_empty(), "{first}, {second}: {said}");
+    }
+}
+
+#[test]
+fn a_symbol_from_the_command_line_wins_over_a_library_member() {
+    let scratch = Scratch::new();
+    let sources = [
+        ("one.s", ".word limit"),
+        ("both.s", ".word limit, other"),
+        ("member.s", ".global limit, other\nlimit: other: .word 0xd"),
+    ];
+    objects(&scratch, "-a thumb2", &sources);
+    archive(&scratch, "lib.a", &["member.o"]);
+    assert_eq!(words(&scratch.run("wes -D limit=7 one.o lib.a")), [7]);
+    assert_eq!(words(&scratch.run("wes -D limit=7 both.o lib.a")), [7, 8, 0xd]);
+    assert_eq!(words(&scratch.run("wes -D limit=7 one.o member.o")), [4, 0xd]);
+}
+
+#[test]
+fn an_object_may_not_lose_code_or_used_data() {
+    let scratch = Scratch::new();
+    let rows = [
+        (".section .boot\nnop\n.text\nbx lr", "has code"),
+        (".section .vectors\n.word 0x20001000, 1\n.text\nbx lr", "is needed by the CPU"),
+        (".section .table\nsine: .word 5\n.text\nldr r0, =sine", "has data that the program uses"),
+    ];
+    for (source, cause) in rows {
+        objects(&scratch, "-a thumb2", &[("a.s", source)]);
+        let said = refusal(&scratch, "wes a.o");
+        assert!(said.contains(cause) && said.contains("after the name in its `.section`"), "{said}");
+    }
+}
+
+/// Links a word at each of some addresses.
+fn uf2_of(family: &str, addresses: &[u32]) -> std::process::Output {
+    let scratch = Scratch::new();
+    let outputs: String = addresses.iter().map(|at| format!(".at{at:x} {at:#x} : {{ LONG(1) }}\n")).collect();
+    scratch.write("map.ld", format!("SECTIONS {{ {outputs} }}"));
+    scratch.attempt(&format!("wes -a thumb2 -T map.ld -f uf2 --uf2-family {family}"))
+}
+
+#[test]
+fn uf2_with_both_flash_and_ram_is_refused() {
+    for (family, ram) in [("rp2040", 0x2000_0000), ("rp2040", 0x1500_0000), ("rp2350-arm-s", 0x13ff_c000)] {
+        assert!(stderr(&uf2_of(family, &[0x1000_0000, ram])).contains("loads only one"), "{family} {ram:#x}");
+    }
+    assert!(uf2_of("0x57755a57", &[0x1000_0000, 0x2000_0000]).status.success());
+}
+
+#[test]
+fn uf2_stays_within_the_memories_of_its_chip() {
+    let rows: [(&str, &[u32], bool); 13] = [
+        ("rp2040", &[0x10ff_fffc], true),
+        ("rp2040", &[0x1100_0000], false),
+        ("rp2040", &[0x2004_1ffc], true),
+        ("rp2040", &[0x2004_2000], false),
+        ("rp2040", &[0x1500_3ffc, 0x2000_0000], true),
+        ("rp2040", &[0x1500_4000, 0x2000_0000], false),
+        ("rp2040", &[0x1500_0000], false),
+        ("rp2040", &[], false),
+        ("rp2350-arm-s", &[0x11ff_fffc], true),
+        ("rp2350-arm-s", &[0x1200_0000], false),
+        ("rp2350-arm-s", &[0x13ff_c000, 0x2008_1ffc], true),
+        ("rp2350-arm-s", &[0x1500_0000], false),
+        ("rp2350-arm-s", &[0x2008_2000], false),
+    ];
+    for (family, addresses, is_valid) in rows {
+        let output = uf2_of(family, addresses);
+        assert_eq!(output.status.code(), Some(i32::from(!is_valid)), "{family} {addresses:x?}: {}", stderr(&output));
+    }
+}
+
+#[test]
+fn uf2_for_the_ram_of_an_rp2040_starts_with_its_entry() {
+    let scratch = Scratch::new();
+    scratch.write("a.s", ".global first, _start\nfirst: b _start\n_start: b _start");
+    let line = "wes -a thumb2 --mcpu cortex-m0plus --org 0x20000000 -f uf2 a.s";
+    assert!(refusal(&scratch, line).contains("--entry-symbol"));
+    assert_eq!(scratch.run(&format!("{line} --entry-symbol first")).len(), 512);
+}
+
+#[test]
+fn linker_script_with_a_rule_for_each_function() {
+    const FUNCTIONS: u32 = 5000;
+    let scratch = Scratch::new();
+    let rules: String = (0..FUNCTIONS).rev().map(|it| format!("*(.text.f{it} .text.f{it}.*)\n")).collect();
+    scratch.write("map.ld", format!("SECTIONS {{ .text : {{ {rules} }} }}"));
+    scratch.write("a.s", (0..FUNCTIONS).map(|it| format!(".section .text.f{it}\n.word {it}\n")).collect::<String>());
+    assert!(words(&scratch.run("wes -a thumb2 -T map.ld a.s")).into_iter().eq((0..FUNCTIONS).rev()));
+}

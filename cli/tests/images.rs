@@ -3,7 +3,7 @@
 mod support;
 
 use fastrand::Rng;
-use support::Scratch;
+use support::{Scratch, stderr};
 
 /// Blocks of random bytes and runs, with gaps between, from `start` on.
 fn scattered(scratch: &Scratch, seed: u64, start: u32) {
@@ -80,4 +80,129 @@ fn make_follows_a_rule_whose_names_are_awkward() {
     assert_eq!(scratch.attempt("make -q rom.bin").status.code(), Some(1));
     std::fs::remove_file(scratch.path(name)).unwrap();
     scratch.run("make rom.bin");
+}
+
+/// The files that some options make of a source in the vasm syntax.
+fn chips(source: &str, options: &str) -> Vec<Vec<u8>> {
+    let scratch = Scratch::new();
+    scratch.write("rom.s", source);
+    scratch.write("twelve.toml", "schema = 1\nname = 'twelve'\naddress_bits = 8\nunit_bits = 12\nforms = [{ syntax = 'halt', encoding = '0x102' }]");
+    scratch.run(&format!("wes -x vasm rom.s --fill 0xff {options} -o rom.bin"));
+    (0..).map_while(|index| std::fs::read(scratch.path(&format!("rom.{index}.bin"))).ok()).collect()
+}
+
+#[test]
+fn lanes_go_by_address() {
+    assert_eq!(chips(" .org 1\n .byte 1, 2, 3", "--lanes 2"), [[0xff, 2], [1, 3]]);
+    assert_eq!(chips(" .org $8003\n .byte 3, 4", "--lanes 4"), [[0xff, 4], [0xff, 0xff], [0xff, 0xff], [3, 0xff]]);
+    assert_eq!(chips(" .org 1\n .byte 1", "--lanes 2 --size 4"), [[0xff, 0xff], [1, 0xff]]);
+    assert_eq!(chips(" .org 5\n .byte 5, 6", "--lanes 2 --size 4 --mirror"), [[6, 6], [5, 5]]);
+    assert_eq!(chips(" .org 4\n .byte 4, 5, 6", "--lanes 3 --base 4"), [[4], [5], [6]]);
+
+    let scratch = Scratch::new();
+    scratch.write("rom.s", " .org 1\n .byte 1");
+    let said = stderr(&scratch.attempt("wes -x vasm rom.s --lanes 2 --base 1 -o rom.bin"));
+    assert!(said.contains("not an address of the first lane"), "{said}");
+}
+
+#[test]
+fn chips_go_by_address() {
+    assert_eq!(chips(" .org $8003\n .byte 3, 4", "--chip-size 4"), [[0xff, 0xff, 0xff, 3], [4, 0xff, 0xff, 0xff]]);
+    assert_eq!(chips(" .org $8003\n .byte 3", "--chip-size 2 --lanes 2"), [[0xff, 0xff], [0xff, 3]]);
+    assert_eq!(chips(" .org $8003\n .byte 3, 4", "--chip-size 2 --base 0x8003"), [[3, 4]]);
+}
+
+#[test]
+fn chips_of_narrow_words_are_filled_with_such_words() {
+    assert_eq!(chips(" .org 1\n halt", "-a twelve.toml --chip-size 2"), [[0xff, 0x0f, 0x02, 0x01]]);
+    assert_eq!(chips(" halt", "-a twelve.toml --lanes 2 --chip-size 2"), [[0x02, 0xff], [0x01, 0x0f]]);
+}
+
+#[test]
+fn a_mirrored_byte_is_wherever_its_low_address_bits_are() {
+    let mut rng = Rng::with_seed(1);
+    let scratch = Scratch::new();
+    for _ in 0..20 {
+        let start = rng.usize(..0xff00);
+        let length = rng.usize(1..=64);
+        let bytes: Vec<_> = (1..=length).map(|byte| byte.to_string()).collect();
+        scratch.write("rom.s", format!(" .org {start}\n .byte {}", bytes.join(",")));
+        let image = scratch.run("wes -x vasm rom.s --size 64 --mirror");
+        let period = length.next_power_of_two();
+        let expected = (0..64).map(|address| (address + period - start % period) % period + 1);
+        let expected: Vec<_> = expected.map(|byte| if byte > length { 0 } else { byte as u8 }).collect();
+        assert_eq!(image, expected, "{length} bytes at {start:#x}");
+    }
+}
+
+#[test]
+fn text_format_of_a_sparse_image() {
+    let scratch = Scratch::new();
+    scratch.write("a.s", ".byte 1\n.data\n.byte 2");
+    scratch.write("map.ld", "SECTIONS { .text 0x10000000 : { *(.text) } .data 0x1fff0000 : { *(.data) } }");
+    let line = |format| format!("wes -a thumb2 -T map.ld a.s -f {format}");
+    let text = |format| String::from_utf8(scratch.run(&line(format))).unwrap();
+    assert_eq!(text("logisim"), "v2.0 raw\n\n01 268369919*00 02\n");
+    let dump = text("hexdump");
+    let starts: Vec<_> = dump.lines().map(|row| &row[..row.len().min(12)]).collect();
+    assert_eq!(starts, ["10000000  01", "10000010  00", "*", "1fff0000  02", "1fff0001"]);
+    assert!(text("ihex").len() < 100 && text("srec").len() < 100);
+    for format in ["binary_text", "readmemh", "c"] {
+        let output = scratch.attempt(&line(format));
+        assert!(output.status.code() == Some(1) && stderr(&output).contains("limit of 256 MiB"), "{format}");
+    }
+}
+
+#[test]
+fn intel_hex_offset_wraps_in_its_segment() {
+    let scratch = Scratch::new();
+    let listing = |base: &str| {
+        scratch.write("a.hex", format!("{base}\n:02FFFF00EAEA2C\n:00000001FF\n"));
+        String::from_utf8(scratch.run("wes disasm -a 65816 a.hex")).unwrap()
+    };
+    let segmented = listing(":020000021000EC");
+    assert!(segmented.contains("; 010000") && segmented.contains("; 01ffff") && !segmented.contains("; 020000"));
+    assert!(listing(":020000040001F9").contains("; 020000"));
+}
+
+/// The make rule of a source that includes a file, if wes can write one.
+fn make_rule(scratch: &Scratch, name: &str) -> Option<String> {
+    scratch.write("rom.asm", format!(".include \"{name}\"\n"));
+    scratch.write(name, "1\n");
+    let output = scratch.attempt("wes rom.asm -o rom.bin --create-dep rom.d");
+    assert!(output.status.success() || stderr(&output).contains("a make rule cannot name"), "{}", stderr(&output));
+    output.status.success().then(|| scratch.text("rom.d"))
+}
+
+#[test]
+fn make_rule_with_a_final_ampersand() {
+    let scratch = Scratch::new();
+    assert!(make_rule(&scratch, "b&").unwrap().ends_with("\nb& :\n"));
+    assert!(make_rule(&scratch, "define").unwrap().ends_with("\n./define:\n"));
+    assert_eq!(make_rule(&scratch, ".IGNORE"), None);
+}
+
+#[test]
+#[ignore = "needs make"]
+fn make_reads_back_every_name_that_a_rule_has() {
+    let marks = (' '..='~').filter(|mark| !mark.is_ascii_alphanumeric() && !"\"\\/".contains(*mark));
+    let marked = marks.flat_map(|mark| [format!("{mark}a"), format!("a{mark}b"), format!("a{mark}")]);
+    let words = ["define", "include", "export", "else", "-lc", "./~", "a(b)c", "a[b]", "$(shell"];
+    for name in marked.chain(words.map(String::from)) {
+        let scratch = Scratch::new();
+        let Some(rule) = make_rule(&scratch, &name) else { continue };
+        scratch.write("Makefile", "rom.bin:\n\ttouch $@\n-include rom.d\n");
+        let check = |arguments: &str, status| {
+            let output = scratch.attempt(&format!("make {arguments} rom.bin"));
+            assert_eq!((output.status.code(), stderr(&output)), (Some(status), String::new()), "{rule}");
+        };
+        check("-q", 0);
+        let earlier = std::time::SystemTime::now() - std::time::Duration::from_secs(100);
+        for file in ["rom.bin", "rom.asm"] {
+            std::fs::File::options().write(true).open(scratch.path(file)).unwrap().set_modified(earlier).unwrap();
+        }
+        check("-q", 1);
+        std::fs::remove_file(scratch.path(&name)).unwrap();
+        check("", 0);
+    }
 }

@@ -145,6 +145,7 @@ pub fn of_program(link: &mut Link, family: &dyn Family, options: &Options) -> Fa
 /// One file for each chip: `rom.bin` becomes `rom.0.bin`, `rom.1.bin` and so on.
 pub fn of_images(images: &[Image], format: &Format, options: &Options) -> Fallible<Vec<Artifact>, Place> {
     let (rom, output) = (&options.rom, options.output.as_deref());
+    format.check_size(images)?;
     let is_numbered = images.len() > 1 || rom.lanes.is_some() || rom.chip_size.is_some();
     let artifact = |(index, image): (usize, &Image)| {
         let path = output.map(|path| match path.extension() {

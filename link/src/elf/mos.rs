@@ -7,7 +7,7 @@ use wes_core::annex::{Declared, LinkRequests};
 use wes_core::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, TEMPORARY};
 use wes_core::{
     Base, Binding, Definition, Diagnostic, Evaluator, Expr, Fallible, Field, Name, Node, Object, Origin, Place,
-    RangeRule, Role, SectionId, SectionKind, Span, Symbol, Term, UnaryOp, Value, error,
+    RangeRule, Role, ScopeId, SectionId, SectionKind, Span, Symbol, Term, UnaryOp, Value, error,
 };
 
 use super::{Machine, Reference};
@@ -53,6 +53,24 @@ pub mod relocation {
     pub const FK_DATA_4: u32 = 13;
     pub const FK_DATA_8: u32 = 14;
     pub const IMM16: u32 = 16;
+}
+
+/// llvm-mos's library links a step of its start-up code only if an object names it. These are the steps for the sections
+/// whose names start in each way.
+const START_UP_STEPS: [(&str, &str); 7] = [
+    (".data", "__do_copy_data"),
+    (".bss", "__do_zero_bss"),
+    (".zp.data", "__do_copy_zp_data"),
+    (".zp.rodata", "__do_copy_zp_data"),
+    (".zp.bss", "__do_zero_zp_bss"),
+    (".init_array", "__do_init_array"),
+    (".fini_array", "__do_fini_array"),
+];
+
+const STACK_STEP: &str = "__do_init_stack";
+
+pub fn is_start_up_step(name: &[u8]) -> bool {
+    name == STACK_STEP.as_bytes() || START_UP_STEPS.iter().any(|(_, step)| step.as_bytes() == name)
 }
 
 struct Mos {
@@ -138,6 +156,7 @@ pub fn write_object(object: &mut Object) -> Fallible<Vec<u8>, Place> {
     check(object).map_err(|diagnostic| Box::new(object.sources.report(*diagnostic)))?;
     object.sections.ids().for_each(|id| convert_section(object, id));
     convert_symbols(object);
+    request_start_up(object);
     super::write_object(object, &Mos { flags }, false)
 }
 
@@ -219,4 +238,30 @@ fn convert_symbols(object: &mut Object) {
         let is_zero_page = Declared::from_attributes(symbol.attributes).address_bytes == 1;
         symbol.attributes = (u32::from(is_hidden) * TEMPORARY) | (u32::from(is_zero_page) * IS_ZERO_PAGE);
     }
+}
+
+/// Imports the steps of the start-up code that the object depends on.
+fn request_start_up(object: &mut Object) {
+    let has_section = |stem: &str| {
+        let mut filled = object.sections.iter().filter(|section| section.size > 0);
+        filled.any(|section| object.names.bytes(section.header.name).starts_with(stem.as_bytes()))
+    };
+    let mut steps: Vec<_> =
+        START_UP_STEPS.iter().filter(|(stem, _)| has_section(stem)).map(|&(_, step)| step).collect();
+    // These two registers are the pointer of C's stack.
+    if is_global(object, b"__rc0") || is_global(object, b"__rc1") {
+        steps.push(STACK_STEP);
+    }
+    for step in steps {
+        if !is_global(object, step.as_bytes()) {
+            let id = object.symbols.add_version(ScopeId::GLOBAL, object.names.intern(step.as_bytes()), Span::NONE);
+            object.symbols[id].binding = Binding::Global;
+            object.symbols[id].is_referenced = true;
+        }
+    }
+}
+
+fn is_global(object: &Object, name: &[u8]) -> bool {
+    let Some(name) = object.names.find(name) else { return false };
+    object.symbols.all.iter().any(|symbol| symbol.name == name && symbol.binding != Binding::Local)
 }

@@ -1,11 +1,13 @@
 //! Whether the output sections fit their regions and keep clear of one another.
 
+use std::ops::Range;
+
 use wes_core::text::count;
 use wes_core::{Diagnostic, Span, error, limits};
 
 use super::layout::{Layout, Placed};
+use super::script::Script;
 use super::script::traits::*;
-use super::script::{OutputKind, Script};
 use crate::linker::{Program, Region};
 
 /// How many of the largest parts of a full region are named.
@@ -51,7 +53,7 @@ impl Checker<'_> {
     }
 
     /// `orphans` are the outputs that the script does not have.
-    pub fn check(&self, orphans: &[usize]) -> Vec<Diagnostic> {
+    pub fn check(&self, orphans: &Range<usize>) -> Vec<Diagnostic> {
         let mut found: Vec<_> = (0..self.script.regions.len()).filter_map(|region| self.overflow(region)).collect();
         found.extend(self.outputs().filter_map(|(index, placed)| self.misplacement(index, placed)));
         if found.is_empty() {
@@ -67,12 +69,7 @@ impl Checker<'_> {
             );
         }
         for (index, placed) in with_contents() {
-            let output = &self.script.outputs[index];
-            if placed.traits & ALLOCATED == 0 && output.region.is_some() && output.kind == OutputKind::Normal {
-                let lost =
-                    error(output.span, format!("`{}` is not allocated, so the image leaves it out", self.name(index)));
-                found.push(lost.help("add `, \"a\"` after the name in its `.section`").warning());
-            } else if placed.is_loaded() && placed.load != placed.run && orphans.contains(&index) {
+            if placed.is_loaded() && placed.load != placed.run && orphans.contains(&index) {
                 let message = format!(
                     "the script does not mention `{}`, so the start-up code may not copy it to RAM",
                     self.name(index)

@@ -68,6 +68,8 @@ struct Pass<'a> {
     program: &'a mut Program,
     originals: &'a Originals,
     homes: &'a HashMap<SectionRef, usize>,
+    /// The output sections of thread-local variables, in order.
+    thread_local: &'a [usize],
     previous: &'a Layout,
     now: Layout,
     has_moved: bool,
@@ -246,6 +248,12 @@ impl Pass<'_> {
         self.script.regions.iter().position(|region| region.wants & traits != 0 && region.shuns & traits == 0)
     }
 
+    /// The greatest alignment that an output section or any of its inputs asks for.
+    fn alignment(&mut self, index: usize) -> i64 {
+        let asked = self.boundary(self.script.outputs[index].alignment.as_ref()).unwrap_or(1);
+        self.script.sections_of(index).map(|at| i64::from(self.program.section(at).header.align)).fold(asked, i64::max)
+    }
+
     fn place(&mut self, index: usize) {
         let (script, output) = (self.script, &self.script.outputs[index]);
         let has = |test: &dyn Fn(&Statement) -> bool| output.body.iter().any(test);
@@ -262,10 +270,13 @@ impl Pass<'_> {
         let address = self.number(output.address.as_ref());
         let region = region.or_else(|| self.suitable_region(traits).filter(|_| output.address.is_none()));
         let cursor = region.unwrap_or(script.regions.len());
-        let (asked, subalignment) =
-            (self.boundary(output.alignment.as_ref()), self.boundary(output.subalignment.as_ref()));
-        let own = script.sections_of(index).map(|at| i64::from(self.program.section(at).header.align));
-        let align = own.chain(asked).chain(subalignment).max().unwrap_or(1);
+        let asked = self.boundary(output.alignment.as_ref());
+        let subalignment = self.boundary(output.subalignment.as_ref());
+        let mut align = self.alignment(index).max(subalignment.unwrap_or(1));
+        if self.thread_local.first() == Some(&index) {
+            // Offsets from the thread pointer keep their alignment only if the whole block starts aligned.
+            align = self.thread_local.iter().map(|&output| self.alignment(output)).fold(align, i64::max);
+        }
         let is_metadata = traits != 0 && traits & ALLOCATED == 0 && output.kind == OutputKind::Normal && !has_move;
         let (unaligned, boundary) = match address {
             Some(address) => (address, asked.unwrap_or(1)),
@@ -330,6 +341,8 @@ impl Script {
         for rule in self.rules.iter().filter(|_| !wanted.is_empty()) {
             homes.extend(rule.sections.iter().filter(|at| wanted.contains(*at)).map(|&at| (at, rule.output)));
         }
+        let thread_local: Vec<_> =
+            self.order().filter(|&index| self.traits(program, index) & THREAD_LOCAL != 0).collect();
         layout.outputs.resize(self.outputs.len(), Placed::default());
         layout.regions.resize(self.regions.len(), (0, 0));
         let work = self.statements.len() + self.rules.len();
@@ -345,6 +358,7 @@ impl Script {
                 program,
                 originals,
                 homes,
+                thread_local: &thread_local,
                 previous,
                 now,
                 has_moved: false,

@@ -11,11 +11,16 @@ mod gather;
 mod grammar;
 mod layout;
 mod merge;
+mod omissions;
+mod order;
+mod orphans;
 mod pattern;
 mod publish;
 mod read;
 mod script;
 mod symbols;
+
+use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 use wes_core::elf::{SHF_ALLOC, SHF_LINK_ORDER};
@@ -36,7 +41,7 @@ use crate::linker::{Definer, GlobalId, ObjectId, Placement, Program, SectionRef}
 pub struct Settings<'a> {
     /// Where `.` starts.
     pub origin: i64,
-    /// Values for symbols that nothing else defines.
+    /// Values for symbols that no object of the command line defines.
     pub fallbacks: &'a [(String, i64)],
     /// In place of the script's.
     pub entry: Option<&'a str>,
@@ -55,6 +60,9 @@ pub trait Target {
 
     /// Whether the CPU itself uses a section, though nothing may refer to it.
     fn is_vital(&self, program: &Program, section: SectionRef) -> bool;
+
+    /// Whether a section holds instructions, whatever its flags say.
+    fn has_code(&self, program: &Program, section: SectionRef) -> bool;
 
     /// Runs after each layout, and says whether it has changed any size. Each of `insertions` is a section, and a new one
     /// to go after it.
@@ -107,11 +115,21 @@ impl<'a> Gnu<'a> {
         let missing = error(span, format!("the entry symbol `{}` is not defined", self.script.names.show(name)))
             .suggest(nearest(self.script.names.bytes(name), defined.map(|global| program.names.bytes(global.name))))
             .help("export it with `.global`");
-        Some(if self.settings.entry.is_some() { missing } else { missing.warning() })
+        let is_needed =
+            self.settings.entry.is_some() || self.settings.collects_garbage && !self.has_other_roots(program);
+        Some(if is_needed { missing } else { missing.warning() })
+    }
+
+    /// Whether something besides the entry tells the collector what is in use, as a vector table does.
+    fn has_other_roots(&self, program: &Program) -> bool {
+        self.script.rules.iter().any(|rule| {
+            let is_root = |at| rule.is_kept || self.target.is_vital(program, at);
+            rule.sections.iter().any(|&at| is_root(at) && !program.section(at).relocations.is_empty())
+        })
     }
 
     /// Fills the script's rules. Returns the output sections that it has had to add.
-    fn gather(&mut self, program: &mut Program) -> Vec<usize> {
+    fn gather(&mut self, program: &mut Program) -> Range<usize> {
         let is_wanted = |&at: &SectionRef| {
             collect::is_candidate(program, at)
                 && (self.settings.keeps_debug_sections || !program.section_name(at).starts_with(b".debug"))
@@ -213,7 +231,9 @@ impl Placement for Gnu<'_> {
         for name in script.externs.iter().copied().chain(script.entry.map(|(name, _)| name)).chain(used) {
             program.require(script.names.bytes(name));
         }
-        plain().for_each(|assignment| program.promise(script.names.bytes(assignment.name)));
+        for assignment in script.assignments.iter().filter(|assignment| assignment.strength != Strength::Provided) {
+            program.promise(script.names.bytes(assignment.name));
+        }
     }
 
     fn admit(&mut self, object: &mut Object) {
@@ -279,6 +299,7 @@ impl Placement for Gnu<'_> {
             faults.extend(checker.check(&orphans));
         }
         program.regions = checker.regions();
+        self.check_omissions(program);
         if self.report(program, faults) {
             self.fill_in(program);
             publish::bury_dead_references(program);

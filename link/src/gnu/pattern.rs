@@ -1,9 +1,9 @@
 //! Wildcards for files and sections.
 
-use std::cmp::Ordering;
-
+use hashbrown::HashMap;
 use wes_core::Object;
 
+use super::order::Sort;
 use crate::ar::Member;
 
 /// Matches as the shell does, but `*` takes `/` too.
@@ -101,14 +101,6 @@ impl FilePattern {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sort {
-    Name,
-    /// The largest first.
-    Alignment,
-    Priority,
-}
-
 /// A pattern for the names of sections.
 #[derive(Default)]
 pub struct Selector {
@@ -118,22 +110,50 @@ pub struct Selector {
     pub sorts: Vec<Sort>,
 }
 
-/// The number at the end of a name such as `.init_array.00101`. The older `.ctors` count down.
-fn priority(name: &[u8]) -> Option<i64> {
-    let number: u32 = str::from_utf8(name.rsplit(|&byte| byte == b'.').next()?).ok()?.parse().ok()?;
-    let counts_down = name.starts_with(b".ctors.") || name.starts_with(b".dtors.");
-    Some(if counts_down { 65535 - i64::from(number) } else { number.into() })
+/// A run of plain bytes, which every name that matches its pattern must contain.
+type Clue = [u8; 4];
+
+/// Finds the patterns that match a name without trying them all, since a script may have one for each function.
+pub struct PatternIndex<'a> {
+    patterns: Vec<&'a [u8]>,
+    /// Each pattern under the clue of its own that the fewest others share.
+    by_clue: HashMap<Clue, Vec<usize>>,
+    without_clue: Vec<usize>,
 }
 
-impl Sort {
-    /// Compares sections by their names and alignments.
-    pub fn compare(self, left: (&[u8], u32), right: (&[u8], u32)) -> Ordering {
-        let by_priority = |name| (priority(name).unwrap_or(i64::MAX), name);
-        match self {
-            Sort::Name => left.0.cmp(right.0),
-            Sort::Alignment => right.1.cmp(&left.1),
-            Sort::Priority => by_priority(left.0).cmp(&by_priority(right.0)),
+fn clues(pattern: &[u8]) -> impl Iterator<Item = Clue> {
+    let before_set = pattern.split(|&byte| byte == b'[').next().unwrap_or_default();
+    before_set.split(|byte| b"*?".contains(byte)).flat_map(runs)
+}
+
+fn runs(text: &[u8]) -> impl Iterator<Item = Clue> {
+    text.windows(size_of::<Clue>()).filter_map(|run| run.try_into().ok())
+}
+
+impl<'a> PatternIndex<'a> {
+    pub fn new(patterns: Vec<&'a [u8]>) -> Self {
+        let mut counts: HashMap<Clue, usize> = HashMap::new();
+        for clue in patterns.iter().flat_map(|pattern| clues(pattern)) {
+            *counts.entry(clue).or_default() += 1;
         }
+        let mut by_clue: HashMap<Clue, Vec<usize>> = HashMap::new();
+        let mut without_clue = Vec::new();
+        for (number, pattern) in patterns.iter().enumerate() {
+            match clues(pattern).min_by_key(|clue| counts[clue]) {
+                Some(clue) => by_clue.entry(clue).or_default().push(number),
+                None => without_clue.push(number),
+            }
+        }
+        Self { patterns, by_clue, without_clue }
+    }
+
+    /// The numbers of the patterns that match, in order.
+    pub fn matching(&self, name: &[u8]) -> Vec<usize> {
+        let suspects = runs(name).filter_map(|run| self.by_clue.get(&run)).flatten().chain(&self.without_clue);
+        let mut found: Vec<usize> = suspects.copied().filter(|&number| matches(self.patterns[number], name)).collect();
+        found.sort_unstable();
+        found.dedup();
+        found
     }
 }
 

@@ -8,7 +8,8 @@ use wes_core::{Fallible, Files, Name, Place, SourceFile, Span, error, limits};
 
 use super::expression::Expression;
 use super::grammar::{File, Item, Rule};
-use super::pattern::{FilePattern, Selector, Sort};
+use super::order::Sort;
+use super::pattern::{FilePattern, Selector};
 use super::script::{Filler, InputRule, Output, OutputKind, Region, Script, Statement, Strength, traits};
 
 /// Includes inside one another, as in GNU ld.

@@ -48,7 +48,7 @@ pub enum Strength {
     Plain,
     /// `PROVIDE`: only for a name that is used, and defined nowhere else.
     Provided,
-    /// From the command line: likewise, but `DEFINED` counts as a use.
+    /// From the command line: likewise, but `DEFINED` counts as a use, and a library's definition yields to it.
     Given,
 }
 
@@ -91,6 +91,18 @@ pub enum OutputKind {
     /// `COPY`, `INFO` or `DSECT`: it has addresses, but takes up no memory.
     Unallocated,
     Discard,
+}
+
+impl OutputKind {
+    /// The [`traits`] of an output section of this kind, from those of what it holds.
+    pub fn apply(self, held: u8) -> u8 {
+        match self {
+            OutputKind::NoLoad => held & !traits::CONTENTS,
+            OutputKind::Unallocated => held & !traits::ALLOCATED,
+            OutputKind::ReadOnly => held | traits::READ_ONLY,
+            OutputKind::Normal | OutputKind::Discard => held,
+        }
+    }
 }
 
 pub enum Filler {
@@ -157,10 +169,15 @@ impl Script {
         self.rules_of(output).flat_map(|rule| self.rules[rule].sections.iter().copied())
     }
 
+    /// The outputs in the order of the script, `/DISCARD/` included.
+    pub(super) fn all_outputs(&self) -> impl Iterator<Item = usize> {
+        let output = |statement: &Statement| if let Statement::Output(index) = statement { Some(*index) } else { None };
+        self.statements.iter().filter_map(output)
+    }
+
     /// The outputs in the order of placement.
     pub(super) fn order(&self) -> impl Iterator<Item = usize> {
-        let output = |statement: &Statement| if let Statement::Output(index) = statement { Some(*index) } else { None };
-        self.statements.iter().filter_map(output).filter(|&index| self.outputs[index].kind != OutputKind::Discard)
+        self.all_outputs().filter(|&index| self.outputs[index].kind != OutputKind::Discard)
     }
 
     /// Every expression but those of the assignments to symbols.

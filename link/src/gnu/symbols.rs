@@ -7,6 +7,7 @@ use wes_core::{Definition, Expr, Name, SectionKind, Span, Term};
 use super::expression::{Expression, Query};
 use super::script::traits::{ALLOCATED, CONTENTS, THREAD_LOCAL};
 use super::script::{Script, Strength};
+use crate::ar::Member;
 use crate::linker::{Definer, GlobalId, Program};
 
 /// Gives each object a section `COMMON` for the commons that it is the first to declare at their full size.
@@ -44,7 +45,15 @@ impl Script {
         let (given, written): (Vec<_>, Vec<_>) =
             self.assignments.iter().enumerate().partition(|(_, assignment)| assignment.strength == Strength::Given);
         for (index, assignment) in written.into_iter().rev().chain(given) {
-            if global(assignment.name).is_none_or(|global| program.globals[global].definer == Definer::Nothing) {
+            let is_open = match global(assignment.name).map(|global| program.globals[global].definer) {
+                None | Some(Definer::Nothing) => true,
+                Some(Definer::Object(object, _)) => {
+                    let is_member = program.objects[object].object.annex::<Member>().is_some();
+                    is_member && assignment.strength == Strength::Given
+                }
+                Some(_) => false,
+            };
+            if is_open {
                 offers.insert(assignment.name, index);
             }
         }

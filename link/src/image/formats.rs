@@ -5,7 +5,7 @@
 
 use std::io::Write;
 
-use wes_core::{Fallible, Place, error};
+use wes_core::{Fallible, Place, error, limits};
 
 use super::Image;
 use super::rom::require_flat;
@@ -15,6 +15,36 @@ pub struct Format {
     pub description: &'static str,
     pub is_text: bool,
     pub write: fn(&Image, &Style) -> Fallible<Vec<u8>, Place>,
+    /// About how many bytes of text an image makes. 0 for a format that is not text, or that shortens what repeats.
+    text_size: fn(&Image) -> u64,
+}
+
+impl Format {
+    /// Refuses images whose text would pass the limit, before any of it is made.
+    pub fn check_size(&self, images: &[Image]) -> Fallible<(), Place> {
+        require_text_size(images.iter().map(self.text_size).fold(0, u64::saturating_add))
+    }
+}
+
+fn require_text_size(bytes: u64) -> Fallible<(), Place> {
+    if bytes > limits::IMAGE_BYTES {
+        return Err(error(
+            None,
+            format!("the text would be larger than the limit of {} MiB", limits::IMAGE_BYTES >> 20),
+        )
+        .help("`-f ihex` and `-f srec` leave gaps out, and `-f binary` is the shortest for an image without any"));
+    }
+    Ok(())
+}
+
+/// The size of a text that has `each` bytes for every address, gaps included.
+fn for_each_address(image: &Image, each: u32) -> u64 {
+    image.end.abs_diff(image.start).saturating_mul(each.into())
+}
+
+/// The size of a text in records, which has two digits for a byte and some more for its line.
+fn in_records(image: &Image) -> u64 {
+    image.blocks.iter().map(|block| block.bytes.len() as u64 * 5 / 2).sum()
 }
 
 /// What some formats leave open.
@@ -42,21 +72,59 @@ pub static FORMATS: &[Format] = &[
         description: "raw bytes, from the lowest address to the highest",
         is_text: false,
         write: binary,
+        text_size: |_| 0,
     },
-    Format { name: "binary_text", description: "one line of bits for each address", is_text: true, write: binary_text },
+    Format {
+        name: "binary_text",
+        description: "one line of bits for each address",
+        is_text: true,
+        write: binary_text,
+        text_size: |image| for_each_address(image, image.end.max(1).ilog2() + 3 + image.unit_bits * 5 / 4),
+    },
     Format {
         name: "hexdump",
         description: "addresses, hexadecimal bytes and characters",
         is_text: true,
         write: hexdump,
+        text_size: |_| 0,
     },
-    Format { name: "ihex", description: "Intel HEX", is_text: true, write: intel_hex },
-    Format { name: "srec", description: "Motorola S-records", is_text: true, write: s_records },
-    Format { name: "logisim", description: "a memory image for Logisim and Digital", is_text: true, write: logisim },
-    Format { name: "readmemh", description: "for Verilog's $readmemh", is_text: true, write: readmemh },
-    Format { name: "c", description: "a C array, for an Arduino programmer", is_text: true, write: c_array },
-    Format { name: "wozmon", description: "lines to paste into the Woz monitor", is_text: true, write: wozmon },
-    Format { name: "prg", description: "a two-byte load address, then raw bytes", is_text: false, write: prg },
+    Format { name: "ihex", description: "Intel HEX", is_text: true, write: intel_hex, text_size: in_records },
+    Format { name: "srec", description: "Motorola S-records", is_text: true, write: s_records, text_size: in_records },
+    Format {
+        name: "logisim",
+        description: "a memory image for Logisim and Digital",
+        is_text: true,
+        write: logisim,
+        text_size: |_| 0,
+    },
+    Format {
+        name: "readmemh",
+        description: "for Verilog's $readmemh",
+        is_text: true,
+        write: readmemh,
+        text_size: |image| for_each_address(image, image.unit_bits.div_ceil(4) + 1),
+    },
+    Format {
+        name: "c",
+        description: "a C array, for an Arduino programmer",
+        is_text: true,
+        write: c_array,
+        text_size: |image| for_each_address(image, image.unit_bits.div_ceil(8) * 6),
+    },
+    Format {
+        name: "wozmon",
+        description: "lines to paste into the Woz monitor",
+        is_text: true,
+        write: wozmon,
+        text_size: in_records,
+    },
+    Format {
+        name: "prg",
+        description: "a two-byte load address, then raw bytes",
+        is_text: false,
+        write: prg,
+        text_size: |_| 0,
+    },
 ];
 
 type Written = Fallible<Vec<u8>, Place>;
@@ -100,28 +168,40 @@ fn binary_text(image: &Image, style: &Style) -> Written {
 }
 
 /// As `hexdump -C` prints it, but with the image's own addresses.
-fn hexdump(image: &Image, style: &Style) -> Written {
-    let (bytes, unit) = (binary(image, style)?, image.unit_bytes());
+fn hexdump(image: &Image, _: &Style) -> Written {
+    let unit = image.unit_bytes();
     let per_row = (16 / unit).max(1);
-    let (mut out, mut previous, mut is_skipping) = (Vec::new(), &[][..], false);
-    for (address, row) in (image.start as u64..).step_by(per_row).zip(bytes.chunks(per_row * unit)) {
-        if std::mem::replace(&mut previous, row) == row {
-            out.extend_from_slice(if std::mem::replace(&mut is_skipping, true) { b"" } else { b"*\n" });
+    let mut out = Vec::new();
+    let mut previous = Vec::new();
+    let mut is_skipping = false;
+    let mut next = image.start;
+    while next < image.end {
+        let address = next;
+        next = image.end.min(address + per_row as i64);
+        let row = image.bytes_at(address..next);
+        if row == previous {
+            if !is_skipping {
+                out.extend_from_slice(b"*\n");
+            }
+            is_skipping = true;
+            next += image.repeats_from(address, per_row as i64);
             continue;
         }
         is_skipping = false;
-        push_digits(&mut out, address, 4, 8, LOWER);
+        require_text_size(out.len() as u64)?;
+        push_digits(&mut out, address as u64, 4, 8, LOWER);
         let text_column = out.len() + per_row * (unit * 2 + 1) + per_row.div_ceil(8) + 2;
-        for (index, word) in image.words(row).enumerate() {
+        for (index, word) in image.words(&row).enumerate() {
             out.extend_from_slice(if index % 8 == 0 { b"  " } else { b" " });
             push_digits(&mut out, word, 4, unit as u32 * 2, LOWER);
         }
         out.resize(text_column, b' ');
         out.push(b'|');
-        out.extend(image.words(row).map(|word| if (0x20..0x7f).contains(&word) { word as u8 } else { b'.' }));
+        out.extend(image.words(&row).map(|word| if (0x20..0x7f).contains(&word) { word as u8 } else { b'.' }));
         out.extend_from_slice(b"|\n");
+        previous = row;
     }
-    if !bytes.is_empty() {
+    if image.end > image.start {
         push_digits(&mut out, image.end as u64, 4, 8, LOWER);
         out.push(b'\n');
     }
@@ -205,19 +285,27 @@ fn s_records(image: &Image, style: &Style) -> Written {
 }
 
 /// The format has no addresses: its first value is the image's first.
-fn logisim(image: &Image, style: &Style) -> Written {
-    let words: Vec<u64> = image.words(&binary(image, style)?).collect();
+fn logisim(image: &Image, _: &Style) -> Written {
+    /// A shorter run is written out.
+    const SHORTEST_RUN: i64 = 4;
+    require_flat(image)?;
     // SRecord insists on the empty line, and Logisim and Digital accept it.
     let mut out = b"v2.0 raw\n".to_vec();
-    let runs = words
-        .chunk_by(|left, right| left == right)
-        .flat_map(|run| run.chunks(if run.len() < 4 { 1 } else { run.len() }));
-    for (index, run) in runs.enumerate() {
-        out.push(if index % 16 == 0 { b'\n' } else { b' ' });
-        if run.len() > 1 {
-            let _ = write!(out, "{}*", run.len());
+    let mut items = 0u64;
+    let mut runs = image.runs().peekable();
+    while let Some((word, mut length)) = runs.next() {
+        while let Some((_, more)) = runs.next_if(|&(next, _)| next == word) {
+            length += more;
         }
-        push_digits(&mut out, run[0], 4, image.unit_bits.div_ceil(4), LOWER);
+        for _ in 0..if length < SHORTEST_RUN { length } else { 1 } {
+            out.push(if items.is_multiple_of(16) { b'\n' } else { b' ' });
+            items += 1;
+            if length >= SHORTEST_RUN {
+                let _ = write!(out, "{length}*");
+            }
+            push_digits(&mut out, word, 4, image.unit_bits.div_ceil(4), LOWER);
+        }
+        require_text_size(out.len() as u64)?;
     }
     out.push(b'\n');
     Ok(out)

@@ -5,6 +5,8 @@ pub mod read;
 mod rom;
 pub mod uf2;
 
+use std::ops::Range;
+
 use wes_core::{ByteOrder, SectionKind};
 
 pub use self::rom::Rom;
@@ -26,7 +28,7 @@ pub struct Image {
     /// The addresses that a format without addresses covers: from `start` up to `end`.
     pub start: i64,
     pub end: i64,
-    /// What such a format puts between the blocks.
+    /// What such a format puts between the blocks. See [`Image::fill_unit`].
     pub fill: u8,
     /// How many bits one address holds, and how their bytes are ordered.
     pub unit_bits: u32,
@@ -59,11 +61,12 @@ impl Image {
         let (unit_bits, byte_order) = (program.cpu.unit_bits, program.cpu.byte_order);
         let mut image =
             Image { blocks: Vec::new(), start, end: start, fill, unit_bits, byte_order, entry: program.entry };
+        let unit = image.fill_unit();
         for extent in extents {
             let section = program.section(extent.section);
             let bytes = image.push(extent.start, &section.bytes);
             for gap in &section.gaps {
-                bytes[gap.start as usize..gap.end as usize].fill(fill);
+                fill_with(&mut bytes[gap.start as usize..gap.end as usize], &unit);
             }
         }
         image
@@ -71,6 +74,14 @@ impl Image {
 
     pub fn unit_bytes(&self) -> usize {
         self.unit_bits.div_ceil(8) as usize
+    }
+
+    /// The bytes at an address that is filled: the fill byte in each, without the bits that the address does not hold.
+    fn fill_unit(&self) -> Vec<u8> {
+        let mut unit = vec![self.fill; self.unit_bytes()];
+        let highest = if self.byte_order == ByteOrder::Little { unit.len() - 1 } else { 0 };
+        unit[highest] &= u8::MAX >> (unit.len() as u32 * 8 - self.unit_bits);
+        unit
     }
 
     fn end_of(&self, block: &Block) -> i64 {
@@ -101,13 +112,55 @@ impl Image {
 
     /// Every byte from the start to the end, with the gaps filled.
     pub fn flat(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.flat_size() as usize);
-        for block in &self.blocks {
-            bytes.resize((block.address - self.start) as usize * self.unit_bytes(), self.fill);
-            bytes.extend_from_slice(&block.bytes);
+        self.bytes_at(self.start..self.end)
+    }
+
+    /// The bytes of some addresses, with the gaps filled.
+    fn bytes_at(&self, addresses: Range<i64>) -> Vec<u8> {
+        let unit_bytes = self.unit_bytes();
+        let length = |from: i64, to: i64| (to - from) as usize * unit_bytes;
+        let mut bytes = vec![0; length(addresses.start, addresses.end)];
+        if self.fill != 0 {
+            fill_with(&mut bytes, &self.fill_unit());
         }
-        bytes.resize(self.flat_size() as usize, self.fill);
+        for block in self.blocks_from(addresses.start).iter().take_while(|block| block.address < addresses.end) {
+            let start = block.address.max(addresses.start);
+            let end = self.end_of(block).min(addresses.end);
+            let part = &block.bytes[length(block.address, start)..length(block.address, end)];
+            bytes[length(addresses.start, start)..][..part.len()].copy_from_slice(part);
+        }
         bytes
+    }
+
+    /// The blocks that end after an address.
+    fn blocks_from(&self, address: i64) -> &[Block] {
+        &self.blocks[self.blocks.partition_point(|block| self.end_of(block) <= address)..]
+    }
+
+    /// How many addresses after the row at `address` hold nothing but whole copies of it, within one block or one gap.
+    fn repeats_from(&self, address: i64, row: i64) -> i64 {
+        let row_bytes = row as usize * self.unit_bytes();
+        let rows = match self.blocks_from(address).first() {
+            Some(block) if block.address <= address => {
+                let rest = &block.bytes[(address - block.address) as usize * self.unit_bytes()..];
+                rest.chunks_exact(row_bytes).take_while(|later| *later == &rest[..row_bytes]).count() as i64
+            }
+            next => (next.map_or(self.end, |block| block.address) - address) / row,
+        };
+        (rows - 1).max(0) * row
+    }
+
+    /// Every value from the start to the end, each with how many addresses hold it. A gap is one item.
+    fn runs<'a>(&'a self) -> impl Iterator<Item = (u64, i64)> {
+        let fill = self.value_of(&self.fill_unit());
+        let gap = move |start: i64, end: i64| (start < end).then_some((fill, end - start));
+        let gap_starts = std::iter::once(self.start).chain(self.blocks.iter().map(|block| self.end_of(block)));
+        let with_gap = move |(block, start): (&'a Block, i64)| {
+            let Block { address, bytes } = block;
+            gap(start, *address).into_iter().chain(self.words(bytes).map(|word| (word, 1)))
+        };
+        let last = self.blocks.last().map_or(self.start, |block| self.end_of(block));
+        self.blocks.iter().zip(gap_starts).flat_map(with_gap).chain(gap(last, self.end))
     }
 
     /// The number that a few bytes make, in the image's byte order.
@@ -118,5 +171,12 @@ impl Image {
     /// The values at the addresses that some of the image's bytes make up.
     fn words<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = u64> + 'a {
         bytes.chunks(self.unit_bytes()).map(|unit| self.value_of(unit))
+    }
+}
+
+fn fill_with(bytes: &mut [u8], unit: &[u8]) {
+    match unit {
+        &[byte] => bytes.fill(byte),
+        _ => bytes.iter_mut().zip(unit.iter().cycle()).for_each(|(byte, fill)| *byte = *fill),
     }
 }

@@ -33,7 +33,12 @@ pub fn intel_hex(file: &SourceFile) -> Fallible<Option<Contents>, Place> {
 }
 
 fn hex_records(text: &[u8], whole: Span) -> Fallible<Contents> {
-    let (mut contents, mut base, mut start) = (Contents::default(), 0, whole.start);
+    let mut contents = Contents::default();
+    let mut start = whole.start;
+    let mut base = 0;
+    // The addresses within which a record wraps around: a segment of 64 KiB, or all 32 bits.
+    let linear = 0..1 << 32;
+    let mut ring = linear.clone();
     for line in text.split(|&byte| byte == b'\n') {
         let span = Span { start, end: start + line.trim_ascii_end().len() as u32 };
         start += line.len() as u32 + 1;
@@ -53,10 +58,21 @@ fn hex_records(text: &[u8], whole: Span) -> Fallible<Contents> {
             _ => return Err(error(span, "this is not a whole Intel HEX record")),
         };
         match (kind, data) {
-            (0, _) => contents.blocks.push((base + address, data.to_vec())),
+            (0, _) => {
+                let (before_end, wrapped) = data.split_at((data.len() as i64).min(ring.end - base - address) as usize);
+                contents.blocks.push((base + address, before_end.to_vec()));
+                if !wrapped.is_empty() {
+                    contents.blocks.push((ring.start, wrapped.to_vec()));
+                }
+            }
             (1, _) => return Ok(contents),
-            (2 | 4, &[high, low]) => {
-                base = i64::from(u16::from_be_bytes([high, low])) << if kind == 2 { 4 } else { 16 }
+            (2, &[high, low]) => {
+                base = i64::from(u16::from_be_bytes([high, low])) << 4;
+                ring = base..base + 0x1_0000;
+            }
+            (4, &[high, low]) => {
+                base = i64::from(u16::from_be_bytes([high, low])) << 16;
+                ring = linear.clone();
             }
             (3 | 5, _) => {}
             _ => return Err(error(span, "Intel HEX has no such record")),

@@ -1,6 +1,6 @@
 //! Fitting an image to ROM chips: a window of addresses, mirroring, byte lanes and chip sizes.
 
-use wes_core::{ByteOrder, Fallible, Place, SectionKind, error, limits};
+use wes_core::{Fallible, Place, SectionKind, error, limits};
 
 use super::Image;
 use crate::linker::Program;
@@ -11,7 +11,8 @@ const PARTS: u64 = 4096;
 /// How an image goes into chips. The default leaves it as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rom {
-    /// The address of the image's first byte. By default that of the program's.
+    /// The address of the image's first byte. By default that of the program's, rounded down so that each byte gets
+    /// the lane and the place in its chip that its address selects.
     pub base: Option<i64>,
     /// How many addresses the image covers.
     pub size: Option<u64>,
@@ -30,13 +31,37 @@ impl Rom {
     pub fn check(&self, program: &Program) -> Fallible<(), Place> {
         let extents = program.extents(SectionKind::Contents);
         let lowest = extents.iter().find(|extent| extent.start < extent.end).map_or(0, |extent| extent.start);
-        let start = self.base.unwrap_or(lowest);
+        let start = if self.mirror {
+            self.base.unwrap_or(lowest)
+        } else {
+            self.start(lowest, program.cpu.unit_bytes() as usize)
+        };
         program.check_within(
             &extents,
             start,
             self.size.map_or(i64::MAX, |size| start.saturating_add_unsigned(size)),
             "the ROM",
         )
+    }
+
+    /// How many addresses the lanes hold side by side.
+    fn row_addresses(&self, unit_bytes: usize) -> i64 {
+        let lanes = self.lanes.unwrap_or(1).max(1) as usize;
+        (1..lanes).find(|count| (count * unit_bytes).is_multiple_of(lanes)).unwrap_or(lanes) as i64
+    }
+
+    /// The address of the first byte of the first chip, for a program that starts at `lowest`.
+    pub fn start(&self, lowest: i64, unit_bytes: usize) -> i64 {
+        let row = self.row_addresses(unit_bytes);
+        let chip = match (self.chip_size, self.lanes) {
+            // Only a power of two is the size of a chip that address lines select from.
+            (Some(size), _) if !size.is_power_of_two() => 1,
+            (Some(size), Some(lanes)) => size.saturating_mul(lanes.into()) / unit_bytes as u64,
+            (Some(size), None) => size,
+            (None, _) => 1,
+        };
+        let aligned = lowest - lowest.rem_euclid(i64::try_from(chip.max(1)).unwrap_or(i64::MAX));
+        self.base.unwrap_or(aligned - aligned.rem_euclid(row))
     }
 
     /// The images for the chips, in the order of their addresses and, within one address range, of their lanes.
@@ -47,36 +72,48 @@ impl Rom {
         if self.lanes.is_none() && self.chip_size.is_none() {
             return Ok(vec![image]);
         }
-        require_flat(&image)?;
-        let lanes = match self.lanes {
-            Some(lanes) => deal(&image, lanes as usize),
-            None => vec![image],
-        };
-        let Some(chip_size) = self.chip_size else { return Ok(lanes) };
-        let chips = lanes[0].end.abs_diff(lanes[0].start).div_ceil(chip_size).max(1);
-        if chips * lanes.len() as u64 > PARTS {
-            return Err(error(
-                None,
-                format!("that would make {} files; the limit is {PARTS}", chips * lanes.len() as u64),
-            )
-            .help("check --chip-size"));
+        let unit_bytes = image.unit_bytes();
+        let row = self.row_addresses(unit_bytes);
+        if let Some(base) = self.base
+            && (row as u64).is_power_of_two()
+            && base % row != 0
+        {
+            return Err(error(None, format!("--base {base:#x} is not an address of the first lane"))
+                .help(format!("give a multiple of {row}, such as {:#x}", base - base % row)));
         }
-        let chip_bytes = chip_size.saturating_mul(lanes[0].unit_bytes() as u64);
-        require_size(chip_bytes.saturating_mul(chips * lanes.len() as u64))?;
-        let flat: Vec<Vec<u8>> = lanes.iter().map(Image::flat).collect();
-        let chip = |index: u64, lane: usize| {
-            let mut bytes: Vec<u8> =
-                flat[lane].iter().skip((index * chip_bytes) as usize).take(chip_bytes as usize).copied().collect();
-            bytes.resize(chip_bytes as usize, lanes[lane].fill);
-            with_contents(&lanes[lane], 0, &bytes)
+        image.start = self.start(image.start, unit_bytes);
+        require_flat(&image)?;
+
+        // A bank is the chips of all lanes at one range of addresses.
+        let lanes = u64::from(self.lanes.unwrap_or(1));
+        let bank_bytes = match self.chip_size {
+            Some(size) => size.saturating_mul(self.lanes.map_or(unit_bytes as u64, u64::from)),
+            None => image.flat_size().next_multiple_of(lanes),
         };
-        Ok((0..chips).flat_map(|index| (0..lanes.len()).map(move |lane| chip(index, lane))).collect())
+        let banks = image.flat_size().div_ceil(bank_bytes.max(1)).max(1);
+        if banks * lanes > PARTS {
+            return Err(error(None, format!("that would make {} files; the limit is {PARTS}", banks * lanes))
+                .help("check --chip-size"));
+        }
+        require_size(bank_bytes.saturating_mul(banks))?;
+        image.end = image.start + (bank_bytes * banks).div_ceil(unit_bytes as u64) as i64;
+        let flat = image.flat();
+        let mut chips = Vec::new();
+        for index in 0..banks as usize {
+            let bank = &flat[index * bank_bytes as usize..][..bank_bytes as usize];
+            match self.lanes {
+                Some(lanes) => chips.extend(deal(bank, lanes as usize, image.fill)),
+                None => chips.push(with_contents(&image, 0, bank)),
+            }
+        }
+        Ok(chips)
     }
 
     fn window(&self, mut image: Image) -> Fallible<Image, Place> {
         let contents =
             image.blocks.first().zip(image.blocks.last()).map(|(first, last)| (first.address, image.end_of(last)));
-        let start = self.base.or(contents.map(|(start, _)| start)).unwrap_or(image.start);
+        let lowest = contents.map_or(image.start, |(start, _)| start);
+        let start = if self.mirror { self.base.unwrap_or(lowest) } else { self.start(lowest, image.unit_bytes()) };
         let (low, high) = contents.unwrap_or((start, start));
         let end = self.size.map_or(image.end.max(start), |size| start.saturating_add_unsigned(size));
         if low < start || high > end {
@@ -87,21 +124,34 @@ impl Rom {
             );
             return Err(error(None, message).help("check --base and --size"));
         }
-        let (used_end, size) = (image.end.clamp(high, end), end - start);
-        (image.start, image.end) = (start, end);
+        let used = image.end.clamp(high, end) - start;
+        image.start = start;
+        image.end = end;
         require_flat(&image)?;
-        if !self.mirror {
-            // Every format then holds the whole chip, so that no old contents survive programming.
-            return Ok(if self.size.is_some() { with_contents(&image, start, &image.flat()) } else { image });
+        if self.mirror {
+            return self.repeat(&image, used);
         }
+        // Every format then holds the whole chip, so that no old contents survive programming.
+        Ok(if self.size.is_some() { with_contents(&image, start, &image.flat()) } else { image })
+    }
+
+    /// Repeats the first `used` addresses of an image all over it.
+    fn repeat(&self, image: &Image, used: i64) -> Fallible<Image, Place> {
+        let size = image.end - image.start;
         // Copies repeat as address lines wrap, at a power of two.
-        let period = ((used_end - start) as u64).next_power_of_two() as i64;
+        let period = (used as u64).next_power_of_two() as i64;
         if size % period != 0 {
             let message = format!("the image repeats every {period} addresses, which does not divide --size {size}");
             return Err(error(None, message).help("give a size that is a power of two"));
         }
-        image.end = start + period;
-        Ok(with_contents(&image, start, &image.flat().repeat((size / period) as usize)))
+        let mut copy = image.bytes_at(image.start..image.start + period);
+        let mut start = image.start;
+        if self.base.is_none() {
+            // The chip sees the low bits of the CPU's address.
+            copy.rotate_right((start % period) as usize * image.unit_bytes());
+            start -= start % if (size as u64).is_power_of_two() { size } else { period };
+        }
+        Ok(with_contents(image, start, &copy.repeat((size / period) as usize)))
     }
 }
 
@@ -112,13 +162,11 @@ fn with_contents(like: &Image, address: i64, bytes: &[u8]) -> Image {
 }
 
 /// Each lane is a byte-wide chip whose addresses start at 0.
-fn deal(image: &Image, lanes: usize) -> Vec<Image> {
-    let mut flat = image.flat();
-    flat.resize(flat.len().next_multiple_of(lanes), image.fill);
-    let like = Image { blocks: Vec::new(), unit_bits: 8, byte_order: ByteOrder::Little, entry: None, ..*image };
-    (0..lanes)
-        .map(|lane| with_contents(&like, 0, &flat.iter().skip(lane).step_by(lanes).copied().collect::<Vec<_>>()))
-        .collect()
+fn deal(bytes: &[u8], lanes: usize, fill: u8) -> impl Iterator<Item = Image> {
+    (0..lanes).map(move |lane| {
+        let own = bytes.iter().skip(lane).step_by(lanes).copied().collect();
+        Image { fill, ..Image::from_bytes(0, own) }
+    })
 }
 
 /// Checks that an image is small enough to have its gaps filled.

@@ -11,6 +11,9 @@ pub enum Input {
     Group(Vec<Box<dyn Library>>),
 }
 
+/// An annex: imports that bring a member in if a library has one, but that the program can do without.
+pub struct OptionalImports(pub Vec<SymbolId>);
+
 /// How a library gives up its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Search {
@@ -43,14 +46,7 @@ impl Program {
     /// Finds or adds the global of this name.
     pub fn global(&mut self, name: &[u8]) -> GlobalId {
         let name = self.names.intern(name);
-        let global = Global {
-            name,
-            definer: Definer::Nothing,
-            is_weak: false,
-            is_required: false,
-            is_promised: false,
-            value: None,
-        };
+        let global = Global { name, definer: Definer::Nothing, is_weak: false, is_required: false, value: None };
         self.by_name.get_or_insert_with(name, || self.globals.push(global))
     }
 
@@ -72,8 +68,8 @@ impl Program {
 
     /// Keeps libraries from supplying a name, which the placement will define.
     pub fn promise(&mut self, name: &[u8]) {
-        let global = self.global(name);
-        self.globals[global].is_promised = true;
+        let name = self.names.intern(name);
+        self.promised.insert(name, ());
     }
 
     pub(super) fn load(&mut self, inputs: Vec<Input>, placement: &mut dyn Placement) {
@@ -101,6 +97,12 @@ impl Program {
         if placement.searches_libraries_again() && !is_complete {
             self.search_all(&mut searched, placement);
         }
+        for linked in self.objects.iter() {
+            let Some(OptionalImports(imports)) = linked.object.annex() else { continue };
+            for global in imports.iter().filter_map(|&import| linked.globals[import]) {
+                self.globals[global].is_required = false;
+            }
+        }
     }
 
     /// Searches libraries in turn until none has more to give.
@@ -123,7 +125,9 @@ impl Program {
             for (member, is_taken) in taken.iter_mut().enumerate() {
                 let is_wanted = |name: &[u8]| {
                     self.find_global(name).map(|id| &self.globals[id]).is_some_and(|global| {
-                        global.is_required && !global.is_promised && global.definer == Definer::Nothing
+                        global.is_required
+                            && global.definer == Definer::Nothing
+                            && self.promised.get(global.name).is_none()
                     })
                 };
                 let is_common = |name: &[u8]| {

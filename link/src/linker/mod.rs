@@ -14,7 +14,7 @@ use wes_core::{
 };
 
 pub use self::checks::Extent;
-pub use self::load::{Input, Library, Search};
+pub use self::load::{Input, Library, OptionalImports, Search};
 pub use self::values::{LineTable, Unresolved};
 
 id_type! {
@@ -82,8 +82,6 @@ pub struct Global {
     pub is_weak: bool,
     /// Some object needs a definition. A weak reference does not.
     pub is_required: bool,
-    /// The placement will define it, so no library need.
-    is_promised: bool,
     /// Known once it has been asked for.
     value: Option<i64>,
 }
@@ -117,6 +115,8 @@ pub struct Program {
     /// A warning would name a better line if the objects had line records.
     pub wants_lines: bool,
     by_name: NameMap<GlobalId>,
+    /// The names that the placement will define, so that no library need.
+    promised: NameMap<()>,
     has_commons: bool,
     /// The placement has had its say, so a name that is still undefined will stay so.
     is_placed: bool,
@@ -154,6 +154,7 @@ pub fn link(cpu: Cpu, inputs: Vec<Input>, placement: &mut dyn Placement) -> Prog
         advice: |_| None,
         wants_lines: false,
         by_name: NameMap::default(),
+        promised: NameMap::default(),
         has_commons: false,
         is_placed: false,
     };

@@ -62,7 +62,7 @@ pub fn areas(program: &Program, rom: &Rom) -> Vec<Area> {
     });
     let bounds = |ranges: &[(i64, i64)]| Some((ranges.first()?.0, ranges.iter().map(|(_, end)| *end).max()?));
     let (low, high) = bounds(&contents).unwrap_or_default();
-    let start = rom.base.unwrap_or(low);
+    let start = rom.start(low, program.cpu.unit_bytes() as usize);
     let main = match rom.size {
         Some(size) => Area::new("ROM", start, size as i64, contents),
         // The rest of a large address space is no part of any chip.

@@ -2,21 +2,55 @@
 
 use std::path::Path;
 
+use object::LittleEndian;
+use object::elf::FileHeader32;
+use object::read::elf::FileHeader;
 use wes_core::annex::Declared;
 use wes_core::{
-    Cpu, Fallible, Field, Object, Place, RangeRule, Relative, Role, SectionKind, SourceFile, Symbol, error, limits,
+    Codec, Cpu, Diagnostic, Fallible, Field, Misfit, Object, Place, RangeRule, Relative, Role, SectionKind, SourceFile,
+    Span, Symbol, error, limits,
 };
 
 use super::{Dialect, read_object};
 use crate::ar::{self, Archive};
-use crate::elf::mos::{MACHINE, SEGMENTS, ZERO_PAGE_SECTION, ZERO_PAGE_SYMBOL, relocation::*};
-use crate::linker::Input;
+use crate::elf::mos::{MACHINE, SEGMENTS, ZERO_PAGE_SECTION, ZERO_PAGE_SYMBOL, is_start_up_step, relocation::*};
+use crate::linker::{Input, OptionalImports};
 
 const ADDR24_SEGMENT: u32 = 9;
 const ADDR24_SEGMENT_LO: u32 = 10;
 const ADDR24_SEGMENT_HI: u32 = 11;
 
-struct Mos;
+/// In `e_flags`.
+const HAS_HUC6280: u32 = 0x800;
+/// Where the HuC6280 has its zero page.
+const HUC6280_ZERO_PAGE: i64 = 0x2000;
+
+static ZERO_PAGE: Codec =
+    Codec { name: "zero page", write: write_zero_page, read: |bytes| bytes[0].into(), explain: outside_zero_page };
+
+/// cc65's configurations for this CPU put the zero page at 0, and llvm-mos's scripts at its true address.
+static MOVED_ZERO_PAGE: Codec = Codec {
+    name: "zero page of the HuC6280",
+    write: |address, bytes| {
+        write_zero_page(address, bytes).or_else(|_| write_zero_page(address - HUC6280_ZERO_PAGE, bytes))
+    },
+    read: |bytes| bytes[0].into(),
+    explain: outside_zero_page,
+};
+
+/// The bits above the lowest 16 tell banks apart.
+fn write_zero_page(address: i64, bytes: &mut [u8]) -> Result<(), Misfit> {
+    bytes[0] = u8::try_from(address & 0xffff).map_err(|_| Misfit::Unencodable)?;
+    Ok(())
+}
+
+fn outside_zero_page(address: i64, span: Span) -> Box<Diagnostic> {
+    error(span, format!("address {address:#x} is not in the zero page")).help("move it there, or import it as absolute")
+}
+
+struct Mos {
+    zero_page: &'static Codec,
+}
 
 impl Dialect for Mos {
     const MACHINE: (u16, &'static str) = (MACHINE, "6502");
@@ -32,7 +66,13 @@ impl Dialect for Mos {
             Field { role: Role::Branch, max: !field.min, relative, ..field }
         };
         Ok(match relocation {
-            ADDR8 => (Field { role: Role::Address, ..cpu.data_field(8) }, RangeRule::Unsigned),
+            ADDR8 => {
+                let codec = Some(self.zero_page);
+                (
+                    Field { role: Role::Address, min: 0, max: u32::MAX.into(), codec, ..cpu.data_field(8) },
+                    RangeRule::AsField,
+                )
+            }
             IMM8 => (cpu.data_field(8), RangeRule::AsField),
             IMM16 => (cpu.data_field(16), RangeRule::AsField),
             ADDR24 => (cpu.data_field(24), RangeRule::AsField),
@@ -64,7 +104,10 @@ pub fn read(file: &SourceFile, cpu: &Cpu) -> Fallible<Input, Place> {
 }
 
 fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
-    let mut object = read_object(path, bytes, cpu, &Mos)?;
+    let flags = FileHeader32::<LittleEndian>::parse(bytes).map_or(0, |header| header.e_flags(LittleEndian).0);
+    let is_moved = flags & HAS_HUC6280 != 0 || cpu.name == "huc6280";
+    let dialect = Mos { zero_page: if is_moved { &MOVED_ZERO_PAGE } else { &ZERO_PAGE } };
+    let mut object = read_object(path, bytes, cpu, &dialect)?;
     if object.sections.iter().map(|section| u64::from(section.size)).sum::<u64>() > limits::IMAGE_BYTES {
         let limit = limits::IMAGE_BYTES >> 20;
         return Err(error(
@@ -89,5 +132,9 @@ fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
             _ => {}
         }
     }
+    // A program that is placed by a configuration may well bring its own start-up code.
+    let is_step = |symbol: &Symbol| !symbol.is_defined() && is_start_up_step(object.names.bytes(symbol.name));
+    let steps = object.symbols.all.entries().filter(|(_, symbol)| is_step(symbol)).map(|(id, _)| id).collect();
+    object.annexes.push(Box::new(OptionalImports(steps)));
     Ok(object)
 }

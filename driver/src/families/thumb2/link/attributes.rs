@@ -1,4 +1,4 @@
-//! What the objects' `.ARM.attributes` say about their core and their way of passing floating-point values.
+//! What the objects' `.ARM.attributes` say about their core, and about the conventions that they must share.
 
 use wes_core::{SectionKind, error};
 use wes_link::image::uf2;
@@ -10,6 +10,58 @@ const V8_M_MAIN: u64 = 17;
 /// The values of `Tag_CPU_arch` that have all of Thumb-2.
 const MAINLINE: [u64; 6] = [8, 10, 13, 14, V8_M_MAIN, 21];
 
+/// ARMv7-M and ARMv7E-M, which have instructions that the later baseline lacks, and the reverse.
+const V7_M: [u64; 2] = [10, 13];
+
+/// A tag on which the objects of a program must agree.
+struct Convention {
+    tag: u64,
+    subject: &'static str,
+    /// The values that commit an object, and what each means. Any other value goes with all.
+    values: &'static [(u64, &'static str)],
+    /// A difference is an error. It is only a warning against 0, which an object also has if it says nothing.
+    is_binding: bool,
+    help: &'static str,
+}
+
+const CONVENTIONS: [Convention; 5] = [
+    Convention {
+        tag: 7,
+        subject: "the profile of the core",
+        values: &[(b'M' as u64, "M"), (b'A' as u64, "A"), (b'R' as u64, "R"), (b'S' as u64, "A or R")],
+        is_binding: false,
+        help: "compile everything with the -mcpu of your Cortex-M",
+    },
+    Convention {
+        tag: 14,
+        subject: "the use of r9",
+        values: &[(0, "an ordinary register"), (1, "the static base"), (2, "the thread pointer")],
+        is_binding: true,
+        help: "compile everything with the same use of r9, or with -ffixed-r9",
+    },
+    Convention {
+        tag: 18,
+        subject: "the size of wchar_t",
+        values: &[(2, "2 bytes"), (4, "4 bytes")],
+        is_binding: false,
+        help: "if they share such values, compile both with or without -fshort-wchar",
+    },
+    Convention {
+        tag: 26,
+        subject: "the size of enums",
+        values: &[(1, "the smallest that fits"), (2, "32 bits")],
+        is_binding: false,
+        help: "if they share such values, compile both with -fshort-enums or -fno-short-enums",
+    },
+    Convention {
+        tag: 38,
+        subject: "the format of 16-bit floating point",
+        values: &[(1, "IEEE 754"), (2, "Arm's alternative")],
+        is_binding: true,
+        help: "compile everything with one -mfp16-format",
+    },
+];
+
 /// The tags that matter here, from the "Addenda to the ABI for the Arm Architecture".
 #[derive(Clone, Copy, Default)]
 struct Tags {
@@ -20,6 +72,8 @@ struct Tags {
     number_model: u64,
     /// 0 for core registers, 1 for floating-point registers, 3 if it works with either.
     arguments: u64,
+    /// In the order of [`CONVENTIONS`].
+    conventions: [u64; CONVENTIONS.len()],
 }
 
 fn number(bytes: &mut &[u8]) -> Option<u64> {
@@ -51,7 +105,11 @@ impl Tags {
                 10 => tags.unit = value,
                 23 => tags.number_model = value,
                 28 => tags.arguments = value,
-                _ => {}
+                _ => {
+                    if let Some(index) = CONVENTIONS.iter().position(|convention| convention.tag == tag) {
+                        tags.conventions[index] = value;
+                    }
+                }
             }
         }
         Some(tags)
@@ -104,6 +162,43 @@ impl Needs {
     }
 
     pub fn check(&self, program: &mut Program) {
+        self.check_cores(program);
+        self.check_float_abi(program);
+        for index in 0..CONVENTIONS.len() {
+            self.check_convention(program, index);
+        }
+    }
+
+    fn check_convention(&self, program: &mut Program, index: usize) {
+        let convention = &CONVENTIONS[index];
+        // The first object with each value. 0 comes last, so that it cannot hide a conflict between two others.
+        let mut sides = Vec::new();
+        for &(value, meaning) in convention.values {
+            if let Some((at, _)) = self.0.iter().find(|(_, tags)| tags.conventions[index] == value) {
+                sides.push((value, meaning, program.objects[at.object].object.path.display()));
+            }
+        }
+        sides.sort_by_key(|&(value, ..)| value == 0);
+        let [(_, meaning, path), (other_value, other_meaning, other_path), ..] = &sides[..] else { return };
+        let message = format!(
+            "the objects disagree on {}: {meaning} in {path}, {other_meaning} in {other_path}",
+            convention.subject
+        );
+        let clash = error(None, message).help(convention.help);
+        let is_error = convention.is_binding && *other_value != 0;
+        program.diagnostics.push(if is_error { clash } else { clash.warning() });
+    }
+
+    fn check_cores(&self, program: &mut Program) {
+        let named = || self.0.iter().filter(|(_, tags)| tags.is_core_named);
+        let baseline = named().find(|(_, tags)| tags.architecture == V8_M_BASE);
+        let older = named().find(|(_, tags)| V7_M.contains(&tags.architecture));
+        if let Some(((baseline, _), (older, _))) = baseline.zip(older) {
+            let [baseline, older] = [baseline, older].map(|at| program.objects[at.object].object.path.display());
+            let message =
+                format!("{baseline} is for the ARMv8-M baseline and {older} for ARMv7-M, and neither core runs both");
+            program.diagnostics.push(error(None, message).help("compile everything with one -mcpu").warning());
+        }
         let small = self.0.iter().find(|(_, tags)| tags.is_core_named && !self.is_mainline());
         let free = self.0.iter().find(|(_, tags)| !tags.is_core_named && MAINLINE.contains(&tags.architecture));
         if let Some(((small, _), (free, _))) = small.zip(free) {
@@ -111,6 +206,9 @@ impl Needs {
             let message = format!("{free} names no core, and has instructions that the core of {small} may lack");
             program.diagnostics.push(error(None, message).help("name the core with --mcpu").warning());
         }
+    }
+
+    fn check_float_abi(&self, program: &mut Program) {
         let hard = self.0.iter().filter(|(_, tags)| tags.arguments == 1).min_by_key(|(_, tags)| tags.number_model == 0);
         let soft = self.0.iter().find(|(_, tags)| tags.arguments == 0 && tags.number_model != 0);
         if let Some(((hard, tags), (soft, _))) = hard.zip(soft) {

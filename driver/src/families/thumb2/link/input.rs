@@ -10,6 +10,7 @@ use wes_link::elf::read::{Dialect, MAGIC, read_object};
 use wes_link::linker::Input;
 
 use super::super::object::*;
+use super::offsets;
 
 pub const SBREL32: u32 = 9;
 pub const V4BX: u32 = 40;
@@ -44,11 +45,17 @@ impl Dialect for Arm {
             ABS32 | TARGET1 | TARGET2 | SBREL32 | GOTOFF32 | GOT_BREL | GOT_PREL | TLS_LDO32 | TLS_IE32 | TLS_LE32 => {
                 Some(cpu.data_field(32))
             }
-            REL32 | BASE_PREL => Some(Field { relative, ..cpu.data_field(32) }),
+            ABS32_NOI | GOT_ABS => Some(cpu.data_field(32)),
+            THM_MOVW_BREL_NC => instruction_field(THM_MOVW_ABS_NC),
+            THM_MOVT_BREL => instruction_field(THM_MOVT_ABS),
+            THM_MOVW_BREL => {
+                instruction_field(THM_MOVW_ABS_NC).map(|field| Field { bits: 16, min: 0, max: 0xffff, ..field })
+            }
+            REL32 | REL32_NOI | BASE_PREL => Some(Field { relative, ..cpu.data_field(32) }),
             THM_MOVW_PREL_NC => instruction_field(THM_MOVW_ABS_NC).map(|field| Field { relative, ..field }),
             THM_MOVT_PREL => instruction_field(THM_MOVT_ABS).map(|field| Field { relative, ..field }),
             1 | 27..=29 | 43..=46 => return Err(WRONG_STATE.into()),
-            _ => instruction_field(relocation),
+            _ => offsets::field(relocation).or_else(|| instruction_field(relocation)),
         };
         let field =
             field.ok_or("\"ELF for the Arm Architecture\" lists the types; compile without -fpic or -mfdpic")?;
@@ -60,7 +67,9 @@ impl Dialect for Arm {
     fn implicit_addend(&self, field: &Field, bytes: &[u8]) -> i64 {
         let part = || field.read(bytes) >> field.used_slices().map(|slice| slice.from).min().unwrap_or(0);
         match (u32::from(field.relocation), bytes) {
-            (THM_MOVW_ABS_NC..=THM_MOVT_PREL, _) => (part() as i16).into(),
+            (THM_MOVW_ABS_NC..=THM_MOVT_PREL | THM_MOVW_BREL_NC..=THM_MOVW_BREL, _) => (part() as i16).into(),
+            // These fields have no sign, so their highest values stand for the -4 that makes up for `pc`.
+            (THM_PC8 | THM_JUMP6, _) => (field.read(bytes) + 4) % (1 << field.bits),
             (THM_ALU_ABS_G0_NC..=THM_ALU_ABS_G3, _) => part(),
             (ABS8, &[byte]) => (byte as i8).into(),
             (ABS16, &[low, high]) => i16::from_le_bytes([low, high]).into(),
@@ -91,8 +100,22 @@ pub fn read(file: &SourceFile, cpu: &Cpu) -> Fallible<Input, Place> {
     Ok(Input::Object(Box::new(object(&file.path, &file.text, cpu)?)))
 }
 
+/// Makes `bl` of each `blx label`, which Cortex-M lacks. The assembler leaves the choice to the linker.
+fn keep_calls_in_thumb(object: &mut Object) {
+    /// In the last byte of the instruction.
+    const STAYS_IN_THUMB: u8 = 0x10;
+    for section in object.sections.iter_mut() {
+        for fixup in &section.relocations {
+            if u32::from(object.fields[fixup.field].relocation) == THM_CALL {
+                section.bytes[fixup.offset as usize + 3] |= STAYS_IN_THUMB;
+            }
+        }
+    }
+}
+
 fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
-    let object = read_object(path, bytes, cpu, &Arm)?;
+    let mut object = read_object(path, bytes, cpu, &Arm)?;
+    keep_calls_in_thumb(&mut object);
     let even = object.symbols.all.iter().find(|symbol| symbol.attributes & IS_EVEN != 0 && symbol.section.is_some());
     let is_a32 = |symbol: &Symbol| matches!(object.names.bytes(symbol.name), b"$a" | [b'$', b'a', b'.', ..]);
     match even.filter(|_| object.symbols.all.iter().any(is_a32)) {

@@ -3,6 +3,7 @@
 mod attributes;
 mod branches;
 mod input;
+mod offsets;
 mod pointers;
 mod unwinding;
 mod vectors;
@@ -123,6 +124,10 @@ impl Target for CortexM {
 
     fn is_vital(&self, program: &Program, section: SectionRef) -> bool {
         vectors::is_named_table(program, section)
+    }
+
+    fn has_code(&self, program: &Program, section: SectionRef) -> bool {
+        vectors::marks(program, section).any(|(_, is_code)| is_code)
     }
 
     fn adjust(&mut self, program: &mut Program, insertions: &mut Vec<(SectionRef, SectionRef)>) -> bool {

@@ -38,7 +38,8 @@ impl OffsetTable {
     /// `None` if the program has no use for one.
     pub fn new(program: &mut Program, own: ObjectId) -> Option<Self> {
         let mut fields = program.objects.iter().flat_map(|linked| linked.object.fields.iter());
-        let is_used = fields.any(|field| matches!(field.relocation.into(), GOTOFF32..=GOT_BREL | GOT_PREL | TLS_IE32));
+        let is_used =
+            fields.any(|field| matches!(field.relocation.into(), GOTOFF32..=GOT_BREL | GOT_ABS | GOT_PREL | TLS_IE32));
         let name =
             program.find_global(TABLE_NAME).filter(|&global| program.globals[global].definer == Definer::Nothing);
         if !is_used && name.is_none() {
@@ -65,7 +66,7 @@ impl OffsetTable {
     pub fn allocate(&mut self, program: &mut Program) -> bool {
         for at in loaded_sections(program) {
             for fixup in &program.section(at).relocations {
-                if let Some(kind @ (GOT_BREL | GOT_PREL | TLS_IE32)) = kind_of(program, at, fixup)
+                if let Some(kind @ (GOT_BREL | GOT_ABS | GOT_PREL | TLS_IE32)) = kind_of(program, at, fixup)
                     && let Some(Reference { target, .. }) = reference(program, at.object, fixup)
                 {
                     let next = self.slots.len() as u32 * 4;
@@ -129,9 +130,10 @@ impl<'a> Bases<'a> {
         let (in_module, address) = (address.wrapping_sub(self.thread.0), address as u32 as i64);
         let value = match kind {
             TARGET2 => Some(address - here),
-            SBREL32 => Some(address - self.statics),
+            SBREL32 | THM_MOVW_BREL_NC..=THM_MOVW_BREL => Some(address - self.statics),
             GOTOFF32 => self.table_origin.map(|origin| address - origin),
             GOT_BREL => slot(false, address).zip(self.table_origin).map(|(slot, origin)| slot - origin),
+            GOT_ABS => slot(false, address),
             GOT_PREL => slot(false, address).map(|slot| slot - here),
             TLS_IE32 => slot(true, in_module.wrapping_add(self.thread.1)).map(|slot| slot - here),
             TLS_LE32 => Some(in_module.wrapping_add(self.thread.1)),
@@ -151,6 +153,16 @@ impl<'a> Bases<'a> {
     }
 }
 
+fn counts_from_a_base(kind: u32) -> bool {
+    matches!(kind, TARGET2 | SBREL32 | THM_MOVW_BREL_NC..=THM_MOVW_BREL | TLS_GD32..=TLS_LE32)
+        || matches!(kind, GOTOFF32 | GOT_BREL | GOT_ABS | GOT_PREL)
+}
+
+fn takes_thumb_bit(kind: u32) -> bool {
+    matches!(kind, ABS32 | REL32 | TARGET1 | PREL31)
+        || matches!(kind, THM_MOVW_ABS_NC | THM_MOVW_PREL_NC | THM_ALU_ABS_G0_NC | THM_ALU_PREL_11_0)
+}
+
 pub fn finish(program: &mut Program, table: Option<&OffsetTable>) {
     let bases = Bases::new(program, table);
     for at in program.sections().filter(|&at| program.addresses(at).is_some()).collect::<Vec<_>>() {
@@ -159,14 +171,15 @@ pub fn finish(program: &mut Program, table: Option<&OffsetTable>) {
             match kind_of(program, at, &fixup) {
                 // It has brought its symbol in, if any library has it.
                 Some(NONE) => fixup.expr = Expr::number(0),
-                Some(kind @ (TARGET2 | SBREL32 | GOTOFF32 | GOT_BREL | GOT_PREL | TLS_GD32..=TLS_LE32)) => {
+                Some(kind) if counts_from_a_base(kind) => {
                     let value = bases.value(program, at, &fixup, kind);
                     let Some(Some(value)) = program.diagnostics.check(value) else { continue };
-                    (fixup.expr, fixup.rule) = (Expr::number(value), RangeRule::Truncate);
+                    fixup.expr = Expr::number(value);
+                    if kind != THM_MOVW_BREL {
+                        fixup.rule = RangeRule::Truncate;
+                    }
                 }
-                Some(ABS32 | REL32 | TARGET1 | PREL31 | THM_MOVW_ABS_NC | THM_MOVW_PREL_NC | THM_ALU_ABS_G0_NC)
-                    if lacks_thumb_bit(program, at, &fixup) =>
-                {
+                Some(kind) if takes_thumb_bit(kind) && lacks_thumb_bit(program, at, &fixup) => {
                     fixup.expr = fixup.expr.plus(1)
                 }
                 _ => continue,

@@ -21,7 +21,7 @@ pub fn is_named_table(program: &Program, at: SectionRef) -> bool {
 }
 
 /// The mapping symbols of a section: each one's offset, and whether code starts there.
-fn marks(program: &Program, at: SectionRef) -> impl Iterator<Item = (i64, bool)> {
+pub fn marks(program: &Program, at: SectionRef) -> impl Iterator<Item = (i64, bool)> {
     let object = &program.objects[at.object].object;
     object.symbols.all.iter().filter_map(move |symbol| match (object.names.bytes(symbol.name), symbol.definition) {
         (
@@ -79,7 +79,7 @@ fn complaint(program: &mut Program, at: SectionRef, number: usize, fixup: &Fixup
 /// Checks the tables: the sections that are named as one, and the start of the image if it looks like one. Returns the
 /// first reset vector.
 ///
-/// Without a script, a table that has no such name is only a guess, and gets a warning.
+/// Without a script, the length of a table that has no such name is a guess, so its later vectors get warnings.
 pub fn check(program: &mut Program, has_script: bool) -> Option<i64> {
     let mut sections = loaded_sections(program);
     sections.retain(|&at| program.section(at).size > 0);
@@ -97,7 +97,8 @@ pub fn check(program: &mut Program, has_script: bool) -> Option<i64> {
         for (number, &(address, fixup)) in words.iter().enumerate().skip(1) {
             if let Some(fixup) = fixup.filter(|_| address & 1 == 0 && code_at(program, &sections, address).is_some()) {
                 let complaint = complaint(program, at, number, &fixup);
-                program.diagnostics.push(if is_named || has_script { complaint } else { complaint.warning() });
+                let is_certain = is_named || has_script || number == 1;
+                program.diagnostics.push(if is_certain { complaint } else { complaint.warning() });
             }
         }
     }

@@ -1,0 +1,93 @@
+//! Sections that the image leaves out though the program needs them, because their `.section` lacks the flag `a`.
+
+use hashbrown::HashSet;
+use wes_core::elf::SHF_EXECINSTR;
+use wes_core::{Diagnostic, Place, Term, error};
+
+use super::Gnu;
+use super::script::OutputKind;
+use super::script::traits::{ALLOCATED, CONTENTS};
+use crate::linker::{Program, SectionRef};
+
+/// What compilers leave for other tools. Some scripts name a region for these, which does no harm.
+const FOR_TOOLS: [&[u8]; 6] = [b".debug", b".comment", b".ARM.attributes", b".note", b".stab", b".gnu."];
+
+impl Gnu<'_> {
+    pub(super) fn check_omissions(&self, program: &mut Program) {
+        let mut omitted = Vec::new();
+        for index in self.script.order() {
+            let traits = self.layout.outputs[index].traits;
+            if traits & (ALLOCATED | CONTENTS) == CONTENTS && self.script.outputs[index].kind == OutputKind::Normal {
+                omitted.extend(self.script.sections_of(index).map(|at| (index, at)));
+            }
+        }
+        omitted.retain(|&(_, at)| {
+            program.section(at).size > 0 && !FOR_TOOLS.iter().any(|stem| program.section_name(at).starts_with(stem))
+        });
+        if omitted.is_empty() {
+            return;
+        }
+        let used = self.used_sections(program);
+        for (output, at) in omitted {
+            if let Some(omission) = self.omission(program, output, at, &used) {
+                program.diagnostics.push(omission);
+            }
+            if program.diagnostics.stopped() {
+                return;
+            }
+        }
+    }
+
+    /// The sections that the image refers to.
+    fn used_sections(&self, program: &Program) -> HashSet<SectionRef> {
+        let mut used = HashSet::new();
+        let loaded = self.script.order().filter(|&index| self.layout.outputs[index].is_loaded());
+        for at in loaded.flat_map(|index| self.script.sections_of(index)) {
+            for relocation in &program.section(at).relocations {
+                let symbol = program.objects[at.object].object.exprs.first_symbol(relocation.expr);
+                if let Term::Section(section) = relocation.expr.term {
+                    used.insert(SectionRef { section, ..at });
+                } else if let Some((object, symbol)) = symbol.and_then(|symbol| program.definition(at.object, symbol)) {
+                    let section = program.objects[object].object.symbols[symbol].section;
+                    used.extend(section.map(|section| SectionRef { object, section }));
+                }
+            }
+        }
+        used
+    }
+
+    fn omission(
+        &self,
+        program: &Program,
+        output: usize,
+        at: SectionRef,
+        used: &HashSet<SectionRef>,
+    ) -> Option<Box<Diagnostic<Place>>> {
+        let output = &self.script.outputs[output];
+        let section = program.section(at);
+        // Start-up files reserve their stack and heap in this way.
+        let is_blank = section.relocations.is_empty() && section.bytes.iter().all(|&byte| byte == 0);
+        // A script that gives such a section an address of its own means it for tools, as for the strings of a log.
+        let is_for_tools = output.address.is_some() && output.region.is_none();
+        let has_code = section.header.attributes & SHF_EXECINSTR != 0 || self.target.has_code(program, at);
+        let (what, flags) = match output.region {
+            _ if has_code => ("has code", "ax"),
+            _ if self.target.is_vital(program, at) => ("is needed by the CPU", "a"),
+            Some(_) => ("has a region in the script", "a"),
+            None if used.contains(&at) && !is_blank && !is_for_tools => ("has data that the program uses", "a"),
+            None => return None,
+        };
+        let object = &program.objects[at.object].object;
+        let name = object.names.show(section.header.name);
+        let message = format!(
+            "`{name}` of {} {what}, but it is not allocated, so the image leaves it out",
+            object.path.display()
+        );
+        let omission = error(program.place_of(at.object, section.header.span), message)
+            .help(format!("add `, \"{flags}\"` after the name in its `.section`"))
+            .help(format!(
+                "if it is not meant for the image, put `{name} 0 (INFO) : {{ *({name}) }}` in a linker script"
+            ));
+        Some(if is_blank && !has_code { omission.warning() } else { omission })
+    }
+}

@@ -1,0 +1,451 @@
+//! Places for orphans: the input sections that no rule of the script takes.
+//!
+//! An orphan joins an output section of its name. Failing that it gets its own, behind the last orphan of its class or,
+//! if it is the first, behind the output section that it resembles. The choices are those of GNU ld, since start-up code
+//! comes to depend on them.
+
+use hashbrown::HashMap;
+use wes_core::elf::{Facts, SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
+use wes_core::{Name, SectionKind};
+
+use super::gather::{combine_traits, traits_of};
+use super::order::priority;
+use super::pattern::matches;
+use super::script::traits::*;
+use super::script::{InputRule, Output, OutputKind, Script, Statement};
+use crate::linker::{Program, SectionRef};
+
+const LOADED: u8 = ALLOCATED | CONTENTS;
+const EVERY_TRAIT: u8 = LOADED | READ_ONLY | CODE | THREAD_LOCAL;
+
+/// Whether sections that are alike must also have the same `sh_type`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Types {
+    Same,
+    Any,
+}
+
+/// The kinds of orphan that stay together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Class {
+    Code,
+    Constants,
+    ThreadLocal,
+    Data,
+    Zeros,
+    Notes,
+}
+
+/// Each class with the output section that it customarily follows, and the traits that this counts as having while empty.
+const CLASSES: [(Class, &[u8], u8); 6] = [
+    (Class::Code, b".text", LOADED | READ_ONLY | CODE),
+    (Class::Constants, b".rodata", LOADED | READ_ONLY),
+    (Class::ThreadLocal, b".tdata", LOADED | THREAD_LOCAL),
+    (Class::Data, b".data", LOADED),
+    (Class::Zeros, b".bss", ALLOCATED),
+    (Class::Notes, b".interp", LOADED | READ_ONLY),
+];
+
+const SHT_INIT_ARRAY: u32 = object::elf::SHT_INIT_ARRAY.0;
+const SHT_FINI_ARRAY: u32 = object::elf::SHT_FINI_ARRAY.0;
+
+/// The types that ELF gives output sections by their names.
+const NAMED_TYPES: [(&[u8], u32); 8] = [
+    (b".text", SHT_PROGBITS),
+    (b".rodata", SHT_PROGBITS),
+    (b".data", SHT_PROGBITS),
+    (b".tdata", SHT_PROGBITS),
+    (b".bss", SHT_NOBITS),
+    (b".tbss", SHT_NOBITS),
+    (b".init_array", SHT_INIT_ARRAY),
+    (b".fini_array", SHT_FINI_ARRAY),
+];
+
+/// What decides where a section goes.
+#[derive(Clone, Copy, Default)]
+struct Likeness {
+    traits: u8,
+    /// `sh_type`. `None` is like no input's.
+    section_type: Option<u32>,
+}
+
+impl Likeness {
+    fn of(program: &Program, at: SectionRef) -> Likeness {
+        let facts =
+            program.objects[at.object].object.annex::<Facts>().and_then(|facts| facts.sections.get(&at.section));
+        let plain = if program.section(at).header.kind == SectionKind::Reserved { SHT_NOBITS } else { SHT_PROGBITS };
+        Likeness { traits: traits_of(program, at), section_type: Some(facts.map_or(plain, |facts| facts.kind)) }
+    }
+
+    fn class(self) -> Class {
+        match self.traits {
+            _ if self.section_type == Some(SHT_NOTE) => Class::Notes,
+            traits if traits & THREAD_LOCAL != 0 => Class::ThreadLocal,
+            traits if traits & CONTENTS == 0 => Class::Zeros,
+            traits if traits & READ_ONLY == 0 => Class::Data,
+            traits if traits & CODE == 0 => Class::Constants,
+            _ => Class::Code,
+        }
+    }
+}
+
+enum Item {
+    /// An index into the script's statements.
+    Written(usize),
+    /// An index into its outputs.
+    Made(usize),
+    /// The start of the script, or the place of a section that only GNU ld makes.
+    Mark,
+}
+
+/// A statement, in a list that takes insertions.
+struct Entry {
+    item: Item,
+    next: Option<usize>,
+    /// `None` unless it is an output section.
+    likeness: Option<Likeness>,
+    /// The output section whose regions an orphan behind this entry takes.
+    output: Option<usize>,
+    has_inputs: bool,
+}
+
+/// The first entry, which comes before the script's own.
+const START: usize = 0;
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    /// The entry of the output section that the class belongs with, once that is certain.
+    home: Option<usize>,
+    /// The entry of the class's latest orphan.
+    last: Option<usize>,
+}
+
+struct Adopter<'a> {
+    script: &'a mut Script,
+    program: &'a Program,
+    entries: Vec<Entry>,
+    /// The entries of the output sections of each name.
+    named: HashMap<Name, Vec<usize>>,
+    /// By class.
+    progress: [Progress; CLASSES.len()],
+    /// The outputs that take up no memory, which go last.
+    unallocated: Vec<usize>,
+}
+
+/// The name of the output section for an orphan.
+fn output_name(program: &Program, at: SectionRef) -> &[u8] {
+    match program.section_name(at) {
+        b"COMMON" => b".bss",
+        // An unwinder searches one table.
+        name if name.starts_with(b".ARM.exidx") => b".ARM.exidx",
+        name => name,
+    }
+}
+
+impl Script {
+    /// Finds places for the sections that no rule takes. Returns the outputs that it makes for them.
+    pub(super) fn adopt(&mut self, program: &Program, orphans: &[SectionRef]) -> std::ops::Range<usize> {
+        let written = self.outputs.len();
+        if self.order().next().is_none() {
+            self.adopt_in_sequence(program, orphans);
+        } else {
+            Adopter::new(self, program).adopt(orphans);
+        }
+        written..self.outputs.len()
+    }
+
+    /// Adds a section at the end of an output section.
+    fn append(&mut self, output: usize, section: SectionRef) {
+        if let Some(&Statement::Inputs(rule)) = self.outputs[output].body.last()
+            && self.rules[rule].selectors.is_empty()
+        {
+            self.rules[rule].sections.push(section);
+            return;
+        }
+        self.outputs[output].body.push(Statement::Inputs(self.rules.len()));
+        self.rules.push(InputRule { output, sections: vec![section], ..InputRule::default() });
+    }
+
+    /// Without output sections in the script: contents first, then variables, then what takes up no memory.
+    fn adopt_in_sequence(&mut self, program: &Program, orphans: &[SectionRef]) {
+        let name_of = |at| {
+            let name = output_name(program, at);
+            [&b".init_array."[..], b".fini_array."]
+                .into_iter()
+                .find(|stem| name.starts_with(stem))
+                .map_or(name, |stem| &stem[..stem.len() - 1])
+        };
+        let mut families: Vec<Vec<SectionRef>> = Vec::new();
+        let mut by_name = HashMap::new();
+        for &at in orphans {
+            let index = *by_name.entry((name_of(at), traits_of(program, at) & LOADED)).or_insert(families.len());
+            if index == families.len() {
+                families.push(Vec::new());
+            }
+            families[index].push(at);
+        }
+        families.sort_by_key(|sections| {
+            let traits = traits_of(program, sections[0]);
+            // Thread-local variables with contents and those without must meet.
+            let is_late = (traits & THREAD_LOCAL != 0) == (traits & CONTENTS != 0);
+            (traits & ALLOCATED == 0, traits & CONTENTS == 0, is_late)
+        });
+        for mut sections in families {
+            let name = name_of(sections[0]);
+            if name.ends_with(b"_array") {
+                sections.sort_by_key(|&at| priority(program.section_name(at)).unwrap_or(i64::MAX));
+            }
+            let name = self.names.intern(name);
+            let output = self.add_output(Output { name, ..Output::default() });
+            self.statements.push(Statement::Output(output));
+            sections.into_iter().for_each(|at| self.append(output, at));
+        }
+    }
+
+    fn likeness(&self, program: &Program, index: usize) -> Likeness {
+        let output = &self.outputs[index];
+        let first = self.sections_of(index).next().map(|at| Likeness::of(program, at));
+        let name = self.names.bytes(output.name);
+        let is_kin = |stem: &[u8]| name.strip_prefix(stem).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
+        let customary = NAMED_TYPES.iter().find(|(stem, _)| is_kin(stem)).map(|&(_, section_type)| section_type);
+        let section_type = match first {
+            None => customary,
+            Some(_) if matches!(customary, Some(SHT_INIT_ARRAY | SHT_FINI_ARRAY)) => customary,
+            // The first input passes its type on, unless the script changes its traits.
+            Some(first) if output.kind.apply(first.traits) == first.traits && output.kind != OutputKind::NoLoad => {
+                first.section_type
+            }
+            Some(_) => None,
+        };
+        Likeness { traits: self.traits(program, index), section_type }
+    }
+}
+
+impl<'a> Adopter<'a> {
+    fn new(script: &'a mut Script, program: &'a Program) -> Self {
+        let start = Entry { item: Item::Mark, next: None, likeness: None, output: None, has_inputs: false };
+        let mut entries = vec![start];
+        let mut named: HashMap<Name, Vec<usize>> = HashMap::new();
+        for (position, statement) in script.statements.iter().enumerate() {
+            let mut entry =
+                Entry { item: Item::Written(position), next: None, likeness: None, output: None, has_inputs: false };
+            if let Statement::Output(index) = *statement {
+                entry.likeness = Some(script.likeness(program, index));
+                entry.output = Some(index);
+                entry.has_inputs = script.sections_of(index).next().is_some();
+                named.entry(script.outputs[index].name).or_default().push(entries.len());
+            }
+            entries[position].next = Some(position + 1);
+            entries.push(entry);
+        }
+        Self { script, program, entries, named, progress: Default::default(), unallocated: Vec::new() }
+    }
+
+    fn adopt(mut self, orphans: &[SectionRef]) {
+        // Orphans of one name count as writable if any of them is.
+        let mut writable = hashbrown::HashSet::new();
+        let key = |at| (self.program.section_name(at), Likeness::of(self.program, at).section_type);
+        writable.extend(orphans.iter().filter(|&&at| traits_of(self.program, at) & READ_ONLY == 0).map(|&at| key(at)));
+        let orphans: Vec<_> = orphans.iter().map(|&at| (at, writable.contains(&key(at)))).collect();
+
+        // GNU ld adds empty sections of its own, which claim the places of their classes: one of code before all inputs,
+        // and one of data behind the first object that has relocations.
+        self.mark(b".glue_7", LOADED | READ_ONLY | CODE);
+        let mut relocated = self.program.sections().filter(|&at| !self.program.section(at).relocations.is_empty());
+        let first_relocated = relocated.next().map(|at| at.object);
+        let early = orphans.partition_point(|(at, _)| first_relocated.is_none_or(|object| at.object <= object));
+        drop(relocated);
+        orphans[..early].iter().for_each(|&(at, is_writable)| self.place(at, is_writable));
+        if first_relocated.is_some() {
+            self.mark(b".igot.plt", LOADED);
+        }
+        orphans[early..].iter().for_each(|&(at, is_writable)| self.place(at, is_writable));
+
+        let mut written: Vec<_> = std::mem::take(&mut self.script.statements).into_iter().map(Some).collect();
+        let mut statements = Vec::new();
+        for entry in self.following(START) {
+            match self.entries[entry].item {
+                Item::Written(position) => statements.extend(written[position].take()),
+                Item::Made(output) => statements.push(Statement::Output(output)),
+                Item::Mark => {}
+            }
+        }
+        statements.extend(self.unallocated.into_iter().map(Statement::Output));
+        self.script.statements = statements;
+    }
+
+    /// The entries behind one, in the order of the script.
+    fn following(&self, entry: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.entries[entry].next, |&entry| self.entries[entry].next)
+    }
+
+    fn mark(&mut self, name: &[u8], traits: u8) {
+        let mut selectors = self.script.rules.iter().flat_map(|rule| &rule.selectors);
+        if !selectors.any(|selector| matches(&selector.pattern, name)) {
+            let likeness = Likeness { traits, section_type: None };
+            let model = self.model(likeness);
+            let output = self.entries[model].output;
+            let entry = Entry { item: Item::Mark, next: None, likeness: Some(likeness), output, has_inputs: true };
+            self.insert(entry, likeness.class(), model);
+        }
+    }
+
+    fn place(&mut self, at: SectionRef, is_writable: bool) {
+        let own = Likeness::of(self.program, at);
+        let name = self.script.names.intern(output_name(self.program, at));
+        if let Some(entry) = self.namesake(name, at, own) {
+            let Entry { likeness: Some(likeness), output: Some(output), has_inputs, .. } = &mut self.entries[entry]
+            else {
+                unreachable!("only output sections have names");
+            };
+            self.script.append(*output, at);
+            if *has_inputs {
+                likeness.traits = self.script.outputs[*output].kind.apply(combine_traits(likeness.traits, own.traits));
+            } else {
+                *likeness = self.script.likeness(self.program, *output);
+                *has_inputs = true;
+            }
+            return;
+        }
+
+        let output = self.script.add_output(Output { name, ..Output::default() });
+        self.script.append(output, at);
+        let entry =
+            Entry { item: Item::Made(output), next: None, likeness: Some(own), output: Some(output), has_inputs: true };
+        let index = self.entries.len();
+        if own.traits & ALLOCATED == 0 {
+            self.unallocated.push(output);
+            self.entries.push(entry);
+        } else {
+            let family = Likeness { traits: if is_writable { own.traits & !READ_ONLY } else { own.traits }, ..own };
+            let model = self.model(family);
+            if let Some(model) = self.entries[model].output {
+                let Output { region, load_region, .. } = self.script.outputs[model];
+                self.script.outputs[output].region = region.or(load_region);
+                self.script.outputs[output].load_region = load_region;
+            }
+            self.insert(entry, family.class(), model);
+        }
+        self.named.entry(name).or_default().push(index);
+    }
+
+    /// The entry of an output section of this name that can take an orphan.
+    fn namesake(&self, name: Name, at: SectionRef, own: Likeness) -> Option<usize> {
+        let is_common = self.program.section_name(at) == b"COMMON";
+        let suits = |&entry: &usize| {
+            let Likeness { traits, section_type } = self.entries[entry].likeness.unwrap_or_default();
+            is_common || traits == 0 || (traits ^ own.traits) & LOADED == 0 && section_type == own.section_type
+        };
+        self.named.get(&name)?.iter().copied().find(suits)
+    }
+
+    /// The first output section of this name.
+    fn find(&self, name: &[u8]) -> Option<usize> {
+        self.named.get(&self.script.names.find(name)?).map(|entries| entries[0])
+    }
+
+    /// The entry of the output section that an orphan resembles, and takes its regions from.
+    fn model(&mut self, own: Likeness) -> usize {
+        let class = own.class() as usize;
+        let home = self.progress[class].home.or_else(|| self.find(CLASSES[class].1));
+        self.progress[class].home = home.or_else(|| self.last_alike(own, EVERY_TRAIT, Types::Same));
+        let resembling = || {
+            self.resembling(own, Types::Same)
+                .or_else(|| self.last_alike(own, EVERY_TRAIT, Types::Any))
+                .or_else(|| self.resembling(own, Types::Any))
+        };
+        self.progress[class].home.or_else(resembling).unwrap_or(START)
+    }
+
+    fn resembling(&self, own: Likeness, types: Types) -> Option<usize> {
+        match own.traits {
+            traits if traits & CODE != 0 => self.last_alike(own, LOADED | CODE | THREAD_LOCAL, types),
+            traits if traits & READ_ONLY != 0 => self.last_alike(own, LOADED | READ_ONLY, types),
+            traits if traits & THREAD_LOCAL != 0 => self.before_thread_local(own),
+            traits if traits & CONTENTS != 0 => self.last_alike(own, LOADED | THREAD_LOCAL, types),
+            _ => self.last_alike(own, ALLOCATED, types),
+        }
+    }
+
+    /// The output sections in order.
+    fn outputs(&self) -> impl Iterator<Item = (usize, Likeness)> {
+        self.following(START).filter_map(|entry| Some((entry, self.entries[entry].likeness?)))
+    }
+
+    /// The traits that an output section has by its name, if it has nothing in it: no input, datum or assignment.
+    fn presumed_traits(&self, entry: usize) -> Option<u8> {
+        let output = &self.script.outputs[self.entries[entry].output?];
+        let is_inert = |statement: &Statement| matches!(statement, Statement::Inputs(_) | Statement::Fill(_));
+        if self.entries[entry].has_inputs || !output.body.iter().all(is_inert) {
+            return None;
+        }
+        CLASSES.iter().find(|(_, name, _)| *name == self.script.names.bytes(output.name)).map(|class| class.2)
+    }
+
+    /// The last output section that agrees with an orphan in the traits of `compared`.
+    fn last_alike(&self, own: Likeness, compared: u8, types: Types) -> Option<usize> {
+        let is_alike = |&(entry, other): &(usize, Likeness)| match self.presumed_traits(entry) {
+            Some(traits) => (traits ^ own.traits) & compared == 0,
+            None => {
+                (other.traits ^ own.traits) & compared == 0
+                    && (types == Types::Any || other.section_type == own.section_type)
+            }
+        };
+        self.outputs().filter(is_alike).last().map(|(entry, _)| entry)
+    }
+
+    /// Thread-local variables form one block, contents first. It follows the last section that has contents.
+    fn before_thread_local(&self, own: Likeness) -> Option<usize> {
+        let mut found = None;
+        let mut is_in_block = false;
+        for (entry, other) in self.outputs() {
+            let traits = self.presumed_traits(entry).unwrap_or(other.traits);
+            if traits & (THREAD_LOCAL | ALLOCATED) == THREAD_LOCAL | ALLOCATED {
+                if traits & CONTENTS == 0 && own.traits & CONTENTS != 0 {
+                    break;
+                }
+                found = Some(entry);
+                is_in_block = true;
+            } else if is_in_block {
+                break;
+            } else if traits & LOADED == LOADED {
+                found = Some(entry);
+            }
+        }
+        found
+    }
+
+    fn insert(&mut self, mut entry: Entry, class: Class, model: usize) {
+        let before = self.progress[class as usize].last.unwrap_or_else(|| self.end_of(model));
+        let index = self.entries.len();
+        entry.next = self.entries[before].next.replace(index);
+        self.entries.push(entry);
+        self.progress[class as usize].last = Some(index);
+    }
+
+    /// The last entry that belongs with an output section. Symbols that mark its end stay with it, and an assignment to
+    /// `.` stays with the next section, unless that takes up no memory.
+    fn end_of(&self, output: usize) -> usize {
+        // At the start these are the link's origin and the script's own first address.
+        let mut moves_to_pass = if output == START { 2 } else { 0 };
+        let mut last = output;
+        let mut before_move = None;
+        for entry in self.following(output) {
+            let Entry { item, likeness, has_inputs, .. } = &self.entries[entry];
+            if let Some(next) = likeness {
+                let is_in_memory = !has_inputs || next.traits & ALLOCATED != 0;
+                return if is_in_memory { before_move.unwrap_or(last) } else { last };
+            }
+            if matches!(*item, Item::Written(position) if matches!(self.script.statements[position], Statement::Move(_)))
+            {
+                if moves_to_pass == 0 {
+                    before_move = before_move.or(Some(last));
+                } else {
+                    moves_to_pass -= 1;
+                }
+            }
+            last = entry;
+        }
+        last
+    }
+}
