@@ -114,7 +114,7 @@ fn random_expression(rng: &mut Rng, depth: u32) -> String {
     }
     let inner = random_expression(rng, depth - 1);
     match rng.u8(..5) {
-        0 => format!("{}{inner}", rng.choice(["<", ">", "^", "~", "-"]).unwrap()),
+        0 => format!("{} {inner}", rng.choice(["<", ">", "^", "~", "-"]).unwrap()),
         1 => format!("({inner} {} {})", rng.choice(["<<", ">>", "/"]).unwrap(), rng.choice([1, 2, 4]).unwrap()),
         2 => format!(".{}({inner})", rng.choice(["lobyte", "hibyte", "loword"]).unwrap()),
         _ => format!("{inner} {} {}", rng.choice(["+", "-", "*", "&", "|", "^"]).unwrap(), rng.choice(leaves).unwrap()),

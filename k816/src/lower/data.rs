@@ -24,6 +24,17 @@ struct Block<'a> {
     run: Option<(LabelId, Node<'a>)>,
 }
 
+/// The most characters of a line whose values make one operation.
+const LONGEST_RUN: u32 = 160;
+
+/// A keyword such as `word` may stand before it.
+fn is_first_value_of_line(value: Node) -> bool {
+    let first = value.tokens().start;
+    let starts_line = |token: usize| value.tree.tokens[token].starts_line;
+    let is_keyword = |token: usize| matches!(value.tree.token_text(token), b"byte" | b"word" | b"far");
+    starts_line(first) || first > 0 && starts_line(first - 1) && is_keyword(first - 1)
+}
+
 pub fn misplaced(node: Node) -> Box<Diagnostic> {
     broken("K816-E0111", node.span(), format!("`{}` cannot be here", node.word().escape_ascii())).help(
         "placement goes at the start of a func or naked section, or in a top-level data block outside any `repeat`",
@@ -259,9 +270,7 @@ impl<'a> Lowering<'_, 'a> {
         // The values of one line make one operation, and so one line of the listing.
         let is_same_line = |span: wes_core::Span| {
             span.start == position
-                || span.start < position
-                    && position - span.start < 160
-                    && !node.tree.tokens[node.tokens().start].starts_line
+                || span.start < position && position - span.start < LONGEST_RUN && !is_first_value_of_line(node)
         };
         match self.ops.last_mut() {
             Some(Op { operation: Operation::Bytes(range), span }) if range.end == start && is_same_line(*span) => {

@@ -20,6 +20,8 @@ enum Cause {
     /// A func cannot return as the original does.
     Returns,
     Spelling,
+    /// It has the right size, but links to other bytes.
+    Value,
 }
 
 /// A statement that the compiler refused, or that came out otherwise than in the original.
@@ -105,7 +107,7 @@ impl Module<'_> {
             }
         }
         statements.retain(|&index| !self.statements[index].is_lost);
-        statements.into_iter().map(|statement| Fault { statement, cause: Cause::Spelling }).collect()
+        statements.into_iter().map(|statement| Fault { statement, cause: Cause::Value }).collect()
     }
 
     pub fn section_of(&self, key: &SectionKey) -> Option<SectionId> {
@@ -138,11 +140,11 @@ impl Module<'_> {
             } else if cause == Cause::Returns {
                 has_changed |= !self.statements[section.start].is_naked;
                 self.statements[section.start].is_naked = true;
-            } else if cause == Cause::Spelling && self.statements[index].spellings.len() > 1 {
+            } else if matches!(cause, Cause::Spelling | Cause::Value) && self.statements[index].spellings.len() > 1 {
                 self.statements[index].spellings.remove(0);
                 has_changed = true;
-            } else if split.insert(section.start) {
-                // One split may cure the rest of its section.
+            } else if cause != Cause::Value && !self.mnemonic(index).is_empty() && split.insert(section.start) {
+                // A new section can state other widths. One split may cure the rest of the old one.
                 let at = self.place_to_split(section, Fault { statement: index, cause });
                 if let Some(statement) = self.statements.get_mut(at) {
                     has_changed |= !statement.is_split;
