@@ -25,6 +25,7 @@ fn assemble(source: &SourceFile) -> Object {
         is_whole_program: true,
         record_lines: false,
         debug_info: false,
+        message_limit: wes_core::limits::MESSAGES,
     };
     let cpu = wes_isa_6502::CPUS.iter().find(|cpu| cpu.table.name == "w65c02s").unwrap();
     Wes.assemble(&unit, wes_isa_6502::encoder(&cpu.table)).object

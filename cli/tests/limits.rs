@@ -246,3 +246,12 @@ fn text_that_is_not_what_it_seems() {
         }
     }
 }
+
+#[test]
+fn a_chain_of_constants_may_be_defined_from_its_end() {
+    const LINKS: usize = 20_000;
+    let scratch = Scratch::new();
+    let chain: String = (1..LINKS).rev().map(|n| format!("c{n} = c{} | 1\n lda c{}\n", n - 1, LINKS - 1)).collect();
+    scratch.write("chain.s", format!("{chain}c0 = root & 0\nroot:\n"));
+    assert_eq!(scratch.run("wes -a 65816 -x vasm chain.s"), [0xa5, 1].repeat(LINKS - 1));
+}

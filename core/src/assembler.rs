@@ -5,7 +5,7 @@ use crate::section::{Fragment, FragmentKind, Section, StoredForm};
 use crate::{
     Assertion, Base, Cpu, Definition, Diagnostic, Diagnostics, Environment, Evaluator, Expr, Exprs, Fallible, Field,
     FieldId, Fixup, Id, IdVec, Location, Meaning, Misfit, Names, Node, Origin, RangeAdvice, SectionHeader, SectionId,
-    SizePolicy, Sources, Span, SymbolId, Symbols, Unknown, Value, error,
+    SizePolicy, Sources, Span, SymbolId, Symbols, Unit, Unknown, Value, error,
 };
 
 /// One unit on its way from source to [`crate::Object`].
@@ -80,14 +80,24 @@ impl<F: Fn(Location) -> Value> Environment for View<'_, F> {
 }
 
 impl Assembler {
-    pub fn new(cpu: Cpu, policy: Box<dyn SizePolicy>, record_lines: bool) -> Self {
-        let mut symbols = Symbols::default();
-        symbols.mentions = record_lines.then(Vec::new);
+    /// An assembler that keeps what a unit asks to have kept.
+    pub fn for_unit(unit: &Unit, cpu: Cpu, policy: Box<dyn SizePolicy>) -> Self {
+        let mut asm = Self::new(cpu, policy);
+        asm.diagnostics = Diagnostics::with_limit(unit.message_limit);
+        if unit.record_lines {
+            asm.symbols.mentions = Some(Vec::new());
+            asm.start_recording_lines();
+        }
+        asm
+    }
+
+    /// An assembler for code that has no source.
+    pub fn new(cpu: Cpu, policy: Box<dyn SizePolicy>) -> Self {
         Self {
             cpu,
             sources: Sources::default(),
             names: Names::default(),
-            symbols,
+            symbols: Symbols::default(),
             exprs: Exprs::default(),
             diagnostics: Diagnostics::default(),
             assertions: Vec::new(),
@@ -101,7 +111,7 @@ impl Assembler {
             form_fixups: Vec::new(),
             open_choice: 0,
             policy: Some(policy),
-            lines: record_lines.then(LineLog::default),
+            lines: None,
             evaluator: Evaluator::default(),
             estimator: Evaluator::default(),
             bulk_bytes: 0,
@@ -261,7 +271,9 @@ impl Assembler {
         error(span, format!("`{}` is defined twice", self.names.show(symbol.name)))
             .label(symbol.span, "the first definition")
             .help(match symbol.span {
-                Span::NONE => "it is predefined or given with -D: rename it, or test whether it is defined first",
+                Span::NONE => {
+                    "it is predefined or given on the command line: rename it, or test whether it is defined first"
+                }
                 _ => "rename one of them",
             })
     }
@@ -321,6 +333,19 @@ impl Assembler {
     #[inline(always)]
     pub fn number(&mut self, expr: Expr) -> Option<i64> {
         if expr.term == crate::Term::None { Some(expr.addend) } else { self.evaluate_number(expr) }
+    }
+
+    /// As [`Assembler::number`], for an encoder that can leave the value to layout. See [`Evaluator::evaluate_if_cheap`].
+    #[inline(always)]
+    pub fn number_if_cheap(&mut self, expr: Expr) -> Option<i64> {
+        expr.as_number().or_else(|| self.evaluate_number_if_cheap(expr))
+    }
+
+    #[inline(never)]
+    fn evaluate_number_if_cheap(&mut self, expr: Expr) -> Option<i64> {
+        let address = |location: Location| self.sections[location.section].certain_address(location, &self.cpu);
+        let view = View { exprs: &self.exprs, symbols: &self.symbols, address };
+        self.evaluator.evaluate_if_cheap(expr, &view).ok()?.as_absolute()
     }
 
     #[inline(never)]

@@ -2,7 +2,7 @@
 //!
 //! While a unit is read its places are [`Span`]s. [`Sources::report`] turns them into [`Place`]s, which stand alone.
 
-use crate::text::pasted_character;
+use crate::text::{alternatives, pasted_character};
 use crate::{Expr, Exprs, Names, Place, Sources, Span, Symbols, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +29,33 @@ pub struct Fix<P> {
     pub replacement: String,
 }
 
+/// Advice to give a flag. It is kept apart from other help because each command spells its flags in its own way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FlagAdvice {
+    /// The advice, with `{}` where the flag goes.
+    pub sentence: String,
+    /// The flag as the `wes` command spells it, such as `-a`.
+    pub flag: &'static str,
+    /// The values that would each help, the best first. Empty for a flag alone.
+    pub values: Vec<String>,
+}
+
+impl FlagAdvice {
+    /// The advice for the `wes` command.
+    pub fn text(&self) -> String {
+        let with_value = |value: &String| format!("{} {value}", self.flag);
+        if self.values.is_empty() {
+            return self.text_with(self.flag);
+        }
+        self.text_with(&alternatives(self.values.iter().map(with_value)))
+    }
+
+    /// The advice with another command's spelling of the flag.
+    pub fn text_with(&self, spelling: &str) -> String {
+        self.sentence.replacen("{}", spelling, 1)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic<P = Span> {
     pub level: Level,
@@ -39,6 +66,8 @@ pub struct Diagnostic<P = Span> {
     pub labels: Vec<Label<P>>,
     /// How to put it right.
     pub help: Vec<String>,
+    /// How to put it right with a flag.
+    pub flag_advice: Vec<FlagAdvice>,
     pub fix: Option<Fix<P>>,
 }
 
@@ -59,6 +88,7 @@ pub fn error<P>(place: impl Into<Option<P>>, message: impl Into<String>) -> Box<
         place,
         labels: Vec::new(),
         help: Vec::new(),
+        flag_advice: Vec::new(),
         fix: None,
     })
 }
@@ -96,6 +126,23 @@ impl<P: Clone> Diagnostic<P> {
         self
     }
 
+    /// Advises a flag of the `wes` command, with one of `values` if there are any. `{}` in `sentence` stands for it.
+    pub fn advise_flag(
+        mut self: Box<Self>,
+        sentence: impl Into<String>,
+        flag: &'static str,
+        values: &[&str],
+    ) -> Box<Self> {
+        let values = values.iter().map(|&value| value.to_owned()).collect();
+        self.flag_advice.push(FlagAdvice { sentence: sentence.into(), flag, values });
+        self
+    }
+
+    /// All of its help, with flags as the `wes` command spells them.
+    pub fn all_help(&self) -> impl Iterator<Item = String> {
+        self.help.iter().cloned().chain(self.flag_advice.iter().map(FlagAdvice::text))
+    }
+
     /// Offers the name that the one at this diagnostic's place is probably a typo for.
     pub fn suggest(mut self: Box<Self>, name: Option<String>) -> Box<Self> {
         let Some(replacement) = name else { return self };
@@ -120,7 +167,7 @@ impl Diagnostic {
 
 impl Sources {
     pub fn report(&self, diagnostic: Diagnostic) -> Report {
-        let Diagnostic { level, code, message, place, labels, mut help, fix } = diagnostic;
+        let Diagnostic { level, code, message, place, labels, mut help, flag_advice, fix } = diagnostic;
         // Whichever parser has stumbled over such a character, it is the cause.
         let pasted =
             place.and_then(|span| pasted_character(self.bytes(Span { end: span.start.saturating_add(4), ..span })));
@@ -133,15 +180,18 @@ impl Sources {
             place: place.and_then(|span| self.place(span)),
             labels: labels.into_iter().filter_map(label).collect(),
             help,
+            flag_advice,
             fix: fix.and_then(|Fix { place, replacement }| Some(Fix { place: self.place(place)?, replacement })),
         }
     }
 }
 
-/// The messages of one unit or one link, kept within [`limits::MESSAGES`].
+/// The messages of one unit or one link, up to a limit.
 #[derive(Clone, Debug)]
 pub struct Diagnostics<P = Span> {
     list: Vec<Diagnostic<P>>,
+    /// The most errors, and likewise warnings.
+    limit: usize,
     errors: usize,
     warnings: usize,
     stopped: bool,
@@ -149,35 +199,57 @@ pub struct Diagnostics<P = Span> {
 
 impl<P> Default for Diagnostics<P> {
     fn default() -> Self {
-        Self { list: Vec::new(), errors: 0, warnings: 0, stopped: false }
+        Self::with_limit(limits::MESSAGES)
+    }
+}
+
+impl<P> Diagnostics<P> {
+    /// Keeps up to `limit` errors and as many warnings, where the default is [`limits::MESSAGES`].
+    pub fn with_limit(limit: usize) -> Self {
+        Self { list: Vec::new(), limit, errors: 0, warnings: 0, stopped: false }
     }
 }
 
 impl<P: Clone + PartialEq> Diagnostics<P> {
+    /// Records a message, unless it repeats an earlier one or work has stopped.
     #[cold]
     pub fn push(&mut self, diagnostic: Box<Diagnostic<P>>) {
-        let is_repeat = || self.list.contains(&diagnostic);
-        match diagnostic.level {
-            _ if self.stopped => return,
-            Level::Note if self.list.len() >= 100_000 => return,
-            Level::Note => {}
-            Level::Warning if self.warnings > limits::MESSAGES || is_repeat() => return,
-            Level::Warning => self.warnings += 1,
-            Level::Error | Level::Fatal => {
-                // A repeated error counts, so that a long repeat of a bad line ends early.
-                self.errors += 1;
-                self.stopped = diagnostic.level == Level::Fatal || self.errors > limits::MESSAGES;
-                if is_repeat() {
-                    return;
-                }
-            }
+        if self.stopped {
+            return;
         }
-        let (seen, kind) = if diagnostic.is_error() { (self.errors, "errors") } else { (self.warnings, "warnings") };
-        self.list.push(if diagnostic.level != Level::Note && seen > limits::MESSAGES {
-            *error(None, format!("only the first {} {kind} are shown", limits::MESSAGES)).at_level(Level::Note)
-        } else {
-            *diagnostic
-        });
+        match diagnostic.level {
+            Level::Note if self.list.len() < limits::PRINTED_LINES => self.list.push(*diagnostic),
+            Level::Note => {}
+            Level::Warning => self.push_warning(*diagnostic),
+            Level::Error | Level::Fatal => self.push_error(*diagnostic),
+        }
+    }
+
+    fn push_warning(&mut self, warning: Diagnostic<P>) {
+        if self.warnings > self.limit || self.is_repeat(&warning) {
+            return;
+        }
+        self.warnings += 1;
+        self.list.push(if self.warnings > self.limit { self.limit_note("warnings") } else { warning });
+    }
+
+    fn push_error(&mut self, error: Diagnostic<P>) {
+        // A repeated error counts, so that a long repeat of a bad line ends early.
+        self.errors += 1;
+        self.stopped = error.level == Level::Fatal || self.errors > self.limit;
+        if !self.is_repeat(&error) {
+            self.list.push(if self.errors > self.limit { self.limit_note("errors") } else { error });
+        }
+    }
+
+    /// Looks back only as far as the default limits reach, so that a higher limit does not take quadratic time.
+    fn is_repeat(&self, diagnostic: &Diagnostic<P>) -> bool {
+        let complaints = self.list.iter().rev().filter(|earlier| earlier.level != Level::Note);
+        complaints.take(2 * limits::MESSAGES).any(|earlier| earlier == diagnostic)
+    }
+
+    fn limit_note(&self, kind: &str) -> Diagnostic<P> {
+        *error(None, format!("only the first {} {kind} are shown", self.limit)).at_level(Level::Note)
     }
 
     /// Records the error, if there is one.

@@ -116,7 +116,18 @@ pub struct Evaluator {
     generation: u32,
     /// How many symbols have been worked out in this generation.
     effort: u32,
+    /// How many remembered values have been worked out again because a symbol that they waited for was defined.
+    reworked: u64,
+    /// How many values have been asked for through [`Evaluator::evaluate_if_cheap`].
+    casual_requests: u64,
+    /// While this is set, a value that was unknown when it was last worked out counts as unknown still.
+    is_saving_work: bool,
 }
+
+/// Real programs work out far fewer symbols again than this, so [`Evaluator::evaluate_if_cheap`] is exact for them.
+const FREE_REWORK: u64 = 100_000;
+/// What each further request may cost, in symbols.
+const REWORK_PER_REQUEST: u64 = 16;
 
 impl Evaluator {
     /// Drops the remembered values. A symbol that gains its first definition needs no such call.
@@ -140,6 +151,27 @@ impl Evaluator {
             Some(value) => Ok(value),
             None => self.evaluate_tree(expr, environment),
         }
+    }
+
+    /// As [`Evaluator::evaluate`], for a caller that can leave a value to layout.
+    ///
+    /// A long chain of constants whose links are defined one by one would be followed again for each of them. Once that
+    /// has cost too much, this says that the chain has no value yet, without looking.
+    #[inline(always)]
+    pub fn evaluate_if_cheap(&mut self, expr: Expr, environment: &impl Environment) -> Result<Value, Unknown> {
+        match leaf(expr, environment) {
+            Some(value) => Ok(value),
+            None => self.evaluate_tree_if_cheap(expr, environment),
+        }
+    }
+
+    #[inline(never)]
+    fn evaluate_tree_if_cheap(&mut self, expr: Expr, environment: &impl Environment) -> Outcome {
+        self.casual_requests += 1;
+        self.is_saving_work = self.reworked > FREE_REWORK + REWORK_PER_REQUEST * self.casual_requests;
+        let outcome = self.evaluate_tree(expr, environment);
+        self.is_saving_work = false;
+        outcome
     }
 
     #[inline(never)]
@@ -203,7 +235,9 @@ impl Evaluator {
 
     fn visit_definition(&mut self, symbol: SymbolId, addend: i64, environment: &impl Environment) {
         let known = self.remembered.get(&symbol).filter(|(generation, _)| *generation == self.generation);
-        let definition = match (known.map(|(_, outcome)| *outcome), environment.symbol(symbol)) {
+        let known = known.map(|(_, outcome)| *outcome);
+        let definition = match (known, environment.symbol(symbol)) {
+            (Some(Err(why)), _) if self.is_saving_work => return self.values.push(Err(why)),
             (Some(outcome), _) if !waited_for_a_defined_symbol(&outcome, environment) => {
                 return self.values.push(outcome.map(|value| value.plus(addend)));
             }
@@ -216,6 +250,7 @@ impl Evaluator {
         self.remembered.insert(symbol, (self.generation, Err(Unknown::Circular(symbol))));
         self.steps.extend([Step::Remember(symbol, addend), Step::Visit(definition)]);
         self.effort += 1;
+        self.reworked += u64::from(known.is_some());
     }
 
     #[inline]

@@ -39,7 +39,7 @@ impl Assembler {
             let address = self.sections[location.section].address(location, &self.cpu);
             if position.is_ahead(location) { address.plus(position.growth) } else { address }
         };
-        self.estimator.evaluate(expr, &View { exprs: &self.exprs, symbols: &self.symbols, address })
+        self.estimator.evaluate_if_cheap(expr, &View { exprs: &self.exprs, symbols: &self.symbols, address })
     }
 
     /// Decides the size of every fragment so far, for good. Afterwards [`Assembler::value`] knows every label.

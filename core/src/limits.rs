@@ -19,5 +19,7 @@ pub const IMAGE_BYTES: u64 = (256 << 20) / HASTE;
 pub const LAYOUT_WORK: u64 = 40_000_000 / HASTE;
 /// Errors reported for one unit, and likewise warnings.
 pub const MESSAGES: usize = 50;
+/// Lines that one unit may ask to have printed.
+pub const PRINTED_LINES: usize = 100_000;
 /// The entries in and below a folder that are searched for the other files of a program.
 pub const FOLDER_ENTRIES: usize = 100_000;

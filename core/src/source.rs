@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::{Fallible, Text, error};
+use crate::{Fallible, Text, error, without_editor_marks};
 
 /// A range of positions in [`Sources`]. Position 0 belongs to no source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -312,18 +312,4 @@ impl Sources {
             calls: self.callers(span.start).filter_map(call).collect(),
         })
     }
-}
-
-/// Drops a byte-order mark and DOS's end-of-file mark, and ends lines with LF where a file has only CR.
-pub fn without_editor_marks(text: Text) -> Text {
-    let mut plain = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text);
-    let tail =
-        plain.iter().rposition(|byte| !matches!(byte, 0x1a | b'\r' | b'\n' | b' ' | b'\t')).map_or(0, |at| at + 1);
-    if let Some(mark) = memchr::memchr(0x1a, &plain[tail..]) {
-        plain = &plain[..tail + mark];
-    }
-    if memchr::memchr(b'\n', plain).is_none() && plain.contains(&b'\r') {
-        return plain.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
-    }
-    text.slice_ref(plain)
 }

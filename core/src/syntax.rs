@@ -29,6 +29,8 @@ pub struct Unit<'a> {
     /// Keep [`Object::lines`].
     pub record_lines: bool,
     pub debug_info: bool,
+    /// Reading stops after this many errors.
+    pub message_limit: usize,
 }
 
 /// What came of a unit.

@@ -43,6 +43,8 @@ pub struct Options {
     pub ld: crate::Ld,
     /// Fail if there is a warning.
     pub deny_warnings: bool,
+    /// How many errors one source may have before reading it stops; 50 by default.
+    pub message_limit: Option<usize>,
 }
 
 impl Options {

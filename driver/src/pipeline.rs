@@ -173,6 +173,7 @@ impl<'a> Plan<'a> {
             is_whole_program: self.jobs.len() == 1 && !options.objects_only,
             record_lines: record_lines || options.debug_info && target.arch.family.debug_info_needs_lines(),
             debug_info: options.debug_info,
+            message_limit: options.message_limit.unwrap_or(wes_core::limits::MESSAGES),
         };
         Ok((target.syntax.make)(options).assemble(&unit, target.arch.encoder(options)?))
     }

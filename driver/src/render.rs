@@ -98,7 +98,7 @@ fn human(report: &Report, color: bool) -> String {
                 group.element(Shown::NOTE.message([Some(how), at].into_iter().flatten().collect::<Vec<_>>().join(" ")));
         }
     }
-    group = group.elements(report.help.iter().map(|help| Shown::HELP.message(printable(help))));
+    group = group.elements(report.all_help().map(|help| Shown::HELP.message(printable(&help))));
     (if color { Renderer::styled() } else { Renderer::plain() }).render(&[group]) + "\n\n"
 }
 
@@ -108,7 +108,7 @@ fn compact(report: &Report) -> String {
     };
     let code = report.code.map(|code| format!("[{code}]")).unwrap_or_default();
     let mut first = format!("{}: {}{code}: {}", at(report.place.as_ref()), level_name(report.level), report.message);
-    for help in &report.help {
+    for help in report.all_help() {
         let _ = write!(first, " ({help})");
     }
     let steps = calls(report.place.as_ref())
@@ -139,7 +139,7 @@ fn json(report: &Report) -> Value {
     if let Some(code) = report.code {
         object["code"] = code.into();
     }
-    object["help"] = report.help.clone().into();
+    object["help"] = report.all_help().collect();
     object["labels"] = report.labels.iter().map(|label| with(place(&label.place), "message", &label.text)).collect();
     object["fix"] = report.fix.as_ref().map(|fix| with(place(&fix.place), "replacement", &fix.replacement)).into();
     with(object, "message", &report.message)

@@ -206,7 +206,7 @@ fn encode(
             continue;
         }
         if let Some(asm) = &mut asm {
-            match field.relative.map_or_else(|| asm.number(*expr), |_| None) {
+            match field.relative.map_or_else(|| asm.number_if_cheap(*expr), |_| None) {
                 Some(number) if !fits(number) => return None,
                 known => is_certain &= known.is_some(),
             }

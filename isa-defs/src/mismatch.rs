@@ -12,9 +12,10 @@ use crate::table::{Piece, Table};
 fn needs_other_cpu(table: &Table, others: &[&Table], what: &str, span: Span) -> Option<Box<Diagnostic>> {
     let (preferred, simplest) = (others.last()?, others.iter().min_by_key(|other| other.forms.len())?);
     let kind = simplest.description.split([',', ':']).next().unwrap_or_default();
-    let diagnostic = error(span, format!("{what} needs a {kind}: use -a {}", preferred.name));
     let names = alternatives(others.iter().map(|other| &other.name));
-    Some(diagnostic.help(format!("the CPU here is {}, which lacks it; it exists on {names}", table.name)))
+    let diagnostic = error(span, format!("{what} needs a {kind}"))
+        .help(format!("the CPU here is {}, which lacks it; it exists on {names}", table.name));
+    Some(diagnostic.advise_flag("use {}", "-a", &[&preferred.name]))
 }
 
 pub fn missing_mnemonic(table: &Table, relatives: &[BuiltIn], name: &[u8], span: Span) -> Option<Box<Diagnostic>> {

@@ -191,18 +191,28 @@ impl Selection {
     }
 
     /// Says what lacks some of `needed`, and what has it. `suffices` may accept the features of further cores.
-    pub(crate) fn explain_lack(&self, needed: Features, suffices: impl Fn(Features) -> bool) -> (&'static str, String) {
+    pub(crate) fn explain_lack(&self, needed: Features, suffices: impl Fn(Features) -> bool) -> Lack {
         if needed & ANY_FP & !self.features() == 0 {
             let wanted = needed & OF_CORE & !ANY_FP;
             let has_it = |features| features & wanted == wanted || suffices(features);
             let cores: Vec<_> =
                 CORES.iter().filter(|core| has_it(core.2.features | core.3)).map(|core| core.0).collect();
-            return (self.name(), format!("it needs {}; --mcpu or `.cpu` chooses the core", alternatives(cores)));
+            let advice = format!("it needs {}; {{}} or `.cpu` chooses the core", alternatives(cores));
+            return Lack { subject: self.name(), advice, flag: "--mcpu" };
         }
         let units = UNITS[..3].iter().filter(|unit| unit.1 & needed & ANY_FP == needed & ANY_FP);
         let units = alternatives(units.map(|(name, _, cores)| format!("{name} ({cores})")));
         let subject =
             if self.features() & FP == 0 { "a core with no floating-point unit" } else { "this floating-point unit" };
-        (subject, format!("it needs {units}; --mfpu or `.fpu` chooses the unit, and the core alone implies none"))
+        let advice = format!("it needs {units}; {{}} or `.fpu` chooses the unit, and the core alone implies none");
+        Lack { subject, advice, flag: "--mfpu" }
     }
+}
+
+/// What lacks a feature, and how to choose something that has it.
+pub(crate) struct Lack {
+    pub subject: &'static str,
+    /// With `{}` where the flag goes.
+    pub advice: String,
+    pub flag: &'static str,
 }

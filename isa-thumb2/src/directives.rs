@@ -133,9 +133,10 @@ impl Thumb {
         cursor.skip(1);
         match self.keywords.of(name.name(), &asm.names) {
             old @ Keyword::Register(..) if old != keyword => {
-                let message =
-                    format!("`{}` already names another register, and keeps doing so", asm.names.show(name.name()));
-                asm.diagnostics.push(error(name.span, message).help("free the name with `.unreq` first").warning());
+                let message = format!("`{}` already names another register", asm.names.show(name.name()));
+                let is_built_in = built_in(asm.names.bytes(name.name())) == old;
+                let help = if is_built_in { "choose another name" } else { "free the name with `.unreq` first" };
+                return Err(error(name.span, message).help(help));
             }
             _ => self.set_keyword(asm, name, keyword),
         }

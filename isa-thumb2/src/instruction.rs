@@ -6,7 +6,7 @@
 use wes_core::elf::is_function;
 use wes_core::{
     Assembler, Base, Cursor, Cycles, Expr, Fallible, FieldId, Fixup, Form, Node, NodeId, OperandReader, RangeRule,
-    Span, Term, Unknown, Value, error,
+    Span, Symbol, Term, Unknown, Value, error,
 };
 
 use crate::data::text;
@@ -83,7 +83,7 @@ impl Thumb {
         self.used |= form.needs;
         self.may_have_relaxed = found.relaxes;
         if form.flow == Flow::It {
-            asm.emit_bytes(&self.it.open(found.fit.bits as u16, span).to_le_bytes());
+            asm.emit_bytes(&self.it.open(found.fit.bits as u16, asm.current_section(), span).to_le_bytes());
             return Ok(());
         }
         if literal {
@@ -112,11 +112,16 @@ impl Thumb {
     #[inline]
     fn emit(&mut self, asm: &mut Assembler, Found { fit, narrow, relaxes }: Found, request: Request, span: Span) {
         let size = fit.form.size;
-        if narrow.is_some() && self.args.len() == 2 && text(request.entry.text) == "adr" {
+        if self.args.len() == 2 && text(request.entry.text) == "adr" {
             let target = self.args[1].expr;
-            let (expr, node) = changeable(asm, target);
-            self.args[1].expr = expr;
-            self.addresses.push(Address { target, node });
+            if narrow.is_some() {
+                let (expr, node) = changeable(asm, target);
+                self.args[1].expr = expr;
+                self.addresses.push(Address { target, node });
+            } else if size == 4 && names_function(asm, target, Symbol::is_defined) {
+                // Where the size is not left to layout, GNU as knows only the functions above.
+                self.args[1].expr.addend |= 1;
+            }
         }
         let fixup = match fit.fixup {
             Some(piece) => Some(self.fixup(asm, &fit, piece)),
@@ -160,7 +165,7 @@ impl Thumb {
 
     pub(crate) fn set_thumb_bits(&self, asm: &mut Assembler) {
         for &Address { target, node } in &self.addresses {
-            if matches!(target.term, Term::Symbol(symbol) if is_function(&asm.symbols[symbol])) {
+            if names_function(asm, target, |_| true) {
                 asm.exprs.nodes[node] = Node::Alias(Expr { addend: target.addend | 1, ..target });
             }
         }
@@ -189,6 +194,10 @@ impl Thumb {
             None => Err(mismatch::explain_late(request, &args, span, &self.selection)),
         }
     }
+}
+
+fn names_function(asm: &Assembler, target: Expr, is_known: impl Fn(&Symbol) -> bool) -> bool {
+    matches!(target.term, Term::Symbol(id) if is_function(&asm.symbols[id]) && is_known(&asm.symbols[id]))
 }
 
 #[cold]

@@ -1,6 +1,6 @@
 //! IT blocks: which condition the next instruction must have, and the blocks that the assembler opens by itself.
 
-use wes_core::{Assembler, Cycles, Expr, Fallible, Form, Location, Node, NodeId, Span, error};
+use wes_core::{Assembler, Cycles, Expr, Fallible, Form, Location, Node, NodeId, SectionId, Span, error};
 
 use crate::data::text;
 use crate::instruction::{changeable, whole_fixup};
@@ -31,6 +31,7 @@ pub struct ItBlock {
     /// As the processor holds it: the next condition above the rest of the mask. 0 outside a block.
     state: u8,
     span: Span,
+    section: SectionId,
     implicit: Option<Implicit>,
 }
 
@@ -57,8 +58,10 @@ impl ItBlock {
     }
 
     /// Starts the block of an `it` instruction as its row has it, and gives its true bits.
-    pub fn open(&mut self, bits: u16, span: Span) -> u16 {
-        (self.state, self.span) = (flip_mask(bits as u8), span);
+    pub fn open(&mut self, bits: u16, section: SectionId, span: Span) -> u16 {
+        self.state = flip_mask(bits as u8);
+        self.section = section;
+        self.span = span;
         bits & 0xff00 | u16::from(self.state)
     }
 
@@ -87,6 +90,10 @@ impl ItBlock {
         let first = &spelling.entry().forms()[0];
         if self.state == 0 {
             return self.slot_outside(asm, spelling, first.condition_at.is_some(), state, span);
+        }
+        if asm.current_section() != self.section {
+            self.state = 0;
+            return Err(self.unfinished("its section is left").label(span, "this is in another section"));
         }
         let expected = self.state >> 4;
         self.state = advance(self.state);
@@ -124,7 +131,8 @@ impl ItBlock {
         }
         if self.implicit_it == ImplicitIt::Never {
             return Err(error(span, "a conditional instruction must be in an IT block")
-                .help(format!("put `it {suffix}` before it, or assemble with -mimplicit-it=always")));
+                .help(format!("put `it {suffix}` before it"))
+                .advise_flag("or assemble with {}", "--mimplicit-it", &["always"]));
         }
         let can_grow = |block: &Implicit| {
             block.bits & 1 == 0 && block.bits >> 5 == condition >> 1 && block.start.section == asm.current_section()
@@ -160,8 +168,13 @@ impl ItBlock {
 
     pub fn finish(&self, asm: &mut Assembler) {
         if self.state != 0 {
-            let open = error(self.span, "the source ends before this IT block does");
-            asm.diagnostics.push(open.help("take letters off `it`, or add the missing instructions").warning());
+            asm.diagnostics.push(self.unfinished("the source ends"));
         }
+    }
+
+    /// Whatever a linker puts after an unfinished block would become conditional.
+    fn unfinished(&self, event: &str) -> Box<wes_core::Diagnostic> {
+        error(self.span, format!("{event} before this IT block ends"))
+            .help("take letters off `it`, or add the missing instructions")
     }
 }

@@ -4,6 +4,7 @@ use wes_core::text::{alternatives, nearest, number};
 use wes_core::{Diagnostic, Span, error};
 
 use crate::Selection;
+use crate::cores::Lack;
 use crate::cores::OF_CORE;
 use crate::data::{ENTRIES, WORDS, text};
 use crate::immediate::{expand_float, expand_modified, modified};
@@ -106,20 +107,25 @@ impl Mismatch<'_> {
         let suffices = |features| self.would_fit(Request { state: unified & !OF_CORE | features, ..request }).is_some();
         let fitting = self.would_fit(Request { state: unified | OF_CORE, ..request });
         if forms.iter().all(|form| form.needs & OF_CORE & !state != 0) {
-            let (subject, help) = self.selection.explain_lack(fitting.unwrap_or(&forms[0]).needs, suffices);
-            return Some(error(self.span, format!("{subject} has no `{name}`")).help(help));
+            let Lack { subject, advice, flag } =
+                self.selection.explain_lack(fitting.unwrap_or(&forms[0]).needs, suffices);
+            return Some(error(self.span, format!("{subject} has no `{name}`")).advise_flag(advice, flag, &[]));
         }
         // The fewest features that do: those of the form, and those that a special register needs.
         let form = fitting?;
         let is_word = |word: &&crate::table::Word| self.args.iter().any(|arg| arg.detail == Detail::Word(word.text));
         let needs = WORDS.iter().filter(is_word).fold(form.needs, |needs, word| needs | word.needs);
-        let (subject, help) = self.selection.explain_lack(needs, suffices);
+        let Lack { subject, advice, flag } = self.selection.explain_lack(needs, suffices);
         // A limit of the forms that this core does have is the more useful thing to hear.
         let has_near_miss = needs == form.needs && self.other_flags().is_none() && !self.misses().is_empty();
         Some(if has_near_miss {
-            self.of_operands().help(format!("that is the limit on {subject}; as written {help}"))
+            self.of_operands().advise_flag(format!("that is the limit on {subject}; as written {advice}"), flag, &[])
         } else {
-            with_flags_hint(error(self.span, format!("{subject} has no `{name}` with these operands"))).help(help)
+            with_flags_hint(error(self.span, format!("{subject} has no `{name}` with these operands"))).advise_flag(
+                advice,
+                flag,
+                &[],
+            )
         })
     }
 

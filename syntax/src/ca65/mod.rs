@@ -122,7 +122,7 @@ impl Syntax for Ca65 {
 
 impl<'a> Reader<'a> {
     fn new(unit: &'a Unit, settings: &'a Settings, encoder: Box<dyn Encoder>) -> Self {
-        let mut asm = Assembler::new(encoder.cpu(), Box::new(Shortest), unit.record_lines);
+        let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Shortest));
         asm.exprs.integer = Integer::Wrapping(64);
         let processor =
             PROCESSORS.map(|(_, processor)| processor).into_iter().find(|processor| processor.arch() == asm.cpu.name);

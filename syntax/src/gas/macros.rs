@@ -154,8 +154,7 @@ impl Reader<'_> {
         let (keyword, lower) = self.find_keyword(own);
         if let Keyword::Directive(_) | Keyword::OfCpu(_) = keyword {
             return Err(error(span, "a directive has this name, so the macro is never used")
-                .help("rename the macro")
-                .warning());
+                .help("rename the macro, or remove it if the directive does the same"));
         }
         if let Some(earlier) = self.macros.by_name.get(lower) {
             return Err(error(span, format!("the macro `{}` is defined twice", self.asm.names.show(own)))
@@ -340,8 +339,9 @@ impl Reader<'_> {
     pub(super) fn exit_macro(&mut self, span: Span) -> Fallible {
         let innermost =
             self.input.frames().iter().rposition(|frame| matches!(frame.via, Some(Via::Macro | Via::Repeat)));
-        let depth =
-            innermost.ok_or_else(|| error(span, "no macro is running here").help("remove this line").warning())?;
+        let depth = innermost.ok_or_else(|| {
+            error(span, "no macro is running here").help("to skip what follows, use `.if 0` or `.end`")
+        })?;
         self.is_suspended = true;
         self.macros.stop_iterating(depth);
         self.input.skip_frames(depth);

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod conditionals;
+mod cpp_lines;
 mod data;
 mod dwarf;
 mod expression;
@@ -25,6 +26,7 @@ use wes_core::elf::ElfEncoder;
 use wes_core::outline::Outline;
 use wes_core::{Assembled, Assembler, Encoder, Integer, Name, NameMap, Syntax, Text, Unit, error};
 
+use self::cpp_lines::CppLines;
 use self::dwarf::{Frames, Lines};
 use self::expression::Expressions;
 use self::keywords::Keyword;
@@ -69,6 +71,7 @@ struct Reader<'a> {
     keywords: Vec<(Keyword, Name)>,
     keyword_of: NameMap<NonZeroU32>,
     macros: Macros,
+    cpp_lines: CppLines,
     sections: Sections,
     pending: Pending,
     data: DataFields,
@@ -80,7 +83,7 @@ struct Reader<'a> {
 
 impl Syntax for Gas {
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
-        let mut asm = Assembler::new(encoder.cpu(), Box::new(Relaxation), unit.record_lines);
+        let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Relaxation));
         let Some(encoder) = encoder.into_elf() else {
             asm.diagnostics.push(error(None, format!("the gas syntax is not available for {}", asm.cpu.name)));
             return asm.finish();
@@ -101,6 +104,7 @@ impl Syntax for Gas {
             keywords: Vec::new(),
             keyword_of: NameMap::default(),
             macros: Macros::new(self.alternate_macros),
+            cpp_lines: CppLines::default(),
             pending: Pending::default(),
             data: DataFields::default(),
             scratch: Vec::new(),

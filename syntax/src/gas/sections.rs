@@ -129,8 +129,14 @@ impl Reader<'_> {
     }
 
     pub(super) fn pop_section(&mut self, span: Span) -> Fallible {
-        let unopened = || error(span, "no `.pushsection` is open here").help("remove this line").warning();
-        let (section, previous) = self.sections.stack.pop().ok_or_else(unopened)?;
+        let Some((section, previous)) = self.sections.stack.pop() else {
+            let unopened = error(span, "no `.pushsection` is open here");
+            // With one section so far, what follows cannot land in the wrong one.
+            if self.sections.previous.is_none() {
+                return Err(unopened.help("remove this line").warning());
+            }
+            return Err(unopened.help("write `.previous`, or name the section to go back to"));
+        };
         self.asm.switch_section(section);
         self.sections.previous = previous;
         Ok(())

@@ -214,17 +214,13 @@ impl Reader<'_> {
         if marker.peek(0).is_ascii_digit() {
             let cursor = self.operands(hash, &mut marker, tokens);
             self.line_marker(cursor, *scanner);
-        } else if self.input.conditionals.is_active()
-            && let word @ (b"include" | b"define" | b"ifdef" | b"ifndef") =
-                marker.take_while(|byte| byte.is_ascii_lowercase())
-            && marker.line[..marker.at - word.len()].ends_with(b"#")
-        {
-            let ignored = error(hash.span, format!("`#{}` is a comment to the assembler", brief(word)));
-            return Err(ignored
-                .help("name the file with a capital `.S` and build it with gcc, which runs cpp first")
-                .warning());
+            return Ok(());
         }
-        Ok(())
+        if !self.input.conditionals.is_active() {
+            return Ok(());
+        }
+        let hash_at = marker.line[..marker.at].iter().rposition(|&byte| byte == b'#').unwrap_or(marker.at);
+        self.cpp_lines.check(&scanner.line[hash_at + 1..scanner.at], hash.span)
     }
 
     /// `12 "file"`: the next line has that number.

@@ -111,7 +111,7 @@ impl Syntax for Vasm {
     }
 
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
-        let mut asm = Assembler::new(encoder.cpu(), Box::new(Settling::default()), unit.record_lines);
+        let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Settling::default()));
         asm.exprs.integer = Integer::Wrapping(32);
         predefine(&mut asm, unit);
         let mut reader = Reader {

@@ -54,7 +54,7 @@ impl Syntax for Wes {
     }
 
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
-        let mut asm = Assembler::new(encoder.cpu(), Box::new(Shortest), unit.record_lines);
+        let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Shortest));
         predefine(&mut asm, unit);
         let mut reader = Reader {
             unit,
