@@ -29,6 +29,12 @@ impl<'a> Quoted<'a> {
         Quoted { text: &self.text[start..end], span: Span { start: at(start), end: at(end) } }
     }
 
+    /// What follows `word`, which is a part of this text.
+    pub fn after(self, word: Quoted) -> Quoted<'a> {
+        let word_start = word.text.as_ptr().addr() - self.text.as_ptr().addr();
+        self.part(word_start + word.text.len(), self.text.len())
+    }
+
     fn of(self, pair: &Pair<Rule>) -> Quoted<'a> {
         self.part(pair.as_span().start(), pair.as_span().end())
     }

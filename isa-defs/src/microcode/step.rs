@@ -1,10 +1,14 @@
 //! One step of an instruction: clauses such as `IO J if carry !zero`, separated by `;`.
+//!
+//! Flags in a row must all hold, and `|` separates alternatives.
 
 use wes_core::text::nearest;
 use wes_core::{Fallible, error};
 
 use super::wiring::{Signals, Wiring};
 use crate::pattern::Quoted;
+
+const MOST_CLAUSES: usize = 64;
 
 pub struct Step<'a> {
     pub text: Quoted<'a>,
@@ -30,10 +34,12 @@ pub fn split<'a>(text: Quoted<'a>, separators: &'static [char]) -> impl Iterator
 
 impl<'a> Step<'a> {
     pub fn parse(text: Quoted<'a>, wiring: &Wiring) -> Fallible<Self> {
-        let clauses =
-            split(text, &[';']).take(64).map(|clause| Clause::parse(clause, wiring)).collect::<Fallible<Vec<_>>>()?;
-        if split(text, &[';']).nth(64).is_some() {
-            return Err(error(text.span, "the limit is 64 clauses in one step"));
+        let mut clauses = Vec::new();
+        for clause in split(text, &[';']) {
+            clauses.extend(Clause::parse(clause, wiring)?);
+            if clauses.len() > MOST_CLAUSES {
+                return Err(error(text.span, format!("the limit is {MOST_CLAUSES} clauses in one step")));
+            }
         }
         for (index, one) in clauses.iter().enumerate() {
             for other in clauses[..=index].iter().filter(|other| other.high & one.low | other.low & one.high == 0) {
@@ -62,31 +68,68 @@ impl<'a> Step<'a> {
 }
 
 impl Clause {
-    fn parse(text: Quoted, wiring: &Wiring) -> Fallible<Self> {
+    /// Gives one clause for each alternative of the condition.
+    fn parse(text: Quoted, wiring: &Wiring) -> Fallible<Vec<Self>> {
         let words: Vec<Quoted> = split(text, &[' ', '\t', '|', ',']).collect();
-        let (signals, conditions) =
-            words.split_at(words.iter().position(|word| word.text == "if").unwrap_or(words.len()));
-        let mut clause = Clause { signals: wiring.set_of(signals.iter().copied())?, ..Clause::default() };
-        if let [lone] = conditions {
-            return Err(error(lone.span, "a flag must follow `if`"));
+        let Some(if_at) = words.iter().position(|word| word.text == "if") else {
+            return Ok(vec![Clause { signals: wiring.set_of(words)?, high: 0, low: 0 }]);
+        };
+        let keyword = words[if_at];
+        if if_at == 0 {
+            return Err(error(keyword.span, "no signal depends on this condition").help("remove the `;` before it"));
         }
-        for condition in conditions.iter().skip(1) {
-            let (name, lines) = condition
-                .text
-                .strip_prefix('!')
-                .map_or((condition.text, &mut clause.high), |name| (name, &mut clause.low));
-            let Some((_, line)) = wiring.flags.iter().find(|(flag, _)| *flag == name) else {
-                let unknown = error(condition.span, format!("no address line carries a flag `{name}`"));
-                return Err(match nearest(name.as_bytes(), wiring.flags.iter().map(|(flag, _)| flag)) {
-                    Some(similar) => unknown.help(format!("did you mean `{similar}`?")),
-                    None => unknown.help("add it to `flags` under `[microcode.address]`"),
-                });
-            };
-            *lines |= 1 << line;
+        let signals = wiring.set_of(words[..if_at].iter().copied())?;
+        let condition = text.after(keyword);
+        let mut clauses = Vec::new();
+        for alternative in alternatives(condition) {
+            let flags: Vec<Quoted> = split(alternative, &[' ', '\t', ',', '&']).collect();
+            if flags.is_empty() {
+                return Err(error(alternative.span, "a flag is missing here").help("an example: `J if carry | !zero`"));
+            }
+            let mut clause = Clause { signals, high: 0, low: 0 };
+            for flag in flags {
+                clause.require(flag, wiring)?;
+            }
+            if clause.high & clause.low != 0 {
+                return Err(
+                    error(alternative.span, "this condition never holds").help("a flag cannot be both set and clear")
+                );
+            }
+            clauses.push(clause);
         }
-        if clause.high & clause.low != 0 {
-            return Err(error(text.span, "this condition never holds").help("a flag cannot be both set and clear"));
-        }
-        Ok(clause)
+        Ok(clauses)
     }
+
+    /// Makes the clause depend on `flag` or `!flag`.
+    fn require(&mut self, condition: Quoted, wiring: &Wiring) -> Fallible {
+        let (name, lines) = match condition.text.strip_prefix('!') {
+            Some(name) => (name, &mut self.low),
+            None => (condition.text, &mut self.high),
+        };
+        if let Some((_, line)) = wiring.flags.iter().find(|(flag, _)| *flag == name) {
+            *lines |= 1 << line;
+            return Ok(());
+        }
+        let unknown = error(condition.span, format!("no address line carries a flag `{name}`"));
+        if matches!(name, "and" | "or" | "not" | "") || name.contains(['(', ')', '~', '^', '!']) {
+            return Err(unknown.help("write `a b` for both, `a | b` for either and `!a` for not, without parentheses"));
+        }
+        Err(match nearest(name.as_bytes(), wiring.flags.iter().map(|(flag, _)| flag)) {
+            Some(similar) => unknown.help(format!("did you mean `{similar}`?")),
+            None => unknown.help("add it to `flags` under `[microcode.address]`"),
+        })
+    }
+}
+
+/// The parts of a condition between `|` or `||`, empty ones included.
+fn alternatives(condition: Quoted<'_>) -> Vec<Quoted<'_>> {
+    let mut parts = Vec::new();
+    let mut start = 0;
+    while let Some(length) = condition.text[start..].find('|') {
+        parts.push(condition.part(start, start + length));
+        start += length;
+        start += if condition.text[start..].starts_with("||") { 2 } else { 1 };
+    }
+    parts.push(condition.part(start, condition.text.len()));
+    parts
 }
