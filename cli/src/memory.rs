@@ -1,7 +1,7 @@
-//! Getting a large build its memory cheaply: mapped files, and huge pages for the heap.
+//! Getting a large build its memory cheaply: mapped libraries, and huge pages for the heap.
 //!
-//! Taking memory from Linux 4 KiB at a time is a sixth of the time of a 30,000-line program, and copying the source
-//! another twentieth. Most systems give out larger pages only to a program that asks.
+//! Taking memory from Linux 4 KiB at a time is a sixth of the time of a 30,000-line program. Most systems give out
+//! larger pages only to a program that asks.
 
 use std::fs::File;
 use std::io;
@@ -13,21 +13,48 @@ use wes::{Disk, Files, Text};
 const LARGE_INPUT: u64 = 128 << 10;
 
 /// The file system, for a process that ends with its build.
+///
+/// A library is mapped, because a link reads few of its members. Everything else is copied, so that an editor may
+/// rewrite it during the build.
 pub struct MappedDisk;
 
 impl Files for MappedDisk {
-    #[allow(unsafe_code, reason = "measured above")]
     fn read(&self, path: &Path) -> io::Result<Text> {
         let file = File::open(path)?;
-        match file.metadata()?.len() {
-            // SAFETY: as for every linker, an input must not be rewritten while the build reads it.
-            LARGE_INPUT..=Disk::LARGEST => Ok(Text::from_owner(unsafe { memmap2::Mmap::map(&file) }?)),
-            size => Disk::read_stream(file, size),
+        let size = file.metadata()?.len();
+        #[cfg(unix)]
+        if is_library(path) && (LARGE_INPUT..=Disk::LARGEST).contains(&size) {
+            return map(&file);
         }
+        Disk::read_stream(file, size)
     }
 
     fn canonical(&self, path: &Path) -> std::path::PathBuf {
         Disk.canonical(path)
+    }
+}
+
+#[cfg(unix)]
+fn is_library(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "a" || extension == "lib")
+}
+
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "copying newlib's libraries would add MEASURE to the time of a link")]
+fn map(file: &File) -> io::Result<Text> {
+    /// Reading a mapped file past its end raises SIGBUS. No output has been touched by then.
+    extern "C" fn report_truncation(_signal: libc::c_int) {
+        const MESSAGE: &[u8] = b"error: a library was cut short while it was being linked; build again\n";
+        // SAFETY: a signal handler may call both, and the message is a constant.
+        unsafe {
+            libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
+            libc::_exit(1);
+        }
+    }
+    // SAFETY: the readers check every offset that they take from the bytes, and the handler covers a shorter file.
+    unsafe {
+        libc::signal(libc::SIGBUS, report_truncation as *const () as libc::sighandler_t);
+        Ok(Text::from_owner(memmap2::Mmap::map(file)?))
     }
 }
 

@@ -27,14 +27,13 @@ pub fn write_all(artifacts: &[Artifact], inputs: &[PathBuf]) -> Result<(), Failu
     let (mut replacements, mut streams) = (Vec::new(), Vec::new());
     for artifact in artifacts {
         match &artifact.destination {
+            Destination::File(path) if names_folder(path) => {
+                let folder = wes::error(None, format!("cannot write {}: it is a folder", path.display()));
+                return Err(Failure::Input(vec![*folder.help("add a file's name")]));
+            }
             Destination::File(path) => match fs::metadata(path).ok() {
-                Some(old) if old.is_dir() => {
-                    return Err(failed(format!("cannot write {}: it is a folder", path.display())));
-                }
-                // A device or a pipe cannot be replaced, and neither can the file that standard output goes to.
-                Some(old) if !old.is_file() || path.starts_with("/dev") || path.starts_with("/proc") => {
-                    streams.push(artifact)
-                }
+                // A device or a pipe cannot be replaced.
+                Some(old) if !old.is_file() || is_open_descriptor(path) => streams.push(artifact),
                 old => replacements.push(Replacement {
                     named: path,
                     real: real_path(path).map_err(cannot_write(path))?,
@@ -56,10 +55,10 @@ pub fn write_all(artifacts: &[Artifact], inputs: &[PathBuf]) -> Result<(), Failu
         replacements.iter().map(|file| stage(file).map_err(cannot_write(file.named))).collect::<Result<Vec<_>, _>>()?;
     for artifact in streams {
         match &artifact.destination {
-            Destination::File(path) => append(path, &artifact.bytes).map_err(cannot_write(path))?,
+            Destination::File(path) => append(path, artifact).map_err(cannot_write(path))?,
             Destination::StandardOutput => print(&artifact.bytes)?,
             Destination::StandardError => {
-                io::stderr().write_all(&artifact.bytes).map_err(cannot_write("standard error".as_ref()))?
+                write_stream(io::stderr().lock(), &artifact.bytes).map_err(cannot_write("standard error".as_ref()))?
             }
         }
     }
@@ -71,12 +70,48 @@ pub fn write_all(artifacts: &[Artifact], inputs: &[PathBuf]) -> Result<(), Failu
 
 /// Writes to standard output.
 pub fn print(bytes: &[u8]) -> Result<(), Failure> {
-    let mut out = io::stdout().lock();
-    out.write_all(bytes).and_then(|()| out.flush()).map_err(cannot_write("standard output".as_ref()))
+    write_stream(io::stdout().lock(), bytes).map_err(cannot_write("standard output".as_ref()))
 }
 
-fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    fs::OpenOptions::new().append(true).open(path)?.write_all(bytes)
+fn append(path: &Path, artifact: &Artifact) -> io::Result<()> {
+    let mut stream = fs::OpenOptions::new().append(true).open(path)?;
+    // A serial port is a terminal too, and gets binary data as it is.
+    if artifact.is_text { write_stream(stream, &artifact.bytes) } else { stream.write_all(&artifact.bytes) }
+}
+
+/// On a terminal, control characters from a source or a file's name are shown and not obeyed.
+fn write_stream(mut stream: impl Write + IsTerminal, bytes: &[u8]) -> io::Result<()> {
+    if stream.is_terminal() {
+        let is_command = |character: char| character.is_control() && !matches!(character, '\n' | '\r' | '\t');
+        stream.write_all(String::from_utf8_lossy(bytes).replace(is_command, "\u{fffd}").as_bytes())?;
+    } else {
+        stream.write_all(bytes)?;
+    }
+    stream.flush()
+}
+
+fn names_folder(path: &Path) -> bool {
+    let text = path.to_string_lossy();
+    text.strip_suffix('.').unwrap_or(&text).ends_with(std::path::is_separator) || path.is_dir()
+}
+
+/// Whether a path such as /dev/stdout leads to a file that the caller has opened, perhaps to append to it.
+/// Replacing that file would cut the caller off from it.
+fn is_open_descriptor(path: &Path) -> bool {
+    let Ok(descriptors) = Path::new("/dev/fd").canonicalize() else { return false };
+    links(path).any(|link| folder_of(&link).canonicalize().is_ok_and(|folder| folder == descriptors))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The path, where it leads if it is a link, and so on.
+fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
+    /// As many as Linux follows.
+    const MOST_LINKS: usize = 40;
+    let follow = |path: &PathBuf| Some(folder_of(path).join(fs::read_link(path).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1)
 }
 
 fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
@@ -97,16 +132,9 @@ fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
 
 /// Where a path leads, also if there is no file there yet.
 fn real_path(path: &Path) -> io::Result<PathBuf> {
-    let mut path = path.to_owned();
-    // As many links as Linux follows.
-    for _ in 0..40 {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        match fs::read_link(&path) {
-            Ok(target) => path = folder.join(target),
-            Err(_) => return Ok(folder.canonicalize()?.join(path.file_name().ok_or(io::ErrorKind::InvalidFilename)?)),
-        }
-    }
-    Err(io::ErrorKind::InvalidFilename.into())
+    let end = links(path).last().filter(|end| !end.is_symlink()).ok_or(io::ErrorKind::InvalidFilename)?;
+    let name = end.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
+    Ok(folder_of(&end).canonicalize()?.join(name))
 }
 
 fn check_clashes(replacements: &[Replacement], inputs: &[PathBuf]) -> Result<(), Failure> {

@@ -120,3 +120,89 @@ fn json_messages_hold_any_text() {
     assert_eq!((&messages[0]["line"], &messages[0]["calls"][0]["line"]), (&2.into(), &4.into()));
     assert_eq!((&messages[1]["fix"]["replacement"], &messages[1]["fix"]["column"]), (&"lda".into(), &2.into()));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_in_dev_shm_is_replaced() {
+    let (scratch, memory) = (Scratch::new(), tempfile::TempDir::new_in("/dev/shm").unwrap());
+    let rom = memory.path().join("rom.bin");
+    scratch.write("a.s", "lda 1\n");
+    scratch.run(&format!("wes a.s -o {}", rom.display()));
+    scratch.run(&format!("wes a.s -o {}", rom.display()));
+    assert_eq!(fs::read(rom).unwrap(), [0xa9, 1]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn fmt_in_dev_shm_keeps_one_copy() {
+    let memory = tempfile::TempDir::new_in("/dev/shm").unwrap();
+    let source = memory.path().join("a.s");
+    fs::write(&source, "lda 1\n  nop\n").unwrap();
+    Scratch::new().run(&format!("wes fmt {}", source.display()));
+    assert_eq!(fs::read_to_string(source).unwrap().matches("lda").count(), 1);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_standard_output_appends_to_keeps_its_start() {
+    let scratch = Scratch::new();
+    scratch.write("a.s", "nop\n");
+    scratch.write("log", "old");
+    scratch.run(&format!("sh -c '{} a.s -o /dev/stdout >> log'", support::WES));
+    assert_eq!(scratch.read("log"), b"old\xea");
+}
+
+#[test]
+fn output_with_a_final_slash_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("a.s", "nop\n");
+    refused(&scratch, "wes a.s -o build/", 1, "it is a folder");
+    refused(&scratch, "wes a.s -o build/.", 1, "it is a folder");
+}
+
+/// Runs wes until it opens the pipe `pause`, and empties `victim` before letting it go on.
+#[cfg(unix)]
+fn truncate_during(scratch: &Scratch, line: &str, victim: &str) -> std::process::Output {
+    scratch.run("mkfifo pause");
+    let child = scratch.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let pause = fs::File::options().write(true).open(scratch.path("pause")).unwrap();
+    scratch.write(victim, "");
+    drop(pause);
+    child.wait_with_output().unwrap()
+}
+
+#[test]
+#[cfg(unix)]
+fn input_truncated_while_mapped() {
+    let text = format!("{}nop\n", "; comment\n".repeat(50_000));
+    let scratch = Scratch::new();
+    scratch.write("a.s", format!(".include \"pause\"\n{text}"));
+    assert_eq!(truncate_during(&scratch, "wes a.s", "a.s").stdout, [0xea]);
+
+    let scratch = Scratch::new();
+    scratch.write("mapped.lib", text);
+    let output = truncate_during(&scratch, "wes mapped.lib pause", "mapped.lib");
+    assert!(output.status.code() == Some(1) && stderr(&output).contains("cut short"), "{}", output.status);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs util-linux's script"]
+fn escapes_do_not_reach_a_terminal() {
+    const ESCAPE: &str = "\x1b]0;title\x07";
+    let scratch = Scratch::new();
+    scratch.write("a.s", format!("nop ; {ESCAPE}\n"));
+    scratch.write("g.s", format!(".section \"{ESCAPE}\", \"ax\"\nnop\n"));
+    scratch.write("c.toml", "schema = 1\nname = \"\\u001b]0;title\\u0007\"\nextends = \"6502\"\n");
+    scratch.write(&format!("m{ESCAPE}.s"), ".macro m\nnop\n.endmacro\np: m\nrts\n");
+    for words in [
+        "a.s -o out -l -",
+        "a.s -o out -l /dev/tty",
+        "-a thumb2 g.s -o out -m -",
+        "isa check c.toml",
+        "k816 convert m*.s",
+    ] {
+        let shown = scratch.run(&format!("script --quiet --return --command '{} {words}' /dev/null", support::WES));
+        assert!(String::from_utf8_lossy(&shown).contains("\u{fffd}]0;title"), "{words}");
+    }
+}
