@@ -1,12 +1,12 @@
 //! The output files: each is its memory areas one after another, plain or in the blocks of an Atari executable.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use wes_core::{Expr, Fallible, Place, SectionKind, Span, SymbolId, error, limits};
+use wes_core::{Expr, Fallible, Node, Place, SectionKind, Span, SymbolId, Term, UnaryOp, error, limits};
 
-use super::config::{FileName, Kind};
+use super::config::{FileName, Kind, Segment};
 use super::{CONFIG, Ld65};
-use crate::linker::Program;
+use crate::linker::{Program, SectionRef};
 
 /// Where an Atari's loader finds the address to run, and the one to call before it loads on.
 const RUN_VECTOR: i64 = 0x2e0;
@@ -57,29 +57,61 @@ impl File {
     }
 }
 
+/// Reports data in a section that is not written. That is an error if the program refers to the data.
+///
+/// `targets` keeps the result of [`relocation_targets`] from one call to the next.
+fn report_lost_data(program: &mut Program, at: SectionRef, entry: &Segment, targets: &mut Option<HashSet<i64>>) {
+    let Some(first) = program.section(at).bytes.iter().position(|&byte| byte != 0) else { return };
+    let targets = targets.get_or_insert_with(|| relocation_targets(program));
+    let start = program.addresses(at).map_or(0, |addresses| addresses.run);
+    let section = program.section(at);
+    let is_datum = |offset: usize| section.bytes[offset] != 0;
+    let is_target = |offset: usize| targets.contains(&(start + offset as i64));
+    let is_reserved = |offset: usize| {
+        let gap = section.gaps.get(section.gaps.partition_point(|gap| gap.end as usize <= offset));
+        gap.is_some_and(|gap| gap.start as usize <= offset)
+    };
+    // The low byte of a word may be 0.
+    let starts_word = |offset: usize| is_target(offset) && !is_reserved(offset);
+    let mut data = (first..section.bytes.len()).filter(|&offset| is_datum(offset));
+    let used = data.find(|&offset| is_target(offset) || offset > 0 && starts_word(offset - 1));
+
+    let user = program.objects[at.object].object.path.display();
+    let message = format!("{user} has data in segment `{}`, which is not written", entry.name);
+    let lost = error(program.line_at(at, used.unwrap_or(first) as i64), message)
+        .label(program.place_of(CONFIG, entry.span), "its type is `bss` or `zp`")
+        .help("reserve space there with `.res` and store the value when the program starts, or put the data in another segment");
+    program.wants_lines = true;
+    program.diagnostics.push(if used.is_some() { lost } else { lost.warning() });
+}
+
+/// The addresses that the program's relocations refer to, whole or by a byte.
+fn relocation_targets(program: &mut Program) -> HashSet<i64> {
+    let mut targets = HashSet::new();
+    for at in program.sections().collect::<Vec<_>>() {
+        for index in 0..program.section(at).relocations.len() {
+            let mut expr = program.section(at).relocations[index].expr;
+            if let Term::Node(node) = expr.term
+                && let Node::Unary(UnaryOp::Bits { .. }, address, _) =
+                    program.objects[at.object].object.exprs.nodes[node]
+            {
+                expr = address;
+            }
+            targets.extend(program.evaluate(at.object, expr).ok());
+        }
+    }
+    targets
+}
+
 impl Ld65 {
     /// Fills the gaps of sections with the configuration's values, and takes the contents from those that have none.
     pub(super) fn settle_contents(&self, program: &mut Program) {
+        let mut targets = None;
         for segment in &self.segments {
             let Some(entry) = segment.entry.map(|entry| &self.config.segments[entry]) else { continue };
             for &(at, _) in &segment.sections {
-                let first_datum = program
-                    .section(at)
-                    .bytes
-                    .iter()
-                    .take_while(|_| entry.kind == Kind::Reserved)
-                    .position(|&byte| byte != 0);
-                if let Some(offset) = first_datum {
-                    program.wants_lines = true;
-                    let user = program.objects[at.object].object.path.display();
-                    let lost = error(
-                        program.line_at(at, offset as i64),
-                        format!("{user} has data in segment `{}`, which is not written", entry.name),
-                    );
-                    let lost = lost.label(program.place_of(CONFIG, entry.span), "its type is `bss` or `zp`");
-                    program
-                        .diagnostics
-                        .push(lost.help("reserve space there with `.res`, and put data in another segment").warning());
+                if entry.kind == Kind::Reserved {
+                    report_lost_data(program, at, entry, &mut targets);
                 }
                 let section = &mut program.objects[at.object].object.sections[at.section];
                 if entry.kind == Kind::Reserved {

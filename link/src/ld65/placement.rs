@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use wes_core::annex::Declared;
 use wes_core::text::{count, nearest};
-use wes_core::{Diagnostic, Fallible, Origin, Place, SectionKind, error};
+use wes_core::{Diagnostic, Fallible, Level, Origin, Place, SectionKind, error};
 
 use super::config::{Kind, Position, Setting};
 use super::symbols::define_bound;
@@ -281,7 +281,13 @@ impl Ld65 {
                     program,
                     format!("uses `.align {}`, which its place here does not guarantee", segment.alignment),
                 );
-                program.diagnostics.push(loose.help(format!("add `align = {}`", segment.alignment)).warning());
+                let level = if address % segment.alignment == 0 { Level::Warning } else { Level::Error };
+                let help = match position {
+                    Position::Next => format!("add `align = {}`", segment.alignment),
+                    Position::Aligned(_) => format!("make its `align` a multiple of {}", segment.alignment),
+                    _ => format!("start it at a multiple of {}", segment.alignment),
+                };
+                program.diagnostics.push(loose.help(help).at_level(level));
             }
             self.set_addresses(program, number);
         }

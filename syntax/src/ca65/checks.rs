@@ -1,10 +1,11 @@
 //! ca65's rule that what is left to the linker must fit by its address size, whatever its value turns out to be.
 
-use wes_core::{Diagnostic, Diagnostics, Field, Fixup, Object, RangeRule, SectionId, error};
+use wes_core::{Diagnostic, Diagnostics, Field, Fixup, Object, RangeRule, Role, SectionId, error};
 
 use super::instruction::BANK_MAY_DROP;
 use super::scopes::Scopes;
 use super::sizes::{Size, Student};
+use crate::shared::advice;
 
 /// Checks every relocation, unless `is_relaxed`, and settles which of them drop their bank.
 pub fn check_relocations(object: &mut Object, scopes: &Scopes, is_relaxed: bool) -> Diagnostics {
@@ -39,14 +40,32 @@ fn too_wide(object: &Object, section: SectionId, relocation: Fixup, field: &Fiel
         error(relocation.span, format!("a branch cannot leave its segment, `{segment}`"))
             .help("branch on the opposite condition around a `jmp`, as `jeq` and its kin of `.macpack longbranch` do")
     } else {
-        error(relocation.span, format!("this is {} address of {} bits, and only {} fit here", article(size), size.0 * 8, field.bits)).help(
-            match field.bits {
-                8 => "take a byte of it with `<` or `>`, or declare it as zero page: `.importzp`, or `.segment \"NAME\": zeropage`",
-                _ => "take its low word with `.loword()`, or write `f:` before it where the instruction has a long form",
-            },
-        )
+        let message =
+            format!("this is {} address of {} bits, and only {} fit here", article(size), size.0 * 8, field.bits);
+        let too_wide = error(relocation.span, message);
+        let declare = "declare it as zero page: `.importzp`, or `.segment \"NAME\": zeropage`";
+        match (field.bits, field.role) {
+            (8, Role::Immediate | Role::Data) => too_wide
+                .help(advice::byte_selectors(field, object.sources.bytes(relocation.span)))
+                .help(format!("if it is in the zero page, {declare}")),
+            (8, _) => too_wide.help(format!("take a byte of it with `<` or `>`, or {declare}")),
+            _ => too_wide.help(
+                "take its low word with `.loword()`, or write `f:` before it where the instruction has a long form",
+            ),
+        }
     };
     diagnostic.trace(relocation.expr, &object.exprs, &object.symbols, &object.names)
+}
+
+pub fn range_advice(field: &Field, value: i64, written: &[u8]) -> Option<String> {
+    if (field.min..0).contains(&value) && matches!(field.role, Role::Immediate | Role::Data) {
+        let unsigned = value & field.max;
+        return Some(format!("write it as `${unsigned:x}`, or allow negative values with `.feature force_range`"));
+    }
+    if advice::is_address_in_a_byte(field, value, written) {
+        return Some(advice::byte_selectors(field, written));
+    }
+    advice::binary_digits(field, written, "%")
 }
 
 fn article(size: Size) -> String {

@@ -1,6 +1,6 @@
 //! Conditional assembly. Unlike a macro's body or a repeat's, a conditional may end in another macro than it began in.
 
-use wes_core::{Assembler, Cursor, Fallible, Span, Token};
+use wes_core::{Assembler, Cursor, Fallible, Kind, Span, Token};
 
 use super::Reader;
 use super::expand::Mode;
@@ -26,13 +26,27 @@ impl Context<'_> {
                 Test::Defined => rest.help("to test several names, write `.if .defined(one) || .defined(other)`"),
                 _ => rest,
             };
-            // ca65 skips the rest of such a line along with the branch.
-            if holds == wanted || matches!(test, Test::Value) {
+            // ca65 skips the rest of such a line along with the branch, which is wrong if the rest would take it.
+            if holds == wanted
+                || matches!(test, Test::Value)
+                || matches!(test, Test::Defined) && self.alternative_holds(asm, wanted, cursor)
+            {
                 return Err(rest);
             }
             asm.diagnostics.push(rest.warning());
         }
         Ok(holds == wanted)
+    }
+
+    /// For the rest of `.ifdef one || other`: whether the test comes out as `wanted` for one of the other names.
+    fn alternative_holds(&mut self, asm: &mut Assembler, wanted: bool, cursor: &mut Cursor) -> bool {
+        while matches!(cursor.kind(), Kind::LOGICAL_OR | Kind(b'|')) {
+            cursor.skip(1);
+            if self.is_defined(asm, cursor).is_ok_and(|holds| holds == wanted) {
+                return true;
+            }
+        }
+        false
     }
 }
 

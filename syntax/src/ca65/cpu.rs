@@ -8,6 +8,9 @@ use super::functions::string;
 use super::instruction::Quirk;
 use super::systems::{PROCESSORS, Processor};
 
+/// A longer one is known only in lower case.
+const LONGEST_MNEMONIC: usize = 32;
+
 #[derive(Clone, Copy)]
 pub enum Word {
     Free,
@@ -70,7 +73,7 @@ impl Cpus {
     }
 
     fn respelled(&mut self, names: &Names, name: Name) -> Word {
-        let (text, mut lower) = (names.bytes(name), [0; 8]);
+        let (text, mut lower) = (names.bytes(name), [0; LONGEST_MNEMONIC]);
         let Some(lower) = lower.get_mut(..text.len()).filter(|_| text.iter().any(u8::is_ascii_uppercase)) else {
             return Word::Free;
         };

@@ -140,7 +140,7 @@ impl Reader<'_> {
         let (notes, scopes, symbols) = (&mut self.context.notes, &mut self.context.scopes, &self.asm.symbols);
         notes.scopes.push(ScopeNote { id: ScopeId::GLOBAL, kind: ScopeKind::File, label: None, size, contents });
         notes.scopes.sort_by_key(|scope| scope.id);
-        notes.local_owners = std::mem::take(&mut scopes.local_owners);
+        notes.local_owners = scopes.cheap_ranges.iter().filter_map(|range| Some((range.scope, range.owner?))).collect();
         notes.sizes = symbols
             .all
             .ids()

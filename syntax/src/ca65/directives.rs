@@ -25,7 +25,7 @@ const ASSERT_ACTIONS: [(&str, (Level, bool)); 6] = [
 const MANY_SCOPES: usize = 16;
 const BYTES_PER_SYMBOL: usize = 48;
 
-fn push<T>(stack: &mut Vec<T>, item: T, token: Token) -> Fallible {
+fn push<T>(stack: &mut Vec<(T, Span)>, item: T, token: Token) -> Fallible {
     if stack.len() >= limits::BLOCK_DEPTH {
         return Err(error(
             token.span,
@@ -33,14 +33,15 @@ fn push<T>(stack: &mut Vec<T>, item: T, token: Token) -> Fallible {
         )
         .fatal());
     }
-    stack.push(item);
+    stack.push((item, token.span));
     Ok(())
 }
 
-fn pop<T>(stack: &mut Vec<T>, token: Token) -> Fallible<T> {
+fn pop<T>(stack: &mut Vec<(T, Span)>, token: Token) -> Fallible<T> {
     let pusher = || spelling(&token).replace("pop", "push");
     stack
         .pop()
+        .map(|(item, _)| item)
         .ok_or_else(|| error(token.span, "there is nothing to restore").help(format!("put `{}` above", pusher())))
 }
 

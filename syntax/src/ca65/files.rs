@@ -62,13 +62,12 @@ impl Reader<'_> {
     /// `.incbin "file"[, skip[, count]]`. A negative count means all.
     pub(super) fn include_binary(&mut self, cursor: &mut Cursor) -> Fallible {
         let name = cursor.expect_kind(Kind::STRING, "a file name in double quotes", &self.asm.names)?;
-        let mut number = || cursor.eat(b',').then(|| Ok(self.context.constant(&mut self.asm, cursor)?.0)).transpose();
-        let (skip, count): (Fallible<_>, Fallible<_>) = (number(), number());
         let listed =
             self.folders.iter().rev().chain(&self.context.settings.binary_paths).chain(self.unit.include_paths);
         let folders = [Path::new("")].into_iter().chain(listed.map(PathBuf::as_path));
-        let file = include::find(self.unit.files, self.asm.names.bytes(name.name()), folders, name.span)?;
-        self.note_file(FileNote { path: file.0.clone(), size: file.1.len() as u32, modified: 0 });
-        include::emit_binary(&mut self.asm, file, skip?.unwrap_or(0), count?.filter(|&count| count >= 0), name.span)
+        let (path, bytes) = include::find(self.unit.files, self.asm.names.bytes(name.name()), folders, name.span)?;
+        self.note_file(FileNote { path, size: bytes.len() as u32, modified: 0 });
+        let number = |asm: &mut _, cursor: &mut Cursor| self.context.constant(asm, cursor);
+        include::emit_binary(&mut self.asm, &bytes, name.span, cursor, include::Count::NegativeIsAll, number)
     }
 }

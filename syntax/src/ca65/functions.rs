@@ -149,7 +149,7 @@ impl Context<'_> {
         let path = self.scopes.path(asm, cursor)?;
         let is_in_reach = |id| !path.is_explicit || asm.symbols[id].scope == path.scope;
         let symbol = self.scopes.find_outward(&asm.symbols, path.scope, path.name, is_in_reach);
-        Ok(symbol.is_some_and(|id| asm.symbols[id].is_referenced))
+        Ok(symbol.is_some_and(|id| asm.symbols[id].is_referenced) || self.scopes.is_used_in_a_scope(asm, path))
     }
 
     fn size_of(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<u32> {

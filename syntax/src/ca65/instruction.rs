@@ -65,6 +65,8 @@ pub struct OperandState {
     /// How many operands of a [`Quirk::Piecemeal`] instruction have been read.
     pieces: u8,
     last_value: Option<Expr>,
+    /// The operand, if it is a direct address with no size prefix.
+    plain_address: Option<Expr>,
     /// A symbol that was taken for absolute because it has no size yet.
     guess: Option<(SymbolId, Span)>,
 }
@@ -95,6 +97,9 @@ impl OperandReader for Context<'_> {
         match role {
             Role::Address => {
                 width = self.address_width(asm, expr, forced, span)?;
+                if forced.is_none() && !self.operand.is_indirect {
+                    self.operand.plain_address = Some(expr);
+                }
                 if self.cpus.current == Processor::W65816 && !self.operand.is_plain_pointer {
                     rule = BANK_MAY_DROP;
                 }
@@ -115,6 +120,15 @@ impl OperandReader for Context<'_> {
 impl Context<'_> {
     #[inline(never)]
     fn piecemeal_value(&mut self, asm: &mut Assembler, cursor: &mut Cursor, bytes: u8) -> Fallible<(Expr, Span)> {
+        // For `bbr` and `bbs`, that is the middle of the instruction.
+        if let [star] = cursor.rest()
+            && star.is(b'*')
+            && bytes == 1
+            && self.operand.pieces == 1
+        {
+            return Err(error(star.span, "as in ca65, `*` here is the instruction's own third byte")
+                .help("to wait at this instruction, put a label on it and branch to that"));
+        }
         self.operand.bytes_before = 1 + self.operand.pieces * bytes;
         let value = self.value(asm, cursor);
         (self.operand.bytes_before, self.operand.pieces) = (0, self.operand.pieces + 1);
@@ -132,7 +146,9 @@ impl Context<'_> {
             return Err(error(span, "this address has 24 bits, and the instruction takes 16")
                 .help("on a 65816, write `jsl` or `jml`, or let `.feature long_jsr_jmp_rts` choose them"));
         }
-        if let (Size::UNKNOWN, Term::Symbol(symbol)) = (size, expr.term) {
+        if let (Size::UNKNOWN, Term::Symbol(symbol)) = (size, expr.term)
+            && !asm.symbols[symbol].is_defined()
+        {
             self.operand.guess = Some((symbol, span));
         }
         Ok(match size {
@@ -153,15 +169,15 @@ impl Reader<'_> {
         span: Span,
         cursor: &mut Cursor,
     ) -> Fallible {
-        let tokens = cursor.rest();
-        cursor.skip(tokens.len());
+        let written = cursor.rest();
+        cursor.skip(written.len());
         self.context.operand = OperandState { quirk, ..OperandState::default() };
-        let tokens = if matches!(tokens.first(), Some(first) if first.is(b'(') || first.is(b'['))
+        let tokens = if matches!(written.first(), Some(first) if first.is(b'(') || first.is(b'['))
             && !self.context.cpus.is_described
         {
-            bracketed_operands(&mut self.context, &self.asm, tokens, &mut self.respelled)?
+            bracketed_operands(&mut self.context, &self.asm, written, &mut self.respelled)?
         } else {
-            tokens
+            written
         };
         let Some(encoder) = &mut self.encoders[self.context.cpus.current as usize] else { return Ok(()) };
         if quirk == Quirk::Return && self.is_smart && self.context.has(Feature::LongJsrJmpRts) {
@@ -188,6 +204,9 @@ impl Reader<'_> {
                 state.set(Flag::Guessed, true);
                 self.guesses.push((symbol, span));
             }
+        }
+        if let Some(value @ Expr { term: Term::Node(_), .. }) = self.context.operand.plain_address {
+            self.note_byte_as_address(mnemonic, value, written);
         }
         match quirk {
             Quirk::Status(widens) if self.is_smart => self.follow_status(widens, span),

@@ -122,7 +122,6 @@ impl Reader<'_> {
         });
         self.context.requests.table_entries.extend(entries);
         self.asm.symbols.all.ids().for_each(|id| self.settle_binding(id));
-        self.warn_of_wasted_guesses();
     }
 
     fn outer_symbol(&mut self, id: SymbolId) -> Option<SymbolId> {
@@ -177,19 +176,6 @@ impl Reader<'_> {
             let narrowed =
                 error(symbol.span, format!("`{name}` is {}, but is exported as {}", size.name(), shared_size.name()));
             self.asm.diagnostics.push(narrowed.help("files that import it will cut its address short").warning());
-        }
-    }
-
-    fn warn_of_wasted_guesses(&mut self) {
-        for &(id, span) in &self.guesses {
-            let symbol = &self.asm.symbols[id];
-            if Declared::from_attributes(symbol.attributes).address_bytes == 1 {
-                let name = self.asm.names.show(symbol.name);
-                let wasted = error(span, format!("`{name}` is in the zero page, but this uses absolute addressing"))
-                    .label(symbol.span, "its size is known only from here on")
-                    .help("define it above this line, or write `z:` or `a:` before it");
-                self.asm.diagnostics.push(wasted.warning());
-            }
         }
     }
 }

@@ -27,6 +27,7 @@ mod sizes;
 mod sprintf;
 mod statement;
 mod systems;
+mod warnings;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -75,13 +76,15 @@ struct Reader<'a> {
     pending_exit: Option<(Span, Location)>,
     segments: Segments,
     records: Vec<Record>,
-    cpu_stack: Vec<Processor>,
-    charmap_stack: Vec<Charmap>,
+    cpu_stack: Vec<(Processor, Span)>,
+    charmap_stack: Vec<(Charmap, Span)>,
     fields: DataFields,
     is_smart: bool,
     imports_automatically: bool,
     /// The first use of each symbol that was taken for absolute for want of a size.
     guesses: Vec<(SymbolId, Span)>,
+    /// Operands such as `<name`, without a `#`.
+    bytes_as_addresses: Vec<(SymbolId, Span)>,
     /// The priority of each symbol in each of the linker's tables.
     table_entries: BTreeMap<(SymbolId, u8), u8>,
     linker_assertions: Vec<Assertion>,
@@ -124,6 +127,7 @@ impl<'a> Reader<'a> {
     fn new(unit: &'a Unit, settings: &'a Settings, encoder: Box<dyn Encoder>) -> Self {
         let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Shortest));
         asm.exprs.integer = Integer::Wrapping(64);
+        asm.range_advice = checks::range_advice;
         let processor =
             PROCESSORS.map(|(_, processor)| processor).into_iter().find(|processor| processor.arch() == asm.cpu.name);
         let is_described = processor.is_none();
@@ -151,6 +155,7 @@ impl<'a> Reader<'a> {
             is_smart: settings.smart,
             imports_automatically: settings.auto_import,
             guesses: Vec::new(),
+            bytes_as_addresses: Vec::new(),
             table_entries: BTreeMap::new(),
             linker_assertions: Vec::new(),
             file_numbers: HashMap::new(),
@@ -260,6 +265,7 @@ impl<'a> Reader<'a> {
         self.require_closed_blocks();
         self.context.unnamed.finish(&mut self.asm);
         self.bind_names();
+        self.check_source();
         for encoder in self.encoders.iter_mut().flatten() {
             encoder.finish(&mut self.asm);
         }

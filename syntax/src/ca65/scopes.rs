@@ -87,12 +87,21 @@ pub struct Path {
     pub is_explicit: bool,
 }
 
+/// The lines from one ordinary symbol's definition to the next, if they have cheap labels.
+#[derive(Clone, Copy)]
+pub struct CheapRange {
+    pub scope: ScopeId,
+    pub owner: Option<SymbolId>,
+    /// Ranges that agree in this have only assignments between them.
+    pub labels_before: u32,
+}
+
 #[derive(Default)]
 pub struct Scopes {
     pub current: ScopeId,
     pub segment_sizes: IdVec<SectionId, Size>,
-    /// For each scope of cheap labels, the symbol that they follow.
-    pub local_owners: Vec<(ScopeId, SymbolId)>,
+    /// In the order of their scopes.
+    pub cheap_ranges: Vec<CheapRange>,
     states: Vec<State>,
     /// By scope. `None` for one that has only been named so far, and for one of cheap labels.
     blocks: Vec<Option<Block>>,
@@ -101,6 +110,11 @@ pub struct Scopes {
     /// The symbol that cheap labels belong to now, and their scope if there are any.
     owner: Option<SymbolId>,
     cheap: Option<ScopeId>,
+    /// How many ordinary labels and ends of scopes there have been.
+    labels: u32,
+    /// For `.ifref`: the names that scopes mention, as far as the first `indexed` symbols.
+    inner_mentions: HashMap<Name, Vec<SymbolId>>,
+    indexed: usize,
 }
 
 impl Scopes {
@@ -167,6 +181,7 @@ impl Scopes {
         }
         if extent.is_some() {
             self.cheap = None;
+            self.labels += 1;
         }
         (self.current, self.depth) = (asm.symbols.scopes[self.current].parent, self.depth - 1);
     }
@@ -245,7 +260,7 @@ impl Scopes {
             let owner = self.owner.map(|owner| &asm.symbols[owner]);
             let (name, parent) = owner.map_or((Name::default(), ScopeId::GLOBAL), |owner| (owner.name, owner.scope));
             let scope = asm.symbols.scopes.push(Scope { name, separator: "", parent });
-            self.local_owners.extend(self.owner.map(|owner| (scope, owner)));
+            self.cheap_ranges.push(CheapRange { scope, owner: self.owner, labels_before: self.labels });
             scope
         })
     }
@@ -261,6 +276,26 @@ impl Scopes {
     pub fn find(&self, asm: &Assembler, path: Path) -> Option<SymbolId> {
         let own = || self.find_outward(&asm.symbols, path.scope, path.name, |id| self.is_own(&asm.symbols, id));
         if path.is_explicit { asm.symbols.find(path.scope, path.name) } else { own() }
+    }
+
+    /// Whether a scope has used a name that it does not define, and which so far means what `path` names.
+    pub fn is_used_in_a_scope(&mut self, asm: &Assembler, path: Path) -> bool {
+        let symbols = &asm.symbols;
+        for id in (self.indexed..symbols.all.len()).map(SymbolId::from_index) {
+            if self.block(symbols[id].scope).is_some() {
+                self.inner_mentions.entry(symbols[id].name).or_default().push(id);
+            }
+        }
+        self.indexed = symbols.all.len();
+        let mut mentions = self.inner_mentions.remove(&path.name).unwrap_or_default();
+        mentions.retain(|&id| !self.is_own(symbols, id) && !self.state(id).has(Flag::Pinned));
+        let meant = self.find(asm, path).filter(|&id| self.is_own(symbols, id));
+        let is_used = mentions.iter().any(|&id| {
+            let would_find_it = meant.is_some() || Self::outward(symbols, symbols[id].scope).any(|it| it == path.scope);
+            symbols[id].is_referenced && would_find_it && self.outer_meaning(symbols, id) == meant
+        });
+        self.inner_mentions.insert(path.name, mentions);
+        is_used
     }
 
     #[inline]
@@ -332,6 +367,7 @@ impl Scopes {
     pub fn define_label(&mut self, asm: &mut Assembler, id: SymbolId, size: Size, span: Span) -> Fallible {
         self.admit(asm, id, span)?;
         asm.define_label(id, span)?;
+        self.labels += u32::from(self.owner == Some(id));
         let own =
             asm.address(asm.here()).as_absolute().map_or(self.segment_sizes[asm.current_section()], Size::of_value);
         self.note_definition(id, size.or(own), true);

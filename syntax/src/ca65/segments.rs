@@ -29,7 +29,7 @@ pub struct Segments {
     /// What each stay in a segment added to it, and where the present one began.
     visits: Vec<Stretch>,
     visit_start: u32,
-    pub stack: Vec<SectionId>,
+    pub stack: Vec<(SectionId, Span)>,
 }
 
 impl Segments {

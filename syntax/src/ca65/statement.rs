@@ -1,18 +1,19 @@
 //! One line: its label, then an assignment, an instruction, a macro call or a directive.
 
 use wes_core::text::{brief, nearest};
-use wes_core::{Assembler, Cursor, Diagnostic, Expr, Fallible, Kind, Span, SymbolId, Token, error};
+use wes_core::{Assembler, Cursor, Diagnostic, Expr, Fallible, Kind, Mnemonic, Span, SymbolId, Token, error};
 
 use super::Reader;
 use super::cpu::{Word, lacking};
 use super::expand::Mode;
+use super::instruction::Quirk;
 use super::keywords::{KEYWORDS, Keyword};
 use super::lexer::{CHEAP, KEYWORD, LABEL_ASSIGN, PATH, SIZE_PREFIX, UNKNOWN_KEYWORD, UNNAMED};
 use super::segments::Segments;
 use super::settings::Feature;
 use super::sizes::Size;
 use super::systems::Processor;
-use crate::shared::instruction::unknown;
+use crate::shared::instruction::{dotted_word, unknown};
 
 impl Reader<'_> {
     #[inline]
@@ -86,6 +87,12 @@ impl Reader<'_> {
     #[inline]
     fn call(&mut self, cursor: &mut Cursor) -> Fallible<bool> {
         let first = cursor.peek();
+        if self.context.cpus.is_described
+            && let Some((mnemonic, span, length)) = self.dotted_mnemonic(cursor)
+        {
+            cursor.skip(length);
+            return self.instruction(mnemonic, Quirk::None, span, cursor).map(|()| true);
+        }
         let word = self.context.cpus.word(&self.asm.names, first.name());
         let is_instruction = matches!(word, Word::Instruction(..)) && !self.context.has(Feature::UbiquitousIdents);
         let called = if is_instruction { None } else { self.context.macros.get(first.name()) };
@@ -106,6 +113,15 @@ impl Reader<'_> {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// A mnemonic such as `add.b`, with its span and the number of its tokens.
+    fn dotted_mnemonic(&mut self, cursor: &Cursor) -> Option<(Mnemonic, Span, usize)> {
+        let (text, span, length) = dotted_word(&self.asm, cursor.rest())?;
+        self.bytes.clear();
+        self.bytes.extend(text.iter().map(u8::to_ascii_lowercase));
+        let mnemonic = self.encoders[self.context.cpus.current as usize].as_ref()?.lookup(&self.bytes)?;
+        Some((mnemonic, span, length))
     }
 
     /// Reads an assignment, or else a label, which it returns.

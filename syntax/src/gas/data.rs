@@ -303,12 +303,12 @@ impl Reader<'_> {
 
     /// `.incbin "file", skip, count`
     pub(super) fn include_bytes(&mut self, cursor: &mut Cursor) -> Fallible {
-        let (span, file) = (cursor.span(), self.find_file(cursor)?);
-        let mut optional = || cursor.eat(b',').then(|| self.expressions.number(&mut self.asm, cursor)).transpose();
-        let (skip, count) = (optional()?.map_or(0, |(skip, _)| skip), optional()?.map(|(count, _)| count));
+        let span = cursor.span();
+        let (_, bytes) = self.find_file(cursor)?;
         self.require_contents(span)?;
         self.encoder.begin_data(&mut self.asm);
-        include::emit_binary(&mut self.asm, file, skip, count.filter(|&count| count != 0), span)
+        let number = |asm: &mut _, cursor: &mut Cursor| self.expressions.number(asm, cursor);
+        include::emit_binary(&mut self.asm, &bytes, span, cursor, include::Count::ZeroIsAll, number)
     }
 
     /// `.balign boundary, fill, most`

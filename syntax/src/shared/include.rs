@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use wes_core::text::{alternatives, brief};
-use wes_core::{Assembler, Fallible, Files, Span, Text, error};
+use wes_core::{Assembler, Cursor, Fallible, Files, Span, Text, error};
 
 /// Reads `name` from the first of `folders` that has it. Backslashes separate folders, as on Windows.
 pub fn find<'a>(
@@ -41,14 +41,32 @@ pub fn folder_of(file: Option<&Path>) -> &Path {
     file.and_then(Path::parent).unwrap_or(Path::new(""))
 }
 
-/// Emits `count` bytes of a file, or all of them, after skipping `skip`.
+/// What the count of an `incbin` means.
+#[derive(Clone, Copy)]
+pub enum Count {
+    Exact,
+    ZeroIsAll,
+    NegativeIsAll,
+    /// The file may end sooner. Zero is all of it.
+    AtMost,
+}
+
+/// Reads the `[, skip[, count]]` of an `incbin` with `number`, and emits that part of a file. `span` is the file's name.
 pub fn emit_binary(
     asm: &mut Assembler,
-    (_, bytes): (PathBuf, Text),
-    skip: i64,
-    count: Option<i64>,
+    bytes: &[u8],
     span: Span,
+    cursor: &mut Cursor,
+    rule: Count,
+    mut number: impl FnMut(&mut Assembler, &mut Cursor) -> Fallible<(i64, Span)>,
 ) -> Fallible {
+    let skip = if cursor.eat(b',') { number(asm, cursor)?.0 } else { 0 };
+    let written = if cursor.eat(b',') { Some(number(asm, cursor)?.0) } else { None };
+    let count = match (rule, written) {
+        (Count::ZeroIsAll | Count::AtMost, Some(0)) | (Count::NegativeIsAll, Some(..0)) => None,
+        (Count::AtMost, Some(most)) => Some(most.min((bytes.len() as i64).saturating_sub(skip))),
+        _ => written,
+    };
     let rest = usize::try_from(skip).ok().and_then(|skip| bytes.get(skip..));
     let rest = rest.ok_or_else(|| error(span, format!("cannot skip {skip} bytes of a file of {}", bytes.len())))?;
     let part = count.map_or(Some(rest), |count| rest.get(..usize::try_from(count).ok()?));

@@ -1,7 +1,7 @@
 //! What a statement's first word may be, when the syntax itself does not know it.
 
 use wes_core::text::{brief, nearest};
-use wes_core::{Assembler, Definition, Diagnostic, Encoder, Expr, ScopeId, Span, Unit, error};
+use wes_core::{Assembler, Definition, Diagnostic, Encoder, Expr, ScopeId, Span, Token, Unit, error};
 
 /// The error for a word that is no instruction, directive or macro. `others` are the directives and macros.
 #[cold]
@@ -23,6 +23,26 @@ pub fn unknown<'a>(
             similar => unknown.suggest(similar),
         }
     })
+}
+
+/// If `tokens` start with a word that has a dot in it, such as `fcvt.s.w`: its text, its span and how many tokens it is.
+#[inline]
+pub fn dotted_word<'a>(asm: &'a Assembler, tokens: &[Token]) -> Option<(&'a [u8], Span, usize)> {
+    let [first, second, ..] = tokens else { return None };
+    if second.span.start != first.span.end || second.is(b':') {
+        return None;
+    }
+    let mut span = first.span;
+    let mut length = 1;
+    for token in &tokens[1..] {
+        let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"._".contains(byte);
+        if token.span.start != span.end || !asm.sources.bytes(token.span).iter().all(is_part) {
+            break;
+        }
+        span = span.to(token.span);
+        length += 1;
+    }
+    (length > 1).then(|| (asm.sources.bytes(span), span, length))
 }
 
 /// Defines the symbols from the command line. Of two with one name, the later wins.

@@ -1,5 +1,6 @@
 //! What more than one syntax needs.
 
+pub mod advice;
 pub mod charmap;
 pub mod conditional;
 pub mod data;

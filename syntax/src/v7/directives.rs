@@ -3,7 +3,7 @@
 use wes_core::{Cursor, Fallible, Kind, Span, Token, error};
 
 use super::value::Type;
-use super::{Reader, Sweep};
+use super::{Reader, Sweep, hints};
 
 impl Reader {
     /// Carries out the directive of this type. Returns false if there is none.
@@ -70,10 +70,19 @@ impl Reader {
                     .help("numbers are octal unless they end in a dot"));
             }
             (Type::BOUNDARY, _) => segment.boundary = Some(value),
-            _ => {
-                segment.origin = Some(value);
-                segment.base = if segment.size == 0 { value } else { segment.base };
-            }
+            _ => match segment.origin {
+                Some(first) if first == value => {}
+                Some(first) if segment.size > segment.size_at_origin => {
+                    let is_text = self.state.segments.current == 0;
+                    let earlier = self.asm.header(self.asm.current_section()).span;
+                    let gap_end = if is_text { value.checked_sub(first) } else { None };
+                    return Err(hints::second_origin(span, earlier, gap_end));
+                }
+                _ => {
+                    segment.origin = Some(value);
+                    segment.size_at_origin = segment.size;
+                }
+            },
         }
         self.asm.header_mut(self.asm.current_section()).span = span;
         Ok(())

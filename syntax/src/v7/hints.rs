@@ -142,3 +142,25 @@ pub fn dot_leaves_segment(value: Type, span: Span) -> Box<Diagnostic> {
     error(span, format!("`.` must stay in its segment, and this is {}", value.describe()))
         .help("`.=.+n` reserves bytes, `.=n^.` pads up to n, and `.org n` places the whole segment")
 }
+
+/// `gap_end` is the offset in the segment at which the second address would be, if `.` can be moved there.
+#[cold]
+pub fn second_origin(span: Span, first: Span, gap_end: Option<u16>) -> Box<Diagnostic> {
+    error(span, "`.org` places the whole segment, so this would move what the first one placed")
+        .label(first, "the first")
+        .help(match gap_end {
+            Some(offset) => format!("to leave a gap up to this address, write `.={offset:o}^.` instead"),
+            None => {
+                "put the lowest part first and leave gaps with `.=.+n`, or give each part a segment of its own".into()
+            }
+        })
+}
+
+#[cold]
+pub fn addition_as_operand(names: &Names, token: Token) -> Box<Diagnostic> {
+    let name = names.show(token.name());
+    let is_system_call = super::system_calls::SYSTEM_CALLS.iter().any(|(call, _)| *call == name);
+    let define = if is_system_call { "--sys defines the system call" } else { "define it, or declare it `.globl`" };
+    error(token.span, format!("`{name}` is not defined, except as an instruction"))
+        .help(format!("{define}; for the instruction's opcode, write `[{name}^0]`"))
+}

@@ -79,6 +79,9 @@ impl Syntax for V7 {
         for sweep in [Sweep::Estimate, Sweep::Fix, Sweep::Emit] {
             reader.begin(sweep, self, unit);
             reader.sweep(&mut source);
+            if sweep == Sweep::Estimate {
+                source.check_added_operands(&mut reader.asm, &mut reader.state.symbols);
+            }
             if reader.asm.diagnostics.has_errors() {
                 break;
             }

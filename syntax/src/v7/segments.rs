@@ -23,6 +23,8 @@ pub struct Segment {
     /// What `.org` and `.boundary` ask for.
     pub origin: Option<u16>,
     pub boundary: Option<u16>,
+    /// The size that the segment had at its `.org`.
+    pub size_at_origin: u32,
 }
 
 pub struct Segments {
@@ -78,7 +80,6 @@ impl Segments {
         }
         for segment in &mut self.all {
             (segment.offset, segment.size) = (0, 0);
-            segment.base = segment.origin.unwrap_or(segment.base);
         }
         (self.current, self.first_relocation) = (0, None);
         asm.switch_section(self.section(0));
@@ -92,18 +93,20 @@ impl Segments {
             self.load_address = address;
             asm.set_origin(self.section(0), Origin::At(address.into()));
         }
-        // `..` changes the words and not the symbols, whereas `.org` changes both.
-        let (mut next, mut hidden) = (u32::from(self.load_address), self.load_address);
+        // Expressions see the segments side by side from 0. `..`, `.org` and `.boundary` change only the words.
+        let mut next_address = u32::from(self.load_address);
+        let mut next_base = 0u16;
         for segment in &mut self.all {
             let boundary = segment.boundary.map_or(2, u32::from);
             asm.header_mut(segment.section).align = boundary;
-            let start = segment.origin.map_or(next, u32::from).next_multiple_of(boundary);
+            let start = segment.origin.map_or(next_address, u32::from).next_multiple_of(boundary);
             if segment.origin.is_some() {
-                (hidden, segment.origin) = (0, Some(start as u16));
                 asm.set_origin(segment.section, Origin::At(start.into()));
             }
-            segment.base = (start as u16).wrapping_sub(hidden);
-            next = start + segment.size.next_multiple_of(2);
+            let size = segment.size.next_multiple_of(2);
+            segment.base = next_base;
+            next_base = next_base.wrapping_add(size as u16);
+            next_address = start + size;
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use wes_core::{Assembler, Kind, Span, Text, Token, Unit, error};
 
+use super::hints;
 use super::lexer::Lexer;
 use super::symbols::Symbols;
 use super::value::Type;
@@ -24,6 +25,8 @@ pub struct Source {
     /// Each line with the number of statements before it, if lines are recorded.
     pub lines: Vec<(usize, Span)>,
     open_conditionals: usize,
+    /// Added instructions that stand where a value is wanted: the index of each one's statement, and of its token.
+    added_operands: Vec<(usize, usize)>,
 }
 
 impl Source {
@@ -87,7 +90,11 @@ impl Source {
                         if (is_defined || is_declaration) && self.open_conditionals == 0 {
                             slot.withdraw_addition();
                         }
-                        slot.starts_statement |= index == 0 || tokens[index - 1].is(b':');
+                        if !is_operand(tokens, index) {
+                            slot.is_used_as_instruction = true;
+                        } else if slot.value.kind != Type::REGISTER {
+                            self.added_operands.push((self.statements.len(), start + index));
+                        }
                     }
                 }
                 _ => {}
@@ -97,6 +104,36 @@ impl Source {
             self.statements.push(Statement { tokens: start as u32..self.tokens.len() as u32, end_offset: 0 });
         }
     }
+
+    /// Reports added instructions that stand for names which the program lacks, as `wait` does in `sys wait`.
+    /// The first sweep must have decided the conditionals.
+    pub fn check_added_operands(&self, asm: &mut Assembler, symbols: &mut Symbols) {
+        for &(statement, index) in &self.added_operands {
+            let is_assembled = self.statements.get(statement).is_some_and(|it| it.tokens.contains(&(index as u32)));
+            let token = self.tokens[index];
+            let slot = symbols.slot(token.name());
+            // Code that patches itself has immediates such as `$nop`. A name that the program never executes is more
+            // likely that of a routine, as in `mov $trap,*$34`.
+            let is_instruction = slot.is_used_as_instruction || asm.names.bytes(token.name()) == b"nop";
+            let is_immediate =
+                self.tokens[index - 1].is(b'$') && !self.tokens[..index - 1].last().is_some_and(|it| it.is(b'*'));
+            let is_opcode = is_instruction && is_immediate;
+            if is_assembled && slot.is_addition() && !is_opcode {
+                asm.diagnostics.push(hints::addition_as_operand(&asm.names, token));
+            }
+        }
+    }
+}
+
+/// Whether a name is used for its value, and not as an instruction, as a type, or in making another instruction.
+fn is_operand(statement: &[Token], index: usize) -> bool {
+    let Some(before) = statement[..index].last() else { return false };
+    let makes_instruction = |token: &Token| token.is(b'^') || token.is(b'|');
+    let is_assigned = before.is(b'=');
+    !before.is(b':')
+        && !is_assigned
+        && !makes_instruction(before)
+        && !statement.get(index + 1).is_some_and(makes_instruction)
 }
 
 fn warn_if_not_octal(asm: &mut Assembler, token: &Token) {

@@ -88,7 +88,7 @@ pub struct Slot {
     owner: Owner,
     /// Outside skipped blocks, once the first sweep has ended.
     pub mentions: u32,
-    pub starts_statement: bool,
+    pub is_used_as_instruction: bool,
     /// The last definition, or else the first mention.
     pub span: Span,
     /// Some sweep has met a definition of it.
@@ -202,7 +202,7 @@ impl Symbols {
 
     /// Where undefined names are external, `jsr pc,reset` calls a routine of that name, as it does in the original.
     pub fn withdraw_additions_never_executed(&mut self) {
-        let is_operand = |slot: &&mut Slot| !slot.starts_statement && slot.value.kind != Type::REGISTER;
+        let is_operand = |slot: &&mut Slot| !slot.is_used_as_instruction && slot.value.kind != Type::REGISTER;
         self.slots.iter_mut().filter(is_operand).for_each(Slot::withdraw_addition);
     }
 

@@ -82,7 +82,7 @@ impl Reader<'_> {
             (Directive::Include, Some((file, span))) => {
                 cursor.expect_end(&self.asm.names).and_then(|()| self.include(file, span))?
             }
-            (_, Some((file, span))) => self.include_binary(file, span, cursor)?,
+            (_, Some(((_, bytes), span))) => self.include_binary(&bytes, span, cursor)?,
             (Directive::Assert, _) => return self.assert(cursor, scanner),
             (Directive::If(test), _) => return self.condition(test, span, cursor),
             _ => self.token_directive(directive, word, cursor)?,
@@ -203,7 +203,7 @@ impl Reader<'_> {
                 Test::Compare(op) => {
                     let (expr, span) = expressions.expression(asm, cursor)?;
                     let truth = asm.exprs.binary(op, expr, Expr::number(0), span)?;
-                    guess(asm, truth, span, Level::Warning)? != 0
+                    guess(asm, truth, span)? != 0
                 }
                 Test::Defined(wanted) | Test::Used(wanted) => {
                     let (scope, name, _) = expressions.symbol_name(asm, cursor)?;
@@ -273,13 +273,9 @@ impl Reader<'_> {
     }
 
     /// `.incbin file[, skip[, most]]`
-    fn include_binary(&mut self, file: (PathBuf, Text), span: Span, cursor: &mut Cursor) -> Fallible {
-        let mut number = || {
-            cursor.eat(b',').then(|| self.expressions.number(&mut self.asm, cursor).map(|(value, _)| value)).transpose()
-        };
-        let (skip, most) = (number()?.unwrap_or(0), number()?.filter(|&most| most != 0));
-        let count = most.map(|most| most.min((file.1.len() as i64).saturating_sub(skip)));
-        include::emit_binary(&mut self.asm, file, skip, count, span)
+    fn include_binary(&mut self, bytes: &[u8], span: Span, cursor: &mut Cursor) -> Fallible {
+        let number = |asm: &mut _, cursor: &mut Cursor| self.expressions.number(asm, cursor);
+        include::emit_binary(&mut self.asm, bytes, span, cursor, include::Count::AtMost, number)
     }
 
     fn select_cpu(&mut self, name: &[u8], span: Span) -> Fallible {

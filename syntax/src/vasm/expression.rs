@@ -1,13 +1,14 @@
 //! Expressions, with vasm's precedence, and the selectors that may stand before an operand.
 
 use wes_core::{
-    Assembler, Assertion, BinaryOp, Binding, Cursor, Diagnostic, Expr, Fallible, Kind, Level, Name, Notation, Operand,
-    OperandReader, RangeRule, Role, ScopeId, Span, SymbolId, Token, UnaryOp, Width, error,
+    Assembler, Assertion, BinaryOp, Binding, Cursor, Diagnostic, Expr, Fallible, Field, Kind, Level, Name, Notation,
+    Operand, OperandReader, RangeRule, Role, ScopeId, Span, SymbolId, Token, UnaryOp, Width, error,
 };
 
 use super::Vasm;
 use super::lexer::{MODULO, UNNAMED};
 use super::sections::claim_address;
+use crate::shared::advice;
 use crate::shared::locals::{DOT_NAME, LocalScopes, UnnamedLabels};
 use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, gives_truth};
 
@@ -60,6 +61,8 @@ impl Grammar for Expressions<'_> {
             Kind(b'-') => Some(UnaryOp::Negate),
             Kind(b'~') => Some(UnaryOp::Complement),
             Kind(b'!') => Some(UnaryOp::LogicalNot),
+            // Only vasm before 2.0 has these inside an expression.
+            Kind(b'<' | b'>') => Some(UnaryOp::Bits { from: self.selected_bit(token.kind)?, width: 8 }),
             _ => return None,
         };
         Some(Prefix { op, level: 11 })
@@ -175,19 +178,25 @@ impl<'a> Expressions<'a> {
     /// vasm goes by the sizes that it has guessed so far. If those turn out wrong, so is the value, and that is an error.
     pub fn number(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(i64, Span)> {
         let (expr, span) = self.expression(asm, cursor)?;
-        Ok((guess(asm, expr, span, Level::Error)?, span))
+        Ok((guess(asm, expr, span)?, span))
+    }
+
+    /// The first bit of the byte that a selector takes, if this is one.
+    #[inline]
+    fn selected_bit(&self, kind: Kind) -> Option<u8> {
+        match kind {
+            Kind(b'<') => Some(if self.options.swap_selectors { 8 } else { 0 }),
+            Kind(b'>') => Some(if self.options.swap_selectors { 0 } else { 8 }),
+            Kind(b'^' | b'`') => Some(16),
+            _ => None,
+        }
     }
 
     /// Reads an immediate or a data item, with the selector that applies to all of it.
     #[inline(always)]
     pub fn selected(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Operand> {
         let first = cursor.peek();
-        let shift = match first.kind {
-            Kind(b'<') => Some(if self.options.swap_selectors { 8 } else { 0 }),
-            Kind(b'>') => Some(if self.options.swap_selectors { 0 } else { 8 }),
-            Kind(b'^' | b'`') => Some(16),
-            _ => None,
-        };
+        let shift = self.selected_bit(first.kind);
         cursor.skip(shift.is_some().into());
         let tokens = cursor.rest();
         let (mut expr, span) = self.expression(asm, cursor)?;
@@ -206,8 +215,8 @@ impl<'a> Expressions<'a> {
     }
 }
 
-/// The value of an expression by the sizes guessed so far. A final value that differs is reported at `level`.
-pub fn guess(asm: &mut Assembler, expr: Expr, span: Span, level: Level) -> Fallible<i64> {
+/// The value of an expression by the sizes guessed so far. A final value that differs is an error.
+pub fn guess(asm: &mut Assembler, expr: Expr, span: Span) -> Fallible<i64> {
     if let Some(certain) = asm.number(expr) {
         return Ok(certain);
     }
@@ -216,16 +225,21 @@ pub fn guess(asm: &mut Assembler, expr: Expr, span: Span, level: Level) -> Falli
     let condition = asm.exprs.binary(BinaryOp::Equal, expr, Expr::number(value), span)?;
     let message = "this value changed after it was used, because an instruction above became shorter; \
                    define that instruction's operand before it";
-    asm.assertions.push(Assertion::required(condition, level, message, span));
+    asm.assertions.push(Assertion::required(condition, Level::Error, message, span));
     Ok(value)
+}
+
+pub fn range_advice(field: &Field, value: i64, written: &[u8]) -> Option<String> {
+    if advice::is_address_in_a_byte(field, value, written) {
+        return Some(advice::byte_selectors(field, written));
+    }
+    advice::binary_digits(field, written, "%")
 }
 
 #[cold]
 fn not_a_value(asm: &Assembler, cursor: Cursor) -> Box<Diagnostic> {
     let unexpected = cursor.unexpected("a value", &asm.names);
     match cursor.kind() {
-        Kind(b'<' | b'>') => unexpected
-            .help("`<` and `>` must come first in an operand, and apply to all of it; elsewhere write `&$ff` or `>>8`"),
         Kind(b'[') => unexpected.help("memory operands have no brackets in this syntax, and `( )` groups"),
         Kind(b'\\') => unexpected.help("a backslash stands for an argument only inside a macro"),
         Kind::STRING => error(cursor.peek().span, "a string of more than one character has no value")

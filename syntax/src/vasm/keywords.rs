@@ -11,7 +11,15 @@ pub enum Keyword {
     Instruction(Mnemonic),
     Directive(Directive),
     Macro(u32),
+    /// An instruction or directive whose name this macro has too.
+    Shadowed(u32),
     Structure(u32),
+}
+
+impl Keyword {
+    pub fn is_conditional(self) -> bool {
+        matches!(self, Keyword::Directive(Directive::If(_) | Directive::Else | Directive::EndIf))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::rc::Rc;
 
 use wes_core::text::count;
-use wes_core::{Assembler, Cursor, Expr, Fallible, Kind, Name, ScopeId, Span, SymbolId, Token, Via, error};
+use wes_core::{Assembler, Cursor, Diagnostic, Expr, Fallible, Kind, Name, ScopeId, Span, SymbolId, Token, Via, error};
 
 use super::Reader;
 use super::keywords::{Directive, Keyword, find_directive};
@@ -25,6 +25,11 @@ pub struct Macros {
     calls: u32,
     /// The counter of each repeat that is running, outermost first.
     counters: Vec<Option<(SymbolId, Span)>>,
+}
+
+fn shadowed(name: Span) -> Box<Diagnostic> {
+    error(name, "an instruction or directive has this name, so the macro is never used")
+        .help("rename the macro; or remove it, if the instruction or directive does the same")
 }
 
 /// The directive on a line, whatever its column, and after any label.
@@ -61,9 +66,7 @@ impl Reader<'_> {
             .is_some_and(|word| find_directive(word.split(|&byte| byte == b';').next().unwrap_or(word)) != Some(closes))
         {
             self.asm.diagnostics.push(
-                error(closing_line, format!("a label before `{closer}` is lost"))
-                    .help("put it on a line of its own")
-                    .warning(),
+                error(closing_line, format!("a label before `{closer}` is lost")).help("put it on a line of its own"),
             );
         }
         Ok(block)
@@ -85,30 +88,36 @@ impl Reader<'_> {
             cursor.eat(b',');
             parameters.push(cursor.expect_kind(Kind::NAME, "a parameter's name", &self.asm.names)?.name());
         }
-        let warning = match self.keyword(name.name()) {
-            Keyword::Instruction(_) | Keyword::Directive(_) => {
-                return Err(error(name.span, "an instruction or directive has this name, so the macro is never used")
-                    .help("rename the macro")
-                    .warning());
+        let index = self.macros.defined.len() as u32;
+        let mut keyword = Keyword::Macro(index);
+        let mut outcome = Ok(());
+        match self.keyword(name.name()) {
+            // Those do nothing here, so the macro may as well have the name.
+            Keyword::Directive(Directive::ListingLayout) => {}
+            Keyword::Instruction(_) | Keyword::Directive(_) | Keyword::Shadowed(_) => {
+                keyword = Keyword::Shadowed(index);
+                outcome = Err(shadowed(name.span).warning());
             }
             Keyword::Macro(earlier) => {
                 let first = self.macros.defined[earlier as usize].span;
-                Err(error(name.span, "this replaces an earlier macro of the same name")
-                    .label(first, "the earlier one")
-                    .warning())
+                let replaces = error(name.span, "this replaces an earlier macro of the same name");
+                outcome = Err(replaces.label(first, "the earlier one").help("rename one of them").warning());
             }
-            _ => Ok(()),
-        };
-        self.keywords.insert(
-            self.expressions.fold(&mut self.asm, name.name()),
-            Keyword::Macro(self.macros.defined.len() as u32),
-        );
+            _ => {}
+        }
+        self.keywords.insert(name.name(), keyword);
+        self.keywords.insert(self.expressions.fold(&mut self.asm, name.name()), keyword);
         self.macros.defined.push(Rc::new(Macro {
             span: name.span,
             parameters: (!parameters.is_empty()).then_some(parameters),
             body,
         }));
-        warning
+        outcome
+    }
+
+    /// The error for a use of a name that is a macro's and also an instruction's or a directive's.
+    pub(super) fn shadowed_macro(&self, index: u32, call: Span) -> Box<Diagnostic> {
+        shadowed(self.macros.defined[index as usize].span).label(call, "so this would not call it")
     }
 
     pub(super) fn call_macro(&mut self, index: u32, call: Span, mut scanner: Scanner) -> Fallible {

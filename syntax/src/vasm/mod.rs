@@ -3,6 +3,7 @@
 //! It gives vasm's bytes, except that what vasm truncates or drops with only a warning is an error.
 //! `docs/syntax-vasm.md` is the reference.
 
+mod column_one;
 mod data;
 mod directives;
 mod expression;
@@ -21,6 +22,7 @@ use wes_core::{
     Token, Unit,
 };
 
+use self::column_one::Suspects;
 use self::data::Structure;
 use self::expression::Expressions;
 use self::keywords::Keyword;
@@ -95,8 +97,7 @@ struct Reader<'a> {
     outer_owners: Vec<Name>,
     /// Variables that were used before they were set. Those uses get the last value.
     early_uses: Vec<SymbolId>,
-    /// Labels in column 1 that were probably meant as statements.
-    suspect_labels: Vec<SymbolId>,
+    suspects: Suspects,
 }
 
 impl Syntax for Vasm {
@@ -113,6 +114,7 @@ impl Syntax for Vasm {
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
         let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Settling::default()));
         asm.exprs.integer = Integer::Wrapping(32);
+        asm.range_advice = expression::range_advice;
         predefine(&mut asm, unit);
         let mut reader = Reader {
             unit,
@@ -131,7 +133,7 @@ impl Syntax for Vasm {
             include_folders: Vec::new(),
             outer_owners: Vec::new(),
             early_uses: Vec::new(),
-            suspect_labels: Vec::new(),
+            suspects: Suspects::default(),
         };
         reader.predefine();
         for source in unit.sources {
@@ -183,7 +185,7 @@ impl Reader<'_> {
             self.asm.symbols[early].definition = self.asm.symbols[last].definition;
         }
         self.expressions.finish(&mut self.asm);
-        self.warn_of_suspect_labels();
+        self.report_lost_statements();
         for encoder in self.earlier_encoders.iter_mut().chain([&mut self.encoder]) {
             encoder.finish(&mut self.asm);
         }

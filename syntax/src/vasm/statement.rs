@@ -1,6 +1,6 @@
 //! One line: its label, then an assignment, an instruction, a directive or a macro call.
 
-use wes_core::{Binding, Cursor, Definition, Diagnostic, Expr, Fallible, Kind, ScopeId, Span, SymbolId, Token, error};
+use wes_core::{Binding, Cursor, Definition, Expr, Fallible, Kind, ScopeId, Span, SymbolId, Token, error};
 
 use super::Reader;
 use super::keywords::{Assignment, Directive, Keyword, dotted_directives};
@@ -47,6 +47,7 @@ impl Reader<'_> {
         if first.kind == Kind::NAME
             && is_active
             && first.span.start != span.start
+            && scanner.peek(0) != b'.'
             && let Keyword::Instruction(mnemonic) = self.keyword(first.name())
         {
             scanner.skip_blanks();
@@ -99,15 +100,25 @@ impl Reader<'_> {
         ahead.skip_blanks();
         // `bne :-` has no label.
         label.has_colon = !(is_spaced && matches!(ahead.peek(1), b'+' | b'-')) && ahead.eat(b':');
-        let mut is_assigned = || {
-            let next = { ahead }.token(&self.lexer, &mut self.asm.names, Kind::END).filter(is_name);
-            next.is_some_and(|word| matches!(self.keyword(word.name()), Keyword::Directive(Directive::Assign(_))))
-        };
-        if is_in_column_one || label.has_colon || ahead.peek(0) == b'=' || !is_statement && is_assigned() {
+        let may_be_assigned =
+            !is_statement || matches!(self.keyword(first.name()), Keyword::Directive(_)) && first.kind == Kind::NAME;
+        if is_in_column_one
+            || label.has_colon
+            || ahead.peek(0) == b'='
+            || may_be_assigned && self.starts_assignment(ahead)
+        {
             *scanner = ahead;
             return Some(label);
         }
         None
+    }
+
+    /// Whether `.equ` or one of its kin comes next, and a value after that.
+    fn starts_assignment(&mut self, mut scanner: Scanner) -> bool {
+        let next = scanner.token(&self.lexer, &mut self.asm.names, Kind::END).filter(is_name);
+        let Some(word) = next else { return false };
+        let has_value = word.kind == DOT_NAME || !matches!(scanner.rest().trim_ascii_start(), [] | [b';' | b',', ..]);
+        has_value && matches!(self.keyword(word.name()), Keyword::Directive(Directive::Assign(_)))
     }
 
     fn skipped_line(
@@ -119,20 +130,17 @@ impl Reader<'_> {
         span: Span,
         tokens: &mut Vec<Token>,
     ) -> Fallible {
-        let is_conditional =
-            |keyword| matches!(keyword, Keyword::Directive(Directive::If(_) | Directive::Else | Directive::EndIf));
         if let (Some(word), Keyword::Directive(directive)) = (word, keyword)
-            && is_conditional(keyword)
+            && keyword.is_conditional()
         {
             self.asm.begin_line(span);
             return self.directive(directive, word, scanner, tokens);
         }
-        match label.filter(|label| !label.has_colon && label.token().kind == DOT_NAME) {
-            Some(label) if is_conditional(self.keyword(label.token().name())) => {
-                Err(self.unindented(label.token()).warning())
-            }
-            _ => Ok(()),
+        if let Some(label) = label.filter(|label| !label.has_colon) {
+            self.suspect_skipped_label(label.token());
         }
+        self.note_skipped_operands(scanner);
+        Ok(())
     }
 
     #[inline]
@@ -168,7 +176,7 @@ impl Reader<'_> {
         } else if word.is_some_and(|word| word.is(b'=')) {
             keyword = Keyword::Directive(Directive::Assign(Assignment::Once));
         }
-        let Some(word) = word else { return label.map_or(Ok(()), |label| self.define_label(label, true)) };
+        let Some(word) = word else { return label.map_or(Ok(()), |label| self.define_label(label, None, &[])) };
         let Some(label) = label else { return self.unlabelled(word, keyword, scanner, tokens) };
         match keyword {
             Keyword::Directive(Directive::Assign(how)) => {
@@ -183,10 +191,10 @@ impl Reader<'_> {
                 if !scanner.rest().trim_ascii_start().starts_with(b"*") =>
             {
                 self.unlabelled(word, keyword, scanner, tokens)?;
-                self.define_label(label, false)
+                self.define_label(label, Some(word), scanner.rest())
             }
             _ => {
-                let defined = self.define_label(label, false);
+                let defined = self.define_label(label, Some(word), scanner.rest());
                 self.asm.diagnostics.check(defined);
                 self.unlabelled(word, keyword, scanner, tokens)
             }
@@ -194,10 +202,19 @@ impl Reader<'_> {
     }
 
     fn unlabelled(&mut self, word: Token, keyword: Keyword, scanner: Scanner, tokens: &mut Vec<Token>) -> Fallible {
+        if word.kind == Kind::NAME && scanner.peek(0) == b'.' {
+            // `add.b` is a mnemonic if the CPU has it, and otherwise `add` with a local label.
+            let mut after = scanner;
+            let (text, span) = self.whole_word(word, &mut after);
+            if let Some(mnemonic) = self.encoder.lookup(&text.to_ascii_lowercase()) {
+                return self.instruction(mnemonic, Token { span, ..word }, after, tokens);
+            }
+        }
         match keyword {
             Keyword::Instruction(mnemonic) => self.instruction(mnemonic, word, scanner, tokens),
             Keyword::Directive(directive) => self.directive(directive, word, scanner, tokens),
             Keyword::Macro(index) => self.call_macro(index, word.span, scanner),
+            Keyword::Shadowed(index) => Err(self.shadowed_macro(index, word.span)),
             Keyword::Structure(index) => {
                 let cursor = &mut self.operands(word, scanner, tokens);
                 self.emit_structure(index, cursor)
@@ -210,14 +227,16 @@ impl Reader<'_> {
         }
     }
 
-    /// A mnemonic with a dot in it, a directive of the CPU, or a mistake.
+    /// The text and span of a word together with any dotted parts that follow it directly.
+    fn whole_word(&self, word: Token, scanner: &mut Scanner) -> (Vec<u8>, Span) {
+        let rest = scanner.take_while(|byte| byte == b'.' || byte == b'_' || byte.is_ascii_alphanumeric());
+        ([self.asm.names.bytes(word.name()), rest].concat(), word.span.to(scanner.span_from(0)))
+    }
+
+    /// A directive of the CPU, or a mistake.
     fn other_statement(&mut self, word: Token, mut scanner: Scanner, tokens: &mut Vec<Token>) -> Fallible {
-        let mut text = self.asm.names.bytes(word.name()).to_vec();
-        text.extend_from_slice(scanner.take_while(|byte| byte == b'.' || byte.is_ascii_alphanumeric()));
-        let (lower, span) = (text.to_ascii_lowercase(), word.span.to(scanner.span_from(0)));
-        if let Some(mnemonic) = self.encoder.lookup(&lower) {
-            return self.instruction(mnemonic, Token { span, ..word }, scanner, tokens);
-        }
+        let (text, span) = self.whole_word(word, &mut scanner);
+        let lower = text.to_ascii_lowercase();
         let cursor = &mut self.operands(word, scanner, tokens);
         if self.encoder.directive(
             &mut self.asm,
@@ -245,7 +264,8 @@ impl Reader<'_> {
         Err(error(span, diagnostic.message).help(format!("write `{instead}`")))
     }
 
-    fn define_label(&mut self, label: Label, is_alone: bool) -> Fallible {
+    /// `word` follows the label on its line, and `rest` follows that.
+    fn define_label(&mut self, label: Label, word: Option<Token>, rest: &[u8]) -> Fallible {
         let token = label.token();
         claim_address(&mut self.asm);
         if token.is(b':') {
@@ -262,20 +282,14 @@ impl Reader<'_> {
         self.asm.define_label(symbol, span)?;
         let bits = self.asm.header(self.asm.current_section()).attributes;
         self.describe(symbol, bits);
-        if is_alone && !label.has_colon || self.options.check_labels {
-            match self.keyword(token.name()) {
-                Keyword::None => {}
-                Keyword::Instruction(_) | Keyword::Directive(_) if self.options.check_labels => {
-                    self.asm.diagnostics.push(
-                        error(span, "this label is spelt like an instruction or a directive")
-                            .help("rename it, or indent it")
-                            .warning(),
-                    );
-                }
-                Keyword::Directive(_) if token.kind != DOT_NAME => {}
-                _ if is_alone && !label.has_colon => self.suspect_labels.push(symbol),
-                _ => {}
-            }
+        if !label.has_colon && label.length == 1 {
+            self.suspect_label(symbol, token, word, rest);
+        }
+        if self.options.check_labels
+            && matches!(self.keyword(token.name()), Keyword::Instruction(_) | Keyword::Directive(_))
+        {
+            let alike = error(span, "this label is spelt like an instruction or a directive");
+            self.asm.diagnostics.push(alike.help("rename it, or indent it").warning());
         }
         Ok(())
     }
@@ -312,25 +326,5 @@ impl Reader<'_> {
             id = self.asm.symbols.add_version(symbol.scope, symbol.name, span);
         }
         self.asm.assign(id, value, span).map(drop)
-    }
-
-    fn unindented(&self, token: Token) -> Box<Diagnostic> {
-        let name = self.asm.names.show(token.name());
-        let mut diagnostic = error(token.span, format!("`{name}` is in column 1, so it is a label and does nothing"))
-            .help("indent it; or, if it is a label, put a `:` after it");
-        diagnostic.fix = Some(wes_core::Fix { place: token.span, replacement: format!("  {name}") });
-        diagnostic
-    }
-
-    /// One that nothing refers to is a lost statement.
-    pub(super) fn warn_of_suspect_labels(&mut self) {
-        for id in std::mem::take(&mut self.suspect_labels) {
-            let symbol = &self.asm.symbols[id];
-            if !symbol.is_referenced {
-                self.asm
-                    .diagnostics
-                    .push(self.unindented(Token::named(Kind::NAME, symbol.name, symbol.span)).warning());
-            }
-        }
     }
 }

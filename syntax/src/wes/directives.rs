@@ -273,13 +273,10 @@ impl Reader<'_> {
     /// `.incbin "file"[, skip[, count]]`
     fn include_binary(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
         self.begin_contents(span)?;
-        let (file, name) = self.included_file(cursor)?;
-        let mut number = || {
-            cursor.eat(b',').then(|| self.expressions.number(&mut self.asm, cursor).map(|(value, _)| value)).transpose()
-        };
-        let (skip, count) = (number()?, number()?);
+        let ((_, bytes), name) = self.included_file(cursor)?;
         self.sections.pad_with(Fill::Gap);
-        include::emit_binary(&mut self.asm, file, skip.unwrap_or(0), count, name)
+        let number = |asm: &mut _, cursor: &mut Cursor| self.expressions.number(asm, cursor);
+        include::emit_binary(&mut self.asm, &bytes, name, cursor, include::Count::Exact, number)
     }
 
     /// `.export name, ...` and `.import name, ...`

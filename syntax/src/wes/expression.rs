@@ -1,11 +1,13 @@
 //! Expressions, with Python's operators, and the symbols that they name.
 
+use wes_core::text::brief;
 use wes_core::{
-    Assembler, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Kind, Notation, Operand, OperandReader, RangeRule, Role,
-    Span, SymbolId, Token, UnaryOp, Width, error,
+    Assembler, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Field, Kind, Notation, Operand, OperandReader, RangeRule,
+    Role, Span, SymbolId, Token, UnaryOp, Width, error,
 };
 
 use super::lexer::{DOT_NAME, POWER};
+use crate::shared::advice;
 use crate::shared::charmap::Charmap;
 use crate::shared::locals::LocalScopes;
 use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, parse};
@@ -122,6 +124,16 @@ impl Expressions {
         let (expr, span) = self.expression(asm, cursor)?;
         Ok((asm.number_now(expr, span)?, span))
     }
+}
+
+pub fn range_advice(field: &Field, value: i64, written: &[u8]) -> Option<String> {
+    if advice::is_address_in_a_byte(field, value, written) {
+        let address = brief(written);
+        return Some(format!(
+            "write `.lo({address})` for the low byte of the address, or `.hi({address})` for the high byte"
+        ));
+    }
+    advice::binary_digits(field, written, "0b")
 }
 
 #[cold]

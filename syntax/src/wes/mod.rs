@@ -5,16 +5,18 @@
 mod blocks;
 mod directives;
 mod expression;
+mod grouping;
 mod lexer;
 mod sections;
 mod statement;
 
 use wes_core::outline::Outline;
-use wes_core::{Assembled, Assembler, Encoder, Name, NameMap, Shortest, Span, Syntax, Text, Token, Unit};
+use wes_core::{Assembled, Assembler, Encoder, Level, Name, NameMap, Shortest, Span, Syntax, Text, Token, Unit};
 
 use self::blocks::Macro;
 use self::directives::Directive;
 use self::expression::Expressions;
+use self::grouping::Ungrouper;
 pub use self::lexer::Lexer;
 use self::sections::Sections;
 use self::statement::Keyword;
@@ -35,6 +37,7 @@ struct Reader<'a> {
     /// The text that the last line came from.
     text: Text,
     expressions: Expressions,
+    ungrouper: Ungrouper,
     sections: Sections,
     data: DataFields,
     keywords: NameMap<Keyword>,
@@ -55,6 +58,7 @@ impl Syntax for Wes {
 
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
         let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Shortest));
+        asm.range_advice = expression::range_advice;
         predefine(&mut asm, unit);
         let mut reader = Reader {
             unit,
@@ -64,6 +68,7 @@ impl Syntax for Wes {
             input: Input::default(),
             text: Text::default(),
             expressions: Expressions::default(),
+            ungrouper: Ungrouper::default(),
             data: DataFields::default(),
             keywords: NameMap::default(),
             directives: NameMap::default(),
@@ -76,6 +81,10 @@ impl Syntax for Wes {
             reader.read();
         }
         reader.check_lone_names();
+        // Here the CPU is the one that the program runs on, so its hazards are certain.
+        for assertion in &mut reader.asm.assertions {
+            assertion.level = Level::Error;
+        }
         reader.encoder.finish(&mut reader.asm);
         reader.asm.finish()
     }

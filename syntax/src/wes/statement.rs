@@ -7,7 +7,7 @@ use wes_core::{
 
 use super::Reader;
 use super::lexer::DOT_NAME;
-use crate::shared::instruction::unknown;
+use crate::shared::instruction::{dotted_word, unknown};
 use crate::shared::pratt::Grammar;
 
 /// What a name means at the start of a statement.
@@ -144,18 +144,14 @@ impl Reader<'_> {
     fn named_statement(&mut self, cursor: &mut Cursor) -> Fallible {
         let mut first = cursor.peek();
         let mut length = 1;
-        if let [_, suffix, ..] = cursor.rest()
-            && suffix.kind == DOT_NAME
-            && suffix.span.start == first.span.end
+        let mut keyword = self.keyword(first.name());
+        if let Some((text, span, tokens)) = dotted_word(&self.asm, cursor.rest())
+            && let Some(mnemonic) = self.encoder.lookup(text)
         {
-            // A mnemonic may have a dot in it.
-            let joined = [first, *suffix].map(|token| self.asm.names.bytes(token.name())).concat();
-            let joined = Token::named(Kind::NAME, self.asm.names.intern(&joined), first.span.to(suffix.span));
-            if self.keyword(joined.name()) != Keyword::None {
-                (first, length) = (joined, 2);
-            }
+            keyword = Keyword::Instruction(mnemonic);
+            first.span = span;
+            length = tokens;
         }
-        let keyword = self.keyword(first.name());
         if keyword != Keyword::None {
             cursor.skip(length);
         }
@@ -163,12 +159,24 @@ impl Reader<'_> {
             Keyword::Instruction(mnemonic) => {
                 let start = self.begin_contents(first.span)?;
                 self.sections.pad_with_statement_at(start);
+                if cursor.rest().iter().any(|token| token.is(b'(')) {
+                    return self.grouped_instruction(mnemonic, first.span, cursor);
+                }
                 self.encoder.instruction(&mut self.asm, mnemonic, first.span, cursor, &mut self.expressions)
             }
             Keyword::Word => self.data(cursor, 2, RangeRule::AsField),
             Keyword::Macro(index) => self.call_macro(index, first.span, cursor),
             Keyword::None => self.named_data(cursor),
         }
+    }
+
+    /// An instruction with parentheses, which may stand around memory operands as well as around values.
+    #[inline(never)]
+    fn grouped_instruction(&mut self, mnemonic: Mnemonic, span: Span, cursor: &mut Cursor) -> Fallible {
+        let tokens = cursor.rest();
+        cursor.skip(tokens.len());
+        let operands = &mut Cursor::new(self.ungrouper.ungroup(tokens), span);
+        self.encoder.instruction(&mut self.asm, mnemonic, span, operands, &mut self.expressions)
     }
 
     /// Data that starts with a name, unless what follows the name shows that an instruction was meant.
