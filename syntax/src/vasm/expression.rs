@@ -196,7 +196,11 @@ impl<'a> Expressions<'a> {
     #[inline(always)]
     pub fn selected(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Operand> {
         let first = cursor.peek();
-        let shift = self.selected_bit(first.kind);
+        let mut shift = self.selected_bit(first.kind);
+        if matches!(first.kind, Kind(b'<' | b'>')) && has_inner_selector(cursor.rest()) {
+            // This is for vasm before 2.0, in which the first selector binds as tightly as the others.
+            shift = None;
+        }
         cursor.skip(shift.is_some().into());
         let tokens = cursor.rest();
         let (mut expr, span) = self.expression(asm, cursor)?;
@@ -227,6 +231,16 @@ pub fn guess(asm: &mut Assembler, expr: Expr, span: Span) -> Fallible<i64> {
                    define that instruction's operand before it";
     asm.assertions.push(Assertion::required(condition, Level::Error, message, span));
     Ok(value)
+}
+
+/// Whether `<` or `>` stands where a value is due, further into the item that `tokens` start with.
+fn has_inner_selector(tokens: &[Token]) -> bool {
+    let mut pairs = tokens.windows(2).take_while(|pair| pair[0].kind != Kind::COMMA);
+    pairs.any(|pair| {
+        let ends_value =
+            matches!(pair[0].kind, Kind::NAME | Kind::NUMBER | Kind::CHARACTER | Kind(b')') | DOT_NAME | UNNAMED);
+        matches!(pair[1].kind, Kind(b'<' | b'>')) && !ends_value
+    })
 }
 
 pub fn range_advice(field: &Field, value: i64, written: &[u8]) -> Option<String> {
