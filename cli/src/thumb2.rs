@@ -33,7 +33,7 @@ pub fn inserts_it(when: &str) -> bool {
 /// The options with nothing chosen.
 pub fn defaults() -> Arm {
     let mut arm = Arm::default();
-    arm.gas.folder = std::env::current_dir().unwrap_or_default();
+    arm.gas.object.folder = std::env::current_dir().unwrap_or_default();
     arm
 }
 

@@ -1,5 +1,7 @@
 //! The assembler that every syntax drives: its state, symbols, sections and what is known while reading.
 
+use std::any::Any;
+
 use crate::lines::LineLog;
 use crate::section::{Fragment, FragmentKind, Section, StoredForm};
 use crate::{
@@ -40,7 +42,7 @@ pub struct Assembler {
     pub(crate) estimator: Evaluator,
     /// Bytes emitted in bulk, for the limit on the image.
     pub(crate) bulk_bytes: u64,
-    pub(crate) elf: Option<Box<crate::elf::Facts>>,
+    pub(crate) annexes: Vec<Box<dyn Any + Send + Sync>>,
     unsettled_points: u32,
 }
 
@@ -115,9 +117,17 @@ impl Assembler {
             evaluator: Evaluator::default(),
             estimator: Evaluator::default(),
             bulk_bytes: 0,
-            elf: None,
+            annexes: Vec::new(),
             unsettled_points: 0,
         }
+    }
+
+    /// The object's annex of this type, which is added if there is none yet. See [`crate::Object::annexes`].
+    pub fn annex_mut<T: Any + Default + Send + Sync>(&mut self) -> &mut T {
+        if !self.annexes.iter().any(|annex| annex.is::<T>()) {
+            self.annexes.push(Box::new(T::default()));
+        }
+        self.annexes.iter_mut().find_map(|annex| annex.downcast_mut()).expect("there is one by now")
     }
 
     /// Registers a field, or finds the equal one. Keep the id: this searches.

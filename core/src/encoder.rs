@@ -2,9 +2,10 @@
 //!
 //! The syntax supplies tokens and reads expressions; the CPU owns the shapes of operands, such as `(zp),y`.
 
+use std::any::Any;
 use std::borrow::Cow;
 
-use crate::{Assembler, Cursor, Diagnostic, Expr, Fallible, Field, Kind, RangeRule, Role, Span, Token};
+use crate::{Assembler, Cursor, Diagnostic, Expr, Fallible, Field, Kind, RangeRule, Role, Span, SymbolId, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ByteOrder {
@@ -191,11 +192,20 @@ pub trait Encoder {
         Ok(false)
     }
 
-    /// Emits whatever is still pending at the end of the source.
+    /// Hears that a label has just been defined, from a syntax whose objects tell code from data.
+    fn label(&mut self, _asm: &mut Assembler, _symbol: SymbolId) {}
+
+    /// Hears that data comes next, from a syntax whose objects tell code from data.
+    fn begin_data(&mut self, _asm: &mut Assembler) {}
+
+    /// Emits what is pending and belongs to the source's own bytes, such as literal pools.
+    fn flush(&mut self, _asm: &mut Assembler) {}
+
+    /// Does whatever is left at the end of the source. Every syntax calls it before [`Assembler::finish`].
     fn finish(&mut self, _asm: &mut Assembler) {}
 
-    /// The same encoder, if it can serve a syntax that thinks in ELF's terms.
-    fn into_elf(self: Box<Self>) -> Option<Box<dyn crate::elf::ElfEncoder>> {
+    /// The same encoder behind a wider trait, if it has one. A syntax that needs that trait downcasts this to a box of it.
+    fn extension(self: Box<Self>) -> Option<Box<dyn Any>> {
         None
     }
 }

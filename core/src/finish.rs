@@ -28,7 +28,7 @@ impl Assembler {
         let reports = diagnostics.into_reports(&sources);
         let mut object = Object::new(sources.files().next().unwrap_or("".as_ref()), cpu);
         object = Object { sources, names, symbols, exprs, fields, sections, assertions, lines, ..object };
-        object.annexes.extend(self.elf.map(|facts| facts as _));
+        object.annexes = self.annexes;
         Assembled { object, reports, is_laid_out, parses: read_cleanly }
     }
 

@@ -8,7 +8,6 @@ mod assembler;
 mod decoder;
 mod diagnostic;
 mod editor_marks;
-pub mod elf;
 mod emit;
 mod encoder;
 mod eval;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use wes_core::elf::{SectionFacts, SectionKey, constant, uleb128};
 use wes_core::text::nearest;
 use wes_core::{Assembler, Cursor, Fallible, Kind, OperandReader, Span, error};
+use wes_elf::{ElfSections, SectionFacts, SectionKey, constant, uleb128};
 
 use crate::Selection;
 use crate::table::{DP, DSP, FP, FP3, FP4, FP5, Features};

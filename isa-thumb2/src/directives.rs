@@ -1,11 +1,11 @@
 //! The directives that are ARM's own, apart from those for unwinding.
 
-use wes_core::elf::{constant, imply_function};
 use wes_core::text::number;
 use wes_core::{
     Assembler, Cursor, Cycles, Diagnostic, Expr, Fallible, Field, Fixup, Form, Kind, OperandReader, RangeRule, Role,
     ScopeId, Slice, Span, Token, error,
 };
+use wes_elf::{constant, imply_function};
 
 use crate::Thumb;
 use crate::encoder::Entry;

@@ -1,12 +1,14 @@
 //! The encoder's state, and its side of the contracts with a syntax.
 
+use std::any::Any;
+
 use hashbrown::HashMap;
-use wes_core::elf::{DwarfTraits, ElfEncoder, SHF_EXECINSTR, TEMPORARY, imply_function};
 use wes_core::text::brief;
 use wes_core::{
     Assembler, ByteOrder, Cpu, Cursor, Diagnostic, Encoder, Fallible, FieldId, Fill, Kind, Mnemonic, OperandReader,
     SectionId, SectionKind, Span, SymbolId, Token, error,
 };
+use wes_elf::{DwarfTraits, ElfEncoder, Padding, SHF_EXECINSTR, TEMPORARY, imply_function};
 
 use crate::attributes::Attributes;
 use crate::data::{ENTRIES, text};
@@ -144,6 +146,29 @@ impl Encoder for Thumb {
         self.run_directive(asm, name, span, operands, reader)
     }
 
+    fn label(&mut self, asm: &mut Assembler, symbol: SymbolId) {
+        self.it.close_implicit();
+        if self.awaits_function
+            && asm.symbols[symbol].attributes & TEMPORARY == 0
+            && asm.header(asm.current_section()).attributes & SHF_EXECINSTR != 0
+        {
+            imply_function(&mut asm.symbols[symbol]);
+            self.awaits_function = false;
+        }
+    }
+
+    fn begin_data(&mut self, asm: &mut Assembler) {
+        self.it.close_implicit();
+        self.mapping.begin_data(asm);
+    }
+
+    fn flush(&mut self, asm: &mut Assembler) {
+        self.flush_all_pools(asm);
+        if let Entry::In(section) = self.entry {
+            asm.header_mut(section).align = asm.header(section).align.max(2);
+        }
+    }
+
     fn finish(&mut self, asm: &mut Assembler) {
         self.it.finish(asm);
         self.unwind.finish(asm);
@@ -157,8 +182,8 @@ impl Encoder for Thumb {
         }
     }
 
-    fn into_elf(self: Box<Self>) -> Option<Box<dyn ElfEncoder>> {
-        Some(self)
+    fn extension(self: Box<Self>) -> Option<Box<dyn Any>> {
+        Some(Box::new(self as Box<dyn ElfEncoder>))
     }
 }
 
@@ -177,35 +202,12 @@ impl ElfEncoder for Thumb {
         })
     }
 
-    fn label(&mut self, asm: &mut Assembler, symbol: SymbolId) {
+    fn begin_code_padding(&mut self, asm: &mut Assembler, kind: Padding) -> Fill {
         self.it.close_implicit();
-        if self.awaits_function
-            && asm.symbols[symbol].attributes & TEMPORARY == 0
-            && asm.header(asm.current_section()).attributes & SHF_EXECINSTR != 0
-        {
-            imply_function(&mut asm.symbols[symbol]);
-            self.awaits_function = false;
-        }
-    }
-
-    fn begin_data(&mut self, asm: &mut Assembler) {
-        self.it.close_implicit();
-        self.mapping.begin_data(asm);
-    }
-
-    fn begin_code_padding(&mut self, asm: &mut Assembler, is_bounded: bool) -> Fill {
-        self.it.close_implicit();
-        if !is_bounded {
+        if kind == Padding::Certain {
             self.mapping.begin_padding(asm);
         }
         padding(self.state & HINTS != 0)
-    }
-
-    fn flush(&mut self, asm: &mut Assembler) {
-        self.flush_all_pools(asm);
-        if let Entry::In(section) = self.entry {
-            asm.header_mut(section).align = asm.header(section).align.max(2);
-        }
     }
 
     fn may_have_relaxed(&self) -> bool {
@@ -232,5 +234,13 @@ impl ElfEncoder for Thumb {
 
     fn directives(&self) -> &'static [&'static str] {
         directives::NAMES
+    }
+
+    fn emits_instructions(&self, directive: &str) -> bool {
+        matches!(directive, ".inst" | ".inst.n" | ".inst.w")
+    }
+
+    fn jump_table_field(&mut self, asm: &mut Assembler) -> Option<FieldId> {
+        Some(asm.field(fields::jump_table_entry(asm.cpu.data_field(8))))
     }
 }

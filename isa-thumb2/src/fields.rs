@@ -173,3 +173,23 @@ pub fn prel31() -> Field {
     let relative = Some(Relative { bias: 0, align: 1 });
     Field { size: 4, max: (1 << 30) - 1, relative, relocation: PREL31, preemptible: true, ..field }
 }
+
+/// An entry of a table for `tbb`. Masking one that does not fit, as is the usual advice, would send a jump astray.
+pub fn jump_table_entry(byte: Field) -> Field {
+    static TABLE_ENTRY: Codec = Codec {
+        name: "table entry",
+        write: |value, bytes| {
+            if !(-256..256).contains(&value) {
+                return Err(Misfit::Unencodable);
+            }
+            bytes[0] = value as u8;
+            Ok(())
+        },
+        read: |bytes| bytes[0].into(),
+        explain: |value, span| {
+            error(span, format!("this entry is {value}, and a byte holds at most 255"))
+                .help("move the target nearer, or make the table one of `.2byte`, and its `tbb` a `tbh`")
+        },
+    };
+    Field { min: i64::MIN, max: i64::MAX, codec: Some(&TABLE_ENTRY), ..byte }
+}

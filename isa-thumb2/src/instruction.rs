@@ -3,13 +3,14 @@
 //! A constant that is not known when its line is read gets a placeholder of the size that GNU as would give it. After
 //! layout the rows are tried again with the value, so a late constant has every encoding that an early one has.
 
-use wes_core::elf::is_function;
 use wes_core::{
     Assembler, Base, Cursor, Cycles, Expr, Fallible, FieldId, Fixup, Form, Node, NodeId, OperandReader, RangeRule,
     Span, Symbol, Term, Unknown, Value, error,
 };
+use wes_elf::is_function;
 
 use crate::data::text;
+use crate::it::Slot;
 use crate::matcher::{Fit, Found, Request, find, operand_of};
 use crate::mnemonic::{ALWAYS, Spelling};
 use crate::operands::{Arg, Args, Detail, Keyword, built_in};
@@ -53,13 +54,25 @@ impl Thumb {
         cursor: &mut Cursor,
         reader: &mut dyn OperandReader,
     ) -> Fallible {
+        let (request, slot) = self.begin(asm, spelling, span)?;
+        self.keywords.read(asm, request.entry, cursor, reader, &mut self.args)?;
+        self.encode(asm, request, slot, span)
+    }
+
+    /// Does what comes before the operands. An `it` may be put in, which moves the address that `.` stands for.
+    #[inline]
+    pub(crate) fn begin(&mut self, asm: &mut Assembler, spelling: Spelling, span: Span) -> Fallible<(Request, Slot)> {
         self.mapping.begin_code(asm, span);
-        let entry = spelling.entry();
         let slot = self.it.take_slot(asm, spelling, self.state, span)?;
-        let request = Request { entry, state: self.state | slot.state, size: 0, condition: spelling.condition };
-        let request = request.at_width(spelling.width);
+        let request =
+            Request { entry: spelling.entry(), state: self.state | slot.state, size: 0, condition: spelling.condition };
         self.args.clear();
-        self.keywords.read(asm, entry, cursor, reader, &mut self.args)?;
+        Ok((request.at_width(spelling.width), slot))
+    }
+
+    /// Emits the instruction whose operands are in [`Thumb::args`].
+    #[inline(always)]
+    pub(crate) fn encode(&mut self, asm: &mut Assembler, request: Request, slot: Slot, span: Span) -> Fallible {
         let (found, literal) = match find(request, &self.args) {
             Some(found) => (found, false),
             None if self.args.len() == 2 && self.args.has(1, Class::Literal) => {
@@ -68,7 +81,7 @@ impl Thumb {
             None => return Err(mismatch::explain(request, &self.args, span, &self.selection)),
         };
         let form = found.fit.form;
-        form.object(asm, span)?;
+        form.raise_objection(asm, span)?;
         if let Some(piece) = found.fit.fixup.filter(|piece| piece.kind().target == Some(Target::Data))
             && let Arg { expr: Expr { term: Term::None, addend }, span, .. } = operand_of(piece, &self.args)
         {
@@ -90,8 +103,8 @@ impl Thumb {
             let field = found.fit.fixup.map(|piece| self.field(asm, &found.fit, piece));
             self.args[1].expr = self.pools.note_load(asm, self.args[1], field, span);
         }
-        self.emit(asm, found, request, span);
-        if leaves && spelling.condition == ALWAYS && !self.args.has(0, Class::Open) {
+        self.emit_found(asm, found, request, span);
+        if leaves && request.condition == ALWAYS && !self.args.has(0, Class::Open) {
             self.pools.note_barrier(asm, span);
         }
         Ok(())
@@ -110,7 +123,7 @@ impl Thumb {
     }
 
     #[inline]
-    fn emit(&mut self, asm: &mut Assembler, Found { fit, narrow, relaxes }: Found, request: Request, span: Span) {
+    fn emit_found(&mut self, asm: &mut Assembler, Found { fit, narrow, relaxes }: Found, request: Request, span: Span) {
         let size = fit.form.size;
         if self.args.len() == 2 && text(request.entry.text) == "adr" {
             let target = self.args[1].expr;
@@ -190,7 +203,7 @@ impl Thumb {
             });
         }
         match find(request, &args) {
-            Some(Found { fit, .. }) => fit.form.object(asm, span).map(|()| fit.bits),
+            Some(Found { fit, .. }) => fit.form.raise_objection(asm, span).map(|()| fit.bits),
             None => Err(mismatch::explain_late(request, &args, span, &self.selection)),
         }
     }

@@ -7,6 +7,7 @@ mod attributes;
 mod cores;
 mod decoder;
 mod directives;
+mod emit;
 mod encoder;
 mod fields;
 mod immediate;
@@ -24,6 +25,7 @@ mod unwind;
 
 pub use cores::Selection;
 pub use decoder::ThumbDecoder;
+pub use emit::{Operand, Shift};
 pub use encoder::Thumb;
 pub use fields::of_relocation;
 pub use it::ImplicitIt;
@@ -58,7 +60,7 @@ mod data {
 
         /// Fails if the form is refused, and reports any warning.
         #[inline]
-        pub fn object(&self, asm: &mut Assembler, span: Span) -> Fallible {
+        pub fn raise_objection(&self, asm: &mut Assembler, span: Span) -> Fallible {
             if self.objection.range().is_empty() {
                 return Ok(());
             }

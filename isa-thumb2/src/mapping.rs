@@ -1,7 +1,7 @@
 //! The mapping symbols `$t` and `$d`, which tell code from data, and the padding that goes between instructions.
 
-use wes_core::elf::{SHF_EXECINSTR, TEMPORARY};
 use wes_core::{Assembler, Definition, Fill, Id, Location, ScopeId, SectionId, Span, SymbolId, error};
+use wes_elf::{SHF_EXECINSTR, TEMPORARY};
 
 #[derive(Clone, Copy)]
 struct Mark {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
-use wes_core::elf::TEMPORARY;
 use wes_core::text::{count, number};
 use wes_core::{
     Assembler, Diagnostic, Expr, Fallible, FieldId, Fill, Location, Node, NodeId, RangeRule, ScopeId, SectionId, Span,
     SymbolId, error,
 };
+use wes_elf::TEMPORARY;
 
 use crate::Thumb;
 use crate::instruction::changeable;

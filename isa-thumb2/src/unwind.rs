@@ -1,11 +1,11 @@
 //! The unwind tables `.ARM.exidx` and `.ARM.extab`, from `.fnstart`, `.save` and the like (EHABI, sections 6 to 10).
 
 use hashbrown::HashSet;
-use wes_core::elf::{SHF_ALLOC, SHF_LINK_ORDER, SHT_PROGBITS, SectionFacts, SectionKey, constant, uleb128};
 use wes_core::{
     Assembler, Binding, Cursor, Cycles, Expr, Fallible, Fill, Fixup, Form, Location, Node, OperandReader, RangeRule,
     Role, ScopeId, SectionId, Span, Term, error,
 };
+use wes_elf::{ElfSections, SHF_ALLOC, SHF_LINK_ORDER, SHT_PROGBITS, SectionFacts, SectionKey, constant, uleb128};
 
 use crate::operands::{Keyword, PC, SP};
 use crate::table::Class;
@@ -172,7 +172,7 @@ impl Function {
 }
 
 fn emit_distance(asm: &mut Assembler, target: Expr, dependency: Option<Expr>, span: Span) {
-    let wanted = [(Some(target), fields::prel31()), (dependency, wes_core::elf::dependency())];
+    let wanted = [(Some(target), fields::prel31()), (dependency, wes_elf::dependency())];
     let mut fixup = |(expr, field): (Option<Expr>, _)| {
         Some(Fixup { expr: expr?, span, offset: 0, field: asm.field(field), rule: RangeRule::AsField })
     };

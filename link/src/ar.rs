@@ -116,7 +116,7 @@ impl Library for Archive {
             let is_data = |symbol: &&wes_core::Symbol| {
                 symbol.binding == Binding::Global
                     && matches!(symbol.definition, Definition::Expr(_))
-                    && !wes_core::elf::is_function(symbol)
+                    && !wes_elf::is_function(symbol)
             };
             object.symbols.all.iter().filter(is_data).any(|symbol| is_common(object.names.bytes(symbol.name)))
         };

@@ -87,12 +87,14 @@ fn run(mut flags: Flags, console: &Console) -> Result<(), Failure> {
 fn apply_switch(name: &str, value: Option<&str>, options: &mut Options) -> bool {
     let gas = &mut options.arm.gas;
     match (name, value) {
-        ("L" | "keep-locals", None) => gas.keeps_temporaries = true,
+        ("L" | "keep-locals", None) => gas.object.keeps_temporaries = true,
         ("alternate", None) => gas.alternate_macros = true,
-        ("execstack" | "noexecstack", None) => gas.executable_stack = Some(name == "execstack"),
-        ("g" | "gen-debug" | "gdwarf2" | "gdwarf-2", None) => (options.debug_info, gas.dwarf_version) = (true, Some(2)),
+        ("execstack" | "noexecstack", None) => gas.object.executable_stack = Some(name == "execstack"),
+        ("g" | "gen-debug" | "gdwarf2" | "gdwarf-2", None) => {
+            (options.debug_info, gas.object.dwarf_version) = (true, Some(2))
+        }
         ("gdwarf-3" | "gdwarf-4" | "gdwarf-5", None) => {
-            (options.debug_info, gas.dwarf_version) = (true, name[7..].parse().ok())
+            (options.debug_info, gas.object.dwarf_version) = (true, name[7..].parse().ok())
         }
         ("compress-debug-sections", None | Some("zlib" | "zlib-gabi")) => options.arm.compresses_debug_sections = true,
         ("compress-debug-sections", Some("none")) | ("nocompress-debug-sections", None) => {
@@ -128,7 +130,9 @@ fn apply_value(name: &str, value: OsString, options: &mut Options) -> Result<(),
         "meabi" => one_of(&["5"])?,
         "mimplicit-it" => options.arm.implicit_it = one_of(&IMPLICIT_IT).map(|()| inserts_it(&text))?,
         "defsym" => options.defines.push(define(&text, radix_of(pair()?.1))?),
-        "debug-prefix-map" => options.arm.gas.prefix_map.push(pair().map(|(old, new)| (old.into(), new.into()))?),
+        "debug-prefix-map" => {
+            options.arm.gas.object.prefix_map.push(pair().map(|(old, new)| (old.into(), new.into()))?)
+        }
         "MD" => options.views.dependencies = Some(value.into()),
         _ => {}
     }

@@ -2,11 +2,11 @@
 
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, SectionIndex, Sym, Writer};
 use object::{Endianness, elf};
-use wes_core::elf::{
+use wes_core::{Binding, Expr, Fallible, Id, Place, SectionKind, error};
+use wes_elf::{
     Facts, SHF_ALLOC, SHF_EXECINSTR, SHF_LINK_ORDER, SHF_TLS, SHF_WRITE, SHT_NOBITS, SHT_PROGBITS, STT_TLS,
     SYMBOL_TYPE, TEMPORARY, VISIBILITY,
 };
-use wes_core::{Binding, Expr, Fallible, Id, Place, SectionKind, error};
 
 use super::Machine;
 use crate::gnu::linked_section;

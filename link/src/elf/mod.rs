@@ -1,6 +1,6 @@
 //! 32-bit little-endian ELF, for any machine.
 //!
-//! An [`Object`] for these modules is in the terms of [`wes_core::elf`]: its sections' attributes are their `sh_flags`,
+//! An [`Object`] for these modules is in the terms of [`wes_elf`]: its sections' attributes are their `sh_flags`,
 //! and its symbols' hold their types. A symbol's value is its plain address, without any bit that marks a function.
 
 pub mod executable;
@@ -8,10 +8,10 @@ pub mod mos;
 pub mod read;
 mod write;
 
-use wes_core::elf::TEMPORARY;
 use wes_core::{
     Base, BinaryOp, Binding, Definition, Evaluator, Expr, Field, Node, Object, Symbol, SymbolId, Term, Value,
 };
+use wes_elf::TEMPORARY;
 
 pub use self::write::write_object;
 

@@ -4,11 +4,11 @@
 //! is refused at its line.
 
 use wes_core::annex::{Declared, LinkRequests};
-use wes_core::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, TEMPORARY};
 use wes_core::{
     Base, Binding, Definition, Diagnostic, Evaluator, Expr, Fallible, Field, Name, Node, Object, Origin, Place,
     RangeRule, Role, ScopeId, SectionId, SectionKind, Span, Symbol, Term, UnaryOp, Value, error,
 };
+use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, TEMPORARY};
 
 use super::{Machine, Reference};
 
@@ -21,7 +21,7 @@ pub const SEGMENTS: [(&str, &str); 5] =
 /// In `sh_flags`, and in `st_other`.
 pub const ZERO_PAGE_SECTION: u32 = 0x1000_0000;
 pub const ZERO_PAGE_SYMBOL: u8 = 0x20;
-/// In [`Symbol::attributes`], clear of the bits of [`wes_core::elf`].
+/// In [`Symbol::attributes`], clear of the bits of [`wes_elf`].
 const IS_ZERO_PAGE: u32 = 1 << 31;
 
 /// `e_flags`: a bit for each group of instructions that the CPU has.

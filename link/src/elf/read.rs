@@ -9,11 +9,11 @@ use std::path::Path;
 use object::elf::{self, FileHeader32, SectionHeader32};
 use object::read::elf::{FileHeader, SectionHeader as _, SectionTable, Sym, SymbolTable};
 use object::{LittleEndian as LE, SectionIndex, SymbolIndex};
-use wes_core::elf::{Facts, Group, SHF_ALLOC, SHF_LINK_ORDER, SHT_NOBITS, SHT_PROGBITS, SectionFacts, SectionKey};
 use wes_core::{
     Binding, Cpu, Definition, Expr, Fallible, Field, FieldId, Fixup, Name, Object, ObjectSection, Origin, Place,
     RangeRule, ScopeId, SectionHeader, SectionId, SectionKind, Span, Symbol, Term, error, limits,
 };
+use wes_elf::{Facts, Group, SHF_ALLOC, SHF_LINK_ORDER, SHT_NOBITS, SHT_PROGBITS, SectionFacts, SectionKey};
 
 use crate::ar;
 use crate::linker::LineTable;

@@ -7,13 +7,11 @@ use std::borrow::Cow;
 use hashbrown::HashMap;
 use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use object::{Endianness, elf};
-use wes_core::elf::{
-    Facts, Group, SHF_TLS, SHT_NOBITS, SHT_PROGBITS, STT_TLS, SYMBOL_TYPE, TEMPORARY, UNIQUE, VISIBILITY,
-};
 use wes_core::{
     Base, Binding, Definition, Evaluator, Expr, Fallible, Id, IdVec, Object, Origin, Place, ScopeId, SectionId,
     SectionKind, SymbolId, error,
 };
+use wes_elf::{Facts, Group, SHF_TLS, SHT_NOBITS, SHT_PROGBITS, STT_TLS, SYMBOL_TYPE, TEMPORARY, UNIQUE, VISIBILITY};
 
 use self::relocations::{Relocation, Target};
 use super::Machine;

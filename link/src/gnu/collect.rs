@@ -1,8 +1,8 @@
 //! Leaving sections out: the second copy of a COMDAT group, and whatever nothing uses.
 
 use hashbrown::{HashMap, HashSet};
-use wes_core::elf::{Facts, Group, SHF_ALLOC, SHF_EXCLUDE, SHF_GNU_RETAIN, SHT_NOTE};
 use wes_core::{Base, Binding, Definition, Evaluator, Id, Node, Object, SectionId, Term};
+use wes_elf::{Facts, Group, SHF_ALLOC, SHF_EXCLUDE, SHF_GNU_RETAIN, SHT_NOTE};
 
 use crate::linker::{Definer, GlobalId, ObjectId, Program, SectionRef};
 

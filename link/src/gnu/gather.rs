@@ -1,9 +1,9 @@
 //! Which output section each input section goes to, by the script's rules.
 
 use hashbrown::{HashMap, HashSet};
-use wes_core::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
 use wes_core::text::{brief, nearest};
 use wes_core::{Diagnostic, Id, SectionKind, error};
+use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
 
 use super::order::{Member, arrange};
 use super::pattern::{FileNames, PatternIndex};

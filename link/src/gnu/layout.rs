@@ -1,9 +1,9 @@
 //! Running a script: each pass walks it from the top, and sees what comes later as the pass before left it.
 
 use hashbrown::HashMap;
-use wes_core::elf::SYMBOL_TYPE;
 use wes_core::text::nearest;
 use wes_core::{Definition, Diagnostic, Expr, Name, NameMap, Span, SymbolId, error, limits};
+use wes_elf::SYMBOL_TYPE;
 
 use super::expression::{Base, Expression, Fault, Query, Scope, Value, align_up};
 use super::script::traits::*;

@@ -2,8 +2,8 @@
 //! the tail of another is found there.
 
 use hashbrown::{HashMap, HashSet};
-use wes_core::elf::{Facts, SHF_ALLOC, SHF_MERGE, SHF_STRINGS};
 use wes_core::{Definition, Expr, Node, SectionId, SectionKind, Term};
+use wes_elf::{Facts, SHF_ALLOC, SHF_MERGE, SHF_STRINGS};
 
 use super::script::Script;
 use crate::linker::{ObjectId, Program, SectionRef};

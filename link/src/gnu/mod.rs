@@ -23,9 +23,9 @@ mod symbols;
 use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
-use wes_core::elf::{SHF_ALLOC, SHF_LINK_ORDER};
 use wes_core::text::nearest;
 use wes_core::{Binding, Definition, Diagnostic, Object, Span, error};
+use wes_elf::{SHF_ALLOC, SHF_LINK_ORDER};
 
 use self::checks::Checker;
 use self::collect::Live;

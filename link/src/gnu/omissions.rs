@@ -1,8 +1,8 @@
 //! Sections that the image leaves out though the program needs them, because their `.section` lacks the flag `a`.
 
 use hashbrown::HashSet;
-use wes_core::elf::SHF_EXECINSTR;
 use wes_core::{Diagnostic, Place, Term, error};
+use wes_elf::SHF_EXECINSTR;
 
 use super::Gnu;
 use super::script::OutputKind;

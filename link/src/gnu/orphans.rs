@@ -5,8 +5,8 @@
 //! comes to depend on them.
 
 use hashbrown::HashMap;
-use wes_core::elf::{Facts, SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
 use wes_core::{Name, SectionKind};
+use wes_elf::{Facts, SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
 
 use super::gather::{combine_traits, traits_of};
 use super::order::priority;

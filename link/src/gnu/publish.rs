@@ -1,7 +1,7 @@
 //! From a layout to the program's own terms: output sections, symbols, and the bytes that the script supplies.
 
-use wes_core::elf::{SHF_ALLOC, SHF_WRITE, STV_HIDDEN};
 use wes_core::{Definition, Expr, SectionKind, SymbolId, Term};
+use wes_elf::{SHF_ALLOC, SHF_WRITE, STV_HIDDEN};
 
 use super::Gnu;
 use super::expression::Base;

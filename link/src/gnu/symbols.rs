@@ -1,8 +1,8 @@
 //! The symbols that a script defines, and space for commons.
 
 use hashbrown::{HashMap, HashSet};
-use wes_core::elf::{SHF_ALLOC, SHF_WRITE};
 use wes_core::{Definition, Expr, Name, SectionKind, Span, Term};
+use wes_elf::{SHF_ALLOC, SHF_WRITE};
 
 use super::expression::{Expression, Query};
 use super::script::traits::{ALLOCATED, CONTENTS, THREAD_LOCAL};

@@ -1,7 +1,7 @@
 //! What a placement may add to the objects that it has been given.
 
-use wes_core::elf::Facts;
 use wes_core::{Binding, ObjectSection, Origin, ScopeId, SectionHeader, SectionKind, Span, SymbolId};
+use wes_elf::Facts;
 
 use super::{Definer, GlobalId, ObjectId, Program, SectionRef};
 

@@ -125,10 +125,10 @@ impl Reader<'_> {
     /// Takes an expression, and gives its value.
     fn evaluated(&mut self, scanner: &mut Scanner, span: Span) -> Fallible<i64> {
         let mut tokens = Vec::new();
-        scanner.tokens(&Lexer, &mut self.asm.names, &mut tokens);
+        scanner.tokens(&Lexer, &mut self.out.asm.names, &mut tokens);
         let starts: Vec<u32> = tokens.iter_mut().map(|token| std::mem::replace(&mut token.span, span).start).collect();
         let cursor = &mut Cursor::new(&tokens, span);
-        let (value, _) = self.expressions.number(&mut self.asm, cursor)?;
+        let (value, _) = self.expressions.number(&mut self.out.asm, cursor)?;
         if let Some(&next) = starts.get(tokens.len() - cursor.rest().len()) {
             scanner.seek(next);
         }

@@ -17,7 +17,9 @@ impl Reader<'_> {
         scanner: &mut Scanner,
         tokens: &mut Vec<Token>,
     ) -> Fallible {
-        let (Self { input, asm, expressions, .. }, operands) = (self, *scanner);
+        let Self { input, expressions, out, .. } = self;
+        let asm = &mut out.asm;
+        let operands = *scanner;
         skip_statement(scanner);
         let mut holds = |test| holds(asm, expressions, test, word, operands, tokens);
         match directive {

@@ -1,32 +1,15 @@
 //! The directives that emit data or padding.
 
-use wes_core::elf::{SHF_EXECINSTR, TEMPORARY, dependency};
-use wes_core::{
-    Base, BinaryOp, Codec, Cursor, Cycles, Expr, Fallible, Field, FieldId, Fill, Fixup, Form, Kind, Misfit, Node,
-    RangeRule, Span, Term, error,
-};
+use wes_core::{BinaryOp, Cursor, Cycles, Expr, Fallible, FieldId, Fill, Fixup, Form, Kind, RangeRule, Span, error};
+use wes_elf::{DATA_RULE, Streamer, label_behind};
 
 use super::Reader;
-use super::expression::label_behind;
 use super::keywords::Directive;
 use super::lexer::{Lexer, float_text, plain_number, skip_space, string};
+use crate::shared::data::DataFields;
 use crate::shared::include;
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
-
-/// A byte takes -256 to 255, so that `~0x80` fits.
-const RULE: RangeRule = RangeRule::Complemented;
-
-/// A byte that holds a scaled distance. Masking it, as is the usual advice, would send a jump astray.
-static TABLE_ENTRY: Codec = Codec {
-    name: "table entry",
-    write: |value, bytes| (-256..256).contains(&value).then(|| bytes[0] = value as u8).ok_or(Misfit::Unencodable),
-    read: |bytes| bytes[0].into(),
-    explain: |value, span| {
-        error(span, format!("this entry is {value}, and a byte holds at most 255"))
-            .help("move the target nearer, or make the table one of `.2byte`, and its `tbb` a `tbh`")
-    },
-};
 
 /// The bits of the nearest half-precision number.
 fn half_precision(value: f64) -> u16 {
@@ -40,7 +23,7 @@ impl Reader<'_> {
     /// Calls `item` for each of some operands that commas separate. There may be none.
     #[inline(always)]
     fn each(&mut self, cursor: &mut Cursor, mut item: impl FnMut(&mut Self, &mut Cursor) -> Fallible) -> Fallible {
-        self.encoder.begin_data(&mut self.asm);
+        self.out.begin_data();
         let mut has_more = !cursor.at_end();
         while has_more {
             item(self, cursor)?;
@@ -54,93 +37,90 @@ impl Reader<'_> {
     pub(super) fn lone_number(&mut self, directive: Directive, scanner: &mut Scanner) -> bool {
         let Some((value, length)) = plain_number(scanner.rest()) else { return false };
         let (size, bits) = if let Directive::Integers(size) = directive { (size, 8 * size.min(7)) } else { (1, 6) };
-        let is_lone = scanner.peek(length) == b'\n' && value >> bits == 0 && self.has_contents();
+        let is_lone = scanner.peek(length) == b'\n' && value >> bits == 0 && self.out.has_contents();
         if is_lone {
             scanner.at += length;
-            self.encoder.begin_data(&mut self.asm);
-            self.asm.emit_packed(value as u128, size, &[], Cycles::default());
+            self.out.begin_data();
+            self.out.asm.emit_packed(value as u128, size, &[], Cycles::default());
         }
         is_lone
+    }
+
+    /// Reads expressions that commas separate, and has `emit` make a datum of each.
+    #[inline(always)]
+    pub(super) fn each_value(
+        &mut self,
+        cursor: &mut Cursor,
+        emit: impl Fn(&mut Streamer, Expr, Span) -> Fallible,
+    ) -> Fallible {
+        self.each(cursor, |reader, cursor| {
+            let (value, span) = reader.expressions.expression(&mut reader.out.asm, cursor)?;
+            emit(&mut reader.out, value, span)
+        })
     }
 
     #[inline(always)]
     pub(super) fn integers(&mut self, size: u8, cursor: &mut Cursor) -> Fallible {
         self.each(cursor, |reader, cursor| {
             // An empty operand is a zero.
-            let (mut expr, span) = match cursor.kind() {
+            let (value, span) = match cursor.kind() {
                 Kind::COMMA | Kind::END => (Expr::number(0), cursor.previous()),
-                _ => reader.expressions.expression(&mut reader.asm, cursor)?,
+                _ => reader.expressions.expression(&mut reader.out.asm, cursor)?,
             };
-            if expr != Expr::number(0) {
-                reader.require_contents(span)?;
-            }
-            let mut field = reader.data.field(&mut reader.asm, size);
             if cursor.kind() == Kind(b'(') && size == 4 {
-                (field, expr) = reader.suffix(expr, cursor)?;
-            } else if let (Term::Node(node), 4) = (expr.term, size)
-                && let Node::Binary(BinaryOp::Subtract, Expr { term: Term::Symbol(target), .. }, ..) =
-                    reader.asm.exprs.nodes[node]
-                && reader.asm.symbols[target].attributes & TEMPORARY == 0
-            {
-                field = reader.distance_field(field);
+                let (field, value) = reader.suffix(value, cursor)?;
+                return reader.out.value_in_field(field, value, span);
             }
-            if let (Term::Node(node), 1) = (expr.term, size)
-                && let Node::Binary(BinaryOp::Divide, ..) = reader.asm.exprs.nodes[node]
-            {
-                let byte = reader.asm.fields()[field];
-                field = reader.asm.field(Field { min: i64::MIN, max: i64::MAX, codec: Some(&TABLE_ENTRY), ..byte });
-            }
-            reader.asm.emit_value(field, expr, RULE, span);
-            Ok(())
+            reader.out.integer(size, value, span)
         })
     }
 
-    /// The distance to a symbol is left to the object's writer or the linker, as it may be a function.
-    #[inline(never)]
-    fn distance_field(&mut self, word: FieldId) -> FieldId {
-        self.asm.field(Field { always_relocated: true, ..self.asm.fields()[word] })
+    fn suffixed_field(&mut self, suffix: &[u8]) -> Option<FieldId> {
+        self.out.with_encoder(|encoder, asm| encoder.suffixed_field(asm, suffix))
     }
 
     /// Reads the rest of a word such as `table(GOT) + 4`, and gives its field and its whole value.
     #[inline(never)]
     fn suffix(&mut self, target: Expr, cursor: &mut Cursor) -> Fallible<(FieldId, Expr)> {
         cursor.skip(1);
-        let suffix = cursor.expect_kind(Kind::NAME, "a kind of relocation", &self.asm.names)?;
-        cursor.expect(b')', &self.asm.names)?;
-        let name = self.asm.names.bytes(suffix.name()).to_ascii_lowercase();
-        let field = self.encoder.suffixed_field(&mut self.asm, &name).ok_or_else(|| {
+        let suffix = cursor.expect_kind(Kind::NAME, "a kind of relocation", &self.out.asm.names)?;
+        cursor.expect(b')', &self.out.asm.names)?;
+        let name = self.out.asm.names.bytes(suffix.name()).to_ascii_lowercase();
+        let field = self.suffixed_field(&name).ok_or_else(|| {
             error(suffix.span, "there is no such kind of relocation")
                 .help("some are `GOT`, `GOTOFF`, `target1` and `prel31`")
         })?;
         if !matches!(cursor.kind(), Kind(b'+' | b'-')) {
             return Ok((field, target));
         }
-        let (addend, span) = self.expressions.expression(&mut self.asm, cursor)?;
-        Ok((field, self.asm.exprs.binary(BinaryOp::Add, target, addend, span)?))
+        let (addend, span) = self.expressions.expression(&mut self.out.asm, cursor)?;
+        Ok((field, self.out.asm.exprs.binary(BinaryOp::Add, target, addend, span)?))
     }
 
     /// `.rel31 bit, target`
     pub(super) fn rel31(&mut self, cursor: &mut Cursor) -> Fallible {
-        let (bit, span) = self.expressions.number(&mut self.asm, cursor)?;
-        let field = self.encoder.suffixed_field(&mut self.asm, b"prel31").filter(|_| matches!(bit, 0 | 1));
-        let field = field.ok_or_else(|| error(span, "the top bit must be 0 or 1"))?;
-        cursor.expect(b',', &self.asm.names)?;
-        let (expr, span) = self.expressions.expression(&mut self.asm, cursor)?;
-        self.require_contents(span)?;
-        self.encoder.begin_data(&mut self.asm);
+        let (bit, span) = self.expressions.number(&mut self.out.asm, cursor)?;
+        if !matches!(bit, 0 | 1) {
+            return Err(error(span, "the top bit must be 0 or 1"));
+        }
+        let field = self.suffixed_field(b"prel31").ok_or_else(|| error(span, "this CPU has no such relocation"))?;
+        cursor.expect(b',', &self.out.asm.names)?;
+        let (expr, span) = self.expressions.expression(&mut self.out.asm, cursor)?;
+        self.out.require_contents(span)?;
+        self.out.begin_data();
         let fixups = &[Fixup { expr, span, offset: 0, field, rule: RangeRule::AsField }];
-        self.asm.emit_form(Form { bytes: &((bit as u32) << 31).to_le_bytes(), fixups, cycles: Cycles::default() });
+        self.out.asm.emit_form(Form { bytes: &((bit as u32) << 31).to_le_bytes(), fixups, cycles: Cycles::default() });
         Ok(())
     }
 
     /// `.reloc place, R_ARM_NONE, symbol`, which keeps a linker from dropping the symbol's section.
     pub(super) fn relocation(&mut self, cursor: &mut Cursor) -> Fallible {
-        let (place, _) = self.expressions.expression(&mut self.asm, cursor)?;
-        cursor.expect(b',', &self.asm.names)?;
-        let kind = cursor.expect_kind(Kind::NAME, "a kind of relocation", &self.asm.names)?;
-        let is_elsewhere =
-            label_behind(&self.asm, place).is_some_and(|(_, at, _)| at.section != self.asm.current_section());
-        if !self.asm.names.bytes(kind.name()).ends_with(b"_NONE") || is_elsewhere {
+        let (place, _) = self.expressions.expression(&mut self.out.asm, cursor)?;
+        cursor.expect(b',', &self.out.asm.names)?;
+        let kind = cursor.expect_kind(Kind::NAME, "a kind of relocation", &self.out.asm.names)?;
+        let is_elsewhere = label_behind(&self.out.asm, place)
+            .is_some_and(|label| label.location.section != self.out.asm.current_section());
+        if !self.out.asm.names.bytes(kind.name()).ends_with(b"_NONE") || is_elsewhere {
             return Err(error(
                 kind.span,
                 "wes supports `.reloc` only for the relocation `NONE`, in the current section",
@@ -148,9 +128,8 @@ impl Reader<'_> {
             .help("write the datum or instruction with the symbol as its operand"));
         }
         if cursor.eat(b',') {
-            let (expr, span) = self.expressions.expression(&mut self.asm, cursor)?;
-            let fixups = &[Fixup { expr, span, offset: 0, field: self.asm.field(dependency()), rule: RULE }];
-            self.asm.emit_form(Form { bytes: &[], fixups, cycles: Cycles::default() });
+            let (expr, span) = self.expressions.expression(&mut self.out.asm, cursor)?;
+            self.out.depend_on(expr, span);
         }
         Ok(())
     }
@@ -159,44 +138,24 @@ impl Reader<'_> {
     pub(super) fn octas(&mut self, cursor: &mut Cursor) -> Fallible {
         self.each(cursor, |reader, cursor| {
             let span = cursor.peek().span;
-            let value = match long_number(&reader.asm, cursor) {
+            let value = match long_number(&reader.out.asm, cursor) {
                 Some(value) => value,
-                None => i128::from(reader.expressions.number(&mut reader.asm, cursor)?.0) as u128,
+                None => i128::from(reader.expressions.number(&mut reader.out.asm, cursor)?.0) as u128,
             };
-            reader.emit_plain(&value.to_le_bytes(), span)
-        })
-    }
-
-    #[inline]
-    fn emit_plain(&mut self, bytes: &[u8], span: Span) -> Fallible {
-        if bytes.iter().any(|&byte| byte != 0) {
-            self.require_contents(span)?;
-        }
-        self.asm.emit_bulk(bytes, span)
-    }
-
-    #[inline(always)]
-    pub(super) fn leb128(&mut self, encode: fn(i64, &mut Vec<u8>), cursor: &mut Cursor) -> Fallible {
-        self.each(cursor, |reader, cursor| {
-            let (expr, span) = reader.expressions.expression(&mut reader.asm, cursor)?;
-            if expr != Expr::number(0) {
-                reader.require_contents(span)?;
-            }
-            reader.asm.emit_computed(expr, encode, span);
-            Ok(())
+            reader.out.bytes(&value.to_le_bytes(), span)
         })
     }
 
     /// Fails unless the statement ends here.
     fn expect_end(&mut self, scanner: &mut Scanner, expected: &str) -> Fallible {
-        match scanner.token(&Lexer, &mut self.asm.names, Kind::END) {
-            Some(token) => Err(Cursor::new(&[token], token.span).unexpected(expected, &self.asm.names)),
+        match scanner.token(&Lexer, &mut self.out.asm.names, Kind::END) {
+            Some(token) => Err(Cursor::new(&[token], token.span).unexpected(expected, &self.out.asm.names)),
             None => Ok(()),
         }
     }
 
     pub(super) fn floats(&mut self, size: u8, scanner: &mut Scanner) -> Fallible {
-        self.encoder.begin_data(&mut self.asm);
+        self.out.begin_data();
         loop {
             skip_space(scanner);
             let (start, text) = (scanner.at, float_text(scanner));
@@ -213,7 +172,7 @@ impl Reader<'_> {
             let span = scanner.span_from(start);
             let bits: u64 = bits
                 .map_err(|_| error(span, "this is no floating-point number").help("write one such as 1.5 or -2e10"))?;
-            self.emit_plain(&bits.to_le_bytes()[..size.into()], span)?;
+            self.out.bytes(&bits.to_le_bytes()[..size.into()], span)?;
             skip_space(scanner);
             if !scanner.eat(b',') {
                 return self.expect_end(scanner, "`,` or the end of the statement");
@@ -223,7 +182,7 @@ impl Reader<'_> {
 
     /// Strings that no comma separates are one string.
     pub(super) fn strings(&mut self, size: u8, is_terminated: bool, scanner: &mut Scanner) -> Fallible {
-        self.encoder.begin_data(&mut self.asm);
+        self.out.begin_data();
         let mut bytes = std::mem::take(&mut self.scratch);
         loop {
             skip_space(scanner);
@@ -240,7 +199,7 @@ impl Reader<'_> {
                     .flat_map(|&byte| u64::from(byte).to_le_bytes().into_iter().take(size.into()))
                     .collect();
             }
-            self.emit_plain(&bytes, scanner.span_from(start))?;
+            self.out.bytes(&bytes, scanner.span_from(start))?;
             if !scanner.eat(b',') {
                 self.scratch = bytes;
                 return self.expect_end(scanner, "a string in double quotes");
@@ -253,49 +212,49 @@ impl Reader<'_> {
         if !cursor.eat(b',') || matches!(cursor.kind(), Kind::COMMA | Kind::END) {
             return Ok(None);
         }
-        let (value, span) = self.expressions.number(&mut self.asm, cursor)?;
+        let (value, span) = self.expressions.number(&mut self.out.asm, cursor)?;
         if value != 0 {
-            self.require_contents(span)?;
+            self.out.require_contents(span)?;
         }
         // Erased flash is often written as a whole word of ones.
         let value = if value == 0xffff_ffff && size < 4 { -1 } else { value };
-        self.data.fill(&mut self.asm, size, value, RULE, span).map(Some)
+        DataFields::default().fill(&mut self.out.asm, size, value, DATA_RULE, span).map(Some)
     }
 
     /// `.space count, value`
     pub(super) fn space(&mut self, size: u8, cursor: &mut Cursor) -> Fallible {
-        let (count, span) = self.expressions.expression(&mut self.asm, cursor)?;
+        let (count, span) = self.expressions.expression(&mut self.out.asm, cursor)?;
         let fill = self.optional_fill(size, cursor)?.unwrap_or(Fill::byte(0));
-        self.encoder.begin_data(&mut self.asm);
-        self.asm.emit_space(count, size.into(), fill, span)
+        self.out.space(count, size.into(), fill, span)
     }
 
     /// `.fill count, size, value`. Only the low four bytes of the value count.
     pub(super) fn fill(&mut self, cursor: &mut Cursor) -> Fallible {
-        let (count, span) = self.expressions.expression(&mut self.asm, cursor)?;
-        let size = if cursor.eat(b',') { self.expressions.number(&mut self.asm, cursor)?.0 } else { 1 };
+        let (count, span) = self.expressions.expression(&mut self.out.asm, cursor)?;
+        let size = if cursor.eat(b',') { self.expressions.number(&mut self.out.asm, cursor)?.0 } else { 1 };
         let Ok(size @ 0..=8) = u8::try_from(size) else {
             return Err(
                 error(cursor.previous(), "the size must be 0 to 8 bytes").help("the order is count, size, value")
             );
         };
-        let value = if cursor.eat(b',') { self.expressions.number(&mut self.asm, cursor)?.0 } else { 0 };
+        let value = if cursor.eat(b',') { self.expressions.number(&mut self.out.asm, cursor)?.0 } else { 0 };
         if value != 0 {
-            self.require_contents(span)?;
+            self.out.require_contents(span)?;
         }
-        self.encoder.begin_data(&mut self.asm);
         let fill = Fill::Pattern { bytes: u64::from(value as u32).to_le_bytes(), size: size.max(1) };
-        self.asm.emit_space(count, size.into(), fill, span)
+        self.out.space(count, size.into(), fill, span)
     }
 
     /// `.nop size`: at least one instruction, and that many bytes.
     pub(super) fn nops(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
-        let size: u16 = if cursor.at_end() { 0 } else { self.expressions.count(&mut self.asm, cursor, "the size")? };
-        let nop = self.encoder.lookup(b"nop").ok_or_else(|| error(span, "this CPU has no `nop`"))?;
-        let (start, _) = (self.asm.offset(self.asm.here()), self.input.charge(size.into(), span)?);
+        let size: u16 =
+            if cursor.at_end() { 0 } else { self.expressions.count(&mut self.out.asm, cursor, "the size")? };
+        let nop = self.out.encoder().lookup(b"nop").ok_or_else(|| error(span, "this CPU has no `nop`"))?;
+        self.input.charge(size.into(), span)?;
+        let start = self.out.asm.offset(self.out.asm.here());
         loop {
             self.instruction(nop, span, &mut Cursor::new(&[], span))?;
-            if self.asm.offset(self.asm.here()).saturating_sub(start) >= size.into() || start == u32::MAX {
+            if self.out.asm.offset(self.out.asm.here()).saturating_sub(start) >= size.into() || start == u32::MAX {
                 return Ok(());
             }
         }
@@ -305,16 +264,16 @@ impl Reader<'_> {
     pub(super) fn include_bytes(&mut self, cursor: &mut Cursor) -> Fallible {
         let span = cursor.span();
         let (_, bytes) = self.find_file(cursor)?;
-        self.require_contents(span)?;
-        self.encoder.begin_data(&mut self.asm);
+        self.out.require_contents(span)?;
+        self.out.begin_data();
         let number = |asm: &mut _, cursor: &mut Cursor| self.expressions.number(asm, cursor);
-        include::emit_binary(&mut self.asm, &bytes, span, cursor, include::Count::ZeroIsAll, number)
+        include::emit_binary(&mut self.out.asm, &bytes, span, cursor, include::Count::ZeroIsAll, number)
     }
 
     /// `.balign boundary, fill, most`
     pub(super) fn align(&mut self, directive: Directive, span: Span, cursor: &mut Cursor) -> Fallible {
         let is_given = !matches!(cursor.kind(), Kind::END | Kind::COMMA) && directive != Directive::Even;
-        let (amount, place) = if is_given { self.expressions.number(&mut self.asm, cursor)? } else { (0, span) };
+        let (amount, place) = if is_given { self.expressions.number(&mut self.out.asm, cursor)? } else { (0, span) };
         let power = |power: i64| u32::try_from(power).ok().and_then(|power| 1u32.checked_shl(power));
         let (boundary, fill_size) = match directive {
             Directive::Even => (Some(2), 1),
@@ -328,36 +287,20 @@ impl Reader<'_> {
         })?;
         let fill = self.optional_fill(fill_size, cursor)?.or((directive == Directive::Even).then_some(Fill::byte(0)));
         let most =
-            if cursor.eat(b',') { self.expressions.count(&mut self.asm, cursor, "the most to skip")? } else { 0 };
-        if boundary == 1 {
-            return Ok(());
+            if cursor.eat(b',') { self.expressions.count(&mut self.out.asm, cursor, "the most to skip")? } else { 0 };
+        if boundary > 1 {
+            self.expressions.end_run(&self.out.asm);
         }
-        let most = if most == 0 { u32::MAX } else { most };
-        let fill = match fill {
-            None if self.asm.header(self.asm.current_section()).attributes & SHF_EXECINSTR != 0 => {
-                self.encoder.begin_code_padding(&mut self.asm, most < boundary - 1)
-            }
-            _ => {
-                self.encoder.begin_data(&mut self.asm);
-                fill.unwrap_or(Fill::byte(0))
-            }
-        };
-        self.expressions.end_run(&self.asm);
-        self.asm.align(boundary, most, fill, span)
+        // A limit of 0 is no limit.
+        self.out.align(boundary, Some(most).filter(|&most| most != 0), fill, span)
     }
 
-    /// `.org address, fill`. A number counts from the section's start.
+    /// `.org address, fill`
     pub(super) fn org(&mut self, cursor: &mut Cursor) -> Fallible {
-        let (mut goal, span) = self.expressions.expression(&mut self.asm, cursor)?;
+        let (goal, span) = self.expressions.expression(&mut self.out.asm, cursor)?;
         let fill = self.optional_fill(1, cursor)?.unwrap_or(Fill::byte(0));
-        let (is_floating, start) =
-            (self.asm.address(self.asm.here()).base != Base::Absolute, Term::Section(self.asm.current_section()));
-        if is_floating && self.asm.estimate(goal).is_ok_and(|goal| goal.base == Base::Absolute) {
-            goal = self.asm.exprs.binary(BinaryOp::Add, Expr { term: start, addend: 0 }, goal, span)?;
-        }
-        self.encoder.begin_data(&mut self.asm);
-        self.expressions.end_run(&self.asm);
-        self.asm.pad_to(goal, fill, span)
+        self.expressions.end_run(&self.out.asm);
+        self.out.pad_to(goal, fill, span)
     }
 }
 

@@ -5,12 +5,11 @@
 
 use std::rc::Rc;
 
-use wes_core::elf::TEMPORARY;
 use wes_core::{
-    Assembler, Base, BinaryOp, Binding, Cursor, Definition, Expr, Fallible, Id, Kind, Location, Name, NameMap,
-    Notation, Operand, OperandReader, RangeRule, Role, ScopeId, Span, SymbolId, Term, Token, UnaryOp, Width, error,
-    limits,
+    Assembler, Base, BinaryOp, Binding, Cursor, Expr, Fallible, Id, Kind, Name, NameMap, Notation, Operand,
+    OperandReader, RangeRule, Role, Span, SymbolId, Token, UnaryOp, Width, error, limits,
 };
+use wes_elf::{label_behind, named_symbol, temporary_symbol};
 
 use super::lexer::{BACKWARD, EXCLUSIVE_OR, FORWARD};
 use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, gives_truth, parse};
@@ -48,16 +47,6 @@ fn slot(values: &mut Vec<u32>, index: usize) -> &mut u32 {
     &mut values[index]
 }
 
-/// Finds or adds the symbol of a name.
-#[inline(always)]
-pub fn symbol(asm: &mut Assembler, name: Name, span: Span) -> SymbolId {
-    let (next, id) = (asm.symbols.all.len(), asm.symbols.mention(ScopeId::GLOBAL, name, span));
-    if id.index() == next && matches!(asm.names.bytes(name), [b'.', b'L' | b'.', ..]) {
-        asm.symbols[id].attributes = TEMPORARY;
-    }
-    id
-}
-
 /// Reads a symbol's name, which may be in quotes.
 #[inline]
 pub fn read_symbol(asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
@@ -65,29 +54,7 @@ pub fn read_symbol(asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(Symbol
         return Err(cursor.unexpected("a symbol's name", &asm.names));
     }
     let token = cursor.take();
-    Ok((symbol(asm, token.name(), token.span), token.span))
-}
-
-/// The label that an expression is a fixed distance from, with its place and that distance.
-#[inline]
-pub fn label_behind(asm: &Assembler, mut expr: Expr) -> Option<(SymbolId, Location, i64)> {
-    /// Symbols that are defined as one another may form a circle.
-    const STEPS: usize = 64;
-    for _ in 0..STEPS {
-        let Term::Symbol(id) = expr.term else { return None };
-        match asm.symbols[id].definition {
-            Definition::Label(location) => return Some((id, location, expr.addend)),
-            Definition::Expr(inner) => expr = inner.plus(expr.addend),
-            _ => return None,
-        }
-    }
-    None
-}
-
-fn unnamed(asm: &mut Assembler, name: Name, span: Span) -> SymbolId {
-    let id = asm.symbols.add_unlisted(ScopeId::GLOBAL, name, span);
-    asm.symbols[id].attributes = TEMPORARY;
-    id
+    Ok((named_symbol(asm, token.name(), token.span), token.span))
 }
 
 impl Expressions {
@@ -100,18 +67,18 @@ impl Expressions {
         *slot(&mut self.section_runs, asm.current_section().index()) += 1;
     }
 
+    /// Remembers the run of a label that has just been defined.
     #[inline]
-    pub fn define_label(&mut self, asm: &mut Assembler, id: SymbolId, span: Span) -> Fallible {
-        asm.define_label(id, span)?;
-        *slot(&mut self.label_runs, id.index()) = *slot(&mut self.section_runs, asm.current_section().index());
-        Ok(())
+    pub fn note_label(&mut self, asm: &Assembler, label: SymbolId) {
+        *slot(&mut self.label_runs, label.index()) = *slot(&mut self.section_runs, asm.current_section().index());
     }
 
-    /// `1:`
-    pub fn define_numbered(&mut self, asm: &mut Assembler, digits: Name, span: Span) -> Fallible<SymbolId> {
-        let id = self.numbered.get(digits).unwrap_or_default().next.unwrap_or_else(|| unnamed(asm, digits, span));
+    /// The symbol for a label such as `1:`, which is about to be defined.
+    pub fn next_numbered(&mut self, asm: &mut Assembler, digits: Name, span: Span) -> SymbolId {
+        let awaited = self.numbered.get(digits).unwrap_or_default().next;
+        let id = awaited.unwrap_or_else(|| temporary_symbol(asm, digits, span));
         self.numbered.insert(digits, Numbered { last: Some(id), next: None });
-        self.define_label(asm, id, span).map(|()| id)
+        id
     }
 
     pub fn define_formula(&mut self, name: Name, tokens: &[Token]) {
@@ -152,8 +119,10 @@ impl Expressions {
         let name = cursor.peek().name();
         let id = match (kind, self.formula_of.get(name)) {
             (Kind::NAME, _) if name == self.dot => {
-                let id = unnamed(asm, name, span);
-                self.define_label(asm, id, span).map(|()| id)?
+                let id = temporary_symbol(asm, name, span);
+                asm.define_label(id, span)?;
+                self.note_label(asm, id);
+                id
             }
             (Kind::NAME | Kind::STRING, Some(formula)) => {
                 let tokens = self.formulas[formula as usize].clone();
@@ -164,7 +133,7 @@ impl Expressions {
                 cursor.skip(1);
                 return parse(self, asm, &mut Cursor::new(&tokens, span), 0, nesting.deeper(span)?);
             }
-            (Kind::NAME | Kind::STRING, None) => symbol(asm, name, span),
+            (Kind::NAME | Kind::STRING, None) => named_symbol(asm, name, span),
             (BACKWARD, _) => self.numbered.get(name).and_then(|labels| labels.last).ok_or_else(|| {
                 let digits = asm.names.show(name);
                 error(span, format!("there is no label `{digits}:` before this"))
@@ -172,7 +141,7 @@ impl Expressions {
             })?,
             (FORWARD, _) => {
                 let mut labels = self.numbered.get(name).unwrap_or_default();
-                let id = *labels.next.get_or_insert_with(|| unnamed(asm, name, span));
+                let id = *labels.next.get_or_insert_with(|| temporary_symbol(asm, name, span));
                 self.numbered.insert(name, labels);
                 id
             }
@@ -190,13 +159,14 @@ impl Expressions {
         if left.term == right.term {
             return Some(left.addend.wrapping_sub(right.addend));
         }
-        let ((to, end, beyond_end), (from, start, beyond_start)) =
-            (label_behind(asm, left)?, label_behind(asm, right)?);
-        let (end, start) = (asm.address(end), asm.address(start));
+        let to = label_behind(asm, left)?;
+        let from = label_behind(asm, right)?;
+        let end = asm.address(to.location).plus(to.addend);
+        let start = asm.address(from.location).plus(from.addend);
         let is_fixed = end.base == start.base
-            && self.label_runs.get(to.index()) == self.label_runs.get(from.index())
-            && [to, from].iter().all(|&id| asm.symbols[id].binding != Binding::Weak);
-        is_fixed.then(|| end.plus(beyond_end).offset.wrapping_sub(start.plus(beyond_start).offset))
+            && self.label_runs.get(to.symbol.index()) == self.label_runs.get(from.symbol.index())
+            && [to.symbol, from.symbol].iter().all(|&id| asm.symbols[id].binding != Binding::Weak);
+        is_fixed.then(|| end.offset.wrapping_sub(start.offset))
     }
 }
 
@@ -246,7 +216,7 @@ impl Grammar for Expressions {
         match cursor.peek() {
             Token { kind: Kind::NUMBER, .. } => Ok(Expr::number(cursor.take().value)),
             token if token.kind == Kind::NAME && token.name() != self.dot && self.formulas.is_empty() => {
-                let id = symbol(asm, cursor.take().name(), token.span);
+                let id = named_symbol(asm, cursor.take().name(), token.span);
                 Ok(asm.reference(id))
             }
             _ => self.unusual_atom(asm, cursor, nesting),

@@ -1,6 +1,7 @@
 //! What the first word of a statement means.
 
 use wes_core::{Binding, Mnemonic};
+use wes_elf::{CommonKind, Visibility};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keyword {
@@ -53,12 +54,10 @@ pub enum Directive {
     Equiv,
     Eqv,
     Bind(Binding),
-    Visibility(u8),
+    Visibility(Visibility),
     Type,
     Size,
-    Common {
-        is_local: bool,
-    },
+    Common(CommonKind),
     WeakRef,
 
     If(Test),
@@ -81,7 +80,7 @@ pub enum Directive {
     File,
     Loc,
     LineMarker,
-    Cfi(Cfi),
+    Cfi(CfiName),
 
     Error,
     Warning,
@@ -103,8 +102,9 @@ pub enum Test {
     SameString(bool),
 }
 
+/// What follows `.cfi_`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cfi {
+pub enum CfiName {
     Sections,
     StartProc,
     EndProc,
@@ -152,9 +152,11 @@ const DIRECTIVES: &[(&str, Directive)] = {
         ("text data bss", Standard), ("subsection", Subsection), ("struct offset", Struct), ("ident", Ident),
 
         ("set equ", Set), ("equiv", Equiv), ("eqv", Eqv), ("global globl xdef", Bind(Binding::Global)),
-        ("weak", Bind(Binding::Weak)), ("local", Bind(Binding::Local)), ("internal", Visibility(1)),
-        ("hidden", Visibility(2)), ("protected", Visibility(3)), ("type", Type), ("size", Size),
-        ("comm common", Common { is_local: false }), ("lcomm", Common { is_local: true }), ("weakref", WeakRef),
+        ("weak", Bind(Binding::Weak)), ("local", Bind(Binding::Local)),
+        ("internal", Visibility(self::Visibility::Internal)),
+        ("hidden", Visibility(self::Visibility::Hidden)), ("protected", Visibility(self::Visibility::Protected)),
+        ("type", Type), ("size", Size),
+        ("comm common", Common(CommonKind::Shared)), ("lcomm", Common(CommonKind::Local)), ("weakref", WeakRef),
 
         ("if ifne", If(Test::Sign([true, false, true]))), ("ifeq", If(Test::Sign([false, true, false]))),
         ("iflt", If(Test::Sign([true, false, false]))), ("ifle", If(Test::Sign([true, true, false]))),
@@ -170,17 +172,17 @@ const DIRECTIVES: &[(&str, Directive)] = {
         ("endr", EndRepeat), ("include", Include), ("end", End),
 
         ("file", File), ("loc", Loc), ("linefile", LineMarker),
-        ("cfi_sections", Cfi(self::Cfi::Sections)), ("cfi_startproc", Cfi(self::Cfi::StartProc)),
-        ("cfi_endproc", Cfi(self::Cfi::EndProc)), ("cfi_def_cfa", Cfi(self::Cfi::DefCfa)),
-        ("cfi_def_cfa_register", Cfi(self::Cfi::DefCfaRegister)), ("cfi_def_cfa_offset", Cfi(self::Cfi::DefCfaOffset)),
-        ("cfi_adjust_cfa_offset", Cfi(self::Cfi::AdjustCfaOffset)), ("cfi_offset", Cfi(self::Cfi::Offset)),
-        ("cfi_rel_offset", Cfi(self::Cfi::RelOffset)), ("cfi_val_offset", Cfi(self::Cfi::ValOffset)),
-        ("cfi_register", Cfi(self::Cfi::Register)), ("cfi_restore", Cfi(self::Cfi::Restore)),
-        ("cfi_undefined", Cfi(self::Cfi::Undefined)), ("cfi_same_value", Cfi(self::Cfi::SameValue)),
-        ("cfi_remember_state", Cfi(self::Cfi::RememberState)), ("cfi_restore_state", Cfi(self::Cfi::RestoreState)),
-        ("cfi_return_column", Cfi(self::Cfi::ReturnColumn)), ("cfi_signal_frame", Cfi(self::Cfi::SignalFrame)),
-        ("cfi_escape", Cfi(self::Cfi::Escape)), ("cfi_personality", Cfi(self::Cfi::Personality)),
-        ("cfi_lsda", Cfi(self::Cfi::Lsda)),
+        ("cfi_sections", Cfi(CfiName::Sections)), ("cfi_startproc", Cfi(CfiName::StartProc)),
+        ("cfi_endproc", Cfi(CfiName::EndProc)), ("cfi_def_cfa", Cfi(CfiName::DefCfa)),
+        ("cfi_def_cfa_register", Cfi(CfiName::DefCfaRegister)), ("cfi_def_cfa_offset", Cfi(CfiName::DefCfaOffset)),
+        ("cfi_adjust_cfa_offset", Cfi(CfiName::AdjustCfaOffset)), ("cfi_offset", Cfi(CfiName::Offset)),
+        ("cfi_rel_offset", Cfi(CfiName::RelOffset)), ("cfi_val_offset", Cfi(CfiName::ValOffset)),
+        ("cfi_register", Cfi(CfiName::Register)), ("cfi_restore", Cfi(CfiName::Restore)),
+        ("cfi_undefined", Cfi(CfiName::Undefined)), ("cfi_same_value", Cfi(CfiName::SameValue)),
+        ("cfi_remember_state", Cfi(CfiName::RememberState)), ("cfi_restore_state", Cfi(CfiName::RestoreState)),
+        ("cfi_return_column", Cfi(CfiName::ReturnColumn)), ("cfi_signal_frame", Cfi(CfiName::SignalFrame)),
+        ("cfi_escape", Cfi(CfiName::Escape)), ("cfi_personality", Cfi(CfiName::Personality)),
+        ("cfi_lsda", Cfi(CfiName::Lsda)),
 
         ("error err abort", Error), ("warning", Warning), ("print", Print), ("fail", Fail),
         ("list", Listing(true)), ("nolist", Listing(false)),

@@ -130,7 +130,7 @@ impl Reader<'_> {
                         .map_or(0, |at| at + 1);
                 let block = TextBlock { text: self.text.clone(), range: start..end.at, span: end.span_from(start) };
                 skip_statement(scanner);
-                block.list(&mut self.asm, scanner.span_from(end.at));
+                block.list(&mut self.out.asm, scanner.span_from(end.at));
                 return Ok(block);
             }
             depth = depth + u32::from(openers.iter().any(|known| is(known))) - u32::from(is(closer));
@@ -150,14 +150,14 @@ impl Reader<'_> {
             return Err(error(span, "expected the macro's name here"));
         }
         let parameters = self.parameters(&mut Scanner::new(&heading, Span::NONE), span)?;
-        let own = self.asm.names.intern(own);
+        let own = self.out.asm.names.intern(own);
         let (keyword, lower) = self.find_keyword(own);
         if let Keyword::Directive(_) | Keyword::OfCpu(_) = keyword {
             return Err(error(span, "a directive has this name, so the macro is never used")
                 .help("rename the macro, or remove it if the directive does the same"));
         }
         if let Some(earlier) = self.macros.by_name.get(lower) {
-            return Err(error(span, format!("the macro `{}` is defined twice", self.asm.names.show(own)))
+            return Err(error(span, format!("the macro `{}` is defined twice", self.out.asm.names.show(own)))
                 .label(self.macros.defined[earlier as usize].span, "the first definition")
                 .help("rename one, or remove the first with `.purgem`"));
         }
@@ -200,9 +200,9 @@ impl Reader<'_> {
 
     pub(super) fn purge_macros(&mut self, cursor: &mut Cursor) -> Fallible {
         loop {
-            let name = cursor.expect_kind(Kind::NAME, "a macro's name", &self.asm.names)?;
-            if self.macros.by_name.remove(self.asm.names.lowercase(name.name())).is_none() {
-                self.asm.diagnostics.push(error(name.span, "there is no such macro to remove").warning());
+            let name = cursor.expect_kind(Kind::NAME, "a macro's name", &self.out.asm.names)?;
+            if self.macros.by_name.remove(self.out.asm.names.lowercase(name.name())).is_none() {
+                self.out.asm.diagnostics.push(error(name.span, "there is no such macro to remove").warning());
             }
             if !cursor.eat(b',') {
                 return Ok(());
@@ -268,7 +268,7 @@ impl Reader<'_> {
     fn expand(&mut self, body: &TextBlock, arguments: &[(&[u8], &[u8])], via: Via, call: Span) -> Fallible<&mut Frame> {
         let plain = self.macros.in_usual_notation(body, arguments);
         let number = self.macros.calls;
-        self.input.expand_text(&mut self.asm, plain.as_ref().unwrap_or(body), (via, call), |_, after, out| {
+        self.input.expand_text(&mut self.out.asm, plain.as_ref().unwrap_or(body), (via, call), |_, after, out| {
             let word = name(&mut Scanner::new(after, Span::NONE));
             let (text, length) = match after {
                 [b'@', ..] => return Ok(write!(out, "{number}").ok().map(|()| 1)),
@@ -289,10 +289,10 @@ impl Reader<'_> {
     /// `.rept count`
     pub(super) fn repeat(&mut self, span: Span, scanner: &mut Scanner, cursor: &mut Cursor) -> Fallible {
         let body = self.collect(span, scanner, REPEATS, ".endr")?;
-        let times: u64 = self.expressions.count(&mut self.asm, cursor, "the number of repeats")?;
+        let times: u64 = self.expressions.count(&mut self.out.asm, cursor, "the number of repeats")?;
         if times > 0 {
             self.suspend(*scanner);
-            self.input.push_text(&mut self.asm, &body, times, Via::Repeat, span)?;
+            self.input.push_text(&mut self.out.asm, &body, times, Via::Repeat, span)?;
         }
         Ok(())
     }
@@ -330,7 +330,7 @@ impl Reader<'_> {
 
     pub(super) fn end_frame(&mut self, frame: &Frame) -> Fallible {
         if frame.via == Some(Via::Macro) {
-            self.input.conditionals.require_closed(frame.conditionals, ".endif", &mut self.asm.diagnostics);
+            self.input.conditionals.require_closed(frame.conditionals, ".endif", &mut self.out.asm.diagnostics);
         }
         self.macros.iterations.pop_if(|_| frame.tag == ROUND).map_or(Ok(()), |iteration| self.next_round(iteration))
     }

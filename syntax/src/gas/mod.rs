@@ -1,5 +1,7 @@
 //! The syntax of GNU as, for ELF targets. `docs/syntax-gas.md` is the reference.
 //!
+//! This module reads statements, and a [`Streamer`] makes the object of them.
+//!
 //! A line may hold several statements and a comment may span lines, so the reader walks a frame's whole text and
 //! hands control back to the input stack only when a statement starts another frame.
 
@@ -7,34 +9,27 @@ mod arguments;
 mod conditionals;
 mod cpp_lines;
 mod data;
-mod dwarf;
+mod debug;
 mod expression;
 mod keywords;
 mod lexer;
 mod macros;
 mod outline;
-mod relaxation;
 mod sections;
 mod statement;
-mod subsections;
 mod symbols;
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 
-use wes_core::elf::ElfEncoder;
 use wes_core::outline::Outline;
-use wes_core::{Assembled, Assembler, Encoder, Integer, Name, NameMap, Syntax, Text, Unit, error};
+use wes_core::{Assembled, Assembler, Encoder, Name, NameMap, Shortest, Syntax, Text, Unit, error};
+use wes_elf::{Streamer, elf_encoder};
 
 use self::cpp_lines::CppLines;
-use self::dwarf::{Frames, Lines};
+use self::debug::LocSetting;
 use self::expression::Expressions;
 use self::keywords::Keyword;
 use self::macros::Macros;
-use self::relaxation::Relaxation;
-use self::sections::Sections;
-use self::symbols::Pending;
-use crate::shared::data::DataFields;
 use crate::shared::input::{Input, Next};
 use crate::shared::instruction::predefine;
 use crate::shared::scanner::Scanner;
@@ -42,25 +37,15 @@ use crate::shared::scanner::Scanner;
 /// The syntax, with the options of GNU as for it.
 #[derive(Clone, Debug, Default)]
 pub struct Gas {
-    /// `-L`: symbols whose names start with `.L` go into the object too.
-    pub keeps_temporaries: bool,
     /// `--alternate`: start as after `.altmacro`.
     pub alternate_macros: bool,
-    /// `--gdwarf-N`; 3 if it is not given.
-    pub dwarf_version: Option<u8>,
-    /// The folder that debug information names as the one in which the build ran.
-    pub folder: PathBuf,
-    /// `--debug-prefix-map`: prefixes of paths in debug information, each with its replacement. The last match wins.
-    pub prefix_map: Vec<(String, String)>,
-    /// `--execstack` or `--noexecstack`.
-    pub executable_stack: Option<bool>,
+    /// What goes into the object besides the program.
+    pub object: wes_elf::Settings,
 }
 
 struct Reader<'a> {
     unit: &'a Unit<'a>,
-    options: &'a Gas,
-    asm: Assembler,
-    encoder: Box<dyn ElfEncoder>,
+    out: Streamer,
     input: Input,
     /// The text that is being read.
     text: Text,
@@ -72,32 +57,28 @@ struct Reader<'a> {
     keyword_of: NameMap<NonZeroU32>,
     macros: Macros,
     cpp_lines: CppLines,
-    sections: Sections,
-    pending: Pending,
-    data: DataFields,
+    loc_settings: NameMap<LocSetting>,
     /// For the bytes of one string.
     scratch: Vec<u8>,
-    lines: Lines,
-    frames: Frames,
 }
 
 impl Syntax for Gas {
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled {
-        let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Relaxation));
-        let Some(encoder) = encoder.into_elf() else {
+        let cpu = encoder.cpu();
+        let Some(encoder) = elf_encoder(encoder) else {
+            let mut asm = Assembler::new(cpu, Box::new(Shortest));
             asm.diagnostics.push(error(None, format!("the gas syntax is not available for {}", asm.cpu.name)));
             return asm.finish();
         };
-        asm.exprs.integer = Integer::Wrapping(64);
-        predefine(&mut asm, unit);
-        asm.symbols.all.iter_mut().for_each(|symbol| symbol.is_variable = true);
+        let mut out = Streamer::for_unit(unit, encoder, self.object.clone());
+        predefine(&mut out.asm, unit);
+        for predefined in out.asm.symbols.all.iter_mut() {
+            predefined.is_variable = true;
+        }
         let mut reader = Reader {
             unit,
-            options: self,
-            expressions: Expressions::new(&mut asm),
-            sections: Sections::new(&mut asm, unit),
-            asm,
-            encoder,
+            expressions: Expressions::new(&mut out.asm),
+            out,
             input: Input::default(),
             text: Text::default(),
             is_suspended: false,
@@ -105,15 +86,12 @@ impl Syntax for Gas {
             keyword_of: NameMap::default(),
             macros: Macros::new(self.alternate_macros),
             cpp_lines: CppLines::default(),
-            pending: Pending::default(),
-            data: DataFields::default(),
+            loc_settings: NameMap::default(),
             scratch: Vec::new(),
-            lines: Lines::new(self.dwarf_version.unwrap_or(3), unit.debug_info),
-            frames: Frames::default(),
         };
         for source in unit.sources {
-            let opened = reader.input.push_file(&mut reader.asm, &source.path, source.text.clone(), None);
-            reader.asm.diagnostics.check(opened);
+            let opened = reader.input.push_file(&mut reader.out.asm, &source.path, source.text.clone(), None);
+            reader.out.asm.diagnostics.check(opened);
             reader.read();
         }
         reader.finish()
@@ -132,7 +110,7 @@ impl Reader<'_> {
     fn read(&mut self) {
         let mut tokens = Vec::new();
         loop {
-            match self.input.next(&mut self.asm, &mut self.text, &mut tokens) {
+            match self.input.next(&mut self.out.asm, &mut self.text, &mut tokens) {
                 Next::Text(line, mut span) => {
                     let (text, end) = (self.text.clone(), self.input.top().map_or(line.end, |frame| frame.end()));
                     span.start -= line.start as u32;
@@ -143,7 +121,7 @@ impl Reader<'_> {
                 Next::Iteration => {}
                 Next::End(frame) => {
                     let ended = self.end_frame(&frame);
-                    self.asm.diagnostics.check(ended);
+                    self.out.asm.diagnostics.check(ended);
                 }
                 Next::Tokens(_) | Next::Done => return,
             }
@@ -151,22 +129,10 @@ impl Reader<'_> {
     }
 
     fn finish(mut self) -> Assembled {
-        self.input.conditionals.require_closed(0, ".endif", &mut self.asm.diagnostics);
-        self.encoder.flush(&mut self.asm);
-        self.lines.close(&mut self.asm);
-        self.finish_symbols();
-        self.finish_sections();
-        self.encoder.finish(&mut self.asm);
-        if !self.asm.diagnostics.stopped() {
-            self.settle_sizes();
-            let described = self.lines.emit(&mut self.asm, self.encoder.dwarf(), self.options);
-            self.asm.diagnostics.check(described);
-            self.frames.emit(&mut self.asm, self.encoder.dwarf());
-        }
-        // A compiler's debug information is large, and the object can reuse this memory.
-        drop((self.lines, self.frames, self.expressions, self.keyword_of));
-        let mut assembled = self.asm.finish();
-        self.sections.parts.merge(&mut assembled.object);
-        assembled
+        self.input.conditionals.require_closed(0, ".endif", &mut self.out.asm.diagnostics);
+        self.expressions.finish(&mut self.out.asm);
+        // These are large for a compiler's output, and the object can reuse their memory.
+        drop((self.expressions, self.keyword_of));
+        self.out.finish()
     }
 }

@@ -100,7 +100,7 @@ impl Family for Thumb2 {
     }
 
     fn pointer(&self, symbol: &Symbol, address: i64) -> i64 {
-        address | i64::from(wes_core::elf::is_function(symbol))
+        address | i64::from(wes_elf::is_function(symbol))
     }
 
     fn link(&self, cpu: Cpu, inputs: Vec<Input>, context: Context) -> Result<Link, Vec<Report>> {

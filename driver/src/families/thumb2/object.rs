@@ -1,7 +1,7 @@
 //! What is ARM's own in an ELF object ("ELF for the Arm Architecture", section 5.6).
 
-use wes_core::elf::is_function;
 use wes_core::{Field, Symbol};
+use wes_elf::is_function;
 use wes_link::elf::Machine;
 
 pub const NONE: u32 = 0;

@@ -1,11 +1,11 @@
 //! From the fixups that outlived layout to ELF's relocations.
 
-use wes_core::elf::{SHF_GROUP, SHF_MERGE, SHF_TLS, TEMPORARY, is_function, is_function_at_distance};
 use wes_core::text::number;
 use wes_core::{
     Base, Binding, Evaluator, Expr, Fallible, Field, Fixup, Object, Place, RangeRule, SectionId, SymbolId, Term, Value,
     error,
 };
+use wes_elf::{SHF_GROUP, SHF_MERGE, SHF_TLS, TEMPORARY, is_function, is_function_at_distance};
 
 use crate::elf::{Machine, Reference};
 

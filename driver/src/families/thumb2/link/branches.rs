@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
-use wes_core::elf::{SHF_ALLOC, SHF_EXECINSTR, STT_FUNC, is_function};
 use wes_core::{Definition, Expr, RangeRule, Role, SectionKind, Span, Term, error};
+use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, STT_FUNC, is_function};
 use wes_link::elf::Reference;
 use wes_link::linker::{ObjectId, Program, SectionRef};
 
@@ -145,7 +145,7 @@ impl Veneers {
                     let source = if self.is_mainline { "nop.w" } else { "b.n 1f; nop; 1:" };
                     let skip = skip.get_or_insert_with(|| assemble(program, source));
                     let object = &mut program.objects[at.object].object;
-                    let nothing = wes_core::elf::dependency();
+                    let nothing = wes_elf::dependency();
                     let known = object.fields.entries().find(|(_, field)| **field == nothing).map(|(id, _)| id);
                     let field = known.unwrap_or_else(|| object.fields.push(nothing));
                     let section = &mut object.sections[at.section];

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use wes_core::elf::{STT_NOTYPE, dependency, is_function, set_symbol_type};
 use wes_core::{Cpu, Fallible, Field, Object, Place, RangeRule, Relative, SourceFile, Symbol, error};
+use wes_elf::{STT_NOTYPE, dependency, is_function, set_symbol_type};
 use wes_link::ar::{self, Archive};
 use wes_link::elf::read::{Dialect, MAGIC, read_object};
 use wes_link::linker::Input;

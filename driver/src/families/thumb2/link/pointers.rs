@@ -2,8 +2,8 @@
 //! or the thread pointer.
 
 use hashbrown::HashMap;
-use wes_core::elf::{SHF_ALLOC, SHF_GNU_RETAIN, SHF_TLS, SHF_WRITE, is_function, is_function_at_distance};
 use wes_core::{Base, Definition, Expr, Fallible, Fixup, Place, RangeRule, SectionKind, Span, Term, error};
+use wes_elf::{SHF_ALLOC, SHF_GNU_RETAIN, SHF_TLS, SHF_WRITE, is_function, is_function_at_distance};
 use wes_link::elf::Reference;
 use wes_link::linker::{Definer, ObjectId, OutputSection, Program, SectionRef};
 

@@ -2,8 +2,8 @@
 //! an entry that repeats the one before it can go.
 
 use hashbrown::HashMap;
-use wes_core::elf::{Facts, SHF_EXECINSTR};
 use wes_core::{Expr, FieldId, Fixup, Id, RangeRule, Span, Term};
+use wes_elf::{Facts, SHF_EXECINSTR};
 use wes_link::gnu::linked_section;
 use wes_link::linker::{Program, SectionRef};
 

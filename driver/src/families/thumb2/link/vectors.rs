@@ -1,7 +1,7 @@
 //! The vector table. A core that takes an even address from it faults at once, and at reset it locks up.
 
-use wes_core::elf::SHF_EXECINSTR;
 use wes_core::{Definition, Diagnostic, Expr, Fixup, Place, Term, error};
+use wes_elf::SHF_EXECINSTR;
 use wes_link::elf::Reference;
 use wes_link::linker::{Program, SectionRef};
 

@@ -1,17 +1,25 @@
 //! The DWARF that the assembler itself writes: line tables, call frames, and a unit for handwritten source.
 //!
-//! The directives only take notes. The sections are written after the code has been laid out, from final offsets.
+//! The streamer's calls only take notes. The sections are written after the code has been laid out, from final offsets.
 
 mod files;
+mod frame_table;
 mod frames;
+mod line_program;
 mod lines;
 mod unit;
 
-use wes_core::elf::{SHT_PROGBITS, SectionFacts, SectionKey, sleb128, uleb128};
 use wes_core::{Assembler, Cycles, Expr, Fixup, Form, Location, Node, RangeRule, SectionId, Span, Term};
 
-pub use self::frames::Frames;
-pub use self::lines::Lines;
+pub use self::frames::{Cfi, FrameSections, FrameStart, Frames, Pointer};
+pub use self::lines::{LineFile, LineMarks, Lines, Loc, View};
+use crate::streamer::string_section;
+use crate::{ElfSections, SHT_PROGBITS, SectionFacts, SectionKey, sleb128, uleb128};
+
+/// The size of an address, in bytes.
+const ADDRESS_SIZE: u8 = 4;
+/// No CPU here has segments.
+const SEGMENT_SIZE: u8 = 0;
 
 /// Some bytes of a debug section, with the addresses that go into them.
 #[derive(Default)]
@@ -24,6 +32,15 @@ impl Record {
     fn push(&mut self, bytes: &[u8]) -> &mut Self {
         self.bytes.extend_from_slice(bytes);
         self
+    }
+
+    fn byte(&mut self, byte: u8) -> &mut Self {
+        self.bytes.push(byte);
+        self
+    }
+
+    fn half_word(&mut self, value: u16) -> &mut Self {
+        self.push(&value.to_le_bytes())
     }
 
     fn text(&mut self, text: &[u8]) -> &mut Self {
@@ -62,7 +79,8 @@ impl Record {
     /// Appends it to a section, and gives its address.
     fn emit(&self, asm: &mut Assembler, section: SectionId) -> Expr {
         asm.switch_section(section);
-        let (start, field) = (asm.exprs.node(Node::Location(asm.here())), asm.field(asm.cpu.data_field(32)));
+        let start = asm.exprs.node(Node::Location(asm.here()));
+        let field = asm.field(asm.cpu.data_field(u32::from(ADDRESS_SIZE) * 8));
         let fixup =
             |&(offset, expr): &(u32, Expr)| Fixup { expr, span: Span::NONE, offset, field, rule: RangeRule::AsField };
         let fixups: Vec<Fixup> = self.addresses.iter().map(fixup).collect();
@@ -83,7 +101,7 @@ fn has_contents(asm: &mut Assembler, name: &str) -> bool {
 
 /// Adds a string to a section of strings, and gives its address.
 fn string(asm: &mut Assembler, name: &str, text: &[u8]) -> Expr {
-    let section = super::sections::of_strings(asm, name.as_bytes(), Span::NONE);
+    let section = string_section(asm, name.as_bytes(), Span::NONE);
     Record::default().text(text).emit(asm, section)
 }
 

@@ -4,10 +4,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use wes_core::elf::Facts;
 use wes_core::{
     Assembler, Definition, Expr, Node, Object, ObjectSection, Origin, SectionHeader, SectionId, SectionKind, Term,
 };
+
+use crate::{ElfSections, Facts};
 
 #[derive(Default)]
 pub struct Subsections {
@@ -92,8 +93,8 @@ fn follow_moves(object: &mut Object, places: &HashMap<SectionId, (SectionId, u32
         .for_each(|relocation| follow(&mut relocation.expr));
     for line in &mut object.lines {
         if let Some(&(owner, offset)) = places.get(&line.section) {
-            (line.section, line.bytes) =
-                (owner, line.bytes.start.saturating_add(offset)..line.bytes.end.saturating_add(offset));
+            line.section = owner;
+            line.bytes = line.bytes.start.saturating_add(offset)..line.bytes.end.saturating_add(offset);
         }
     }
     for facts in object.annexes.iter_mut().filter_map(|annex| annex.downcast_mut::<Facts>()) {
