@@ -1,87 +1,127 @@
 //! A build's reports as the protocol's diagnostics and quick fixes.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use gen_lsp_types::{
+    Code, CodeAction, CodeActionKind, Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Location, Range,
+    TextEdit, WorkspaceEdit,
+};
 use wes::{Files, Level, Place, Report, Via};
 
-use crate::positions::{Extent, Lines};
+use crate::positions::Lines;
 use crate::server::Server;
 
 pub struct Finding {
     pub path: PathBuf,
-    pub extent: Extent,
-    pub diagnostic: Value,
-    /// A code action.
-    pub fix: Option<Value>,
+    pub diagnostic: Diagnostic,
+    pub fix: Option<CodeAction>,
 }
 
 struct Located {
     path: PathBuf,
-    extent: Extent,
+    range: Range,
     /// The file has the place's own text there, rather than a macro's body that made it.
     is_exact: bool,
 }
 
-/// A line of a file, or the part of it that `place` names.
-fn locate(server: &Server, file: &Path, line: u32, place: Option<&Place>) -> Located {
-    let path = server.workspace.resolve(file);
-    let text = wes::without_editor_marks(server.workspace.read(&path).unwrap_or_default());
-    let (lines, line) = (Lines::new(&text), line.saturating_sub(1));
-    let exact = place.and_then(|place| {
-        let (start, marked) = (place.column.saturating_sub(1) as usize, &place.text[place.highlight.clone()]);
-        let [start, end] =
-            [start, start + marked.chars().count()].map(|column| lines.offset_of_character(line, column));
-        (String::from_utf8_lossy(&text[start..end]) == marked && !place.text.is_empty()).then_some(start..end)
-    });
-    let whole = lines.line(line);
-    let trimmed = whole.end - text[whole].trim_ascii_start().len()..lines.line(line).end;
-    Located { path, is_exact: exact.is_some(), extent: lines.extent(exact.unwrap_or(trimmed)) }
+/// The part of a line that `place` marks, if the line has that text.
+fn marked_part(text: &[u8], lines: &Lines, line: u32, place: &Place) -> Option<std::ops::Range<usize>> {
+    let marked = &place.text[place.highlight.clone()];
+    let column = place.column.saturating_sub(1) as usize;
+    let part =
+        lines.offset_of_character(line, column)..lines.offset_of_character(line, column + marked.chars().count());
+    let is_there = !place.text.is_empty() && String::from_utf8_lossy(&text[part.clone()]) == marked;
+    is_there.then_some(part)
 }
 
-/// A report without a place is put at the top of `main`.
-pub fn findings(server: &Server, reports: &[Report], main: &Path) -> Vec<Finding> {
-    let at = |place: &Place| locate(server, &place.file, place.line, Some(place));
-    let related = |located: &Located, message: &str| json!({ "location": { "uri": server.uri(&located.path), "range": located.extent }, "message": message });
-    let mut findings = Vec::new();
-    for report in reports.iter().filter(|report| report.place.is_some() || report.level != Level::Note) {
-        let own = report.place.as_ref().map_or_else(|| locate(server, main, 1, None), at);
-        let calls = report.place.iter().flat_map(|place| &place.calls).take_while(|call| call.via != Via::Include);
-        let call =
-            calls.filter(|call| call.via == Via::Macro).last().map(|call| locate(server, &call.file, call.line, None));
-        let labels: Vec<Value> = report.labels.iter().map(|label| related(&at(&label.place), &label.text)).collect();
-        let mut add = |located: &Located, other: Option<Value>| {
-            let mut diagnostic = json!({
-                "range": located.extent,
-                "severity": match report.level { Level::Note => 3, Level::Warning => 2, _ => 1 },
-                "source": "wes",
-                "message": report.help.iter().fold(report.message.clone(), |text, help| format!("{text}\nhelp: {help}")),
-                "relatedInformation": labels.iter().chain(&other).collect::<Vec<_>>(),
-            });
-            if let Some(code) = report.code {
-                diagnostic["code"] = code.into();
+impl Server<'_> {
+    /// A report without a place is put at the top of `main`.
+    pub fn findings_of(&self, reports: &[Report], main: &Path) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for report in reports {
+            let own = match &report.place {
+                Some(place) => self.locate_place(place),
+                None if report.level == Level::Note => continue,
+                None => self.locate(main, 1, None),
+            };
+            let call = report.place.as_ref().and_then(|place| self.outermost_macro_call(place));
+            let to_call = call.as_ref().map(|call| self.related(call, "in the macro called here"));
+            findings.push(self.finding(report, &own, to_call));
+            // Otherwise the file that is being edited would show nothing.
+            if let Some(call) = call.filter(|call| call.path != own.path) {
+                findings.push(self.finding(report, &call, Some(self.related(&own, "in this line of the macro"))));
             }
-            let fix =
-                report.fix.as_ref().map(|fix| (at(&fix.place), &fix.replacement)).filter(|(place, _)| place.is_exact);
-            let fix = fix.map(|(place, replacement)| {
-                json!({
-                    "title": match replacement.trim() {
-                        "" => "Remove this".into(),
-                        _ => format!("Write `{replacement}`"),
-                    },
-                    "kind": "quickfix",
-                    "isPreferred": true,
-                    "diagnostics": [diagnostic],
-                    "edit": { "changes": { server.uri(&place.path): [{ "range": place.extent, "newText": replacement }] } },
-                })
-            });
-            findings.push(Finding { path: located.path.clone(), extent: located.extent, diagnostic, fix });
-        };
-        add(&own, call.as_ref().map(|call| related(call, "in the macro called here")));
-        // Otherwise the file that is being edited would show nothing.
-        if let Some(call) = call.filter(|call| call.path != own.path) {
-            add(&call, Some(related(&own, "in this line of the macro")));
         }
+        findings
     }
-    findings
+
+    /// A line of a file, counted from 1, or the part of it that `place` names.
+    fn locate(&self, file: &Path, line: u32, place: Option<&Place>) -> Located {
+        let path = self.workspace.resolve(file);
+        let text = wes::without_editor_marks(self.workspace.read(&path).unwrap_or_default());
+        let lines = Lines::new(&text);
+        let line = line.saturating_sub(1);
+        let exact = place.and_then(|place| marked_part(&text, &lines, line, place));
+        let whole = lines.line(line);
+        let without_indentation = whole.end - text[whole.clone()].trim_ascii_start().len()..whole.end;
+        Located { path, is_exact: exact.is_some(), range: lines.range(exact.unwrap_or(without_indentation)) }
+    }
+
+    fn locate_place(&self, place: &Place) -> Located {
+        self.locate(&place.file, place.line, Some(place))
+    }
+
+    fn outermost_macro_call(&self, place: &Place) -> Option<Located> {
+        let calls = place.calls.iter().take_while(|call| call.via != Via::Include);
+        let call = calls.filter(|call| call.via == Via::Macro).last()?;
+        Some(self.locate(&call.file, call.line, None))
+    }
+
+    fn related(&self, located: &Located, message: &str) -> DiagnosticRelatedInformation {
+        let location = Location { uri: self.uri(&located.path), range: located.range };
+        DiagnosticRelatedInformation { location, message: message.to_owned() }
+    }
+
+    fn finding(&self, report: &Report, at: &Located, other_end: Option<DiagnosticRelatedInformation>) -> Finding {
+        let severity = match report.level {
+            Level::Note => DiagnosticSeverity::Information,
+            Level::Warning => DiagnosticSeverity::Warning,
+            _ => DiagnosticSeverity::Error,
+        };
+        let mut message = report.message.clone();
+        for help in report.all_help() {
+            message += &format!("\nhelp: {help}");
+        }
+        let labels = report.labels.iter().map(|label| self.related(&self.locate_place(&label.place), &label.text));
+        let diagnostic = Diagnostic {
+            range: at.range,
+            severity: Some(severity),
+            code: report.code.map(|code| Code::String(code.into())),
+            source: Some("wes".into()),
+            message: message.into(),
+            related_information: Some(labels.chain(other_end).collect()),
+            ..Default::default()
+        };
+        Finding { path: at.path.clone(), fix: self.quick_fix(report, &diagnostic), diagnostic }
+    }
+
+    fn quick_fix(&self, report: &Report, diagnostic: &Diagnostic) -> Option<CodeAction> {
+        let fix = report.fix.as_ref()?;
+        let Located { path, range, is_exact } = self.locate_place(&fix.place);
+        if !is_exact {
+            return None;
+        }
+        let new_text = fix.replacement.clone();
+        let title = if new_text.trim().is_empty() { "Remove this".into() } else { format!("Write `{new_text}`") };
+        let changes = HashMap::from([(self.uri(&path), vec![TextEdit { range, new_text }])]);
+        Some(CodeAction {
+            title,
+            kind: Some(CodeActionKind::QuickFix),
+            is_preferred: Some(true),
+            diagnostics: Some(vec![diagnostic.clone()]),
+            edit: Some(WorkspaceEdit { changes: Some(changes), ..Default::default() }),
+            ..Default::default()
+        })
+    }
 }

@@ -1,35 +1,8 @@
-//! The protocol's way to name places: URIs, and lines with columns in UTF-16 code units.
+//! The protocol's way to name places in a text: lines, with columns in UTF-16 code units.
 
 use std::ops::Range;
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
-    pub line: u32,
-    pub character: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, Eq)]
-pub struct Extent {
-    pub start: Position,
-    pub end: Position,
-}
-
-/// A document that is no file, such as an unsaved one, gets a name that no file has.
-pub fn path_of(uri: &str) -> PathBuf {
-    let Some(rest) = uri.strip_prefix("file://") else { return uri.replace('/', ":").into() };
-    let path = percent_decode_str(rest.strip_prefix("localhost").unwrap_or(rest)).decode_utf8_lossy();
-    path.strip_prefix('/').filter(|_| cfg!(windows)).unwrap_or(&path).into()
-}
-
-pub fn uri_of(path: &Path) -> String {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
-    let path = path.to_string_lossy().replace(MAIN_SEPARATOR, "/");
-    format!("file:///{}", percent_encode(path.trim_start_matches('/').as_bytes(), ESCAPED))
-}
+use gen_lsp_types::Position;
 
 /// The length of each character in bytes and in code units. A byte that is not UTF-8 is a character.
 fn characters(text: &[u8]) -> impl Iterator<Item = (usize, usize)> {
@@ -62,7 +35,8 @@ impl<'a> Lines<'a> {
 
     /// The offset of a column of a line, where each character is as wide as `width` makes its code units.
     fn offset_by(&self, line: u32, column: usize, width: impl Fn(usize) -> usize) -> usize {
-        let (line, mut passed) = (self.line(line), 0);
+        let line = self.line(line);
+        let mut passed = 0;
         let before = characters(&self.text[line.clone()]).take_while(|&(_, units)| {
             passed += width(units);
             passed <= column
@@ -84,7 +58,7 @@ impl<'a> Lines<'a> {
         Position { line: line as u32, character: code_units(&self.text[self.starts[line]..offset]) }
     }
 
-    pub fn extent(&self, range: Range<usize>) -> Extent {
-        Extent { start: self.position(range.start), end: self.position(range.end) }
+    pub fn range(&self, range: Range<usize>) -> gen_lsp_types::Range {
+        gen_lsp_types::Range { start: self.position(range.start), end: self.position(range.end) }
     }
 }

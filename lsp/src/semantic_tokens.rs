@@ -1,17 +1,22 @@
 //! Colouring by what each word is.
 
-use serde_json::{Value, json};
+use gen_lsp_types::{Position, SemanticToken, SemanticTokensLegend};
 use wes::editor::{Class, EntityKind, Index, IndexedFile};
 
-use crate::positions::{Lines, Position, code_units};
+use crate::positions::{Lines, code_units};
 
 const TYPES: [&str; 10] =
     ["keyword", "macro", "function", "variable", "parameter", "namespace", "number", "string", "comment", "operator"];
+const MODIFIERS: [&str; 2] = ["definition", "readonly"];
+/// The bit of each modifier.
 const DEFINITION: u32 = 1;
 const READ_ONLY: u32 = 2;
 
-pub fn legend() -> Value {
-    json!({ "tokenTypes": TYPES, "tokenModifiers": ["definition", "readonly"] })
+pub fn legend() -> SemanticTokensLegend {
+    SemanticTokensLegend {
+        token_types: TYPES.map(Into::into).into(),
+        token_modifiers: MODIFIERS.map(Into::into).into(),
+    }
 }
 
 fn type_of(class: Class, kind: Option<EntityKind>) -> Option<u32> {
@@ -32,30 +37,38 @@ fn type_of(class: Class, kind: Option<EntityKind>) -> Option<u32> {
     TYPES.iter().position(|known| *known == name).map(|index| index as u32)
 }
 
-/// Five numbers for each token, with its position relative to the one before.
-pub fn encode(index: &Index, file: &IndexedFile) -> Vec<u32> {
-    let (lines, mut data) = (Lines::new(&file.text), Vec::new());
-    let (mut previous, mut previous_offset) = (Position::default(), 0);
+/// Each token's position is relative to the one before.
+pub fn encode(index: &Index, file: &IndexedFile) -> Vec<SemanticToken> {
+    let lines = Lines::new(&file.text);
+    let mut tokens = Vec::new();
+    let mut previous_line = 0;
+    let mut previous_offset = 0;
     for (piece, occurrence) in file.pieces() {
         let kind = occurrence.map(|occurrence| index.entity(occurrence).kind);
         let Some(token_type) = type_of(piece.class, kind) else { continue };
         let between = &file.text[previous_offset..piece.range.start];
-        let (position, columns) = if memchr::memchr2(b'\n', b'\r', between).is_some() {
-            let position = lines.position(piece.range.start);
-            (position, position.character)
+        let is_on_new_line = memchr::memchr2(b'\n', b'\r', between).is_some();
+        let Position { line, character: delta_start } = if is_on_new_line {
+            lines.position(piece.range.start)
         } else {
-            (previous, code_units(between))
+            Position { line: previous_line, character: code_units(between) }
         };
-        let modifiers = if occurrence.is_some_and(|occurrence| occurrence.is_definition) { DEFINITION } else { 0 }
-            | if kind == Some(EntityKind::Constant) { READ_ONLY } else { 0 };
-        data.extend([
-            position.line - previous.line,
-            columns,
-            code_units(&file.text[piece.range.clone()]),
+        let mut modifiers = 0;
+        if occurrence.is_some_and(|occurrence| occurrence.is_definition) {
+            modifiers |= DEFINITION;
+        }
+        if kind == Some(EntityKind::Constant) {
+            modifiers |= READ_ONLY;
+        }
+        tokens.push(SemanticToken {
+            delta_line: line - previous_line,
+            delta_start,
+            length: code_units(&file.text[piece.range.clone()]),
             token_type,
-            modifiers,
-        ]);
-        (previous, previous_offset) = (position, piece.range.start);
+            token_modifiers_bitset: modifiers,
+        });
+        previous_line = line;
+        previous_offset = piece.range.start;
     }
-    data
+    tokens
 }

@@ -4,20 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lsp_server::{Message, Notification, Request};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use gen_lsp_types::json_rpc::RequestObject;
+use gen_lsp_types::{
+    ConfigurationItem, ConfigurationParams, ConfigurationRequest, MessageType, PublishDiagnosticsNotification,
+    PublishDiagnosticsParams, ShowMessageNotification, ShowMessageParams, Uri,
+};
+use serde_json::Value;
 use wes::Disk;
 use wes::editor::{Checked, Index, Workspace};
 
-use crate::diagnostics::{self, Finding};
-use crate::positions::{Extent, Lines, path_of, uri_of};
+use crate::diagnostics::Finding;
 use crate::settings::{self, CommandLine, SECTIONS, Setup};
+use crate::transport::Outgoing;
+use crate::uris;
 
 struct Document {
     /// As the editor spells it.
-    uri: String,
-    version: Value,
+    uri: Uri,
+    version: Option<i32>,
     /// The inputs of its program. Empty until those have been looked for.
     inputs: Vec<PathBuf>,
 }
@@ -30,18 +34,12 @@ struct Program {
     index: Option<Arc<Index>>,
 }
 
-#[derive(Deserialize)]
-struct Change {
-    range: Option<Extent>,
-    text: String,
-}
-
 pub struct Server<'a> {
     pub workspace: Workspace<'static>,
-    pub outbox: Vec<Message>,
+    pub outgoing: Vec<Outgoing>,
+    pub may_ask_for_settings: bool,
     command_line: CommandLine<'a>,
     initial_settings: Value,
-    asks_for_settings: bool,
     requests_sent: i32,
     documents: BTreeMap<PathBuf, Document>,
     /// By their inputs.
@@ -51,37 +49,29 @@ pub struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
-    /// `parameters` are those of `initialize`.
-    pub fn new(command_line: CommandLine<'a>, parameters: &Value) -> Self {
-        let named = parameters["workspaceFolders"].as_array().into_iter().flatten().map(|folder| &folder["uri"]);
-        let mut folders: Vec<PathBuf> =
-            [&parameters["rootUri"]].into_iter().chain(named).filter_map(Value::as_str).map(path_of).collect();
-        folders.dedup();
+    pub fn new(command_line: CommandLine<'a>, folders: Vec<PathBuf>, initial_settings: Value) -> Self {
         let mut server = Server {
             workspace: Workspace::new(&Disk, folders),
-            outbox: Vec::new(),
+            outgoing: Vec::new(),
+            may_ask_for_settings: false,
             command_line,
-            initial_settings: parameters["initializationOptions"].clone(),
-            asks_for_settings: parameters["capabilities"]["workspace"]["configuration"] == true,
+            initial_settings,
             requests_sent: 0,
             documents: BTreeMap::new(),
             programs: BTreeMap::new(),
             unpublished: BTreeSet::new(),
         };
         server.configure(&Value::Null);
-        server.ask_for_settings();
         server
     }
 
-    fn notify(&mut self, method: &str, parameters: Value) {
-        self.outbox.push(Notification::new(method.into(), parameters).into());
-    }
-
-    fn ask_for_settings(&mut self) {
-        if self.asks_for_settings {
+    pub fn ask_for_settings(&mut self) {
+        if self.may_ask_for_settings {
             self.requests_sent += 1;
-            let items = json!({ "items": SECTIONS.map(|section| json!({ "section": section })) });
-            self.outbox.push(Request::new(self.requests_sent.into(), "workspace/configuration".into(), items).into());
+            let item = |section: &str| ConfigurationItem { scope_uri: None, section: Some(section.into()) };
+            let wanted = ConfigurationParams { items: SECTIONS.map(item).into() };
+            let request = RequestObject::from_request::<ConfigurationRequest>(self.requests_sent.into(), wanted);
+            self.outgoing.push(Outgoing::Call(request));
         }
     }
 
@@ -94,17 +84,20 @@ impl<'a> Server<'a> {
                 Ok(_) => accepted = all,
                 Err(why) => {
                     let message = format!("wes leaves out the setting `{}`: {why}", words.join(" "));
-                    self.notify("window/showMessage", json!({ "type": 2, "message": message }));
+                    let warning = ShowMessageParams { kind: MessageType::Warning, message };
+                    self.outgoing.push(Outgoing::notification::<ShowMessageNotification>(warning));
                 }
             }
         }
         if let Ok(Setup { options, units }) = (self.command_line)(&accepted) {
-            (self.workspace.options, self.workspace.units) = (options, units);
+            self.workspace.options = options;
+            self.workspace.units = units;
         }
         self.start_over();
     }
 
-    fn start_over(&mut self) {
+    /// Forgets all that was learnt from files, which may have changed on disk.
+    pub fn start_over(&mut self) {
         self.workspace.forget_disk();
         self.documents.values_mut().for_each(|document| document.inputs.clear());
         self.forget_programs(|_, _| true);
@@ -116,65 +109,53 @@ impl<'a> Server<'a> {
         }
     }
 
-    pub fn path(&self, parameters: &Value) -> PathBuf {
-        self.workspace.resolve(&path_of(parameters["textDocument"]["uri"].as_str().unwrap_or_default()))
-    }
-
-    pub fn uri(&self, path: &Path) -> String {
-        self.documents.get(path).map_or_else(|| uri_of(path), |document| document.uri.clone())
-    }
-
-    pub fn take_note(&mut self, method: &str, mut parameters: Value) {
-        match method {
-            "textDocument/didOpen" => self.open(&parameters),
-            "textDocument/didChange" => {
-                let changes = serde_json::from_value(parameters["contentChanges"].take()).unwrap_or_default();
-                self.change(&parameters, changes);
+    pub fn path(&self, uri: &Uri) -> PathBuf {
+        match self.documents.iter().find(|(_, document)| document.uri == *uri) {
+            Some((path, _)) => path.clone(),
+            None => {
+                let path = self.workspace.resolve(&uris::path_of(uri));
+                std::path::absolute(&path).unwrap_or(path)
             }
-            "textDocument/didClose" => {
-                let path = self.path(&parameters);
-                self.workspace.close(&path);
-                self.forget_programs(|_, program| program.files.contains(&path));
-                self.documents.remove(&path);
-            }
-            "textDocument/didSave" | "workspace/didChangeWatchedFiles" => self.start_over(),
-            "workspace/didChangeConfiguration" if parameters["settings"].is_object() => {
-                self.configure(&parameters["settings"])
-            }
-            "workspace/didChangeConfiguration" => self.ask_for_settings(),
-            _ => {}
         }
     }
 
-    fn open(&mut self, parameters: &Value) {
-        let text_of = |key: &str| parameters["textDocument"][key].as_str().unwrap_or_default().to_owned();
-        if self.workspace.folders.is_empty() {
-            let path = self.path(parameters);
-            self.workspace.folders.extend(path.parent().filter(|folder| folder.is_absolute()).map(Into::into));
+    pub fn uri(&self, path: &Path) -> Uri {
+        self.documents.get(path).map_or_else(|| uris::uri_of(path), |document| document.uri.clone())
+    }
+
+    pub fn open(&mut self, uri: Uri) {
+        // An editor that names no folder is taken to work in that of its first file.
+        if self.workspace.folders.is_empty()
+            && let Some(file) = uris::local_path(&uri)
+        {
+            self.workspace.folders.extend(file.parent().map(Into::into));
             self.workspace.forget_disk();
         }
-        self.documents
-            .insert(self.path(parameters), Document { uri: text_of("uri"), version: Value::Null, inputs: Vec::new() });
+        self.documents.insert(self.path(&uri), Document { uri, version: None, inputs: Vec::new() });
         // It may be the file that an include could not find.
         self.forget_programs(|_, program| !program.findings.is_empty());
-        self.change(parameters, vec![Change { range: None, text: text_of("text") }]);
     }
 
-    fn change(&mut self, parameters: &Value, changes: Vec<Change>) {
-        let path = self.path(parameters);
+    /// Changes the text of a document, if that is open.
+    pub fn edit(&mut self, uri: &Uri, version: Option<i32>, change: impl FnOnce(&mut Vec<u8>)) {
+        let path = self.path(uri);
         let Some(document) = self.documents.get_mut(&path) else { return };
-        document.version = parameters["textDocument"]["version"].clone();
+        document.version = version;
         self.forget_programs(|_, program| program.files.contains(&path));
         let mut buffer = Vec::from(std::mem::take(self.workspace.buffer(&path)));
-        for Change { range, text } in changes {
-            let replaced = range.map_or(0..buffer.len(), |Extent { start, end }| {
-                let lines = Lines::new(&buffer);
-                lines.offset(start)..lines.offset(end.max(start))
-            });
-            buffer.splice(replaced, text.into_bytes());
-        }
+        change(&mut buffer);
         *self.workspace.buffer(&path) = buffer.into();
         self.unpublished.insert(path);
+    }
+
+    pub fn close(&mut self, uri: &Uri) {
+        let path = self.path(uri);
+        self.workspace.close(&path);
+        self.forget_programs(|_, program| program.files.contains(&path));
+        // Its diagnostics are withdrawn now, while the editor's spelling of its URI is still known.
+        self.unpublished.remove(&path);
+        self.publish(&path);
+        self.documents.remove(&path);
     }
 
     /// Checks every program that has changed, and sends the diagnostics.
@@ -182,31 +163,37 @@ impl<'a> Server<'a> {
         for path in self.documents.keys().cloned().collect::<Vec<_>>() {
             self.program(&path);
         }
-        // An include that was opened before the file that includes it joins that program.
+        self.adopt_includes();
+        let in_use: BTreeSet<Vec<PathBuf>> = self.documents.values().map(|document| document.inputs.clone()).collect();
+        self.forget_programs(|inputs, _| !in_use.contains(inputs));
+        for path in std::mem::take(&mut self.unpublished) {
+            self.publish(&path);
+        }
+    }
+
+    /// An include that was opened before the file that includes it joins that program.
+    fn adopt_includes(&mut self) {
         for (inputs, program) in &self.programs {
-            for file in program.files.iter().filter(|file| !inputs.contains(file)) {
-                let is_alone = |document: &&mut Document| document.inputs == std::slice::from_ref(file);
-                let includes_it_back =
-                    self.programs.get(std::slice::from_ref(file)).is_some_and(|own| own.files.contains(&inputs[0]));
-                if let Some(document) = self
-                    .documents
-                    .get_mut(file)
-                    .filter(is_alone)
-                    .filter(|_| !includes_it_back && !wes::editor::is_unit(file))
+            for file in program.files.iter().filter(|file| !inputs.contains(file) && !wes::editor::is_unit(file)) {
+                let alone = std::slice::from_ref(file);
+                let includes_it_back = self.programs.get(alone).is_some_and(|own| own.files.contains(&inputs[0]));
+                if let Some(document) = self.documents.get_mut(file)
+                    && document.inputs == alone
+                    && !includes_it_back
                 {
                     document.inputs = inputs.clone();
                 }
             }
         }
-        let in_use: BTreeSet<Vec<PathBuf>> = self.documents.values().map(|document| document.inputs.clone()).collect();
-        self.forget_programs(|inputs, _| !in_use.contains(inputs));
-        for path in std::mem::take(&mut self.unpublished) {
-            let mut parameters = json!({ "uri": self.uri(&path), "diagnostics": self.findings(&path).iter().map(|finding| &finding.diagnostic).collect::<Vec<_>>() });
-            if let Some(document) = self.documents.get(&path) {
-                parameters["version"] = document.version.clone();
-            }
-            self.notify("textDocument/publishDiagnostics", parameters);
-        }
+    }
+
+    fn publish(&mut self, path: &Path) {
+        let published = PublishDiagnosticsParams {
+            uri: self.uri(path),
+            version: self.documents.get(path).and_then(|document| document.version),
+            diagnostics: self.findings(path).into_iter().map(|finding| finding.diagnostic.clone()).collect(),
+        };
+        self.outgoing.push(Outgoing::notification::<PublishDiagnosticsNotification>(published));
     }
 
     /// What all programs say of a file, each thing once.
@@ -233,7 +220,7 @@ impl<'a> Server<'a> {
         };
         if !self.programs.contains_key(&inputs) {
             let Checked { reports, files } = self.workspace.check(&inputs);
-            let findings = diagnostics::findings(self, &reports, &inputs[0]);
+            let findings = self.findings_of(&reports, &inputs[0]);
             self.unpublished.extend(findings.iter().map(|finding| finding.path.clone()));
             self.programs.insert(inputs.clone(), Program { files, findings, index: None });
         }
@@ -243,12 +230,12 @@ impl<'a> Server<'a> {
     /// The index of a file's program; or of the file alone, while an error keeps the program from reaching it.
     pub fn index(&mut self, path: &Path) -> Arc<Index> {
         let inputs = self.program(path);
-        let whole = self
-            .programs
-            .get_mut(&inputs)
-            .map(|program| program.index.get_or_insert_with(|| self.workspace.index(&inputs).into()).clone());
-        whole
-            .filter(|index| index.file(path).is_some())
-            .unwrap_or_else(|| self.workspace.index(&[path.to_owned()]).into())
+        if let Some(program) = self.programs.get_mut(&inputs) {
+            let whole = program.index.get_or_insert_with(|| self.workspace.index(&inputs).into());
+            if whole.file(path).is_some() {
+                return whole.clone();
+            }
+        }
+        self.workspace.index(&[path.to_owned()]).into()
     }
 }
