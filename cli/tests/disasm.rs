@@ -93,3 +93,13 @@ fn every_description_passes_its_check() {
     let schema: serde_json::Value = serde_json::from_slice(&scratch.run("wes isa schema")).unwrap();
     assert_eq!(schema["required"], serde_json::json!(["schema", "name"]));
 }
+
+#[test]
+fn a_branch_that_wraps_around_its_bank_stays_data() {
+    let scratch = Scratch::new();
+    scratch.write("rom", [0x80, 0xfc]);
+    let source =
+        |origin: &str| String::from_utf8(scratch.run(&format!("wes disasm -a 65816 --org {origin} rom"))).unwrap();
+    assert!(source("0x30002").contains("bra $030000"));
+    assert!(source("0x30001").contains(".byte $80, $fc"));
+}

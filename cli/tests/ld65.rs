@@ -165,3 +165,70 @@ fn damaged_inputs_give_a_result_or_an_error() {
         assert!(failure.is_none_or(|failure| failure.reports().iter().any(|report| report.is_error())), "seed {seed}");
     }
 }
+
+#[test]
+fn ca65_takes_a_response_file() {
+    let scratch = Scratch::new();
+    scratch.write("a b.s", ".byte LEVEL\n");
+    scratch.write("c.cfg", CONFIG);
+    scratch.write("flags", "\u{feff}-D\r\n  LEVEL=7 \r\n\r\na b.s");
+    scratch.write("objects", "-C\nc.cfg\na b.o\n");
+    scratch.run("wes ca65 @flags");
+    scratch.run("wes ld65 @objects -o out");
+    assert_eq!(scratch.read("out"), [7]);
+    assert!(stderr(&scratch.attempt("wes ld65 @missing")).contains("cannot read missing"));
+}
+
+#[test]
+fn incbin_of_many_files() {
+    let scratch = Scratch::new();
+    let bytes: Vec<u8> = (0..=u8::MAX).cycle().take(7000).collect();
+    let mut source = String::new();
+    for (index, &byte) in bytes.iter().enumerate() {
+        scratch.write(&format!("t/{index}"), [byte]);
+        source += &format!(".incbin \"t/{index}\"\n");
+    }
+    scratch.write("a.s", source);
+    assert_eq!(scratch.run("wes -x ca65 a.s"), bytes);
+}
+
+#[test]
+fn warning_level_2_names_unused_symbols() {
+    let scratch = Scratch::new();
+    scratch.write("a.s", ".import needed, spare\n.export start\nstart: jsr needed\nidle: rts\nkept = 1\n.refto kept\n");
+    assert_eq!(stderr(&scratch.attempt("wes ca65 a.s")), "");
+    let said = stderr(&scratch.attempt("wes ca65 -W2 a.s"));
+    let warnings: Vec<_> = said.lines().filter(|line| line.starts_with("warning")).collect();
+    assert_eq!(
+        warnings,
+        ["warning: `spare` is imported, but never used", "warning: `idle` is defined, but never used"]
+    );
+}
+
+/// Links a 65816 module that calls and branches to another with `linker`, in one bank and then in two.
+fn check_banks_with(linker: &str) {
+    let scratch = Scratch::new();
+    scratch.write("a.s", ".import tune\njsr tune\nbrl tune\n");
+    scratch.write("b.s", ".export tune\n.rodata\ntune: rts\n");
+    scratch.run("wes -a 65816 -x ca65 -c a.s b.s");
+    let link = |start: &str| {
+        let memory = format!("MEMORY {{ ONE: start = $010000, size = $100; TWO: start = {start}, size = $100; }}");
+        scratch.write("c.cfg", memory + "SEGMENTS { CODE: load = ONE; RODATA: load = TWO; }");
+        scratch.attempt(&format!("{linker} -C c.cfg a.o b.o -o out"))
+    };
+    assert!(link("$01f000").status.success());
+    assert_eq!(hex(&scratch.read("out")), "20 00 f0 82 fa ef 60");
+    let refused = link("$02f000");
+    assert!(!refused.status.success() && stderr(&refused).contains("another bank"));
+}
+
+#[test]
+fn objects_carry_the_checks_of_banks() {
+    check_banks_with("wes ld65");
+}
+
+#[test]
+#[ignore = "needs cc65"]
+fn the_real_ld65_checks_the_banks_too() {
+    check_banks_with("ld65");
+}

@@ -11,7 +11,7 @@ use wes_core::{
 };
 
 const LAST_OF_BANK_0: i64 = 0xffff;
-const BANK_BITS: i64 = !LAST_OF_BANK_0;
+pub const BANK_BITS: i64 = !LAST_OF_BANK_0;
 /// Banks that differ only in the top two bits show the same memory, as $01, $81 and $c1 do in a SNES.
 const DECODED_BANK_BITS: i64 = BANK_BITS & !0xc0_0000;
 /// A SNES shows the first 8 KiB of its RAM, which is in bank $7e, in the banks that hold code too.

@@ -2,14 +2,16 @@
 //! the rules for banks that a table cannot state.
 
 mod banks;
+mod decoder;
 
 use wes_core::{
-    Assembler, Cpu, Cursor, Decoder, Diagnostic, Encoder, Fallible, Kind, Location, Mnemonic, Notation, OperandReader,
+    Assembler, Cpu, Cursor, Diagnostic, Encoder, Fallible, Kind, Location, Mnemonic, Notation, OperandReader,
     RangeRule, Span, Token, Width, error,
 };
-use wes_isa_defs::{Table, TableDecoder, TableEncoder};
+use wes_isa_defs::{Table, TableEncoder};
 
 use self::banks::{BankCheck, Transfer};
+pub use self::decoder::decoder;
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 
@@ -36,27 +38,6 @@ pub fn encoder() -> Box<dyn Encoder> {
         bank_checks: Vec::new(),
         end_of_last_jml: None,
     })
-}
-
-/// A decoder that follows the register widths through `rep` and `sep`, in the order of addresses.
-pub fn decoder() -> Box<dyn Decoder> {
-    Box::new(TableDecoder::new(table(), Some(follow_widths)))
-}
-
-fn follow_widths(bytes: &[u8], flags: &mut u32, directives: &mut Vec<&'static str>) {
-    let &[opcode, status] = bytes else { return };
-    let is = |name: &[u8]| {
-        let mut forms =
-            table().find_mnemonic(name).into_iter().flat_map(|mnemonic| table().spellings_of(mnemonic, false));
-        forms.any(|(_, spelling)| table().form(spelling).bits == opcode.into())
-    };
-    let widens = is(b"rep");
-    for (bit, flag, names) in [(0x20, table().flag("m16"), ["a8", "a16"]), (0x10, table().flag("x16"), ["i8", "i16"])] {
-        if status & bit != 0 && (*flags & flag != 0) != widens && (widens || is(b"sep")) {
-            *flags ^= flag;
-            directives.push(names[usize::from(widens)]);
-        }
-    }
 }
 
 struct W65816 {

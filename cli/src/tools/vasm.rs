@@ -108,7 +108,7 @@ fn apply(flag: &str, flags: &mut Flags, options: &mut Options, habits: &mut Habi
         ("-wdc02", None) => options.arch = Some("w65c02s".into()),
         ("-illegal", None) => options.arch = Some("6502x".into()),
         ("-816" | "-802", None) => options.arch = Some("65816".into()),
-        ("-esc" | "-noesc", None) => vasm.escapes = name == "-esc",
+        ("-esc" | "--esc" | "-noesc", None) => vasm.escapes = name != "-noesc",
         ("-ascii-zero" | "--ascii-zero", None) => vasm.ascii_ends_with_zero = true,
         ("-nocase", None) => vasm.ignore_case = true,
         ("-ldots", None) => vasm.dots_in_names = true,

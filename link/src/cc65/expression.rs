@@ -169,7 +169,7 @@ pub struct ExpressionWriter<'a> {
 
 fn cannot_carry(span: Span, what: &str) -> Box<wes_core::Diagnostic> {
     error(span, format!("a ca65 object cannot carry {what}"))
-        .help("make it a constant, or link the sources in one command without -c")
+        .help("make it a constant, or let one `wes` command assemble and link the sources, with no objects")
 }
 
 impl<'a> ExpressionWriter<'a> {

@@ -132,7 +132,11 @@ impl Reader<'_> {
         let cpus = &mut self.context.cpus;
         let Some(encoder) = self.encoders[cpus.current as usize].as_mut().filter(|_| cpus.current == Processor::W65816)
         else {
-            return Err(error(span, "only the 65816 has register widths").help("put `.p816` above, or use -a 65816"));
+            return Err(error(span, "only the 65816 has register widths").advise_flag(
+                "put `.p816` above, or use {}",
+                "-a",
+                &["65816"],
+            ));
         };
         *if directive.starts_with('a') { &mut cpus.has_wide_accumulator } else { &mut cpus.has_wide_index } =
             directive.ends_with("16");

@@ -76,17 +76,11 @@ impl Reader<'_> {
     fn warn_of_forgotten_hashes(&mut self) {
         for (id, span) in std::mem::take(&mut self.bytes_as_addresses) {
             let meant = self.asm.symbols.behind_alias(id);
-            // ca65 has turned a constant into a number by now, unless a scope hides it.
-            let is_known_constant = meant != id && self.asm.symbols[meant].section.is_none() && self.is_number(meant);
-            if !self.is_zero_page(meant) && !is_known_constant {
+            if !self.is_zero_page(meant) {
                 let message = "this uses a byte of an address as an address in the zero page".into();
                 self.warn(span, message, "for the byte itself put `#` before it; if this is meant, put `z:` before it");
             }
         }
-    }
-
-    fn is_number(&self, id: SymbolId) -> bool {
-        matches!(self.asm.symbols[id].definition, Definition::Expr(expr) if expr.as_number().is_some())
     }
 
     fn warn_of_unbalanced_pushes(&mut self) {

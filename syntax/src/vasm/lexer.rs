@@ -179,7 +179,7 @@ impl Lexer {
         {
             scanner.take_while(|byte| byte != quote);
             scanner.eat(quote);
-            let hint = if value == b'\\' { "; escapes need -esc" } else { "" };
+            let hint = if value == b'\\' { "; escapes need --esc" } else { "" };
             return Err(format!("a character constant is one byte, and this is more{hint}"));
         }
         Ok((Kind::CHARACTER, value.into()))
