@@ -261,7 +261,7 @@ impl Field {
         }
         let message = match target.as_absolute() {
             Some(address) => format!("the target's address, {address:#x}, is not a multiple of {step}"),
-            None => format!("the target's address is not a multiple of {step}"),
+            None => format!("the target's address, {:#x} into its section, is not a multiple of {step}", target.offset),
         };
         Some(error(span, message).help(format!("align the target to a multiple of {step}")))
     }

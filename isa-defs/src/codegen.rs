@@ -66,12 +66,13 @@ fn table_code(table: &Table, name: &str, toml: &Path) -> String {
          unit_bits: {unit_bits}, byte_order: {byte_order:?}, initial_flags: {initial_flags}, \
          longest_mnemonic: {longest_mnemonic}, name: Borrowed({name}),\n"
     );
-    let lists: [(&str, &str, &dyn Debug); 14] = [
+    let lists: [(&str, &str, &dyn Debug); 15] = [
         ("description", "", &table.description),
         ("text", "", &table.text),
         ("flags", "&", &table.flags),
         ("mnemonics", "&", &table.mnemonics),
         ("words", "&", &table.words),
+        ("capitalized", "&", &table.capitalized),
         ("shapes", "&", &table.shapes),
         ("pieces", "&", &table.pieces),
         ("spellings", "&", &table.spellings),

@@ -171,6 +171,8 @@ pub struct Table {
     pub mnemonics: Cow<'static, [MnemonicRow]>,
     /// Every register and fixed word, sorted.
     pub words: Cow<'static, [WordRow]>,
+    /// Mnemonics and words are kept in lower case. These are the other spellings that the description has, sorted.
+    pub capitalized: Cow<'static, [Run]>,
     pub shapes: Cow<'static, [Shape]>,
     pub pieces: Cow<'static, [Piece]>,
     pub spellings: Cow<'static, [Spelling]>,
@@ -198,11 +200,16 @@ impl Table {
         &self.text[run.range()]
     }
 
-    /// Searches rows that are sorted by their names.
+    /// Searches rows that are sorted by their lower-case names. Where case counts, `name` must be in lower case too, or
+    /// as the description spells it.
     fn search<T>(&self, rows: &[T], name_of: impl Fn(&T) -> Run, name: &[u8], case_sensitive: bool) -> Option<usize> {
-        let fold = |byte: &u8| if case_sensitive { *byte } else { byte.to_ascii_lowercase() };
-        rows.binary_search_by(|row| name_of(row).of(self.text.as_bytes()).iter().copied().cmp(name.iter().map(fold)))
-            .ok()
+        let lower = || name.iter().map(u8::to_ascii_lowercase);
+        let index =
+            rows.binary_search_by(|row| name_of(row).of(self.text.as_bytes()).iter().copied().cmp(lower())).ok()?;
+        let is_accepted = !case_sensitive
+            || !name.iter().any(u8::is_ascii_uppercase)
+            || self.capitalized.binary_search_by(|&word| self.text(word).as_bytes().cmp(name)).is_ok();
+        is_accepted.then_some(index)
     }
 
     pub fn find_mnemonic(&self, name: &[u8]) -> Option<usize> {

@@ -77,6 +77,7 @@ pub fn flatten(merged: &Merged, resolved: &Resolved) -> Fallible<Table> {
         byte_order: merged.cpu.byte_order,
         initial_flags: merged.flags.values().rev().fold(0, |flags, &set| flags << 1 | u32::from(set)),
         flags: merged.flags.keys().map(|flag| lists.text(flag)).collect(),
+        capitalized: merged.capitalized.iter().map(|word| lists.text(word)).collect(),
         longest_mnemonic: names.iter().map(|name| name.len()).max().unwrap_or(0),
         words: lists.word_rows().into(),
         text: lists.text.into(),

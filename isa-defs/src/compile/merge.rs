@@ -23,6 +23,8 @@ pub struct Merged<'a> {
     pub types: IndexMap<&'a str, Type>,
     pub modes: IndexMap<&'a str, Format<'a>>,
     pub rows: Vec<Row<'a>>,
+    /// The mnemonics, registers and fixed words that are written with capitals, as written.
+    pub capitalized: BTreeSet<&'a str>,
 }
 
 /// What `{name:type}` may name.
@@ -95,6 +97,7 @@ pub fn merge<'a>(layers: &'a [Layer], diagnostics: &mut Diagnostics) -> Option<M
         types: IndexMap::new(),
         modes: IndexMap::new(),
         rows: Vec::new(),
+        capitalized: BTreeSet::new(),
     };
     for layer in layers {
         merged.flags.extend(layer.content.flags.iter().map(|(name, value)| (name.get_ref().as_str(), *value)));
@@ -103,6 +106,7 @@ pub fn merge<'a>(layers: &'a [Layer], diagnostics: &mut Diagnostics) -> Option<M
         );
         merged.add_types(layer, diagnostics);
         merged.add_rows(layer, diagnostics);
+        merged.add_capitalized(&layer.content);
     }
     for (count, limit, what) in [(merged.flags.len(), 32, "flags"), (merged.rows.len(), FORMS, "forms")] {
         if count > limit {
@@ -165,6 +169,22 @@ pub fn split_mnemonic(line: Quoted<'_>) -> Fallible<(String, Quoted<'_>)> {
 }
 
 impl<'a> Merged<'a> {
+    fn add_capitalized(&mut self, description: &'a Description) {
+        let mut texts: Vec<&At<String>> = Vec::new();
+        texts.extend(description.instructions.keys().chain(description.aliases.keys()));
+        texts.extend(description.registers.values().flat_map(|members| members.keys()));
+        texts.extend(description.modes.values().flat_map(|mode| mode.syntax.iter().chain(&mode.brackets)));
+        texts.extend(description.forms.iter().flat_map(|form| form.brackets.iter().chain([&form.syntax])));
+        texts.extend(description.pseudo.iter().flat_map(|pseudo| pseudo.brackets.iter().chain([&pseudo.syntax])));
+        let is_separator = |part: char| !part.is_ascii_alphanumeric() && !"_.:".contains(part);
+        for word in texts.into_iter().flat_map(|text| text.get_ref().split(is_separator)) {
+            // A word with a colon is the `name:type` of an operand.
+            if !word.contains(':') && word.bytes().any(|byte| byte.is_ascii_uppercase()) {
+                self.capitalized.insert(word);
+            }
+        }
+    }
+
     fn add_types(&mut self, layer: &'a Layer, diagnostics: &mut Diagnostics) {
         for (name, members) in &layer.content.registers {
             let member = |(word, number): (&At<String>, &At<i64>)| match *number.get_ref() {
