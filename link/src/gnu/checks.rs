@@ -85,8 +85,10 @@ impl Checker<'_> {
     fn overflow(&self, index: usize) -> Option<Box<Diagnostic>> {
         let (region, (origin, length)) = (&self.script.regions[index], self.layout.regions[index]);
         let mut tenants = self.tenants(index);
-        let is_named = |placed: &Placed| [placed.region, placed.load_region].contains(&Some(index));
-        tenants.retain(|&(output, _)| is_named(&self.layout.outputs[output]));
+        tenants.retain(|&(output, at)| {
+            let placed = &self.layout.outputs[output];
+            placed.region == Some(index) && at == placed.run || placed.load_region == Some(index) && at == placed.load
+        });
         let (name, span) = (self.script.names.show(region.name), |output: usize| self.script.outputs[output].span);
         let is_astray = |&&(output, at): &&(usize, i64)| {
             at < origin || at > origin + length && self.script.outputs[output].address.is_some()

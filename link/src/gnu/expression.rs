@@ -254,6 +254,10 @@ impl Expression {
         Ok(())
     }
 
+    pub fn aligns(&self) -> bool {
+        self.steps.iter().any(|(step, _)| matches!(step, Step::AlignDot | Step::Align))
+    }
+
     /// The names that it asks about in this way.
     pub fn names(&self, query: Query) -> impl Iterator<Item = Name> {
         self.steps.iter().filter_map(move |(step, _)| match *step {

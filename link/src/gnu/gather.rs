@@ -35,12 +35,21 @@ impl Script {
     pub(super) fn traits(&self, program: &Program, index: usize) -> u8 {
         let output = &self.outputs[index];
         let has_data = output.body.iter().any(|statement| matches!(statement, Statement::Datum(..)));
-        let each = self.sections_of(index).map(|at| traits_of(program, at));
-        let all = each.chain(has_data.then_some(ALLOCATED | CONTENTS | READ_ONLY));
-        all.reduce(combine_traits).map_or(0, |traits| output.kind.apply(traits))
+        let inputs =
+            self.sections_of(index).map(|at| traits_of(program, at)).chain(output.placeholder).reduce(combine_traits);
+        // Data alone are read-only only if no assignment comes before them.
+        let first = output.body.iter().find(|statement| !matches!(statement, Statement::Inputs(_)));
+        let held = match inputs {
+            Some(traits) if has_data => traits | ALLOCATED | CONTENTS,
+            Some(traits) => traits,
+            None if matches!(first, Some(Statement::Datum(..))) => ALLOCATED | CONTENTS | READ_ONLY,
+            None if has_data => ALLOCATED | CONTENTS,
+            None => return 0,
+        };
+        output.kind.apply(held)
     }
 
-    /// Gives each section to the first rule that matches it, and returns the rest.
+    /// Gives each section to the first rule that matches it, and returns the rest. Any rule that matches can keep it.
     pub(super) fn take(&mut self, program: &Program, sections: &[SectionRef]) -> Vec<SectionRef> {
         let files: Vec<_> = program.objects.iter().map(|linked| FileNames::of(&linked.object)).collect();
         let mut selectors = Vec::new();
@@ -51,6 +60,7 @@ impl Script {
         let sorts: Vec<bool> = self.rules.iter().map(InputRule::sorts_sections).collect();
         let mut by_name = HashMap::new();
         let mut orphans = Vec::new();
+        let mut kept = HashSet::new();
         let mut members: Vec<Vec<Member>> = self.rules.iter().map(|_| Vec::new()).collect();
         for &at in sections {
             let name = program.section_name(at);
@@ -59,11 +69,16 @@ impl Script {
             for &number in by_name.entry(name).or_insert_with(|| patterns.matching(name)).iter() {
                 let (index, selector) = selectors[number];
                 let rule = &self.rules[index];
-                // A sorted list has a place for every match, even of a section that an earlier pattern has taken.
-                if owner.is_some() && !sorts[index]
-                    || !rule.files.selects(file)
+                if !rule.files.selects(file)
                     || rule.excluded.iter().chain(&selector.excluded).any(|pattern| pattern.excludes(file))
                 {
+                    continue;
+                }
+                if rule.is_kept {
+                    kept.insert(at);
+                }
+                // A sorted list has a place for every match, even of a section that an earlier pattern has taken.
+                if owner.is_some() && !sorts[index] {
                     continue;
                 }
                 let is_taken = *owner.get_or_insert(index) == index;
@@ -76,6 +91,7 @@ impl Script {
         }
         let lists: Vec<_> = self.rules.iter().zip(members).map(|(rule, members)| rule.order(members, &files)).collect();
         self.rules.iter_mut().zip(lists).for_each(|(rule, sections)| rule.sections = sections);
+        self.kept = kept;
         orphans
     }
 

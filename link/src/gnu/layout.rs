@@ -74,6 +74,8 @@ struct Pass<'a> {
     now: Layout,
     has_moved: bool,
     dot: i64,
+    /// `.` as symbols see it, where that differs: the address of an empty output section moves only what is placed later.
+    symbol_dot: Option<i64>,
     output: Option<usize>,
     filler: Vec<u8>,
     /// For each region, and last for the sections that have none: its next free address, and the section from which
@@ -116,6 +118,7 @@ impl Scope for Pass<'_> {
             Query::Address => Value::new(Base::Output(output?), 0),
             Query::LoadAddress => Value::new(Base::Absolute, self.now.outputs[output?].load),
             Query::Size => number(self.size(output?)),
+            Query::Alignment if !self.script.exists(output?) => number(0),
             Query::Alignment => number(self.now.outputs[output?].align),
             Query::Origin => self.relative(self.now.regions[region?].0),
             Query::Length => number(self.now.regions[region?].1),
@@ -147,6 +150,15 @@ impl Pass<'_> {
         let base =
             if value.base == Base::Number { self.output.map_or(Base::Absolute, Base::Output) } else { value.base };
         Some(Value { base, symbol_type: if value.symbols == 1 { value.symbol_type } else { 0 }, ..value })
+    }
+
+    /// The same with `.` as symbols see it.
+    fn assigned_to_symbol(&mut self, expression: &Expression) -> Option<Value> {
+        let dot = self.dot;
+        self.dot = self.symbol_dot.unwrap_or(dot);
+        let value = self.assigned(expression);
+        self.dot = dot;
+        value
     }
 
     fn within_memory(&mut self, number: i64, span: Span) -> Option<i64> {
@@ -185,12 +197,15 @@ impl Pass<'_> {
         let script = self.script;
         match statement {
             Statement::Assign(index) if script.assignments[*index].is_active => {
-                let value = self.assigned(&script.assignments[*index].value);
+                let value = self.assigned_to_symbol(&script.assignments[*index].value);
                 self.now.assigned.push(value);
                 value.into_iter().for_each(|value| self.now.symbols.insert(script.assignments[*index].name, value));
             }
             Statement::Assign(_) => {}
             Statement::Move(target) => {
+                if self.symbol_dot.is_some() {
+                    self.symbol_dot = self.assigned_to_symbol(target).map(|value| self.address(value));
+                }
                 let address = self.assigned(target).map(|value| self.address(value));
                 match address.and_then(|address| self.within_memory(address, target.span)) {
                     Some(address) if address < self.dot && self.output.is_some() => {
@@ -240,39 +255,42 @@ impl Pass<'_> {
         }
     }
 
-    /// The region for a section that names none.
-    fn suitable_region(&self, mut traits: u8) -> Option<usize> {
-        if traits & (ALLOCATED | READ_ONLY | CODE) == ALLOCATED {
-            traits |= DATA;
-        }
-        self.script.regions.iter().position(|region| region.wants & traits != 0 && region.shuns & traits == 0)
-    }
-
     /// The greatest alignment that an output section or any of its inputs asks for.
     fn alignment(&mut self, index: usize) -> i64 {
         let asked = self.boundary(self.script.outputs[index].alignment.as_ref()).unwrap_or(1);
-        self.script.sections_of(index).map(|at| i64::from(self.program.section(at).header.align)).fold(asked, i64::max)
+        let inputs = self.script.sections_of(index).map(|at| i64::from(self.program.section(at).header.align));
+        inputs.chain(self.script.outputs[index].placeholder.and(Some(4))).fold(asked, i64::max)
     }
 
     fn place(&mut self, index: usize) {
         let (script, output) = (self.script, &self.script.outputs[index]);
         let has = |test: &dyn Fn(&Statement) -> bool| output.body.iter().any(test);
         let has_move = has(&|statement| matches!(statement, Statement::Move(_)));
+        let aligns = has(&|statement| matches!(statement, Statement::Move(target) if target.aligns()));
         let has_symbol =
             has(&|statement| matches!(statement, Statement::Assign(it) if script.assignments[*it].is_active));
         let may_allocate = has_move && output.kind != OutputKind::Unallocated;
         let mut traits = script.traits(self.program, index);
-        if traits == 0 && may_allocate {
-            traits = ALLOCATED;
+        if traits != 0 && script.names.find(b".text").and_then(|name| script.output_names.get(name)) == Some(index) {
+            traits |= READ_ONLY;
+        }
+        if may_allocate {
+            // Once `.` has moved in it, a section is part of memory.
+            traits |= self.previous.outputs[index].traits & ALLOCATED;
         }
 
         let [region, load_region] = [output.region, output.load_region].map(|it| script.region_names.get(it?.0));
         let address = self.number(output.address.as_ref());
-        let region = region.or_else(|| self.suitable_region(traits).filter(|_| output.address.is_none()));
+        let region = region.or_else(|| script.suitable_region(traits).filter(|_| output.address.is_none()));
         let cursor = region.unwrap_or(script.regions.len());
         let asked = self.boundary(output.alignment.as_ref());
         let subalignment = self.boundary(output.subalignment.as_ref());
-        let mut align = self.alignment(index).max(subalignment.unwrap_or(1));
+        let mut align = self.alignment(index);
+        let has_inputs = script.sections_of(index).next().is_some();
+        let own_align = align;
+        if has_inputs {
+            align = align.max(subalignment.unwrap_or(1));
+        }
         if self.thread_local.first() == Some(&index) {
             // Offsets from the thread pointer keep their alignment only if the whole block starts aligned.
             align = self.thread_local.iter().map(|&output| self.alignment(output)).fold(align, i64::max);
@@ -299,6 +317,7 @@ impl Pass<'_> {
         self.now.outputs[index] = Placed { run, load, align, region, load_region, ..before };
 
         let outside = address.unwrap_or(self.dot);
+        let symbol_dot = self.symbol_dot.take().or(address.and(Some(self.dot)));
         let pieces = self.now.pieces.len();
         (self.dot, self.output) = (run, Some(index));
         output.filler.iter().for_each(|filler| self.set_filler(filler));
@@ -308,15 +327,22 @@ impl Pass<'_> {
             traits |= ALLOCATED;
         }
         let size = self.dot - run;
-        let placed = Placed { size, traits, is_present: size > 0 || has_move, ..self.now.outputs[index] };
+        let placed = Placed { size, traits, is_present: size > 0 || aligns, ..self.now.outputs[index] };
         self.now.outputs[index] = placed;
 
-        let leads = size > 0 || self.cursors[cursor].1.map_or(run != load, |last| run >= last.run);
+        let is_kept = || script.sections_of(index).any(|at| script.kept.contains(&at));
+        let is_padded = has_inputs && address.is_none() && align_up(unaligned, own_align) != run;
+        let is_ignored = !placed.is_present && !has_symbol && !is_padded && !is_kept();
+        let reached = if is_ignored { outside } else { run };
+        let leads = size > 0 || self.cursors[cursor].1.map_or(run != load, |last| reached >= last.run);
         if placed.is_in_memory() && load_region.is_none() && leads {
-            self.cursors[cursor].1 = Some(placed);
+            // A placeholder takes no room, so the next section may start below it.
+            let back = if output.placeholder.is_some() && size == 0 { run - unaligned } else { 0 };
+            self.cursors[cursor].1 = Some(Placed { run: run - back, load: load - back, ..placed });
         }
-        if !placed.is_present && !has_symbol || is_metadata && address.is_none() && output.region.is_none() {
+        if is_ignored || is_metadata && address.is_none() && output.region.is_none() {
             self.dot = outside;
+            self.symbol_dot = symbol_dot;
         } else if traits & (ALLOCATED | DATA | CODE) != 0 {
             // A `COPY` of contents that were allocated still moves its region on.
             self.dot = if placed.is_in_memory() || traits & ALLOCATED == 0 { self.dot } else { run };
@@ -363,6 +389,7 @@ impl Script {
                 now,
                 has_moved: false,
                 dot: 0,
+                symbol_dot: None,
                 output: None,
                 filler,
                 cursors,

@@ -19,6 +19,7 @@ mod publish;
 mod read;
 mod script;
 mod symbols;
+mod thread_local;
 
 use std::ops::Range;
 
@@ -92,6 +93,7 @@ impl<'a> Gnu<'a> {
             script.statements.push(assignment);
         }
         script.statements.extend(written);
+        script.find_located();
         script.entry = settings.entry.map(|name| (script.names.intern(name.as_bytes()), Span::NONE)).or(script.entry);
         script.externs.extend(settings.undefined.iter().map(|name| script.names.intern(name.as_bytes())));
         let (own, groups, defined, layout) = Default::default();
@@ -123,7 +125,7 @@ impl<'a> Gnu<'a> {
     /// Whether something besides the entry tells the collector what is in use, as a vector table does.
     fn has_other_roots(&self, program: &Program) -> bool {
         self.script.rules.iter().any(|rule| {
-            let is_root = |at| rule.is_kept || self.target.is_vital(program, at);
+            let is_root = |at| self.script.kept.contains(&at) || self.target.is_vital(program, at);
             rule.sections.iter().any(|&at| is_root(at) && !program.section(at).relocations.is_empty())
         })
     }
@@ -166,7 +168,7 @@ impl<'a> Gnu<'a> {
         names.extend(script.externs.iter().filter_map(|&name| program.find_global(script.names.bytes(name))));
         names.extend(self.entry(program));
         names.extend([b"_init", b"_fini"].into_iter().filter_map(|name| program.find_global(name)));
-        let kept = script.rules.iter().filter(|rule| rule.is_kept).flat_map(|rule| &rule.sections);
+        let kept = script.rules.iter().flat_map(|rule| &rule.sections).filter(|at| script.kept.contains(*at));
         let vital = candidates.iter().filter(|&&at| self.target.is_vital(program, at));
         // With nothing else to go by, execution starts at the start.
         let is_allocated = |at: &&SectionRef| program.section(**at).header.attributes & SHF_ALLOC != 0;
@@ -297,6 +299,7 @@ impl Placement for Gnu<'_> {
         let checker = Checker { script: &self.script, layout: &self.layout, program };
         if !program.diagnostics.has_errors() {
             faults.extend(checker.check(&orphans));
+            faults.extend(self.check_thread_local(program).map(|fault| *fault));
         }
         program.regions = checker.regions();
         self.check_omissions(program);

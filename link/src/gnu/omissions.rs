@@ -39,7 +39,7 @@ impl Gnu<'_> {
     }
 
     /// The sections that the image refers to.
-    fn used_sections(&self, program: &Program) -> HashSet<SectionRef> {
+    pub(super) fn used_sections(&self, program: &Program) -> HashSet<SectionRef> {
         let mut used = HashSet::new();
         let loaded = self.script.order().filter(|&index| self.layout.outputs[index].is_loaded());
         for at in loaded.flat_map(|index| self.script.sections_of(index)) {

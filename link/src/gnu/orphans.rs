@@ -4,7 +4,7 @@
 //! if it is the first, behind the output section that it resembles. The choices are those of GNU ld, since start-up code
 //! comes to depend on them.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use wes_core::{Name, SectionKind};
 use wes_elf::{Facts, SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
 
@@ -34,18 +34,21 @@ enum Class {
     Data,
     Zeros,
     Notes,
+    Relocations,
 }
 
 /// Each class with the output section that it customarily follows, and the traits that this counts as having while empty.
-const CLASSES: [(Class, &[u8], u8); 6] = [
+const CLASSES: [(Class, &[u8], u8); 7] = [
     (Class::Code, b".text", LOADED | READ_ONLY | CODE),
     (Class::Constants, b".rodata", LOADED | READ_ONLY),
     (Class::ThreadLocal, b".tdata", LOADED | THREAD_LOCAL),
     (Class::Data, b".data", LOADED),
     (Class::Zeros, b".bss", ALLOCATED),
     (Class::Notes, b".interp", LOADED | READ_ONLY),
+    (Class::Relocations, b".rel.dyn", LOADED | READ_ONLY),
 ];
 
+const SHT_REL: u32 = object::elf::SHT_REL.0;
 const SHT_INIT_ARRAY: u32 = object::elf::SHT_INIT_ARRAY.0;
 const SHT_FINI_ARRAY: u32 = object::elf::SHT_FINI_ARRAY.0;
 
@@ -74,12 +77,14 @@ impl Likeness {
         let facts =
             program.objects[at.object].object.annex::<Facts>().and_then(|facts| facts.sections.get(&at.section));
         let plain = if program.section(at).header.kind == SectionKind::Reserved { SHT_NOBITS } else { SHT_PROGBITS };
-        Likeness { traits: traits_of(program, at), section_type: Some(facts.map_or(plain, |facts| facts.kind)) }
+        let section_type = (!is_common(program, at)).then(|| facts.map_or(plain, |facts| facts.kind));
+        Likeness { traits: traits_of(program, at), section_type }
     }
 
     fn class(self) -> Class {
         match self.traits {
             _ if self.section_type == Some(SHT_NOTE) => Class::Notes,
+            _ if self.section_type == Some(SHT_REL) => Class::Relocations,
             traits if traits & THREAD_LOCAL != 0 => Class::ThreadLocal,
             traits if traits & CONTENTS == 0 => Class::Zeros,
             traits if traits & READ_ONLY == 0 => Class::Data,
@@ -94,8 +99,7 @@ enum Item {
     Written(usize),
     /// An index into its outputs.
     Made(usize),
-    /// The start of the script, or the place of a section that only GNU ld makes.
-    Mark,
+    Start,
 }
 
 /// A statement, in a list that takes insertions.
@@ -104,9 +108,15 @@ struct Entry {
     next: Option<usize>,
     /// `None` unless it is an output section.
     likeness: Option<Likeness>,
-    /// The output section whose regions an orphan behind this entry takes.
+    /// An index into the script's outputs.
     output: Option<usize>,
     has_inputs: bool,
+}
+
+impl Entry {
+    fn made(output: usize, likeness: Likeness) -> Entry {
+        Entry { item: Item::Made(output), next: None, likeness: Some(likeness), output: Some(output), has_inputs: true }
+    }
 }
 
 /// The first entry, which comes before the script's own.
@@ -130,6 +140,11 @@ struct Adopter<'a> {
     progress: [Progress; CLASSES.len()],
     /// The outputs that take up no memory, which go last.
     unallocated: Vec<usize>,
+}
+
+/// Commons join any `.bss`, or else make one at the end of the script.
+fn is_common(program: &Program, at: SectionRef) -> bool {
+    program.section_name(at) == b"COMMON"
 }
 
 /// The name of the output section for an orphan.
@@ -208,13 +223,17 @@ impl Script {
         let name = self.names.bytes(output.name);
         let is_kin = |stem: &[u8]| name.strip_prefix(stem).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
         let customary = NAMED_TYPES.iter().find(|(stem, _)| is_kin(stem)).map(|&(_, section_type)| section_type);
+        let is_empty = |statement: &&Statement| !matches!(statement, Statement::Inputs(rule) if !self.rules[*rule].sections.is_empty());
+        let starts_with_data = output.body.iter().take_while(is_empty).any(|it| matches!(it, Statement::Datum(..)));
         let section_type = match first {
+            None if output.placeholder.is_some() => None,
             None => customary,
             Some(_) if matches!(customary, Some(SHT_INIT_ARRAY | SHT_FINI_ARRAY)) => customary,
             // The first input passes its type on, unless the script changes its traits.
-            Some(first) if output.kind.apply(first.traits) == first.traits && output.kind != OutputKind::NoLoad => {
-                first.section_type
+            Some(first) if output.kind == OutputKind::NoLoad || starts_with_data && first.traits & LOADED != LOADED => {
+                None
             }
+            Some(first) if output.kind.apply(first.traits) == first.traits => first.section_type,
             Some(_) => None,
         };
         Likeness { traits: self.traits(program, index), section_type }
@@ -223,7 +242,7 @@ impl Script {
 
 impl<'a> Adopter<'a> {
     fn new(script: &'a mut Script, program: &'a Program) -> Self {
-        let start = Entry { item: Item::Mark, next: None, likeness: None, output: None, has_inputs: false };
+        let start = Entry { item: Item::Start, next: None, likeness: None, output: None, has_inputs: false };
         let mut entries = vec![start];
         let mut named: HashMap<Name, Vec<usize>> = HashMap::new();
         for (position, statement) in script.statements.iter().enumerate() {
@@ -243,21 +262,25 @@ impl<'a> Adopter<'a> {
 
     fn adopt(mut self, orphans: &[SectionRef]) {
         // Orphans of one name count as writable if any of them is.
-        let mut writable = hashbrown::HashSet::new();
+        let mut writable = HashSet::new();
         let key = |at| (self.program.section_name(at), Likeness::of(self.program, at).section_type);
         writable.extend(orphans.iter().filter(|&&at| traits_of(self.program, at) & READ_ONLY == 0).map(|&at| key(at)));
         let orphans: Vec<_> = orphans.iter().map(|&at| (at, writable.contains(&key(at)))).collect();
 
-        // GNU ld adds empty sections of its own, which claim the places of their classes: one of code before all inputs,
-        // and one of data behind the first object that has relocations.
-        self.mark(b".glue_7", LOADED | READ_ONLY | CODE);
+        // GNU ld adds empty sections of its own, which claim the places of their classes: four of code before all inputs,
+        // and three behind the first object that has relocations.
+        for name in [&b".glue_7"[..], b".glue_7t", b".vfp11_veneer", b".v4_bx"] {
+            self.add_placeholder(name, Likeness { traits: LOADED | READ_ONLY | CODE, section_type: None });
+        }
         let mut relocated = self.program.sections().filter(|&at| !self.program.section(at).relocations.is_empty());
         let first_relocated = relocated.next().map(|at| at.object);
         let early = orphans.partition_point(|(at, _)| first_relocated.is_none_or(|object| at.object <= object));
         drop(relocated);
         orphans[..early].iter().for_each(|&(at, is_writable)| self.place(at, is_writable));
         if first_relocated.is_some() {
-            self.mark(b".igot.plt", LOADED);
+            self.add_placeholder(b".iplt", Likeness { traits: LOADED | READ_ONLY | CODE, section_type: None });
+            self.add_placeholder(b".rel.iplt", Likeness { traits: LOADED | READ_ONLY, section_type: Some(SHT_REL) });
+            self.add_placeholder(b".igot.plt", Likeness { traits: LOADED, section_type: None });
         }
         orphans[early..].iter().for_each(|&(at, is_writable)| self.place(at, is_writable));
 
@@ -267,7 +290,7 @@ impl<'a> Adopter<'a> {
             match self.entries[entry].item {
                 Item::Written(position) => statements.extend(written[position].take()),
                 Item::Made(output) => statements.push(Statement::Output(output)),
-                Item::Mark => {}
+                Item::Start => {}
             }
         }
         statements.extend(self.unallocated.into_iter().map(Statement::Output));
@@ -279,15 +302,19 @@ impl<'a> Adopter<'a> {
         std::iter::successors(self.entries[entry].next, |&entry| self.entries[entry].next)
     }
 
-    fn mark(&mut self, name: &[u8], traits: u8) {
-        let mut selectors = self.script.rules.iter().flat_map(|rule| &rule.selectors);
-        if !selectors.any(|selector| matches(&selector.pattern, name)) {
-            let likeness = Likeness { traits, section_type: None };
-            let model = self.model(likeness);
-            let output = self.entries[model].output;
-            let entry = Entry { item: Item::Mark, next: None, likeness: Some(likeness), output, has_inputs: true };
-            self.insert(entry, likeness.class(), model);
+    /// Takes account of one of GNU ld's own sections, which is empty but aligned.
+    fn add_placeholder(&mut self, name: &[u8], likeness: Likeness) {
+        let takes_it = |rule: &&InputRule| rule.selectors.iter().any(|selector| matches(&selector.pattern, name));
+        if let Some(output) = self.script.rules.iter().find(takes_it).map(|rule| rule.output) {
+            self.script.outputs[output].placeholder = Some(likeness.traits);
+            if let Some(entry) = self.entries.iter_mut().find(|entry| entry.output == Some(output)) {
+                entry.likeness = Some(self.script.likeness(self.program, output));
+            }
+            return;
         }
+        let name = self.script.names.intern(name);
+        let output = self.script.add_output(Output { name, placeholder: Some(likeness.traits), ..Output::default() });
+        self.insert(output, likeness, likeness);
     }
 
     fn place(&mut self, at: SectionRef, is_writable: bool) {
@@ -310,31 +337,30 @@ impl<'a> Adopter<'a> {
 
         let output = self.script.add_output(Output { name, ..Output::default() });
         self.script.append(output, at);
-        let entry =
-            Entry { item: Item::Made(output), next: None, likeness: Some(own), output: Some(output), has_inputs: true };
         let index = self.entries.len();
         if own.traits & ALLOCATED == 0 {
             self.unallocated.push(output);
-            self.entries.push(entry);
+            self.entries.push(Entry::made(output, own));
+        } else if is_common(self.program, at)
+            && (self.script.regions.is_empty() || self.script.suitable_region(own.traits).is_some())
+        {
+            let last = self.following(START).last().unwrap_or(START);
+            self.entries[last].next = Some(index);
+            self.entries.push(Entry::made(output, own));
         } else {
             let family = Likeness { traits: if is_writable { own.traits & !READ_ONLY } else { own.traits }, ..own };
-            let model = self.model(family);
-            if let Some(model) = self.entries[model].output {
-                let Output { region, load_region, .. } = self.script.outputs[model];
-                self.script.outputs[output].region = region.or(load_region);
-                self.script.outputs[output].load_region = load_region;
-            }
-            self.insert(entry, family.class(), model);
+            self.insert(output, own, family);
         }
         self.named.entry(name).or_default().push(index);
     }
 
     /// The entry of an output section of this name that can take an orphan.
     fn namesake(&self, name: Name, at: SectionRef, own: Likeness) -> Option<usize> {
-        let is_common = self.program.section_name(at) == b"COMMON";
         let suits = |&entry: &usize| {
             let Likeness { traits, section_type } = self.entries[entry].likeness.unwrap_or_default();
-            is_common || traits == 0 || (traits ^ own.traits) & LOADED == 0 && section_type == own.section_type
+            is_common(self.program, at)
+                || traits == 0
+                || (traits ^ own.traits) & LOADED == 0 && section_type == own.section_type
         };
         self.named.get(&name)?.iter().copied().find(suits)
     }
@@ -347,7 +373,11 @@ impl<'a> Adopter<'a> {
     /// The entry of the output section that an orphan resembles, and takes its regions from.
     fn model(&mut self, own: Likeness) -> usize {
         let class = own.class() as usize;
-        let home = self.progress[class].home.or_else(|| self.find(CLASSES[class].1));
+        let mut home = self.progress[class].home.or_else(|| self.find(CLASSES[class].1));
+        if own.class() == Class::Relocations {
+            home = home.or_else(|| self.last_alike(own, ALLOCATED | READ_ONLY, Types::Any));
+            home = home.or_else(|| self.last_alike(own, ALLOCATED, Types::Any));
+        }
         self.progress[class].home = home.or_else(|| self.last_alike(own, EVERY_TRAIT, Types::Same));
         let resembling = || {
             self.resembling(own, Types::Same)
@@ -372,13 +402,16 @@ impl<'a> Adopter<'a> {
         self.following(START).filter_map(|entry| Some((entry, self.entries[entry].likeness?)))
     }
 
-    /// The traits that an output section has by its name, if it has nothing in it: no input, datum or assignment.
+    /// The traits that an output section has by its name, if it does not exist yet.
     fn presumed_traits(&self, entry: usize) -> Option<u8> {
-        let output = &self.script.outputs[self.entries[entry].output?];
-        let is_inert = |statement: &Statement| matches!(statement, Statement::Inputs(_) | Statement::Fill(_));
-        if self.entries[entry].has_inputs || !output.body.iter().all(is_inert) {
+        let index = self.entries[entry].output?;
+        if self.entries[entry].has_inputs
+            || self.script.exists(index)
+            || self.script.outputs[index].kind == OutputKind::NoLoad
+        {
             return None;
         }
+        let output = &self.script.outputs[index];
         CLASSES.iter().find(|(_, name, _)| *name == self.script.names.bytes(output.name)).map(|class| class.2)
     }
 
@@ -415,9 +448,18 @@ impl<'a> Adopter<'a> {
         found
     }
 
-    fn insert(&mut self, mut entry: Entry, class: Class, model: usize) {
+    /// Gives a new output section its place and its regions. `family` is the likeness of all orphans of its name.
+    fn insert(&mut self, output: usize, own: Likeness, family: Likeness) {
+        let model = self.model(family);
+        if let Some(model) = self.entries[model].output {
+            let Output { region, load_region, .. } = self.script.outputs[model];
+            self.script.outputs[output].region = region.or(load_region);
+            self.script.outputs[output].load_region = load_region;
+        }
+        let class = family.class();
         let before = self.progress[class as usize].last.unwrap_or_else(|| self.end_of(model));
         let index = self.entries.len();
+        let mut entry = Entry::made(output, own);
         entry.next = self.entries[before].next.replace(index);
         self.entries.push(entry);
         self.progress[class as usize].last = Some(index);

@@ -96,6 +96,12 @@ impl Gnu<'_> {
                 }
             }
         }
+        // The thread pointer's distance from its variables depends on their alignment, which the script may have raised.
+        for index in script.order().filter(|&index| layout.outputs[index].traits & traits::THREAD_LOCAL != 0).take(1) {
+            if let Some(first) = script.sections_of(index).next() {
+                program.section_mut(first).header.align = layout.outputs[index].align.min(1 << 31) as u32;
+            }
+        }
         for piece in &layout.pieces {
             let placed = &layout.outputs[piece.output];
             let Some(host) = hosts[piece.output].filter(|_| placed.traits & traits::CONTENTS != 0) else { continue };

@@ -267,11 +267,13 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The digits of a plain hexadecimal number are the pattern, however many they are.
+    /// The digits of a plain hexadecimal number are the pattern, however many they are, even in parentheses.
     fn filler(&mut self, item: &Item) -> Fallible<Filler> {
         let [value] = item.first();
+        let bare = value.text().trim_matches(|mark: char| "()".contains(mark) || mark.is_whitespace());
+        let digits = bare.strip_prefix("0x").or(bare.strip_prefix("0X"));
         let digits: Option<Vec<u32>> =
-            value.text().strip_prefix("0x").and_then(|digits| digits.chars().map(|digit| digit.to_digit(16)).collect());
+            digits.and_then(|digits| digits.chars().map(|digit| digit.to_digit(16)).collect());
         let byte = |pair: &[u32]| pair.iter().fold(0, |byte, &digit| byte << 4 | digit as u8);
         Ok(match digits.filter(|digits| !digits.is_empty()) {
             Some(digits) => Filler::Bytes(digits.rchunks(2).rev().map(byte).collect()),

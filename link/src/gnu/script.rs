@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use hashbrown::HashSet;
 use wes_core::{Name, NameMap, Names, Sources, Span};
 
-use super::expression::Expression;
+use super::expression::{Expression, Query};
 use super::pattern::{FilePattern, Selector};
 use crate::linker::SectionRef;
 
@@ -21,6 +22,10 @@ pub struct Script {
     /// The first of each name.
     pub(super) output_names: NameMap<usize>,
     pub(super) rules: Vec<InputRule>,
+    /// The sections that a rule in `KEEP` matches.
+    pub(super) kept: HashSet<SectionRef>,
+    /// The names of the output sections whose address an expression asks for.
+    pub(super) located: HashSet<Name>,
     pub(super) assignments: Vec<Assignment>,
     pub(super) entry: Option<(Name, Span)>,
     pub(super) externs: Vec<Name>,
@@ -125,6 +130,8 @@ pub struct Output {
     pub load_region: Option<(Name, Span)>,
     pub filler: Option<Filler>,
     pub body: Vec<Statement>,
+    /// The [`traits`] of an empty section that GNU ld would add here. It is aligned to a word.
+    pub placeholder: Option<u8>,
 }
 
 /// An input section description, such as `KEEP(*(.vectors))`.
@@ -167,6 +174,30 @@ impl Script {
 
     pub(super) fn sections_of(&self, output: usize) -> impl Iterator<Item = SectionRef> {
         self.rules_of(output).flat_map(|rule| self.rules[rule].sections.iter().copied())
+    }
+
+    /// The region for a section that names none.
+    pub(super) fn suitable_region(&self, mut held: u8) -> Option<usize> {
+        use traits::{ALLOCATED, CODE, DATA, READ_ONLY};
+        if held & (ALLOCATED | READ_ONLY | CODE) == ALLOCATED {
+            held |= DATA;
+        }
+        self.regions.iter().position(|region| region.wants & held != 0 && region.shuns & held == 0)
+    }
+
+    pub(super) fn find_located(&mut self) {
+        let expressions = self.other_expressions().chain(self.assignments.iter().map(|assignment| &assignment.value));
+        self.located =
+            expressions.flat_map(|it| it.names(Query::Address).chain(it.names(Query::LoadAddress))).collect();
+    }
+
+    /// Whether an output section is more than patterns that match nothing: it holds something, or its address is asked for.
+    pub(super) fn exists(&self, index: usize) -> bool {
+        let output = &self.outputs[index];
+        self.sections_of(index).next().is_some()
+            || output.body.iter().any(|statement| !matches!(statement, Statement::Inputs(_)))
+            || output.placeholder.is_some()
+            || self.located.contains(&output.name)
     }
 
     /// The outputs in the order of the script, `/DISCARD/` included.
