@@ -127,6 +127,9 @@ impl Generator {
             let action = self.pick(&[".cantunwind", ".save {r4, lr}"]);
             source += &format!(".section .handler{suffix}, \"ax\"\n.fnstart\n{action}\nbx lr\n.fnend\n");
         }
+        if self.chance(20) {
+            source += &format!(".section {}\n.ascii \"for tools\"\n", self.pick(&[".comment", ".info"]));
+        }
         // The order of several commons is a listed difference.
         if self.chance(20) {
             source += &format!(".comm common_{file}, {}, {}\n", self.rng.u32(1..20), self.boundary());
@@ -215,6 +218,9 @@ impl Generator {
                 let home = if self.is_in_ram { Home::Copied } else { Home::Flash };
                 script += &format!("  .ARM.exidx : {{ *(.ARM.exidx*) }} {}\n", self.regions(home));
             }
+        }
+        if self.chance(20) {
+            script += self.pick(&["  .comment 0 : { *(.comment) }\n", "  .info (INFO) : { *(.info) }\n"]);
         }
         script + "}\n"
     }

@@ -25,7 +25,13 @@ pub trait Machine {
 
     /// Takes off an expression what only the type of its relocation can say, such as a byte selector, and gives that
     /// type. `None` leaves the choice to [`Machine::relocation`].
-    fn selector(&self, _object: &Object, _field: &Field, _expr: Expr) -> Option<(u32, Expr)> {
+    fn selector(
+        &self,
+        _object: &Object,
+        _field: &Field,
+        _expr: Expr,
+        _evaluator: &mut Evaluator,
+    ) -> Option<(u32, Expr)> {
         None
     }
 

@@ -93,7 +93,13 @@ impl Machine for Mos {
         true
     }
 
-    fn selector(&self, object: &Object, field: &Field, mut expr: Expr) -> Option<(u32, Expr)> {
+    fn selector(
+        &self,
+        object: &Object,
+        field: &Field,
+        mut expr: Expr,
+        evaluator: &mut Evaluator,
+    ) -> Option<(u32, Expr)> {
         let (0, room) = part_of(field).filter(|_| field.relative.is_none())? else { return None };
         let mut picked: Option<(u8, u8)> = None;
         // Without a circle, no node or symbol is met twice.
@@ -123,7 +129,7 @@ impl Machine for Mos {
             (0, 32) => relocation::FK_DATA_4,
             _ => return None,
         };
-        Reference::of(expr, object, &mut Evaluator::default())?.origin.is_none().then_some((kind, expr))
+        Reference::of(expr, object, evaluator)?.origin.is_none().then_some((kind, expr))
     }
 
     fn relocation(&self, field: &Field, _: &[u8], is_distance: bool) -> Option<u32> {

@@ -65,7 +65,7 @@ impl Gnu<'_> {
     ) -> Option<Box<Diagnostic<Place>>> {
         let output = &self.script.outputs[output];
         let section = program.section(at);
-        // Start-up files reserve their stack and heap in this way.
+        // Start-up files reserve their stack and heap in this way, and the script gives those a region.
         let is_blank = section.relocations.is_empty() && section.bytes.iter().all(|&byte| byte == 0);
         // A script that gives such a section an address of its own means it for tools, as for the strings of a log.
         let is_for_tools = output.address.is_some() && output.region.is_none();
@@ -74,7 +74,7 @@ impl Gnu<'_> {
             _ if has_code => ("has code", "ax"),
             _ if self.target.is_vital(program, at) => ("is needed by the CPU", "a"),
             Some(_) => ("has a region in the script", "a"),
-            None if used.contains(&at) && !is_blank && !is_for_tools => ("has data that the program uses", "a"),
+            None if used.contains(&at) && !is_for_tools => ("has data that the program uses", "a"),
             None => return None,
         };
         let object = &program.objects[at.object].object;
@@ -88,6 +88,6 @@ impl Gnu<'_> {
             .help(format!(
                 "if it is not meant for the image, put `{name} 0 (INFO) : {{ *({name}) }}` in a linker script"
             ));
-        Some(if is_blank && !has_code { omission.warning() } else { omission })
+        Some(if is_blank && !has_code && output.region.is_some() { omission.warning() } else { omission })
     }
 }

@@ -32,7 +32,8 @@ fn require_text_size(bytes: u64) -> Fallible<(), Place> {
             None,
             format!("the text would be larger than the limit of {} MiB", limits::IMAGE_BYTES >> 20),
         )
-        .help("`-f ihex` and `-f srec` leave gaps out, and `-f binary` is the shortest for an image without any"));
+        .advise_flag("if the image has gaps, {} leaves them out", "-f", &["ihex", "srec"])
+        .advise_flag("if it has none, {} is the shortest", "-f", &["binary"]));
     }
     Ok(())
 }

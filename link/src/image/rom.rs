@@ -172,11 +172,11 @@ fn deal(bytes: &[u8], lanes: usize, fill: u8) -> impl Iterator<Item = Image> {
 /// Checks that an image is small enough to have its gaps filled.
 pub(super) fn require_flat(image: &Image) -> Fallible<(), Place> {
     require_size(image.flat_size()).map_err(|large| {
-        large.help(format!(
-            "it runs from {:#x} to {:#x}; `-f ihex` and `-f srec` leave gaps out",
-            image.start,
-            image.end - 1
-        ))
+        large.help(format!("it runs from {:#x} to {:#x}", image.start, image.end - 1)).advise_flag(
+            "{} leaves gaps out",
+            "-f",
+            &["ihex", "srec"],
+        )
     })
 }
 

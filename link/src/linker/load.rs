@@ -182,7 +182,8 @@ impl Program {
         };
         let globals = object.symbols.all.iter().map(&mut global).collect();
         let addresses = object.sections.iter().map(|_| None).collect();
-        let id = self.objects.push(Linked { object, addresses, globals, evaluator: Evaluator::default() });
+        let evaluator = Evaluator::default();
+        let id = self.objects.push(Linked { object, addresses, globals, evaluator, own_evaluator: Default::default() });
         for symbol in self.objects[id].globals.ids() {
             if let Some(global) = self.objects[id].globals[symbol] {
                 self.merge(global, id, symbol);

@@ -8,6 +8,8 @@ mod edit;
 mod load;
 mod values;
 
+use std::cell::RefCell;
+
 use wes_core::{
     Cpu, Diagnostics, Evaluator, IdVec, NameMap, Names, Object, ObjectSection, Place, SectionId, SectionKind, Span,
     SymbolId, id_type,
@@ -94,6 +96,8 @@ pub struct Linked {
     /// For each symbol that is not local.
     pub globals: IdVec<SymbolId, Option<GlobalId>>,
     evaluator: Evaluator,
+    /// For values in the object's own terms, as [`Program::reference`] needs them.
+    own_evaluator: RefCell<Evaluator>,
 }
 
 /// A program while it is linked, and afterwards.

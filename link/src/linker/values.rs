@@ -9,6 +9,7 @@ use wes_core::{
 };
 
 use super::{Addresses, Definer, Global, GlobalId, Linked, ObjectId, Program, SectionRef};
+use crate::elf::Reference;
 
 /// One object's view of the program.
 struct Placed<'a> {
@@ -59,7 +60,7 @@ impl Program {
 
     #[inline]
     fn evaluate_locally(&mut self, id: ObjectId, expr: Expr) -> Result<i64, Unknown> {
-        let Linked { object, addresses, globals: links, evaluator } = &mut self.objects[id];
+        let Linked { object, addresses, globals: links, evaluator, .. } = &mut self.objects[id];
         let value = evaluator.evaluate(expr, &Placed { id, object, addresses, links, globals: &self.globals })?;
         value.as_absolute().ok_or(Unknown::Needs(value.base))
     }
@@ -110,7 +111,16 @@ impl Program {
         for global in self.globals.iter_mut().filter(|global| global.definer != Definer::Placement) {
             global.value = None;
         }
-        self.objects.iter_mut().for_each(|linked| linked.evaluator.forget());
+        for linked in self.objects.iter_mut() {
+            linked.evaluator.forget();
+            linked.own_evaluator.get_mut().forget();
+        }
+    }
+
+    /// One object's expression as a single target plus a number. What its symbols are worth is worked out only once.
+    pub fn reference(&self, object: ObjectId, expr: Expr) -> Option<Reference> {
+        let linked = &self.objects[object];
+        Reference::of(expr, &linked.object, &mut linked.own_evaluator.borrow_mut())
     }
 
     /// The error for an expression of `user`, written at `span`, that has no value.

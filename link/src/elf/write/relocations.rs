@@ -85,8 +85,9 @@ fn outcome(
     evaluator: &mut Evaluator,
 ) -> Fallible<Outcome> {
     let field = &object.fields[fixup.field];
-    let (selected, expr) =
-        machine.selector(object, field, fixup.expr).map_or((None, fixup.expr), |(kind, expr)| (Some(kind), expr));
+    let (selected, expr) = machine
+        .selector(object, field, fixup.expr, evaluator)
+        .map_or((None, fixup.expr), |(kind, expr)| (Some(kind), expr));
     let too_complex = || {
         error(fixup.span, "this depends on the linker, and is more than a relocation can say")
             .help("a relocation is one symbol plus a number, less at most one label of this section")
