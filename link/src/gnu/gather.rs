@@ -1,12 +1,13 @@
 //! Which output section each input section goes to, by the script's rules.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 use wes_core::text::{brief, nearest};
 use wes_core::{Diagnostic, Id, SectionKind, error};
 use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
 
+use super::matcher::Matcher;
 use super::order::{Member, arrange};
-use super::pattern::{FileNames, PatternIndex};
+use super::pattern::FileNames;
 use super::script::traits::*;
 use super::script::{InputRule, Script, Statement};
 use crate::linker::{Program, SectionRef};
@@ -52,28 +53,16 @@ impl Script {
     /// Gives each section to the first rule that matches it, and returns the rest. Any rule that matches can keep it.
     pub(super) fn take(&mut self, program: &Program, sections: &[SectionRef]) -> Vec<SectionRef> {
         let files: Vec<_> = program.objects.iter().map(|linked| FileNames::of(&linked.object)).collect();
-        let mut selectors = Vec::new();
-        for (index, rule) in self.rules.iter().enumerate() {
-            selectors.extend(rule.selectors.iter().map(|selector| (index, selector)));
-        }
-        let patterns = PatternIndex::new(selectors.iter().map(|(_, selector)| &selector.pattern[..]).collect());
+        let mut matcher = Matcher::new(&self.rules);
         let sorts: Vec<bool> = self.rules.iter().map(InputRule::sorts_sections).collect();
-        let mut by_name = HashMap::new();
         let mut orphans = Vec::new();
         let mut kept = HashSet::new();
         let mut members: Vec<Vec<Member>> = self.rules.iter().map(|_| Vec::new()).collect();
         for &at in sections {
             let name = program.section_name(at);
-            let file = &files[at.object.index()];
             let mut owner = None;
-            for &number in by_name.entry(name).or_insert_with(|| patterns.matching(name)).iter() {
-                let (index, selector) = selectors[number];
+            for (index, selector) in matcher.matches(name, at.object, &files[at.object.index()]) {
                 let rule = &self.rules[index];
-                if !rule.files.selects(file)
-                    || rule.excluded.iter().chain(&selector.excluded).any(|pattern| pattern.excludes(file))
-                {
-                    continue;
-                }
                 if rule.is_kept {
                     kept.insert(at);
                 }
@@ -90,6 +79,7 @@ impl Script {
             }
         }
         let lists: Vec<_> = self.rules.iter().zip(members).map(|(rule, members)| rule.order(members, &files)).collect();
+        drop(matcher);
         self.rules.iter_mut().zip(lists).for_each(|(rule, sections)| rule.sections = sections);
         self.kept = kept;
         orphans

@@ -10,6 +10,7 @@ mod expression;
 mod gather;
 mod grammar;
 mod layout;
+mod matcher;
 mod merge;
 mod omissions;
 mod order;

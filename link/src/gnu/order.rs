@@ -47,13 +47,16 @@ fn compare(sorts: &[Sort], left: &Member, right: &Member) -> Ordering {
     sorts.iter().map(by_one).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }
 
-/// The comparison that all of the sorted members ask for, if there is one and it is a total order on all members.
-fn common_sorts<'a>(members: &[Member<'a>]) -> Option<&'a [Sort]> {
-    let mut asked = members.iter().map(|member| member.sorts).filter(|sorts| !sorts.is_empty());
-    let sorts = asked.next().unwrap_or_default();
-    let is_numbered = |member: &Member| priority(member.name).is_some();
-    let is_total = !sorts.contains(&Sort::Priority) || members.iter().all(is_numbered);
-    (is_total && asked.all(|other| other == sorts)).then_some(sorts)
+/// Whether a comparison is a total order on some members. Priority is not if a name without a number lies, by name,
+/// among names that have one.
+fn is_total(sorts: &[Sort], members: &[Member]) -> bool {
+    if !sorts.contains(&Sort::Priority) {
+        return true;
+    }
+    let names = members.iter().map(|member| member.name);
+    let (numbered, plain): (Vec<_>, Vec<_>) = names.partition(|name| priority(name).is_some());
+    let Some((&first, &last)) = numbered.iter().min().zip(numbered.iter().max()) else { return true };
+    !plain.iter().any(|name| (first..last).contains(name))
 }
 
 /// Puts members, which are in the order of the inputs, into the order of placement.
@@ -62,16 +65,13 @@ pub fn arrange<'a>(members: &[Member<'a>]) -> Vec<Member<'a>> {
     // The subtrees that are still to come, the leftmost on top.
     let mut subtrees = vec![members.to_vec()];
     while let Some(mut subtree) = subtrees.pop() {
-        match common_sorts(&subtree) {
-            Some(sorts) if subtree.iter().all(|member| member.sorts == sorts) => {
-                subtree.sort_by(|left, right| compare(sorts, left, right));
-                arranged.append(&mut subtree);
-            }
-            _ if subtree.len() == 1 => arranged.append(&mut subtree),
-            sorts => {
-                for (node, left) in right_edge(&subtree, sorts).into_iter().rev() {
-                    subtrees.extend([vec![node], left]);
-                }
+        let Some(&Member { sorts, .. }) = subtree.first() else { continue };
+        if subtree.iter().all(|member| member.sorts == sorts) && is_total(sorts, &subtree) {
+            subtree.sort_by(|left, right| compare(sorts, left, right));
+            arranged.append(&mut subtree);
+        } else {
+            for (node, left) in right_edge(&subtree).into_iter().rev() {
+                subtrees.extend([vec![node], left]);
             }
         }
     }
@@ -79,25 +79,34 @@ pub fn arrange<'a>(members: &[Member<'a>]) -> Vec<Member<'a>> {
 }
 
 /// The nodes from the root down the right edge of the tree, each with the members that go to its left.
-fn right_edge<'a>(members: &[Member<'a>], common: Option<&[Sort]>) -> Vec<(Member<'a>, Vec<Member<'a>>)> {
+fn right_edge<'a>(members: &[Member<'a>]) -> Vec<(Member<'a>, Vec<Member<'a>>)> {
+    // For each comparison that is a total order, the nodes that are greater than all before them. Only these can stop a
+    // member, and they are in order.
+    let mut comparisons: Vec<&[Sort]> = Vec::new();
+    for member in members {
+        if !member.sorts.is_empty() && !comparisons.contains(&member.sorts) {
+            comparisons.push(member.sorts);
+        }
+    }
+    comparisons.retain(|sorts| is_total(sorts, members));
+    let mut peaks: Vec<Vec<usize>> = vec![Vec::new(); comparisons.len()];
+
     let mut edge: Vec<(Member, Vec<Member>)> = Vec::new();
-    // The nodes that are greater than all before them. Under one comparison, only these can stop a member.
-    let mut peaks: Vec<usize> = Vec::new();
     for member in members {
         let precedes = |node: usize| compare(member.sorts, member, &edge[node].0).is_lt();
-        let stop = match common {
-            _ if member.sorts.is_empty() => None,
-            Some(_) => peaks.get(peaks.partition_point(|&node| !precedes(node))).copied(),
+        let stop = match comparisons.iter().position(|&sorts| sorts == member.sorts) {
+            Some(own) => peaks[own].get(peaks[own].partition_point(|&node| !precedes(node))).copied(),
+            None if member.sorts.is_empty() => None,
             None => (0..edge.len()).find(|&node| precedes(node)),
         };
         if let Some(node) = stop {
             edge[node].1.push(*member);
             continue;
         }
-        if let Some(sorts) = common
-            && peaks.last().is_none_or(|&peak| compare(sorts, member, &edge[peak].0).is_gt())
-        {
-            peaks.push(edge.len());
+        for (sorts, peaks) in comparisons.iter().zip(&mut peaks) {
+            if peaks.last().is_none_or(|&peak| compare(sorts, member, &edge[peak].0).is_gt()) {
+                peaks.push(edge.len());
+            }
         }
         edge.push((*member, Vec::new()));
     }

@@ -1,6 +1,5 @@
 //! Wildcards for files and sections.
 
-use hashbrown::HashMap;
 use wes_core::Object;
 
 use super::order::Sort;
@@ -108,53 +107,6 @@ pub struct Selector {
     pub excluded: Vec<FilePattern>,
     /// The outermost first.
     pub sorts: Vec<Sort>,
-}
-
-/// A run of plain bytes, which every name that matches its pattern must contain.
-type Clue = [u8; 4];
-
-/// Finds the patterns that match a name without trying them all, since a script may have one for each function.
-pub struct PatternIndex<'a> {
-    patterns: Vec<&'a [u8]>,
-    /// Each pattern under the clue of its own that the fewest others share.
-    by_clue: HashMap<Clue, Vec<usize>>,
-    without_clue: Vec<usize>,
-}
-
-fn clues(pattern: &[u8]) -> impl Iterator<Item = Clue> {
-    let before_set = pattern.split(|&byte| byte == b'[').next().unwrap_or_default();
-    before_set.split(|byte| b"*?".contains(byte)).flat_map(runs)
-}
-
-fn runs(text: &[u8]) -> impl Iterator<Item = Clue> {
-    text.windows(size_of::<Clue>()).filter_map(|run| run.try_into().ok())
-}
-
-impl<'a> PatternIndex<'a> {
-    pub fn new(patterns: Vec<&'a [u8]>) -> Self {
-        let mut counts: HashMap<Clue, usize> = HashMap::new();
-        for clue in patterns.iter().flat_map(|pattern| clues(pattern)) {
-            *counts.entry(clue).or_default() += 1;
-        }
-        let mut by_clue: HashMap<Clue, Vec<usize>> = HashMap::new();
-        let mut without_clue = Vec::new();
-        for (number, pattern) in patterns.iter().enumerate() {
-            match clues(pattern).min_by_key(|clue| counts[clue]) {
-                Some(clue) => by_clue.entry(clue).or_default().push(number),
-                None => without_clue.push(number),
-            }
-        }
-        Self { patterns, by_clue, without_clue }
-    }
-
-    /// The numbers of the patterns that match, in order.
-    pub fn matching(&self, name: &[u8]) -> Vec<usize> {
-        let suspects = runs(name).filter_map(|run| self.by_clue.get(&run)).flatten().chain(&self.without_clue);
-        let mut found: Vec<usize> = suspects.copied().filter(|&number| matches(self.patterns[number], name)).collect();
-        found.sort_unstable();
-        found.dedup();
-        found
-    }
 }
 
 #[cfg(test)]
