@@ -148,7 +148,8 @@ impl Generator {
         }
         let name = format!("{}{}", family.stem, self.pick(&SUFFIXES));
         let mut text = format!(".section {name}, {}\n", family.flags);
-        if self.chance(5) {
+        // Offsets from an empty thread-local section are a listed difference.
+        if self.chance(5) && !family.flags.contains('T') {
             return text;
         }
         let is_code = family.flags.contains('x');
@@ -307,12 +308,16 @@ impl Generator {
         if self.chance(6) {
             head += &format!(" SUBALIGN({})", self.boundary().max(2));
         }
-        let body = self.body(family);
+        let mut body = self.body(family);
         let fill = if self.chance(12) {
             self.pick(&["=0xff", "=0x1234", "=0xa1b2c3d4", "=0x5a + 1", "=(0x1234)", "=0X123"])
         } else {
             ""
         };
+        // A fill right before an aligned orphan is a listed difference.
+        if (!fill.is_empty() || body.contains("FILL")) && body.ends_with("; ") {
+            body += &self.assignment(".");
+        }
         self.outputs.push(name);
         format!("  {head} {{ {body}}} {regions} {fill}\n")
     }

@@ -68,7 +68,7 @@ struct Pass<'a> {
     program: &'a mut Program,
     originals: &'a Originals,
     homes: &'a HashMap<SectionRef, usize>,
-    /// The output sections of thread-local variables, in order.
+    /// The output sections that hold thread-local variables, in order.
     thread_local: &'a [usize],
     previous: &'a Layout,
     now: Layout,
@@ -367,8 +367,9 @@ impl Script {
         for rule in self.rules.iter().filter(|_| !wanted.is_empty()) {
             homes.extend(rule.sections.iter().filter(|at| wanted.contains(*at)).map(|&at| (at, rule.output)));
         }
-        let thread_local: Vec<_> =
-            self.order().filter(|&index| self.traits(program, index) & THREAD_LOCAL != 0).collect();
+        let is_thread_local = |&index: &usize| self.traits(program, index) & THREAD_LOCAL != 0;
+        let mut thread_local: Vec<_> = self.order().filter(is_thread_local).collect();
+        thread_local.retain(|&index| self.sections_of(index).any(|at| program.section(at).size > 0));
         layout.outputs.resize(self.outputs.len(), Placed::default());
         layout.regions.resize(self.regions.len(), (0, 0));
         let work = self.statements.len() + self.rules.len();

@@ -97,7 +97,7 @@ impl Gnu<'_> {
             }
         }
         // The thread pointer's distance from its variables depends on their alignment, which the script may have raised.
-        for index in script.order().filter(|&index| layout.outputs[index].traits & traits::THREAD_LOCAL != 0).take(1) {
+        for index in script.order().filter(|&index| layout.outputs[index].traits & traits::THREAD_LOCAL != 0) {
             if let Some(first) = script.sections_of(index).next() {
                 program.section_mut(first).header.align = layout.outputs[index].align.min(1 << 31) as u32;
             }

@@ -21,7 +21,8 @@ impl Gnu<'_> {
         let mut spans = block.iter().map(|&index| self.script.outputs[index].span);
         let span = spans.find(|&span| span != Span::NONE);
 
-        if let Some(&stranger) = block.iter().find(|index| !is_local(index)) {
+        let inside = placed(block[0]).run..placed(block[block.len() - 1]).run;
+        if let Some(&stranger) = block.iter().find(|&index| !is_local(index) && inside.contains(&placed(*index).run)) {
             let message = format!("`{}` lies between sections of thread-local variables", name(stranger));
             return Some(error(span, message).help(GATHER));
         }
@@ -31,7 +32,7 @@ impl Gnu<'_> {
         // A section of zeros does not move `.`, so whatever follows it shares its addresses.
         let used = self.used_sections(program);
         let mut ranges = Vec::new();
-        for &index in block {
+        for index in block.iter().copied().filter(is_local) {
             for at in self.script.sections_of(index).filter(|at| used.contains(at) && program.section_size(*at) > 0) {
                 let start = program.addresses(at)?.run;
                 ranges.push((start, start + program.section_size(at), index));
