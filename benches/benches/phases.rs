@@ -28,7 +28,8 @@ fn assemble(source: &SourceFile) -> Object {
         message_limit: wes_core::limits::MESSAGES,
     };
     let cpu = wes_isa_6502::CPUS.iter().find(|cpu| cpu.table.name == "w65c02s").unwrap();
-    Wes.assemble(&unit, wes_isa_6502::encoder(&cpu.table)).object
+    Wes.assemble(&unit, Box::new(wes_isa_defs::TableEncoder::<wes_isa_6502::PageWrap>::new(cpu.table.clone().into())))
+        .object
 }
 
 fn place(object: Object) -> Program {

@@ -22,7 +22,8 @@ fn random_bytes_come_back_on_every_cpu_in_every_syntax() {
     );
     let examples = ["i8080", "rv32i", "sap1x"]
         .map(|name| format!("'{}'", repository(&format!("examples/cpus/{name}.toml")).display()));
-    for arch in wes::cpus().iter().map(|cpu| cpu.name.to_owned()).chain(examples).chain(["word.toml".into()]) {
+    for arch in wes::built_in().cpus().iter().map(|cpu| cpu.name.to_owned()).chain(examples).chain(["word.toml".into()])
+    {
         let (size, origin) = if arch == "sap1" {
             (16, 0)
         } else if arch.contains("sap1x") {
@@ -31,7 +32,7 @@ fn random_bytes_come_back_on_every_cpu_in_every_syntax() {
             (3000, 0x40)
         };
         let mut syntaxes = 0;
-        for (syntax, _) in wes::syntaxes().into_iter().filter(|(name, _)| *name != "k816") {
+        for syntax in wes::built_in().syntaxes().iter().map(|syntax| syntax.name).filter(|name| *name != "k816") {
             let options = format!("-a {arch} -x {syntax} --org {origin:#x}");
             if stderr(&scratch.attempt(&format!("wes {options}"))).contains("is not available") {
                 continue;
@@ -86,7 +87,7 @@ fn an_aout_loses_its_header_and_its_data_stays_data() {
 #[test]
 fn every_description_passes_its_check() {
     let scratch = Scratch::new();
-    for cpu in wes::cpus().iter().filter(|cpu| cpu.table.is_some()) {
+    for cpu in wes::built_in().cpus().iter().filter(|cpu| cpu.table.is_some()) {
         scratch.write("dumped.toml", scratch.run(&format!("wes isa dump {}", cpu.name)));
         scratch.run("wes isa check dumped.toml");
     }

@@ -222,8 +222,8 @@ impl System for Board {
 
 /// The size of the program, its registers at the end, and its traffic.
 fn run(source: &str, seed: u64, no_optimizer: bool) -> (usize, [u16; 7], Vec<(u32, u8, bool)>) {
-    let k816 = wes::k816::Settings { no_optimizer, ..Default::default() };
-    let options = wes::Options { syntax: Some("k816".into()), origin: Some(ORIGIN as i64), k816, ..Default::default() };
+    let mut options = wes::Options { syntax: Some("k816".into()), origin: Some(ORIGIN as i64), ..Default::default() };
+    options.settings.set(wes::k816::Settings { no_optimizer, ..Default::default() });
     let rom = wes::assemble(source, &options).unwrap_or_else(|failure| panic!("seed {seed}: {failure}\n{source}"));
     let mut board = Board { rom, ram: vec![0; 1 << 17], is_in_reset: true, traffic: Vec::new() };
     Rng::with_seed(seed).fill(&mut board.ram[..0x1200]);

@@ -157,8 +157,14 @@ fn damaged_inputs_give_a_result_or_an_error() {
         let [hello, source, config, library] = files;
         let (mut options, mut disk) = (options(), MemoryFiles::default());
         disk.insert("link.cfg", config);
-        (options.cc65.config, options.cc65.debug_file) = (Some("link.cfg".into()), Some("debug".into()));
-        (options.cc65.map, options.cc65.labels, options.debug_info) = (Some("map".into()), Some("labels".into()), true);
+        options.debug_info = true;
+        options.settings.set(wes::mos::Ld65 {
+            config: Some("link.cfg".into()),
+            debug_file: Some("debug".into()),
+            map: Some("map".into()),
+            labels: Some("labels".into()),
+            ..Default::default()
+        });
         let inputs = [hello, if victim == 3 { library } else { source }];
         let inputs = inputs.map(|text| SourceFile { path: "input".into(), text: text.into() });
         let failure = wes::build(&inputs, &options, &disk).err();

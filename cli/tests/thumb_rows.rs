@@ -186,7 +186,7 @@ impl Drawer<'_> {
 
 /// The samples, and the rows that should yield an instruction.
 fn samples(rounds: usize) -> (Vec<Sample>, BTreeMap<usize, String>) {
-    let tables: Table = wes::built_in_toml("thumb2").unwrap().parse().unwrap();
+    let tables: Table = wes::cortex_m::thumb2::TOML.parse().unwrap();
     let mut drawer =
         Drawer { types: tables["types"].as_table().unwrap(), rng: Rng::with_seed(5), round: 0, is_wild: false };
     let rows = tables["groups"].as_table().unwrap().values().flat_map(|group| group["rows"].as_array().unwrap());
@@ -209,8 +209,10 @@ fn line(sample: &Sample) -> String {
 }
 
 fn options(core: &str, unit: &str) -> wes::Options {
-    let arm = wes::Arm { cpu: Some(core.into()), fpu: Some(unit.into()), ..Default::default() };
-    wes::Options { arch: Some("thumb2".into()), arm, ..Default::default() }
+    let arm = wes::cortex_m::Arm { cpu: Some(core.into()), fpu: Some(unit.into()), ..Default::default() };
+    let mut options = wes::Options { arch: Some("thumb2".into()), ..Default::default() };
+    options.settings.set(arm);
+    options
 }
 
 /// What GNU as makes of each sample: its bytes, or its complaint.

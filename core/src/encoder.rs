@@ -100,6 +100,11 @@ pub struct Notation {
     pub looser_than_sum: &'static [Kind],
 }
 
+impl Notation {
+    /// Operands are written as the CPU's table has them, in any case.
+    pub const PLAIN: Notation = Notation { brackets: false, case_sensitive: false, looser_than_sum: &[] };
+}
+
 /// How the width of an operand's field is picked, in bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Width {

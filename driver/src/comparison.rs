@@ -24,6 +24,7 @@ pub type FormerNames = HashMap<Vec<u8>, Vec<u8>>;
 pub struct SectionKey {
     /// The position of its object in the link.
     pub unit: usize,
+    /// The section's name.
     pub name: String,
     /// How many sections of that name come before it in its object.
     namesakes: usize,
@@ -50,6 +51,7 @@ struct Layout {
     operands: Vec<Option<i64>>,
 }
 
+/// All of a build that its program depends on.
 #[derive(Default)]
 pub struct Snapshot {
     layouts: Vec<Layout>,
@@ -57,15 +59,20 @@ pub struct Snapshot {
     clashes: Vec<Vec<u8>>,
 }
 
+/// One way in which two builds differ.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Difference {
     /// A name that two units now define.
     Clash(String),
     /// With the first offset at which the two differ.
     Size(SectionKey, u32),
+    /// These bytes of a section differ.
     Bytes(SectionKey, Range<u32>),
+    /// A section has another alignment.
     Alignment(SectionKey),
+    /// A section has moved.
     Address(SectionKey),
+    /// The program starts somewhere else.
     Entry,
     /// An export that has gone, or has another value.
     Export(String),
@@ -74,6 +81,7 @@ pub enum Difference {
 }
 
 impl Difference {
+    /// The section that it is in, if it is in one.
     pub fn section(&self) -> Option<&SectionKey> {
         use Difference::*;
         match self {

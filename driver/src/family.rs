@@ -1,87 +1,60 @@
-//! What the driver needs to know about a group of related CPUs.
+//! A group of related CPUs, as the registry knows it.
 
-use wes_core::{Cpu, Decoder, Encoder, Fallible, Files, Object, Place, SourceFile, error};
-use wes_isa_defs::{Table, TableDecoder};
+use std::sync::Arc;
+
+use wes_core::{Cpu, Decoder, Encoder, Fallible, Object, Place, SourceFile, Symbol, error};
+use wes_isa_defs::codegen::BuiltIn;
+use wes_isa_defs::{Hooks, Table, TableDecoder, TableEncoder};
+use wes_link::image::read::Contents;
 use wes_link::linker::{self, Input, Program};
 use wes_link::sequential::Sequential;
 
-use crate::{Artifact, Options};
+use crate::{Artifact, Context, FlagGroup, Options};
 
-/// A built-in CPU.
-#[derive(Clone, Copy, Debug)]
-pub struct CpuEntry {
-    pub name: &'static str,
-    pub description: &'static str,
-    /// Its instruction table as written.
-    pub toml: &'static str,
-    /// That table compiled, if it is one that a user's CPU can extend.
-    pub table: Option<&'static Table>,
-}
+/// CPUs that share their object format and their way of linking.
+///
+/// The defaults suit CPUs that tables describe and that have only flat images. [`TableFamily`] is such a family.
+pub trait Family: Send + Sync {
+    /// A name by which formats and flags can tell that they are for these CPUs.
+    fn name(&self) -> &'static str;
 
-impl From<&'static wes_isa_defs::codegen::BuiltIn> for CpuEntry {
-    fn from(cpu: &'static wes_isa_defs::codegen::BuiltIn) -> Self {
-        Self { name: &cpu.table.name, description: &cpu.table.description, toml: cpu.toml, table: Some(&cpu.table) }
-    }
-}
-
-/// A format that needs more of a program than its image.
-pub struct ProgramFormat {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub is_text: bool,
-    /// The output file if none is named; `None` for standard output.
-    pub default_output: Option<&'static str>,
-    pub write: fn(&mut Program, &Options) -> Fallible<Vec<u8>, Place>,
-}
-
-/// What a family's hooks may use.
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub options: &'a Options,
-    pub files: &'a dyn Files,
-}
-
-/// The result of a link.
-pub struct Link {
-    pub program: Program,
-    /// The files that `binary` means, where the placement lays them out itself. The first is the main output.
-    pub binary: Option<Vec<Artifact>>,
-    /// Further files to write, whatever the format.
-    pub extras: Vec<Artifact>,
-}
-
-/// CPUs that share their syntaxes, object format and way of linking. The defaults suit one that has only flat images.
-pub trait Family: Sync {
+    /// Its CPUs, in the order in which lists show them.
     fn cpus(&self) -> Vec<CpuEntry>;
 
-    /// `cpu` is one of [`Family::cpus`]. An error is one of the options.
-    fn encoder(&self, cpu: &str, options: &Options) -> Fallible<Box<dyn Encoder>, Place>;
-
-    /// By default the one that the CPU's table drives.
-    fn decoder(&self, cpu: &str, _options: &Options) -> Option<Box<dyn Decoder>> {
-        Some(Box::new(TableDecoder::new(self.cpus().iter().find(|entry| entry.name == cpu)?.table?, None)))
-    }
-
-    /// A table of every form of one mnemonic, or of all, with its encoding. `None` if there is no such mnemonic.
-    fn reference(&self, cpu: &str, mnemonic: Option<&str>) -> Option<String> {
-        reference(self.cpus().iter().find(|entry| entry.name == cpu)?.table?, mnemonic)
-    }
-
-    /// The syntaxes that a CPU can be written in; the first is its default.
-    fn syntaxes(&self, cpu: &str) -> &'static [&'static str];
-
-    /// Its formats besides those of images.
-    fn formats(&self) -> &'static [ProgramFormat] {
+    /// Its own flags.
+    fn flags(&self) -> &'static [FlagGroup] {
         &[]
     }
 
+    /// The encoder for one of its CPUs. An error is one of the options.
+    fn encoder(&self, cpu: &CpuEntry, _options: &Options) -> Fallible<Box<dyn Encoder>, Place> {
+        let table = cpu.table.ok_or_else(|| error(None, format!("{} has neither a table nor an encoder", cpu.name)))?;
+        Ok((cpu.code.encoder)(Arc::new(table.clone())))
+    }
+
+    /// The decoder for one of its CPUs, if there is one.
+    fn decoder(&self, cpu: &CpuEntry) -> Option<Box<dyn Decoder>> {
+        Some((cpu.code.decoder)(Arc::new(cpu.table?.clone())))
+    }
+
+    /// A table of every form of one mnemonic, or of all, with its encoding. `None` if there is no such mnemonic.
+    fn reference(&self, cpu: &CpuEntry, mnemonic: Option<&str>) -> Option<String> {
+        cpu.table?.reference_by_name(mnemonic)
+    }
+
+    /// Whether its operands are those of a table, so that a syntax need not be made for it.
+    fn has_table_operands(&self) -> bool {
+        true
+    }
+
+    /// The format if the options name none.
     fn default_format(&self) -> &'static str {
         "binary"
     }
 
-    /// The base in which people write its addresses: 8 or 16.
-    fn radix(&self) -> u32 {
-        16
+    /// The base in which people write its addresses.
+    fn radix(&self) -> Radix {
+        Radix::Hexadecimal
     }
 
     /// Whether its debug information is made from [`Object::lines`], which cost time to keep.
@@ -105,28 +78,125 @@ pub trait Family: Sync {
         Err(error(None, format!("{} is an object or library for another CPU", file.path.display())).help("check -a"))
     }
 
-    /// Where the first source's first section will be, if that is known before linking.
-    fn origin(&self, options: &Options) -> Option<i64> {
-        Some(options.origin.unwrap_or(0))
+    /// For the disassembler: what an executable in a format of this family's own holds.
+    fn read_executable(&self, _bytes: &[u8]) -> Option<Contents> {
+        None
+    }
+
+    /// Whether the options name a file that says where sections go.
+    fn has_placement_file(&self, _options: &Options) -> bool {
+        false
     }
 
     /// What a pointer to a symbol holds.
-    fn pointer(&self, _symbol: &wes_core::Symbol, address: i64) -> i64 {
+    fn pointer(&self, _symbol: &Symbol, address: i64) -> i64 {
         address
     }
 
-    fn link(&self, cpu: Cpu, inputs: Vec<Input>, context: Context) -> Result<Link, Vec<wes_core::Report>> {
-        Ok(link_sequentially(cpu, inputs, context.options))
+    /// Links. By default, sections follow one another from the origin.
+    fn link(&self, cpu: Cpu, inputs: Vec<Input>, context: Context) -> Fallible<Link, Place> {
+        let origin = context.options.origin.unwrap_or(0);
+        Ok(Link::new(linker::link(cpu, inputs, &mut Sequential { origin })))
     }
 }
 
-pub fn reference(table: &Table, mnemonic: Option<&str>) -> Option<String> {
-    let find = |name: &str| table.find_mnemonic(name.to_ascii_lowercase().as_bytes()).map(Some);
-    Some(table.reference(mnemonic.map_or(Some(None), find)?))
+/// The base in which people write addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Radix {
+    /// Then a bare number in an option is octal too.
+    Octal = 8,
+    /// Then a bare number in an option is decimal.
+    Hexadecimal = 16,
 }
 
-/// Links with no configuration or script.
-pub fn link_sequentially(cpu: Cpu, inputs: Vec<Input>, options: &Options) -> Link {
-    let program = linker::link(cpu, inputs, &mut Sequential { origin: options.origin.unwrap_or(0) });
-    Link { program, binary: None, extras: Vec::new() }
+/// A CPU that has a name in the registry.
+#[derive(Clone, Copy, Debug)]
+pub struct CpuEntry {
+    /// What `-a` calls it.
+    pub name: &'static str,
+    /// One line for `--help`.
+    pub description: &'static str,
+    /// Its instruction table as written.
+    pub toml: &'static str,
+    /// That table compiled, if it is one that a user's CPU can extend.
+    pub table: Option<&'static Table>,
+    /// The code that goes with the table. A CPU that extends this one inherits it.
+    pub code: TableCode,
+    /// Its usual syntax. Without one, that is the first in the registry that takes it.
+    pub default_syntax: Option<&'static str>,
+}
+
+impl CpuEntry {
+    /// The entry for a table that a build script has compiled.
+    pub fn of_table(cpu: &'static BuiltIn, code: TableCode) -> Self {
+        let BuiltIn { table, toml } = cpu;
+        Self {
+            name: &table.name,
+            description: &table.description,
+            toml,
+            table: Some(table),
+            code,
+            default_syntax: None,
+        }
+    }
+}
+
+/// Makes the encoder and the decoder for a table.
+#[derive(Clone, Copy, Debug)]
+pub struct TableCode {
+    /// Makes the encoder.
+    pub encoder: fn(Arc<Table>) -> Box<dyn Encoder>,
+    /// Makes the decoder.
+    pub decoder: fn(Arc<Table>) -> Box<dyn Decoder>,
+}
+
+impl TableCode {
+    /// For a table that says all there is to say.
+    pub const PLAIN: TableCode = TableCode::with_hooks::<()>();
+
+    /// For a table whose encoder needs these hooks.
+    pub const fn with_hooks<H: Hooks + 'static>() -> Self {
+        Self {
+            encoder: |table| Box::new(TableEncoder::<H>::new(table)),
+            decoder: |table| Box::new(TableDecoder::new(table, None)),
+        }
+    }
+}
+
+/// A family that is no more than some tables.
+#[derive(Clone, Copy, Debug)]
+pub struct TableFamily {
+    /// See [`Family::name`].
+    pub name: &'static str,
+    /// The tables.
+    pub cpus: &'static [BuiltIn],
+    /// The code that goes with each.
+    pub code: TableCode,
+}
+
+impl Family for TableFamily {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn cpus(&self) -> Vec<CpuEntry> {
+        self.cpus.iter().map(|cpu| CpuEntry::of_table(cpu, self.code)).collect()
+    }
+}
+
+/// The result of a link.
+pub struct Link {
+    /// The program, with any errors in its diagnostics.
+    pub program: Program,
+    /// The files of the default format, where the placement lays them out itself. The first is the main output.
+    pub default_output: Option<Vec<Artifact>>,
+    /// Further files to write, whatever the format.
+    pub extras: Vec<Artifact>,
+}
+
+impl Link {
+    /// A link that makes no files of its own.
+    pub fn new(program: Program) -> Self {
+        Self { program, default_output: None, extras: Vec::new() }
+    }
 }

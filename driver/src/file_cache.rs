@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use wes_core::{Files, Text};
 
+/// Files that are each read only once.
 pub struct FileCache<'a> {
     files: &'a dyn Files,
     /// `None` for a file that does not exist, which an include path is searched for again and again.
@@ -14,10 +15,12 @@ pub struct FileCache<'a> {
 }
 
 impl<'a> FileCache<'a> {
+    /// A cache that starts empty.
     pub fn new(files: &'a dyn Files) -> Self {
         Self { files, known: Mutex::default() }
     }
 
+    /// The files that were read, in the order of their paths.
     pub fn into_paths(self) -> Vec<PathBuf> {
         self.known
             .into_inner()

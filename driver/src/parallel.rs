@@ -3,6 +3,9 @@
 use std::sync::Mutex;
 use std::thread;
 
+/// As much as the main thread has on Linux, so that the limits on nesting hold for every thread.
+const STACK_BYTES: usize = 8 << 20;
+
 /// Maps `jobs` in parallel. The results are in the jobs' order, whatever the number of threads.
 pub fn map<J: Send, R: Send>(jobs: Vec<J>, work: impl Fn(J) -> R + Sync) -> Vec<R> {
     if jobs.len() < 2 {
@@ -19,7 +22,7 @@ pub fn map<J: Send, R: Send>(jobs: Vec<J>, work: impl Fn(J) -> R + Sync) -> Vec<
     thread::scope(|scope| {
         for _ in 0..helpers {
             // Without the helper, this thread does its share.
-            drop(thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, drain));
+            drop(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, drain));
         }
         drain();
     });

@@ -1,119 +1,130 @@
-//! The CPUs, syntaxes and formats that wes has.
+//! The CPUs, syntaxes and formats that a build can use.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use wes_core::Syntax;
-use wes_link::image::formats::FORMATS;
+use wes_link::image::formats::FORMATS as IMAGE_FORMATS;
 
-use crate::Options;
-use crate::families;
-use crate::family::{CpuEntry, Family};
+use crate::{Arch, CpuEntry, Family, FlagGroup, Format, Frontend, Options, Radix};
 
-pub const DEFAULT_CPU: &str = "w65c02s";
-
-pub static FAMILIES: &[&dyn Family] =
-    &[&families::sap1::Sap1, &families::mos::Mos, &families::pdp11::Pdp11, &families::thumb2::Thumb2];
-
-/// The syntaxes that work with any CPU whose operands a table describes. The first is the default.
-pub const TABLE_SYNTAXES: &[&str] = &["wes", "vasm", "ca65"];
-
-pub struct SyntaxEntry {
-    pub name: &'static str,
-    pub description: &'static str,
-    /// The only CPU that it is for, if there is just one.
-    pub cpu: Option<&'static str>,
-    /// File name extensions that no other syntax uses.
-    pub extensions: &'static [&'static str],
-    /// Several files are one text, rather than units that are linked.
-    pub joins_files: bool,
-    pub make: fn(&Options) -> Box<dyn Syntax>,
+/// The CPUs, syntaxes and formats that a build can use. Lists show them in the order in which they were added.
+#[derive(Clone)]
+pub struct Registry {
+    families: Vec<Arc<dyn Family>>,
+    syntaxes: Vec<Frontend>,
+    formats: Vec<Format>,
+    default_cpu: Option<&'static str>,
 }
 
-pub static SYNTAXES: &[SyntaxEntry] = &[
-    // The order is that of `--help`.
-    SyntaxEntry {
-        name: "wes",
-        description: "wes's own, with `[address]` for memory",
-        cpu: None,
-        extensions: &[],
-        joins_files: false,
-        make: |_| Box::new(wes_syntax::wes::Wes),
-    },
-    SyntaxEntry {
-        name: "vasm",
-        description: "vasm's oldstyle, as in Ben Eater's 6502 videos",
-        cpu: None,
-        extensions: &[],
-        joins_files: false,
-        make: crate::vasm::syntax,
-    },
-    SyntaxEntry {
-        name: "ca65",
-        description: "that of ca65, the assembler of cc65",
-        cpu: None,
-        extensions: &[],
-        joins_files: false,
-        make: families::mos::syntax,
-    },
-    SyntaxEntry {
-        name: "v7",
-        description: "Unix v7's `as`, for the PDP-11",
-        cpu: Some("pdp11"),
-        extensions: &[],
-        joins_files: true,
-        make: families::pdp11::syntax,
-    },
-    SyntaxEntry {
-        name: "gas",
-        description: "that of GNU as, for Thumb-2",
-        cpu: Some("thumb2"),
-        extensions: &[],
-        joins_files: false,
-        make: families::thumb2::syntax,
-    },
-    SyntaxEntry {
-        name: "k816",
-        description: "K816, the high-level assembler for the 65816",
-        cpu: Some("65816"),
-        extensions: &["k816", "kk", "k65"],
-        joins_files: false,
-        make: crate::k816::syntax,
-    },
-];
-
-pub fn find_cpu(name: &str) -> Option<(&'static dyn Family, CpuEntry)> {
-    FAMILIES
-        .iter()
-        .find_map(|&family| Some((family, family.cpus().into_iter().find(|cpu| cpu.name.eq_ignore_ascii_case(name))?)))
+impl Default for Registry {
+    /// A registry with the formats of ROM images, and with no CPU and no syntax.
+    fn default() -> Self {
+        let formats = IMAGE_FORMATS.iter().map(Format::of_image).collect();
+        Self { families: Vec::new(), syntaxes: Vec::new(), formats, default_cpu: None }
+    }
 }
 
-pub fn find_syntax(name: &str) -> Option<&'static SyntaxEntry> {
-    SYNTAXES.iter().find(|syntax| syntax.name == name)
-}
+impl Registry {
+    /// Adds some CPUs. Of two with one name, the first counts.
+    pub fn add_family(&mut self, family: impl Family + 'static) {
+        self.families.push(Arc::new(family));
+    }
 
-pub fn syntax_of_extension(path: &Path) -> Option<&'static SyntaxEntry> {
-    SYNTAXES
-        .iter()
-        .find(|syntax| syntax.extensions.iter().any(|&extension| path.extension() == Some(extension.as_ref())))
-}
+    /// Adds a syntax. Of two with one name, the first counts.
+    pub fn add_syntax(&mut self, syntax: Frontend) {
+        self.syntaxes.push(syntax);
+    }
 
-/// The built-in CPUs.
-pub fn cpus() -> Vec<CpuEntry> {
-    FAMILIES.iter().flat_map(|family| family.cpus()).collect()
-}
+    /// Adds a format. Of two with one name for one CPU, the first counts.
+    pub fn add_format(&mut self, format: Format) {
+        self.formats.push(format);
+    }
 
-/// The name and description of each syntax.
-pub fn syntaxes() -> Vec<(&'static str, &'static str)> {
-    SYNTAXES.iter().map(|syntax| (syntax.name, syntax.description)).collect()
-}
+    /// Chooses the CPU for a build that names none. Otherwise that is the first one.
+    pub fn set_default_cpu(&mut self, name: &'static str) {
+        self.default_cpu = Some(name);
+    }
 
-/// The name and description of each output format. Not every CPU has every format.
-pub fn formats() -> Vec<(&'static str, &'static str)> {
-    let mut formats: Vec<_> = FORMATS.iter().map(|format| (format.name, format.description)).collect();
-    for format in FAMILIES.iter().flat_map(|family| family.formats()) {
-        if formats.iter().all(|(name, _)| *name != format.name) {
-            formats.push((format.name, format.description));
+    /// The CPU for a build that names none. Empty if there is no CPU.
+    pub fn default_cpu(&self) -> &'static str {
+        self.default_cpu.or_else(|| Some(self.cpus().first()?.name)).unwrap_or_default()
+    }
+
+    /// The families.
+    pub fn families(&self) -> &[Arc<dyn Family>] {
+        &self.families
+    }
+
+    /// The CPUs of all families.
+    pub fn cpus(&self) -> Vec<CpuEntry> {
+        self.families.iter().flat_map(|family| family.cpus()).collect()
+    }
+
+    /// The syntaxes.
+    pub fn syntaxes(&self) -> &[Frontend] {
+        &self.syntaxes
+    }
+
+    /// The formats. Not every CPU has every format.
+    pub fn formats(&self) -> &[Format] {
+        &self.formats
+    }
+
+    /// The flags of every syntax, family and format.
+    pub fn flag_groups(&self) -> impl Iterator<Item = &'static FlagGroup> {
+        let of_syntaxes = self.syntaxes.iter().flat_map(|syntax| syntax.flags);
+        let of_families = self.families.iter().flat_map(|family| family.flags());
+        of_syntaxes.chain(of_families).chain(self.formats.iter().flat_map(|format| format.flags))
+    }
+
+    /// The CPU of this name, in any case, with its family.
+    pub fn find_cpu(&self, name: &str) -> Option<(&Arc<dyn Family>, CpuEntry)> {
+        self.families.iter().find_map(|family| {
+            let cpu = family.cpus().into_iter().find(|cpu| cpu.name.eq_ignore_ascii_case(name))?;
+            Some((family, cpu))
+        })
+    }
+
+    /// The syntax of this name.
+    pub fn find_syntax(&self, name: &str) -> Option<&Frontend> {
+        self.syntaxes.iter().find(|syntax| syntax.name == name)
+    }
+
+    /// The syntax that a file's extension names, in any case.
+    pub fn syntax_of_extension(&self, path: &Path) -> Option<&Frontend> {
+        let extension = path.extension()?;
+        self.syntaxes.iter().find(|syntax| syntax.extensions.iter().any(|own| extension.eq_ignore_ascii_case(own)))
+    }
+
+    /// The syntaxes that a CPU can be written in. The first is its default.
+    pub fn syntaxes_of(&self, arch: &Arch) -> Vec<&Frontend> {
+        let mut syntaxes: Vec<&Frontend> = self.syntaxes.iter().filter(|syntax| arch.takes(syntax)).collect();
+        syntaxes.sort_by_key(|syntax| Some(syntax.name) != arch.default_syntax());
+        syntaxes
+    }
+
+    /// The formats that a family's programs can be written in.
+    pub fn formats_of(&self, family: &dyn Family) -> impl Iterator<Item = &Format> {
+        let family = family.name();
+        self.formats.iter().filter(move |format| format.family.is_none_or(|only| only == family))
+    }
+
+    /// The CPU that an object or a library is for. `None` for any other file.
+    pub fn recognize(&self, bytes: &[u8]) -> Option<&'static str> {
+        self.families.iter().find_map(|family| family.recognize(bytes))
+    }
+
+    /// Whether the options name a file that says where sections go.
+    pub fn has_placement_file(&self, options: &Options) -> bool {
+        self.families.iter().any(|family| family.has_placement_file(options))
+    }
+
+    /// The base of a number in an option that has no prefix: 8 for a CPU whose users think in octal, otherwise 10.
+    pub fn bare_number_radix(&self, options: &Options) -> u32 {
+        let implied = || self.find_syntax(options.syntax.as_deref()?)?.only_cpu;
+        match options.arch.as_deref().or_else(implied).and_then(|name| self.find_cpu(name)) {
+            Some((family, _)) if family.radix() == Radix::Octal => 8,
+            _ => 10,
         }
     }
-    formats
 }

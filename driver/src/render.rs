@@ -6,6 +6,16 @@ use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
 use serde_json::{Value, json};
 use wes_core::{Call, Level, Place, Report, Via};
 
+/// Whether messages for people have ANSI styles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Colors {
+    /// They have.
+    On,
+    /// They are plain text.
+    Off,
+}
+
+/// Who messages are for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MessageFormat {
     /// With the source line and a caret.
@@ -20,10 +30,10 @@ pub enum MessageFormat {
 /// A chain of calls is shown up to this long, from both of its ends.
 const CALLS_SHOWN: usize = 10;
 
-/// Writes reports one after another. `color` puts ANSI styles into the human form.
-pub fn render(reports: &[Report], format: MessageFormat, color: bool) -> String {
+/// Writes reports one after another.
+pub fn render(reports: &[Report], format: MessageFormat, colors: Colors) -> String {
     let one = |report| match format {
-        MessageFormat::Human => human(report, color),
+        MessageFormat::Human => human(report, colors),
         MessageFormat::Compact => compact(report),
         MessageFormat::Json => json(report).to_string() + "\n",
     };
@@ -53,36 +63,41 @@ fn via_name(via: Via) -> &'static str {
     }
 }
 
-/// The steps to a place, each with its `FILE:LINE`. A step of `None` stands for several that are left out.
-fn calls(place: Option<&Place>) -> Vec<(Option<String>, String)> {
-    let calls = place.map_or(&[][..], |place| &place.calls);
-    let step = |call: &Call| {
-        let how = match call.via {
-            Via::Include => "included from",
-            Via::Macro => "in the macro called at",
-            Via::Repeat => "in the repeat at",
-        };
-        (Some(printable(&format!("{}:{}", call.file.display(), call.line))), how.to_owned())
-    };
-    let Some(hidden) = calls.len().checked_sub(CALLS_SHOWN).filter(|&hidden| hidden > 1) else {
-        return calls.iter().map(step).collect();
-    };
-    let (inner, outer) = (&calls[..CALLS_SHOWN / 2], &calls[calls.len() - CALLS_SHOWN / 2..]);
-    inner.iter().map(step).chain([(None, format!("and {hidden} more calls"))]).chain(outer.iter().map(step)).collect()
+/// One line about the way to a place.
+enum Step {
+    /// A call or an include, with its `FILE:LINE`.
+    Call(Via, String),
+    /// So many are left out.
+    Hidden(usize),
 }
 
-fn human(report: &Report, color: bool) -> String {
+fn steps(place: &Place) -> Vec<Step> {
+    let step = |call: &Call| Step::Call(call.via, printable(&format!("{}:{}", call.file.display(), call.line)));
+    let mut steps: Vec<Step> = place.calls.iter().map(step).collect();
+    let hidden = steps.len().saturating_sub(CALLS_SHOWN);
+    if hidden > 1 {
+        let start = CALLS_SHOWN / 2;
+        steps.splice(start..start + hidden, [Step::Hidden(hidden)]);
+    }
+    steps
+}
+
+fn human(report: &Report, colors: Colors) -> String {
     use annotate_snippets::Level as Shown;
     if report.level == Level::Note {
         return printable(&report.message) + "\n";
     }
     let level = if report.is_error() { Shown::ERROR } else { Shown::WARNING };
     let title = level.primary_title(printable(&report.message));
-    let mut group = Group::with_title(report.code.into_iter().fold(title, |title, code| title.id(code)));
+    let mut group = Group::with_title(match report.code {
+        Some(code) => title.id(code),
+        None => title,
+    });
     let primary = report.place.iter().map(|place| (place, AnnotationKind::Primary, None));
     let others = report.labels.iter().map(|label| (&label.place, AnnotationKind::Context, Some(label.text.as_str())));
     for (place, kind, label) in primary.chain(others) {
-        let (path, line) = (printable(&place.file.to_string_lossy()), place.line as usize);
+        let path = printable(&place.file.to_string_lossy());
+        let line = place.line as usize;
         let is_whole_line = place.text[..place.highlight.start].chars().count() + 1 == place.column as usize;
         if place.text.is_empty() || !is_whole_line {
             group = group.element(Origin::path(path.clone()).line(line).char_column(place.column as usize));
@@ -93,13 +108,17 @@ fn human(report: &Report, color: bool) -> String {
         } else if let Some(label) = label {
             group = group.element(Shown::NOTE.message(printable(label)));
         }
-        for (at, how) in calls(Some(place)) {
-            group =
-                group.element(Shown::NOTE.message([Some(how), at].into_iter().flatten().collect::<Vec<_>>().join(" ")));
+        for step in steps(place) {
+            group = group.element(Shown::NOTE.message(match step {
+                Step::Call(Via::Include, at) => format!("included from {at}"),
+                Step::Call(Via::Macro, at) => format!("in the macro called at {at}"),
+                Step::Call(Via::Repeat, at) => format!("in the repeat at {at}"),
+                Step::Hidden(count) => format!("and {count} more calls"),
+            }));
         }
     }
     group = group.elements(report.all_help().map(|help| Shown::HELP.message(printable(&help))));
-    (if color { Renderer::styled() } else { Renderer::plain() }).render(&[group]) + "\n\n"
+    (if colors == Colors::On { Renderer::styled() } else { Renderer::plain() }).render(&[group]) + "\n\n"
 }
 
 fn compact(report: &Report) -> String {
@@ -111,9 +130,12 @@ fn compact(report: &Report) -> String {
     for help in report.all_help() {
         let _ = write!(first, " ({help})");
     }
-    let steps = calls(report.place.as_ref())
-        .into_iter()
-        .filter_map(|(at, how)| Some(format!("{}: note: {} here", at?, how.trim_end_matches(" at"))));
+    let steps = report.place.iter().flat_map(steps).filter_map(|step| match step {
+        Step::Call(Via::Include, at) => Some(format!("{at}: note: included from here")),
+        Step::Call(Via::Macro, at) => Some(format!("{at}: note: in the macro called here")),
+        Step::Call(Via::Repeat, at) => Some(format!("{at}: note: in the repeat here")),
+        Step::Hidden(_) => None,
+    });
     let labels = report.labels.iter().map(|label| format!("{}: note: {}", at(Some(&label.place)), label.text));
     [first].into_iter().chain(steps).chain(labels).map(|line| printable(&line) + "\n").collect()
 }

@@ -3,27 +3,37 @@
 use wes_core::{Binding, Object, Origin, Report, SourceFile};
 use wes_link::linker::{Input, Program};
 
-use crate::Failure;
-use crate::family::Context;
-use crate::pipeline::{Job, Loaded, Plan, has_errors};
-use crate::target::Target;
+pub use crate::pipeline::Lines;
+use crate::pipeline::Loaded;
+use crate::plan::Plan;
+use crate::{Context, Failure, Target};
 
+/// When a trial links.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Linking {
+    /// Even after errors.
     Always,
-    /// Not a lone source that needs others, or that says nothing of where it goes.
+    /// Unless it has a lone source that needs others, or that says nothing of where it goes.
     IfWhole,
+    /// Not at all.
     Never,
 }
 
+/// What a trial made.
 pub enum Made {
+    /// It linked.
     Program(Box<Program>),
+    /// It did not link.
     Objects(Vec<Object>),
 }
 
+/// A build that has gone as far as it could.
 pub struct Trial {
+    /// What it made.
     pub result: Made,
+    /// Its messages.
     pub reports: Vec<Report>,
+    /// No error came before the end of a source. Names may still be undefined.
     pub parses: bool,
     /// Every input was understood, so sizes and addresses are right even if some values were not.
     pub is_laid_out: bool,
@@ -32,15 +42,17 @@ pub struct Trial {
 }
 
 impl Made {
+    /// The program, if there is one.
     pub fn into_program(self) -> Option<Program> {
         if let Made::Program(program) = self { Some(*program) } else { None }
     }
 
-    /// Empty if they have been linked.
+    /// The objects. Empty if they have been linked.
     pub fn into_objects(self) -> Vec<Object> {
         if let Made::Objects(objects) = self { objects } else { Vec::new() }
     }
 
+    /// The objects, linked or not.
     pub fn objects(&self) -> Vec<&Object> {
         match self {
             Made::Program(program) => program.objects.iter().map(|linked| &linked.object).collect(),
@@ -49,26 +61,14 @@ impl Made {
     }
 }
 
-fn is_whole(object: &Object, has_placement: bool) -> bool {
-    let imports = object.symbols.all.iter().any(|symbol| symbol.binding != Binding::Local && !symbol.is_defined());
-    let floats = object.sections.iter().any(|section| section.size > 0 && section.header.origin == Origin::Floating);
-    !imports && (has_placement || !floats)
-}
-
 impl Trial {
-    pub fn run(inputs: &[SourceFile], context: Context, linking: Linking, record_lines: bool) -> Result<Self, Failure> {
+    /// Fails only if the options or a `wes:` line are wrong.
+    pub fn run(inputs: &[SourceFile], context: Context, linking: Linking, lines: Lines) -> Result<Self, Failure> {
         let plan = Plan::new(inputs, context)?;
-        let source = |job: &Job| match job {
-            Job::Source(sources, target) => Some((sources[0].clone(), target.clone())),
-            Job::Binary(..) => None,
-        };
-        let targets: Vec<_> = plan.jobs.iter().filter_map(source).collect();
-        let Loaded { inputs: loaded, mut reports, is_laid_out, parses } = plan.load(record_lines)?;
-        let has_placement = context.options.origin.is_some()
-            || context.options.has_placement_file()
-            || targets.iter().any(|(_, target)| target.syntax.joins_files);
+        let targets = plan.sources().map(|(source, target)| (source.clone(), target.clone())).collect();
+        let Loaded { inputs: loaded, mut reports, is_laid_out, parses } = plan.load(lines)?;
         let links = match (linking, &loaded[..]) {
-            (Linking::IfWhole, [Input::Object(object)]) => is_laid_out && is_whole(object, has_placement),
+            (Linking::IfWhole, [Input::Object(object)]) => is_laid_out && is_whole(object, &plan),
             (Linking::IfWhole, _) => is_laid_out,
             _ => linking == Linking::Always,
         };
@@ -77,18 +77,28 @@ impl Trial {
             let result = Made::Objects(loaded.into_iter().filter_map(object).collect());
             return Ok(Trial { result, reports, parses, is_laid_out, targets });
         }
-        match plan.link(loaded, has_errors(&reports)) {
-            // Only line records can put such an error at its line.
-            (Some(_), _, more) if has_errors(&more) && !record_lines => Self::run(inputs, context, linking, true),
-            (Some(program), _, more) => {
-                reports.extend(more);
-                Ok(Trial { result: Made::Program(Box::new(program)), reports, parses, is_laid_out, targets })
-            }
-            (None, _, more) => {
-                let mut unlinked = Self::run(inputs, context, Linking::Never, record_lines)?;
-                unlinked.reports.extend(more);
-                Ok(unlinked)
-            }
+        let linked = plan.link(loaded, &reports);
+        let wants_lines = linked.wants_lines();
+        let Some(program) = linked.program else {
+            let mut unlinked = Self::run(inputs, context, Linking::Never, lines)?;
+            unlinked.reports.extend(linked.reports);
+            return Ok(unlinked);
+        };
+        if wants_lines && lines == Lines::Skipped {
+            return Self::run(inputs, context, linking, Lines::Recorded);
         }
+        reports.extend(linked.reports);
+        Ok(Trial { result: Made::Program(Box::new(program)), reports, parses, is_laid_out, targets })
     }
+}
+
+/// Whether a lone object needs no other, and something says where it goes.
+fn is_whole(object: &Object, plan: &Plan) -> bool {
+    let Context { registry, options, .. } = plan.context;
+    let has_placement = options.origin.is_some()
+        || registry.has_placement_file(options)
+        || plan.sources().any(|(_, target)| target.frontend.joins_files);
+    let imports = object.symbols.all.iter().any(|symbol| symbol.binding != Binding::Local && !symbol.is_defined());
+    let floats = object.sections.iter().any(|section| section.size > 0 && section.header.origin == Origin::Floating);
+    !imports && (has_placement || !floats)
 }

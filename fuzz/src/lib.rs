@@ -6,8 +6,10 @@ mod seeds;
 
 use std::path::{Path, PathBuf};
 
+use wes::cortex_m::{Arm, Ld};
 use wes::editor::Workspace;
-use wes::{Description, MemoryFiles, MessageFormat, Options, SourceFile, Views};
+use wes::mos::Ld65;
+use wes::{Colors, Description, MemoryFiles, MessageFormat, Options, SourceFile, Views, built_in};
 
 use self::seeds::{Seeds, companions, outputs, sources};
 
@@ -67,7 +69,9 @@ pub static TARGETS: &[Target] = &[
 
 fn options(syntax: &str, arch: &str) -> Options {
     let mut options = Options { syntax: Some(syntax.into()), arch: Some(arch.into()), ..Options::default() };
-    options.arm.cpu = (arch == "thumb2").then(|| "cortex-m33".into());
+    if arch == "thumb2" {
+        options.settings.get_mut::<Arm>().cpu = Some("cortex-m33".into());
+    }
     options
 }
 
@@ -89,7 +93,7 @@ fn build(inputs: &[SourceFile], options: &Options, files: &MemoryFiles) {
     let reports =
         wes::build(inputs, options, files).map_or_else(|failure| failure.reports().to_vec(), |built| built.reports);
     for format in [MessageFormat::Human, MessageFormat::Json] {
-        wes::render(&reports[..reports.len().min(3)], format, false);
+        wes::render(&reports[..reports.len().min(3)], format, Colors::Off);
     }
 }
 
@@ -103,7 +107,7 @@ fn source_named(name: &str, input: &[u8], mut options: Options) {
     match input.len() % 5 {
         0 => (options.objects_only, options.debug_info) = (true, true),
         1 => options.views = every_view(),
-        2 => options.format = Some(pick(input, 5, &wes::formats()).0.into()),
+        2 => options.format = Some(pick(input, 5, built_in().formats()).name.into()),
         3 => return edit(name.as_ref(), &files, options),
         _ => {}
     }
@@ -115,7 +119,7 @@ fn k816(input: &[u8]) {
 }
 
 fn edit(path: &Path, files: &MemoryFiles, options: Options) {
-    let mut workspace = Workspace::new(files, Vec::new());
+    let mut workspace = Workspace::new(built_in(), files, Vec::new());
     workspace.options = options;
     let index = workspace.index(&[path.into()]);
     for file in &index.files {
@@ -134,20 +138,26 @@ fn edit(path: &Path, files: &MemoryFiles, options: Options) {
 fn description(input: &[u8]) {
     let mut files = MemoryFiles::default();
     files.insert("cpu.toml", input);
-    let Ok(description) = Description::load("cpu.toml", &files) else { return };
+    let Ok(description) = Description::load(built_in(), "cpu.toml", &files) else { return };
     let options = Options { output: Some("out".into()), ..options("wes", "cpu.toml") };
     match input.len() % 3 {
-        0 => drop((description.summary(), description.microcode(&options))),
-        1 => drop(wes::reference("cpu.toml", None, &files)),
+        0 => drop((description.summary(), description.microcode(built_in(), &options))),
+        1 => drop(built_in().reference("cpu.toml", None, &files)),
         _ => drop(wes::disassemble(&file("rom", &input[input.len().saturating_sub(16)..]), &options, &files)),
     }
+}
+
+fn ld65_settings() -> Ld65 {
+    Ld65 { config: Some("map.cfg".into()), debug_file: Some("dbg".into()), ..Ld65::default() }
 }
 
 fn configuration(input: &[u8]) {
     let (mut options, mut files) = (options("ca65", "65816"), MemoryFiles::default());
     files.insert("map.cfg", input);
-    (options.cc65.config, options.output, options.views) = (Some("map.cfg".into()), Some("out".into()), every_view());
-    (options.cc65.map, options.cc65.debug_file, options.debug_info) = (Some("map".into()), Some("dbg".into()), true);
+    options.settings.set(Ld65 { map: Some("map".into()), ..ld65_settings() });
+    options.output = Some("out".into());
+    options.views = every_view();
+    options.debug_info = true;
     let programs: [&[u8]; 2] =
         [b"main: jmp main", b".constructor main\nmain: .byte <.bank(main)\n.data\n.word 1\n.bss\n.res 2"];
     build(&[file("main.s", pick(input, 1, &programs))], &options, &files);
@@ -156,7 +166,7 @@ fn configuration(input: &[u8]) {
 fn script(input: &[u8]) {
     let (mut options, mut files) = (options("gas", "thumb2"), MemoryFiles::default());
     files.insert("map.ld", input);
-    (options.ld.scripts, options.ld.gc_sections) = (vec!["map.ld".into()], input.len() % 2 == 1);
+    options.settings.set(Ld { scripts: vec!["map.ld".into()], gc_sections: input.len() % 2 == 1, ..Ld::default() });
     (options.format, options.views) = (Some(pick(input, 2, &["elf", "ihex", "uf2"]).into()), every_view());
     let program = b".global reset\n.thumb_func\nreset: .fnstart\nbl far\n.fnend\n.comm shared, 4\n.bss\n.space 2\n\
                     .section .vectors, \"a\"\n.word 0, reset\n.data\n.thumb_func\nfar: bx lr";
@@ -177,7 +187,7 @@ fn object(input: &[u8], syntax: &str, arch: &str, user: &str) {
                 "map.cfg",
                 "MEMORY { M: start = 0, size = 4096; } SEGMENTS { CODE: load = M; DATA: load = M; }",
             );
-            (options.cc65.config, options.cc65.debug_file) = (Some("map.cfg".into()), Some("dbg".into()));
+            options.settings.set(ld65_settings());
         }
         (0, _) => options.format = Some(if syntax == "v7" { "aout" } else { "elf" }.into()),
         (1, "v7" | "gas") => drop(wes::disassemble(&inputs[1], &options, &files)),

@@ -1,18 +1,33 @@
 //! The decoder, which adds register widths and banks to what the table says.
 
+use std::sync::Arc;
+
 use wes_core::{Decoded, Decoder, Notation, Shown};
-use wes_isa_defs::TableDecoder;
+use wes_isa_defs::{Table, TableDecoder};
 
 use crate::banks::BANK_BITS;
-use crate::table;
+use crate::{WIDE_ACCUMULATOR, WIDE_INDEX};
+
+/// A bit of the status register that sets the width of some registers.
+struct WidthBit {
+    mask: u8,
+    flag: &'static str,
+    narrow_directive: &'static str,
+    wide_directive: &'static str,
+}
+
+const WIDTH_BITS: [WidthBit; 2] = [
+    WidthBit { mask: 0x20, flag: WIDE_ACCUMULATOR, narrow_directive: "a8", wide_directive: "a16" },
+    WidthBit { mask: 0x10, flag: WIDE_INDEX, narrow_directive: "i8", wide_directive: "i16" },
+];
 
 /// A decoder that follows the register widths through `rep` and `sep`, in the order of addresses.
-pub fn decoder() -> Box<dyn Decoder> {
-    Box::new(WithinBanks(Box::new(TableDecoder::new(table(), Some(follow_widths)))))
+pub fn decoder(table: Arc<Table>) -> Box<dyn Decoder> {
+    Box::new(WithinBanks(TableDecoder::new(table, Some(follow_widths))))
 }
 
 /// Leaves a branch that wraps around its bank as data, because ca65 refuses its true target.
-struct WithinBanks(Box<dyn Decoder>);
+struct WithinBanks(TableDecoder);
 
 impl Decoder for WithinBanks {
     fn decode(&mut self, bytes: &[u8], address: i64, notation: Notation, out: &mut Decoded) -> Option<usize> {
@@ -26,18 +41,22 @@ impl Decoder for WithinBanks {
     }
 }
 
-fn follow_widths(bytes: &[u8], flags: &mut u32, directives: &mut Vec<&'static str>) {
+fn follow_widths(table: &Table, bytes: &[u8], flags: &mut u32, directives: &mut Vec<&'static str>) {
     let &[opcode, status] = bytes else { return };
     let is = |name: &[u8]| {
-        let mut forms =
-            table().find_mnemonic(name).into_iter().flat_map(|mnemonic| table().spellings_of(mnemonic, false));
-        forms.any(|(_, spelling)| table().form(spelling).bits == opcode.into())
+        let mut forms = table.find_mnemonic(name).into_iter().flat_map(|mnemonic| table.spellings_of(mnemonic, false));
+        forms.any(|(_, spelling)| table.form(spelling).bits == opcode.into())
     };
     let widens = is(b"rep");
-    for (bit, flag, names) in [(0x20, table().flag("m16"), ["a8", "a16"]), (0x10, table().flag("x16"), ["i8", "i16"])] {
-        if status & bit != 0 && (*flags & flag != 0) != widens && (widens || is(b"sep")) {
+    if !widens && !is(b"sep") {
+        return;
+    }
+    for bit in WIDTH_BITS.iter().filter(|bit| status & bit.mask != 0) {
+        let flag = table.flag(bit.flag);
+        let is_wide = *flags & flag != 0;
+        if flag != 0 && is_wide != widens {
             *flags ^= flag;
-            directives.push(names[usize::from(widens)]);
+            directives.push(if widens { bit.wide_directive } else { bit.narrow_directive });
         }
     }
 }

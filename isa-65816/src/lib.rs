@@ -4,16 +4,23 @@
 mod banks;
 mod decoder;
 
+use std::sync::Arc;
+
 use wes_core::{
-    Assembler, Cpu, Cursor, Diagnostic, Encoder, Fallible, Kind, Location, Mnemonic, Notation, OperandReader,
-    RangeRule, Span, Token, Width, error,
+    Assembler, Cursor, Encoder, Fallible, Kind, Location, Mnemonic, OperandReader, RangeRule, Token, Width, error,
 };
-use wes_isa_defs::{Table, TableEncoder};
+use wes_isa_defs::{EncoderState, Hooks, Table, TableEncoder};
 
 use self::banks::{BankCheck, Transfer};
 pub use self::decoder::decoder;
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+
+/// The table's flags for a 16-bit accumulator and for 16-bit index registers.
+const WIDE_ACCUMULATOR: &str = "m16";
+const WIDE_INDEX: &str = "x16";
+/// The table's flag that lets `jmp` and `jsr` become `jml` and `jsl`.
+const LONG_JUMPS: &str = "long_jumps";
 
 /// The instruction set. Its flags `m16` and `x16` choose between the widths of an immediate.
 pub fn table() -> &'static Table {
@@ -22,164 +29,178 @@ pub fn table() -> &'static Table {
 
 /// An encoder that starts with 8-bit registers, as the processor does.
 pub fn encoder() -> Box<dyn Encoder> {
-    let encoder = TableEncoder::new(table(), &CPUS);
-    let mut is_branch = vec![false; table().mnemonics.len()];
-    for (mnemonic, is_branch) in is_branch.iter_mut().enumerate() {
-        let mut forms = table().spellings_of(mnemonic, false).map(|(_, spelling)| table().form(spelling));
-        *is_branch = forms.any(|form| matches!(table().text(form.mode), "rel" | "rel16"));
-    }
-    Box::new(W65816 {
-        jmp: encoder.lookup(b"jmp"),
-        jsr: encoder.lookup(b"jsr"),
-        jml: encoder.lookup(b"jml"),
-        moves: [encoder.lookup(b"mvn"), encoder.lookup(b"mvp")],
-        encoder,
-        is_branch,
-        bank_checks: Vec::new(),
-        end_of_last_jml: None,
-    })
+    Box::new(TableEncoder::<W65816>::new(Arc::new(table().clone())))
 }
 
-struct W65816 {
-    encoder: TableEncoder,
-    jmp: Option<Mnemonic>,
-    jsr: Option<Mnemonic>,
-    jml: Option<Mnemonic>,
-    moves: [Option<Mnemonic>; 2],
+/// What a mnemonic has to do with banks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Flow {
+    Plain,
+    Branch,
+    Jump,
+    Call,
+    LongJump,
+    BlockMove,
+}
+
+/// The hooks that the 65816's table needs.
+pub struct W65816 {
     /// By mnemonic.
-    is_branch: Vec<bool>,
+    flows: Vec<Flow>,
     bank_checks: Vec<BankCheck>,
     end_of_last_jml: Option<Location>,
 }
 
-impl W65816 {
-    fn set_flag(&mut self, name: &str, is_set: bool) {
-        let flag = table().flag(name);
-        self.encoder.flags = if is_set { self.encoder.flags | flag } else { self.encoder.flags & !flag };
+fn flow_of(table: &Table, mnemonic: usize) -> Flow {
+    let mut modes = table.spellings_of(mnemonic, false).map(|(_, spelling)| table.text(table.form(spelling).mode));
+    match table.mnemonic_name(mnemonic) {
+        "jmp" => Flow::Jump,
+        "jsr" => Flow::Call,
+        "jml" => Flow::LongJump,
+        "mvn" | "mvp" => Flow::BlockMove,
+        _ if modes.any(|mode| matches!(mode, "rel" | "rel16")) => Flow::Branch,
+        _ => Flow::Plain,
+    }
+}
+
+impl Hooks for W65816 {
+    fn new(table: &Table) -> Self {
+        let flows = (0..table.mnemonics.len()).map(|mnemonic| flow_of(table, mnemonic)).collect();
+        Self { flows, bank_checks: Vec::new(), end_of_last_jml: None }
     }
 
-    fn mode(&self) -> &'static str {
-        table().text(self.encoder.narrowest_form().mode)
-    }
-
-    /// How the `jmp` or `jsr` that has been read depends on its bank, if it does.
-    fn jump_transfer(&mut self, notation: Notation) -> Option<Transfer> {
-        match (self.mode(), self.encoder.reading().operands[0].width) {
-            ("iax", _) => Some(Transfer::Table),
-            ("jump", Width::ByValue) if !notation.brackets => Some(Transfer::JumpByValue),
-            ("jump", Width::Forced(24..) | Width::Needs(24..) | Width::Prefers(24..)) => None,
-            ("jump", _) => Some(Transfer::Jump),
-            _ => None,
+    #[inline]
+    fn before_operands(
+        &mut self,
+        state: &mut EncoderState,
+        asm: &mut Assembler,
+        mnemonic: Mnemonic,
+        reader: &dyn OperandReader,
+    ) {
+        asm.last_fixed_label = None;
+        if !matches!(self.flow(mnemonic), Flow::Jump | Flow::Call) {
+            return;
+        }
+        // With no size prefixes to say so, a `jsr` that became a `jsl` would silently need another return.
+        if reader.notation().brackets {
+            state.clear_flag(LONG_JUMPS);
+        } else {
+            state.set_flag(LONG_JUMPS);
         }
     }
 
-    /// Notes that the instruction which has been read must stay in its bank. `tokens` are its operand.
-    fn check_bank(&mut self, asm: &Assembler, mnemonic: Mnemonic, transfer: Transfer, tokens: &[Token]) {
-        let operand = &self.encoder.reading().operands[0];
+    #[inline]
+    fn before_emitting(
+        &mut self,
+        state: &mut EncoderState,
+        asm: &mut Assembler,
+        mnemonic: Mnemonic,
+        tokens: &[Token],
+    ) -> Fallible {
+        match self.flow(mnemonic) {
+            Flow::Plain | Flow::LongJump => {}
+            Flow::BlockMove => warn_of_banks_as_addresses(state, asm),
+            flow => self.keep_in_bank(state, asm, flow, tokens),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn after_emitting(&mut self, asm: &mut Assembler, mnemonic: Mnemonic) {
+        if self.flow(mnemonic) == Flow::LongJump {
+            self.end_of_last_jml = Some(asm.here());
+        }
+    }
+
+    fn directive(
+        &mut self,
+        state: &mut EncoderState,
+        asm: &mut Assembler,
+        name: &[u8],
+        operands: &mut Cursor,
+        _: &mut dyn OperandReader,
+    ) -> Fallible<bool> {
+        let (flag, is_wide) = match name {
+            b"a8" | b"as" => (WIDE_ACCUMULATOR, false),
+            b"a16" | b"al" => (WIDE_ACCUMULATOR, true),
+            b"i8" | b"x8" | b"xs" => (WIDE_INDEX, false),
+            b"i16" | b"x16" | b"xl" => (WIDE_INDEX, true),
+            b"longa" => (WIDE_ACCUMULATOR, on_or_off(asm, operands)?),
+            b"longi" => (WIDE_INDEX, on_or_off(asm, operands)?),
+            _ => return Ok(false),
+        };
+        if is_wide {
+            state.set_flag(flag);
+        } else {
+            state.clear_flag(flag);
+        }
+        Ok(true)
+    }
+
+    fn finish(&mut self, asm: &mut Assembler) {
+        banks::assert_all(&self.bank_checks, asm);
+    }
+}
+
+impl W65816 {
+    fn flow(&self, mnemonic: Mnemonic) -> Flow {
+        self.flows[mnemonic.0 as usize]
+    }
+
+    /// Notes that the branch or jump which has been read must stay in its bank, if it must. `tokens` are its operand.
+    fn keep_in_bank(&mut self, state: &mut EncoderState, asm: &Assembler, flow: Flow, tokens: &[Token]) {
+        let Some(transfer) = transfer_of(state, flow) else { return };
+        let has_brackets = state.notation().brackets;
+        let Some(operand) = state.operands().first_mut() else { return };
+        if transfer == Transfer::Branch {
+            operand.rule = RangeRule::WithinBank;
+        } else if has_brackets {
+            // The target may be named by all 24 bits.
+            operand.rule = RangeRule::Truncate;
+        }
         // A mask or a function leaves only a number, and the source has then chosen the bank itself.
         let inside = if transfer == Transfer::Table { &tokens[1..] } else { tokens };
         let is_computed = inside.iter().any(|token| token.is(b'&') || token.is(b'('));
         let label = if is_computed || operand.expr.as_number().is_none() { None } else { asm.last_fixed_label };
-        let follows_long_jump = Some(mnemonic) == self.jsr && self.end_of_last_jml == Some(asm.here());
         self.bank_checks.push(BankCheck {
             transfer,
             location: asm.here(),
             target: operand.expr,
             label,
             span: operand.span,
-            follows_long_jump,
+            follows_long_jump: flow == Flow::Call && self.end_of_last_jml == Some(asm.here()),
         });
-    }
-
-    /// `mvn 1,2` looks like two banks, but names two addresses in bank 0.
-    fn warn_of_banks_as_addresses(&mut self, asm: &mut Assembler) {
-        let [from, to] = self.encoder.reading().operands[..] else { return };
-        if let (Some(source @ 0..=0xff), Some(destination @ 0..=0xff)) = (from.expr.as_number(), to.expr.as_number())
-            && source | destination != 0
-        {
-            let warning = error(from.span.to(to.span), "these are addresses in bank 0, so this moves within bank 0")
-                .help(format!("if they are banks, write `#{source}, #{destination}`"));
-            asm.diagnostics.push(warning.warning());
-        }
     }
 }
 
-impl Encoder for W65816 {
-    fn cpu(&self) -> Cpu {
-        self.encoder.cpu()
+/// How the instruction that has been read depends on its bank, if it does.
+fn transfer_of(state: &mut EncoderState, flow: Flow) -> Option<Transfer> {
+    if flow == Flow::Branch {
+        return Some(Transfer::Branch);
     }
-
-    fn lookup(&self, name: &[u8]) -> Option<Mnemonic> {
-        self.encoder.lookup(name)
+    let width = state.operands().first()?.width;
+    match (state.mode(), width) {
+        ("iax", _) => Some(Transfer::Table),
+        ("jump", Width::ByValue) if !state.notation().brackets => Some(Transfer::JumpByValue),
+        ("jump", Width::Forced(24..) | Width::Needs(24..) | Width::Prefers(24..)) => None,
+        ("jump", _) => Some(Transfer::Jump),
+        _ => None,
     }
+}
 
-    fn instruction(
-        &mut self,
-        asm: &mut Assembler,
-        mnemonic: Mnemonic,
-        span: Span,
-        operands: &mut Cursor,
-        reader: &mut dyn OperandReader,
-    ) -> Fallible {
-        let is_jump = [self.jmp, self.jsr].contains(&Some(mnemonic));
-        if is_jump {
-            // With no size prefixes to say so, a `jsr` that became a `jsl` would silently need another return.
-            self.set_flag("long_jumps", !reader.notation().brackets);
-        }
-        let tokens = operands.rest();
-        asm.last_fixed_label = None;
-        self.encoder.read(asm, mnemonic, span, operands, reader)?;
-        if self.is_branch[mnemonic.0 as usize] {
-            self.encoder.reading().operands[0].rule = RangeRule::WithinBank;
-            self.check_bank(asm, mnemonic, Transfer::Branch, tokens);
-        } else if is_jump && let Some(transfer) = self.jump_transfer(reader.notation()) {
-            if reader.notation().brackets {
-                // The target may be named by all 24 bits.
-                self.encoder.reading().operands[0].rule = RangeRule::Truncate;
-            }
-            self.check_bank(asm, mnemonic, transfer, tokens);
-        }
-        if self.moves.contains(&Some(mnemonic)) && self.mode() == "move_addresses" && !reader.notation().brackets {
-            self.warn_of_banks_as_addresses(asm);
-        }
-        self.encoder.emit(asm)?;
-        if Some(mnemonic) == self.jml {
-            self.end_of_last_jml = Some(asm.here());
-        }
-        Ok(())
+/// `mvn 1,2` looks like two banks, but names two addresses in bank 0.
+fn warn_of_banks_as_addresses(state: &mut EncoderState, asm: &mut Assembler) {
+    if state.mode() != "move_addresses" || state.notation().brackets {
+        return;
     }
-
-    fn finish(&mut self, asm: &mut Assembler) {
-        banks::assert_all(&self.bank_checks, asm);
-    }
-
-    fn explain_missing(&self, _: &[u8], _: Span) -> Option<Box<Diagnostic>> {
-        None
-    }
-
-    fn mnemonics(&self) -> Vec<&str> {
-        self.encoder.mnemonics()
-    }
-
-    fn directive(
-        &mut self,
-        asm: &mut Assembler,
-        name: &[u8],
-        _: Span,
-        operands: &mut Cursor,
-        _: &mut dyn OperandReader,
-    ) -> Fallible<bool> {
-        let (flag, is_wide) = match name {
-            b"a8" | b"as" => ("m16", false),
-            b"a16" | b"al" => ("m16", true),
-            b"i8" | b"x8" | b"xs" => ("x16", false),
-            b"i16" | b"x16" | b"xl" => ("x16", true),
-            b"longa" => ("m16", on_or_off(asm, operands)?),
-            b"longi" => ("x16", on_or_off(asm, operands)?),
-            _ => return Ok(false),
-        };
-        self.set_flag(flag, is_wide);
-        Ok(true)
+    let [from, to] = *state.operands() else { return };
+    if let Some(source @ 0..=0xff) = from.expr.as_number()
+        && let Some(destination @ 0..=0xff) = to.expr.as_number()
+        && source | destination != 0
+    {
+        let warning = error(from.span.to(to.span), "these are addresses in bank 0, so this moves within bank 0")
+            .help(format!("if they are banks, write `#{source}, #{destination}`"));
+        asm.diagnostics.push(warning.warning());
     }
 }
 

@@ -1,25 +1,25 @@
 //! The decoder that a [`Table`] drives.
 
 use std::cmp::Reverse;
-use std::ops::Deref;
+use std::sync::Arc;
 
 use wes_core::{Decoded, Decoder, Field, Notation, RangeRule, Role, Shown};
 
 use crate::table::{Piece, Run, Shape, Spelling, Table, ValueSlot};
 
 /// Follows the flags through a program: given an instruction's bytes, it changes them and says so in `directives`.
-pub type FlagRule = fn(bytes: &[u8], flags: &mut u32, directives: &mut Vec<&'static str>);
+pub type FlagRule = fn(table: &Table, bytes: &[u8], flags: &mut u32, directives: &mut Vec<&'static str>);
 
-pub struct TableDecoder<T> {
-    table: T,
+pub struct TableDecoder {
+    table: Arc<Table>,
     flags: u32,
     rule: Option<FlagRule>,
     /// For each first byte, the forms that can start with it, most specific first. Made at the first instruction.
     by_first_byte: Vec<Vec<(Shape, Spelling)>>,
 }
 
-impl<T: Deref<Target = Table>> TableDecoder<T> {
-    pub fn new(table: T, rule: Option<FlagRule>) -> Self {
+impl TableDecoder {
+    pub fn new(table: Arc<Table>, rule: Option<FlagRule>) -> Self {
         Self { flags: table.initial_flags, table, rule, by_first_byte: Vec::new() }
     }
 
@@ -40,7 +40,7 @@ impl<T: Deref<Target = Table>> TableDecoder<T> {
     }
 }
 
-impl<T: Deref<Target = Table>> Decoder for TableDecoder<T> {
+impl Decoder for TableDecoder {
     fn decode(&mut self, bytes: &[u8], address: i64, notation: Notation, out: &mut Decoded) -> Option<usize> {
         if self.by_first_byte.is_empty() {
             self.index(notation);
@@ -56,7 +56,7 @@ impl<T: Deref<Target = Table>> Decoder for TableDecoder<T> {
             Found { table, shape, spelling, bytes: own, address, flags: self.flags }.show(out).map(|()| own.len())
         })?;
         if let Some(rule) = self.rule {
-            rule(&bytes[..size], &mut self.flags, &mut out.directives);
+            rule(table, &bytes[..size], &mut self.flags, &mut out.directives);
         }
         Some(size)
     }

@@ -1,24 +1,29 @@
 //! The encoder that a [`Table`] drives.
 
-use std::ops::Deref;
+use std::sync::Arc;
 
 use wes_core::{
     Assembler, Cpu, Cursor, Diagnostic, Encoder, Expr, Fallible, Fixup, Form, Kind, Mnemonic, Notation, Operand,
     OperandReader, RangeRule, Span, Token, Width, error,
 };
 
+use crate::Hooks;
 use crate::codegen::BuiltIn;
 use crate::mismatch::{Mismatch, missing_mnemonic};
 use crate::plan::{Candidate, OperandPlan, Plans, Statement};
-use crate::table::{FormRow, Step, Table};
+use crate::table::{Step, Table};
 
-/// Encodes the instructions of one table. `T` is a reference or a shared pointer to it.
-pub struct TableEncoder<T = &'static Table> {
-    table: T,
-    /// CPUs to name when this one lacks an instruction or a mode.
-    relatives: &'static [BuiltIn],
+/// Encodes the instructions of one table. `H` adds what the table cannot say.
+pub struct TableEncoder<H = ()> {
+    hooks: H,
+    state: EncoderState,
+}
+
+/// What a [`TableEncoder`] lets its [`Hooks`] see and change: the table, its flags, and the instruction at hand.
+pub struct EncoderState {
+    table: Arc<Table>,
     /// The flags that forms depend on; see [`Table::flag`].
-    pub flags: u32,
+    flags: u32,
     notation: Option<Notation>,
     plans: Plans,
     reading: Reading,
@@ -27,9 +32,9 @@ pub struct TableEncoder<T = &'static Table> {
 
 /// An instruction whose operands have been read.
 #[derive(Default)]
-pub struct Reading {
+struct Reading {
     /// Its expressions, in the order written.
-    pub operands: Vec<Operand>,
+    operands: Vec<Operand>,
     /// In [`Plans::all`].
     plan: usize,
     /// For each of the plan's candidates, the bits of its registers, if any has some.
@@ -73,43 +78,69 @@ fn work_out(formula: &[Step], operands: &[Operand], mut span: Span, asm: &mut As
     Ok(Operand { expr: stack[0], span, width: Width::ByValue, rule: RangeRule::AsField })
 }
 
-impl<T: Deref<Target = Table>> TableEncoder<T> {
-    pub fn new(table: T, relatives: &'static [BuiltIn]) -> Self {
-        let flags = table.initial_flags;
-        Self {
+impl<H: Hooks> TableEncoder<H> {
+    /// An encoder with the flags at their starting values.
+    pub fn new(table: Arc<Table>) -> Self {
+        let hooks = H::new(&table);
+        let state = EncoderState {
+            flags: table.initial_flags,
             table,
-            relatives,
-            flags,
             notation: None,
             plans: Plans::default(),
             reading: Reading::default(),
             fixups: Vec::new(),
-        }
+        };
+        Self { hooks, state }
     }
+}
 
+impl EncoderState {
+    /// The CPU's table.
     pub fn table(&self) -> &Table {
         &self.table
     }
 
-    /// The instruction that [`TableEncoder::read`] has read. A CPU's own rules may change its operands.
-    pub fn reading(&mut self) -> &mut Reading {
-        &mut self.reading
+    /// Whether one of the table's flags is set.
+    pub fn has_flag(&self, name: &str) -> bool {
+        self.flags & self.table.flag(name) != 0
     }
 
-    /// The narrowest form of that instruction.
-    pub fn narrowest_form(&self) -> &FormRow {
-        &self.table.forms[self.plans.all[self.reading.plan].candidates[0].form as usize]
+    /// Sets one of the table's flags. A name that it lacks changes nothing.
+    pub fn set_flag(&mut self, name: &str) {
+        self.flags |= self.table.flag(name);
     }
 
-    /// The first half of [`Encoder::instruction`]: finds the forms that the operands suit, and reads the expressions.
+    /// Clears one of the table's flags. A name that it lacks changes nothing.
+    pub fn clear_flag(&mut self, name: &str) {
+        self.flags &= !self.table.flag(name);
+    }
+
+    /// How the syntax spells operands. It is known once an instruction has been read.
+    pub fn notation(&self) -> Notation {
+        self.notation.unwrap_or_default()
+    }
+
+    /// The expressions of the instruction that has been read, in the order written.
+    pub fn operands(&mut self) -> &mut [Operand] {
+        &mut self.reading.operands
+    }
+
+    /// The key of that instruction's mode, by its narrowest form. Empty if the form has a format of its own.
+    pub fn mode(&self) -> &str {
+        let form = self.plans.all[self.reading.plan].candidates[0].form;
+        self.table.text(self.table.forms[form as usize].mode)
+    }
+
+    /// Finds the forms that the operands suit, and reads the expressions.
     #[inline(always)]
-    pub fn read(
+    fn read(
         &mut self,
         asm: &mut Assembler,
         mnemonic: Mnemonic,
         span: Span,
         cursor: &mut Cursor,
         reader: &mut dyn OperandReader,
+        relatives: &[BuiltIn],
     ) -> Fallible {
         let (table, tokens) = (&*self.table, cursor.rest());
         let notation = &*self.notation.get_or_insert_with(|| reader.notation());
@@ -118,9 +149,7 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
         let (plan, operands) = (&self.plans.all[self.reading.plan], &mut self.reading.operands);
         if plan.candidates.is_empty() {
             let name = table.mnemonic_name(mnemonic.0 as usize);
-            return Err(
-                Mismatch { table, relatives: self.relatives, name, span, operands: *cursor, notation }.explain(asm)
-            );
+            return Err(Mismatch { table, relatives, name, span, operands: *cursor, notation }.explain(asm));
         }
         operands.clear();
         for &OperandPlan { tokens: run, role } in &plan.operands {
@@ -151,9 +180,9 @@ impl<T: Deref<Target = Table>> TableEncoder<T> {
         Ok(())
     }
 
-    /// The second half: emits the narrowest form that certainly fits, or else leaves those that may fit to layout.
+    /// Emits the narrowest form that certainly fits, or else leaves those that may fit to layout.
     #[inline(always)]
-    pub fn emit(&mut self, asm: &mut Assembler) -> Fallible {
+    fn emit(&mut self, asm: &mut Assembler) -> Fallible {
         let (Reading { operands, registers, plan }, fixups) = (&self.reading, &mut self.fixups);
         let plan = &self.plans.all[*plan];
         let mut set = Candidates::MAX >> (64 - plan.candidates.len());
@@ -265,13 +294,13 @@ fn narrow_by_width(
     }
 }
 
-impl<T: Deref<Target = Table>> Encoder for TableEncoder<T> {
+impl<H: Hooks> Encoder for TableEncoder<H> {
     fn cpu(&self) -> Cpu {
-        self.table.cpu()
+        self.state.table.cpu()
     }
 
     fn lookup(&self, name: &[u8]) -> Option<Mnemonic> {
-        self.table.find_mnemonic(name).map(|index| Mnemonic(index as u32))
+        self.state.table.mnemonic(name)
     }
 
     #[inline]
@@ -283,40 +312,49 @@ impl<T: Deref<Target = Table>> Encoder for TableEncoder<T> {
         operands: &mut Cursor,
         reader: &mut dyn OperandReader,
     ) -> Fallible {
-        self.read(asm, mnemonic, span, operands, reader)?;
-        self.emit(asm)
+        let Self { hooks, state } = self;
+        let tokens = operands.rest();
+        hooks.before_operands(state, asm, mnemonic, reader);
+        state.read(asm, mnemonic, span, operands, reader, H::relatives())?;
+        hooks.before_emitting(state, asm, mnemonic, tokens)?;
+        state.emit(asm)?;
+        hooks.after_emitting(asm, mnemonic);
+        Ok(())
     }
 
     fn explain_missing(&self, name: &[u8], span: Span) -> Option<Box<Diagnostic>> {
-        missing_mnemonic(&self.table, self.relatives, name, span)
+        missing_mnemonic(&self.state.table, H::relatives(), name, span)
     }
 
-    /// `.setflag name` and `.clearflag name`
+    /// `.setflag name`, `.clearflag name`, and those of the hooks.
     fn directive(
         &mut self,
         asm: &mut Assembler,
         name: &[u8],
         _: Span,
         operands: &mut Cursor,
-        _: &mut dyn OperandReader,
+        reader: &mut dyn OperandReader,
     ) -> Fallible<bool> {
-        if !matches!(name, b"setflag" | b"clearflag") {
-            return Ok(false);
-        }
+        let change = match name {
+            b"setflag" => EncoderState::set_flag,
+            b"clearflag" => EncoderState::clear_flag,
+            _ => return self.hooks.directive(&mut self.state, asm, name, operands, reader),
+        };
         let flag = operands.expect_kind(Kind::NAME, "the name of a flag", &asm.names)?;
-        match self.table.flag(&asm.names.show(flag.name())) {
-            0 => {
-                return Err(
-                    error(flag.span, "the CPU has no such flag").help("its description lists them under `[flags]`")
-                );
-            }
-            bit if name == b"setflag" => self.flags |= bit,
-            bit => self.flags &= !bit,
+        let flag_name = asm.names.show(flag.name());
+        if self.state.table.flag(&flag_name) == 0 {
+            return Err(error(flag.span, "the CPU has no such flag").help("its description lists them under `[flags]`"));
         }
+        change(&mut self.state, &flag_name);
         Ok(true)
     }
 
     fn mnemonics(&self) -> Vec<&str> {
-        self.table.mnemonics.iter().map(|row| self.table.text(row.name)).collect()
+        let table = &self.state.table;
+        table.mnemonics.iter().map(|row| table.text(row.name)).collect()
+    }
+
+    fn finish(&mut self, asm: &mut Assembler) {
+        self.hooks.finish(asm);
     }
 }

@@ -8,6 +8,7 @@ pub mod codegen;
 mod compile;
 mod decoder;
 mod encoder;
+mod hooks;
 pub mod layout;
 mod load;
 mod matcher;
@@ -20,6 +21,7 @@ pub mod schema;
 pub mod table;
 
 pub use decoder::{FlagRule, TableDecoder};
-pub use encoder::{Reading, TableEncoder};
+pub use encoder::{EncoderState, TableEncoder};
+pub use hooks::Hooks;
 pub use load::{Definition, Document, load, parse_toml};
 pub use table::Table;

@@ -62,6 +62,13 @@ pub struct Definition {
     pub(crate) form_spans: Vec<Span>,
 }
 
+impl Definition {
+    /// The name of the CPU that the description extends.
+    pub fn extended(&self) -> Option<&str> {
+        Some(self.layers.last()?.content.extends.as_ref()?.get_ref())
+    }
+}
+
 /// Compiles a CPU's description. `built_in` gives the TOML of a CPU that it may extend.
 pub fn load(path: &Path, text: Text, built_in: &dyn Fn(&str) -> Option<Text>) -> Result<Definition, Vec<Report>> {
     let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());

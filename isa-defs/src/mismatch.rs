@@ -18,9 +18,16 @@ fn needs_other_cpu(table: &Table, others: &[&Table], what: &str, span: Span) -> 
     Some(diagnostic.advise_flag("use {}", "-a", &[&preferred.name]))
 }
 
+/// The other tables of a family. A CPU that only extends a member has none, since no other would have its additions.
+fn siblings<'a>(table: &Table, relatives: &'a [BuiltIn]) -> Vec<&'a Table> {
+    let tables = relatives.iter().map(|cpu| &cpu.table);
+    let (own, others): (Vec<_>, Vec<_>) = tables.partition(|other| other.name == table.name);
+    if own.is_empty() { Vec::new() } else { others }
+}
+
 pub fn missing_mnemonic(table: &Table, relatives: &[BuiltIn], name: &[u8], span: Span) -> Option<Box<Diagnostic>> {
     let others: Vec<_> =
-        relatives.iter().map(|cpu| &cpu.table).filter(|other| other.find_mnemonic(name).is_some()).collect();
+        siblings(table, relatives).into_iter().filter(|other| other.find_mnemonic(name).is_some()).collect();
     needs_other_cpu(table, &others, &String::from_utf8_lossy(name), span)
 }
 
@@ -45,7 +52,7 @@ impl Mismatch<'_> {
             return error(unpaired.span, format!("this `{}` has no partner", char::from(unpaired.kind.0)));
         }
         let span = if tokens.is_empty() { self.span } else { self.operands.span() };
-        let others = self.relatives.iter().map(|cpu| &cpu.table).filter(|other| other.name != self.table.name);
+        let others = siblings(self.table, self.relatives).into_iter();
         let others: Vec<_> = others.filter(|other| self.suits(other, asm)).collect();
         if let Some(diagnostic) =
             needs_other_cpu(self.table, &others, &format!("{name} with this addressing mode"), span)

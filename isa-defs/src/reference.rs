@@ -22,6 +22,15 @@ pub fn columns(rows: &[Vec<String>]) -> String {
 }
 
 impl Table {
+    /// As [`Table::reference`], for a mnemonic in any case. `None` if there is no such mnemonic.
+    pub fn reference_by_name(&self, mnemonic: Option<&str>) -> Option<String> {
+        let index = match mnemonic {
+            Some(name) => Some(self.find_mnemonic(name.to_ascii_lowercase().as_bytes())?),
+            None => None,
+        };
+        Some(self.reference(index))
+    }
+
     /// Every form of one mnemonic, or of all, with its encoding.
     pub fn reference(&self, mnemonic: Option<usize>) -> String {
         let mut forms: Vec<_> = self.spellings_by_form(false).into_iter().zip(self.spellings_by_form(true)).collect();

@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use wes_core::Cpu;
 pub use wes_core::{BinaryOp, ByteOrder, Cycles, Field, Relative, Role, Slice, UnaryOp};
+use wes_core::{Cpu, Mnemonic};
 
 /// Consecutive items of one of the table's lists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -215,6 +215,11 @@ impl Table {
     pub fn find_mnemonic(&self, name: &[u8]) -> Option<usize> {
         // Most names that are asked about are symbols, and longer than any mnemonic.
         (name.len() <= self.longest_mnemonic).then(|| self.search(&self.mnemonics, |row| row.name, name, true))?
+    }
+
+    /// The encoder's number for a mnemonic.
+    pub fn mnemonic(&self, name: &[u8]) -> Option<Mnemonic> {
+        self.find_mnemonic(name).map(|index| Mnemonic(index as u32))
     }
 
     pub fn find_word(&self, name: &[u8], case_sensitive: bool) -> Option<u16> {

@@ -141,3 +141,6 @@ impl Program<'_> {
         }
     }
 }
+
+/// What the names of K816's sources end in.
+pub const EXTENSIONS: &[&str] = &["k816", "kk", "k65"];

@@ -23,7 +23,7 @@ use self::session::{Ending, Session};
 pub use self::settings::{CommandLine, Setup};
 
 /// Serves one editor on standard input and output. It is an error if the editor leaves without asking to shut down.
-pub fn serve(command_line: CommandLine) -> Result<(), Box<dyn Error>> {
+pub fn serve(registry: &wes::Registry, command_line: CommandLine) -> Result<(), Box<dyn Error>> {
     // With a thread that reads ahead, the loop can tell whether more messages are waiting.
     let (sender, incoming) = mpsc::channel();
     thread::spawn(move || {
@@ -35,7 +35,7 @@ pub fn serve(command_line: CommandLine) -> Result<(), Box<dyn Error>> {
         }
     });
 
-    let mut session = Session::new(command_line);
+    let mut session = Session::new(registry, command_line);
     let mut output = io::stdout().lock();
     loop {
         let waiting = incoming.try_recv().ok();

@@ -10,8 +10,8 @@ use gen_lsp_types::{
     PublishDiagnosticsParams, ShowMessageNotification, ShowMessageParams, Uri,
 };
 use serde_json::Value;
-use wes::Disk;
 use wes::editor::{Checked, Index, Workspace};
+use wes::{Disk, Registry};
 
 use crate::diagnostics::Finding;
 use crate::settings::{self, CommandLine, SECTIONS, Setup};
@@ -35,7 +35,7 @@ struct Program {
 }
 
 pub struct Server<'a> {
-    pub workspace: Workspace<'static>,
+    pub workspace: Workspace<'a>,
     pub outgoing: Vec<Outgoing>,
     pub may_ask_for_settings: bool,
     command_line: CommandLine<'a>,
@@ -49,9 +49,14 @@ pub struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
-    pub fn new(command_line: CommandLine<'a>, folders: Vec<PathBuf>, initial_settings: Value) -> Self {
+    pub fn new(
+        registry: &'a Registry,
+        command_line: CommandLine<'a>,
+        folders: Vec<PathBuf>,
+        initial_settings: Value,
+    ) -> Self {
         let mut server = Server {
-            workspace: Workspace::new(&Disk, folders),
+            workspace: Workspace::new(registry, &Disk, folders),
             outgoing: Vec::new(),
             may_ask_for_settings: false,
             command_line,
@@ -174,7 +179,7 @@ impl<'a> Server<'a> {
     /// An include that was opened before the file that includes it joins that program.
     fn adopt_includes(&mut self) {
         for (inputs, program) in &self.programs {
-            for file in program.files.iter().filter(|file| !inputs.contains(file) && !wes::editor::is_unit(file)) {
+            for file in program.files.iter().filter(|file| !inputs.contains(file) && !self.workspace.is_unit(file)) {
                 let alone = std::slice::from_ref(file);
                 let includes_it_back = self.programs.get(alone).is_some_and(|own| own.files.contains(&inputs[0]));
                 if let Some(document) = self.documents.get_mut(file)

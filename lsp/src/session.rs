@@ -22,6 +22,7 @@ pub enum Ending {
 }
 
 pub struct Session<'a> {
+    registry: &'a wes::Registry,
     command_line: CommandLine<'a>,
     state: State<'a>,
     outgoing: Vec<Outgoing>,
@@ -59,8 +60,8 @@ struct WorkspaceCapabilities {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(command_line: CommandLine<'a>) -> Self {
-        Session { command_line, state: State::Uninitialized, outgoing: Vec::new() }
+    pub fn new(registry: &'a wes::Registry, command_line: CommandLine<'a>) -> Self {
+        Session { registry, command_line, state: State::Uninitialized, outgoing: Vec::new() }
     }
 
     /// Does the work that was put off while messages were waiting.
@@ -140,7 +141,7 @@ impl<'a> Session<'a> {
         let mut folders: Vec<_> = greeting.root_uri.into_iter().chain(named).map(|uri| uris::path_of(&uri)).collect();
         folders.retain(|folder| folder.has_root());
         folders.dedup();
-        let mut server = Server::new(self.command_line, folders, greeting.initialization_options);
+        let mut server = Server::new(self.registry, self.command_line, folders, greeting.initialization_options);
         let workspace = greeting.capabilities.and_then(|capabilities| capabilities.workspace);
         server.may_ask_for_settings = workspace.is_some_and(|workspace| workspace.configuration == Some(true));
         self.state = State::Serving(Box::new(server));

@@ -6,7 +6,7 @@ use std::ops::Range;
 use wes_core::{Cpu, Decoded, Decoder, Shown};
 use wes_link::image::Image;
 
-use super::spelling::Spelling;
+use super::SourceStyle;
 
 /// This many equal bytes are padding rather than code.
 const FILL: usize = 32;
@@ -49,37 +49,35 @@ pub struct Items {
 
 impl Items {
     /// `data` are ranges of byte addresses that hold no code.
-    pub fn decode(image: &Image, data: &[Range<i64>], decoder: &mut dyn Decoder, spelling: &Spelling) -> Self {
-        let (mut items, mut one) = (Items::default(), Decoded::default());
-        let (unit, alignment, mut data) = (image.unit_bytes(), decoder.alignment(), data.to_vec());
-        // Growing would copy them. Room that stays unused costs nothing, but a huge image is mostly padding.
-        let expected = (image.blocks.iter().map(|block| block.bytes.len()).sum::<usize>() / alignment).min(1 << 20);
-        items.list.reserve(expected);
-        items.decoded.parts.reserve(expected * 2);
-        items.decoded.text.reserve(expected * 20);
-        data.sort_by_key(|range| std::cmp::Reverse(range.start));
+    pub fn decode(image: &Image, data: &[Range<i64>], decoder: &mut dyn Decoder, style: &SourceStyle) -> Self {
+        let unit = image.unit_bytes();
+        let alignment = decoder.alignment();
+        let mut items = Items::with_room(image.blocks.iter().map(|block| block.bytes.len()).sum::<usize>() / alignment);
+        let mut one = Decoded::default();
+        let mut data_ahead = data.to_vec();
+        data_ahead.sort_by_key(|range| std::cmp::Reverse(range.start));
         for (index, block) in image.blocks.iter().enumerate() {
             let mut at = 0;
             while at < block.bytes.len() {
-                let (rest, position) = (&block.bytes[at..], block.address * unit as i64 + at as i64);
-                while data.pop_if(|range| range.end <= position).is_some() {}
-                let code = &rest[..data
-                    .last()
-                    .map_or(rest.len(), |range| (range.start - position).clamp(0, rest.len() as i64) as usize)];
-                let (address, odd) = (position / unit as i64, position as usize % alignment);
-                let repeats = unit + rest.iter().zip(&rest[unit..]).take_while(|(byte, next)| byte == next).count();
-                let run = if repeats < FILL { 0 } else { repeats / unit * unit / alignment * alignment };
+                let rest = &block.bytes[at..];
+                let position = block.address * unit as i64 + at as i64;
+                let address = position / unit as i64;
+                while data_ahead.pop_if(|range| range.end <= position).is_some() {}
+                let until_data = data_ahead.last().map_or(i64::MAX, |range| range.start - position);
+                let code = &rest[..until_data.clamp(0, rest.len() as i64) as usize];
+                let misalignment = position as usize % alignment;
+                let run = run_length(rest, unit, alignment);
                 one.clear();
-                let (content, size) = match () {
-                    () if odd != 0 => (Content::Data, (alignment - odd).min(rest.len())),
-                    () if run >= FILL && spelling.can_fill(&rest[..unit]) => (Content::Fill, run),
-                    () => match decoder.decode(code, address, spelling.notation, &mut one) {
-                        Some(size) if one.parts.iter().all(|part| spelling.can_show(part)) => {
-                            (Content::Instruction, size)
-                        }
+                let (content, size) = if misalignment != 0 {
+                    (Content::Data, (alignment - misalignment).min(rest.len()))
+                } else if run >= FILL && style.can_fill(&rest[..unit]) {
+                    (Content::Fill, run)
+                } else {
+                    match decoder.decode(code, address, style.notation, &mut one) {
+                        Some(size) if one.parts.iter().all(|part| style.can_show(part)) => (Content::Instruction, size),
                         Some(size) => (Content::Data, size),
                         None => (Content::Data, alignment.min(rest.len())),
-                    },
+                    }
                 };
                 items.push(address, content, index as u32, at as u32..(at + size) as u32, &one);
                 at += size;
@@ -88,16 +86,31 @@ impl Items {
         items
     }
 
+    /// Growing the lists would copy them. Room that stays unused costs nothing, but a huge image is mostly padding.
+    fn with_room(instructions: usize) -> Self {
+        const MOST_EXPECTED: usize = 1 << 20;
+        const USUAL_PARTS: usize = 2;
+        const USUAL_CHARACTERS: usize = 20;
+        let expected = instructions.min(MOST_EXPECTED);
+        let mut items = Items::default();
+        items.list.reserve(expected);
+        items.decoded.parts.reserve(expected * USUAL_PARTS);
+        items.decoded.text.reserve(expected * USUAL_CHARACTERS);
+        items
+    }
+
     fn push(&mut self, address: i64, content: Content, block: u32, range: Range<u32>, one: &Decoded) {
         let all = &mut self.decoded;
-        let (text_start, parts, directives) =
-            (all.text.len() as u32, all.parts.len() as u32, all.directives.len() as u32);
+        let text_start = all.text.len() as u32;
+        let first_part = all.parts.len() as u32;
+        let first_directive = all.directives.len() as u32;
         if content == Content::Instruction {
             all.text.push_str(&one.text);
             all.parts.extend_from_slice(&one.parts);
         }
         all.directives.extend_from_slice(&one.directives);
-        let (parts, directives) = (parts..all.parts.len() as u32, directives..all.directives.len() as u32);
+        let parts = first_part..all.parts.len() as u32;
+        let directives = first_directive..all.directives.len() as u32;
         self.list.push(Item { address, content, block, range, text_start, parts, directives });
     }
 
@@ -143,9 +156,17 @@ impl Items {
         let mut has_changed = false;
         for index in indices {
             if self.list[index].content == Content::Instruction {
-                (self.list[index].content, has_changed) = (Content::Data, true);
+                self.list[index].content = Content::Data;
+                has_changed = true;
             }
         }
         has_changed
     }
+}
+
+/// How many bytes at the start repeat the first unit, in whole units and whole instructions.
+#[inline]
+fn run_length(bytes: &[u8], unit: usize, alignment: usize) -> usize {
+    let repeats = unit + bytes.iter().zip(&bytes[unit..]).take_while(|(byte, next)| byte == next).count();
+    if repeats < FILL { 0 } else { repeats / unit * unit / alignment * alignment }
 }

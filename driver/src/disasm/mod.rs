@@ -5,167 +5,159 @@
 //! instruction again by itself spares that trial.
 
 mod items;
-mod spelling;
+mod load;
+mod style;
 mod text;
 
 use std::collections::BTreeSet;
 
 use wes_core::{Cpu, Files, Report, SourceFile, error, limits};
 use wes_link::image::Image;
-use wes_link::image::read::{self, Contents};
+use wes_link::image::read::Contents;
 use wes_link::linker::Program;
 
 use self::items::Items;
-use self::text::{Rendered, render};
-use crate::family::Context;
-use crate::target::{self, Target};
-use crate::trial::{Linking, Trial};
-use crate::{Failure, Options};
+pub use self::style::SourceStyle;
+use self::text::{InstructionLines, Page, Rendered};
+use crate::failure::has_errors;
+use crate::trial::{Lines, Linking, Trial};
+use crate::{Context, Failure, Options, Registry, Target};
 
 /// After this many attempts, everything from the first remaining difference on becomes data.
-const ATTEMPTS: usize = 100;
+const PATIENT_ATTEMPTS: usize = 100;
+/// A few more follow: one for that, one without the file's names, and one to see that it holds.
+const MOST_ATTEMPTS: usize = PATIENT_ATTEMPTS + 3;
+const SOURCE_NAME: &str = "<disassembly>";
 
-/// Disassembles a binary, Intel HEX, a.out or ELF file. `options` give the CPU, the syntax and a binary's origin.
-///
-/// ```
-/// let file = wes::SourceFile { path: "rom.bin".into(), text: vec![0xa9, 0x01, 0x60].into() };
-/// let source = wes::disassemble(&file, &wes::Options::default(), &wes::Disk)?;
-/// assert!(source.contains("lda 0x01"));
-/// # Ok::<(), wes::Failure>(())
-/// ```
-pub fn disassemble(file: &SourceFile, options: &Options, files: &dyn Files) -> Result<String, Failure> {
-    let (context, unnamed) =
-        (Context { options, files }, SourceFile { path: "<disassembly>".into(), text: Default::default() });
-    let Target { arch, syntax } = Target::of(&unnamed, target::recognize(file), context)?;
-    let (encoder, refuse) = (arch.encoder(options)?, |message: String| Failure::options(error(None, message)));
-    let cpu = encoder.cpu();
-    let spelling = spelling::of(syntax.name)
-        .ok_or_else(|| refuse(format!("wes does not disassemble to the {} syntax", syntax.name)))?;
-    let mut decoder = arch.decoder(options).ok_or_else(|| refuse(format!("wes cannot disassemble {}", cpu.name)))?;
-    let (image, contents) = load(file, options.origin, &cpu, arch.family.radix() == 8).map_err(Failure::input)?;
-
-    decoder.begin(image.start);
-    let mut items = Items::decode(&image, &contents.data, decoder.as_mut(), spelling);
-    items.name_labels(&contents.symbols, &cpu, |name| encoder.lookup(&name.to_ascii_lowercase()).is_none());
-    let arch_name = options.arch.clone().unwrap_or_else(|| cpu.name.to_string());
-    let heading = text::Heading { arch: &arch_name, preamble: &decoder.preamble() };
-    let origin = (spelling.origin.is_none() || spelling.needs_origin_option).then_some(image.start);
-    let options =
-        Options { arch: Some(arch_name.clone()), syntax: Some(syntax.name.into()), origin, ..options.clone() };
-    // A name from the file might still be misread.
-    if decoder.is_exact() && contents.symbols.is_empty() {
-        return Ok(render(&items, &image, &cpu, spelling, &heading, false).into_string());
-    }
-    for attempt in 0..ATTEMPTS + 3 {
-        let rendered = render(&items, &image, &cpu, spelling, &heading, true);
-        let source = SourceFile { text: rendered.text.clone(), ..unnamed.clone() };
-        let context = Context { options: &options, files };
-        let Trial { result, reports, .. } = Trial::run(&[source], context, Linking::Always, attempt > 0)?;
-        let Some(program) = result.into_program() else { return Err(Failure::Input(reports)) };
-        let has_errors = reports.iter().any(Report::is_error);
-        if !has_errors && begins_with(&Image::of(&program, 0), &image) {
-            return Ok(rendered.into_string());
-        }
-        let wrong = differences(&program, &reports, &rendered, &items, &image);
-        let has_changed = match wrong.first() {
-            _ if attempt == 0 => true,
-            Some(&first) if attempt >= ATTEMPTS => items.demote(first..items.list.len()),
-            _ => items.demote(wrong),
+impl Registry {
+    /// Disassembles a binary, Intel HEX or an executable. `options` give the CPU, the syntax and a binary's origin.
+    pub fn disassemble(&self, file: &SourceFile, options: &Options, files: &dyn Files) -> Result<String, Failure> {
+        let context = Context { registry: self, options, files };
+        let no_source = SourceFile { path: SOURCE_NAME.into(), text: Default::default() };
+        let target = Target::of(&no_source, self.recognize(&file.text), context)?;
+        let cpu = target.arch.encoder(options)?.cpu();
+        let Some(style) = target.frontend.source_style else {
+            let message = format!("wes does not disassemble to the {} syntax", target.frontend.name);
+            return Err(Failure::Options(error(None, message)));
         };
-        if !has_changed && !items.forget_names() {
-            let stuck = error(None, format!("{} cannot be written in the {} syntax", file.path.display(), syntax.name));
-            return Err(Failure::input(
-                reports.iter().take(1).fold(stuck, |stuck, report| stuck.help(&report.message)),
-            ));
+        let (images, contents) =
+            load::load(file, options.origin, &cpu, target.arch.family.as_ref()).map_err(Failure::input)?;
+        if images.len() > 1 && style.gap.is_some() && style.far_section.is_none() {
+            let message = format!("the parts of {} lie too far apart for one image", file.path.display());
+            return Err(Failure::input(error(None, message).help("take the file one part at a time")));
         }
+        let disassembly = Disassembly { file, target, cpu, style, contents, context };
+        let mut first_block = 0;
+        let mut source = String::new();
+        for image in &images {
+            let part = disassembly.source_of(image, first_block)?;
+            source = if source.is_empty() { part } else { source + &part };
+            first_block += image.blocks.len();
+        }
+        Ok(source)
     }
-    Err(Failure::input(error(None, "the disassembly does not settle")))
 }
 
-/// The file's image, and what else it says. `may_be_aout`: a.out has too short a mark to look for on other CPUs.
-fn load(
-    file: &SourceFile,
-    origin: Option<i64>,
-    cpu: &Cpu,
-    may_be_aout: bool,
-) -> Result<(Image, Contents), Box<Report>> {
-    let addressed =
-        read::intel_hex(file)?.or(read::elf(file)?).or_else(|| read::aout(&file.text).filter(|_| may_be_aout));
-    let (name, unit) = (file.path.display(), i64::from(cpu.unit_bytes()));
-    if addressed.is_some() && origin.is_some() {
-        return Err(error(None, format!("{name} has addresses of its own")).help("leave out --org"));
-    }
-    let mut contents = addressed.unwrap_or_else(|| Contents {
-        blocks: vec![(origin.unwrap_or(0) * unit, file.text.to_vec())],
-        ..Contents::default()
-    });
-    contents.blocks.retain(|(_, bytes)| !bytes.is_empty());
-    contents.blocks.sort_by_key(|(address, _)| *address);
-    let start = contents.blocks.first().map_or(0, |(address, _)| address / unit);
-    let mut image =
-        Image { unit_bits: cpu.unit_bits, byte_order: cpu.byte_order, ..Image::from_bytes(start, Vec::new()) };
-    for (address, bytes) in contents.blocks.drain(..) {
-        if address % unit != 0 || bytes.len() as i64 % unit != 0 {
-            return Err(error(None, format!("{name} does not hold whole words of {unit} bytes")).help("check -a"));
+struct Disassembly<'a> {
+    file: &'a SourceFile,
+    target: Target,
+    cpu: Cpu,
+    style: &'a SourceStyle,
+    contents: Contents,
+    context: Context<'a>,
+}
+
+impl Disassembly<'_> {
+    /// `first_block` counts the blocks of the file's earlier images.
+    fn source_of(&self, image: &Image, first_block: usize) -> Result<String, Failure> {
+        let Self { target: Target { arch, frontend }, cpu, style, contents, context, .. } = self;
+        let cannot = || Failure::Options(error(None, format!("wes cannot disassemble {}", cpu.name)));
+        let mut decoder = arch.decoder().ok_or_else(cannot)?;
+        let encoder = arch.encoder(context.options)?;
+        decoder.begin(image.start);
+        let mut items = Items::decode(image, &contents.data, decoder.as_mut(), style);
+        items.name_labels(&contents.symbols, cpu, |name| encoder.lookup(&name.to_ascii_lowercase()).is_none());
+
+        let arch = context.options.arch.as_deref().unwrap_or(&cpu.name);
+        let page = Page { image, cpu, style, arch, syntax: frontend.name, preamble: &decoder.preamble(), first_block };
+        // A name from the file might still be misread.
+        if decoder.is_exact() && contents.symbols.is_empty() {
+            return Ok(page.render(&items, InstructionLines::Unwanted).into_string());
         }
-        if address / unit < image.end {
-            return Err(error(None, format!("{name} gives address {address:#x} twice")));
+        self.settle(&page, items)
+    }
+
+    /// Turns instructions into data until the text gives the image.
+    fn settle(&self, page: &Page, mut items: Items) -> Result<String, Failure> {
+        let needs_origin = self.style.origin.is_none() || self.style.needs_origin_option;
+        let options = &Options {
+            arch: Some(page.arch.into()),
+            syntax: Some(page.syntax.into()),
+            origin: needs_origin.then_some(page.image.start),
+            // Each attempt must find all that is refused, or a large image would take one for every few errors.
+            message_limit: Some(usize::MAX),
+            ..self.context.options.clone()
+        };
+        for attempt in 0..MOST_ATTEMPTS {
+            let rendered = page.render(&items, InstructionLines::Wanted);
+            let source = SourceFile { path: SOURCE_NAME.into(), text: rendered.text.clone() };
+            // Most images come out right at once, and then no line records are needed.
+            let lines = if attempt == 0 { Lines::Skipped } else { Lines::Recorded };
+            let Trial { result, reports, .. } =
+                Trial::run(&[source], Context { options, ..self.context }, Linking::Always, lines)?;
+            let Some(program) = result.into_program() else { return Err(Failure::Input(reports)) };
+            if !has_errors(&reports) && begins_with(&Image::of(&program, 0), page.image) {
+                return Ok(rendered.into_string());
+            }
+            let wrong = wrong_items(&program, &reports, &rendered, &items, page.image);
+            let has_changed = match wrong.first() {
+                Some(&first) if attempt >= PATIENT_ATTEMPTS => items.demote(first..items.list.len()),
+                _ if lines == Lines::Skipped => true,
+                _ => items.demote(wrong),
+            };
+            if !has_changed && !items.forget_names() {
+                let mut stuck = error(
+                    None,
+                    format!("{} cannot be written in the {} syntax", self.file.path.display(), page.syntax),
+                );
+                stuck.help.extend(reports.first().map(|report| report.message.clone()));
+                return Err(Failure::input(stuck));
+            }
         }
-        image.push(address / unit, &bytes);
+        Err(Failure::input(error(None, "the disassembly does not settle")))
     }
-    if image.end > cpu.memory_size() || image.flat_size() > limits::IMAGE_BYTES {
-        let message = format!(
-            "{name} runs from {:#x} to {:#x}, which does not fit this CPU's memory or one image",
-            image.start,
-            image.end - 1
-        );
-        return Err(error(None, message).help("check -a and --org, or take the file one bank at a time"));
-    }
-    Ok((image, contents))
 }
 
 /// Some assemblers round a program's size up, so more may follow.
 fn begins_with(made: &Image, wanted: &Image) -> bool {
-    wanted.blocks.is_empty()
-        || made.start == wanted.start
-            && made.flat_size() <= limits::IMAGE_BYTES
-            && made.flat().starts_with(&wanted.flat())
+    if wanted.blocks.is_empty() {
+        return true;
+    }
+    made.start == wanted.start && made.flat_size() <= limits::IMAGE_BYTES && made.flat().starts_with(&wanted.flat())
 }
 
 /// The items whose lines did not give their bytes.
-fn differences(
+fn wrong_items(
     program: &Program,
     reports: &[Report],
     rendered: &Rendered,
     items: &Items,
     image: &Image,
 ) -> BTreeSet<usize> {
-    let item_on = |line: u32| {
-        rendered
-            .instructions
-            .binary_search_by_key(&line, |(line, _)| *line)
-            .ok()
-            .map(|index| rendered.instructions[index].1)
-    };
     let errors = reports.iter().filter(|report| report.is_error());
-    let refused: BTreeSet<usize> = errors.clone().filter_map(|report| item_on(report.place.as_ref()?.line)).collect();
-    let (mut resized, mut changed) = (BTreeSet::new(), BTreeSet::new());
+    let refused: BTreeSet<usize> = errors.filter_map(|report| rendered.item_on(report.place.as_ref()?.line)).collect();
+    let mut resized = BTreeSet::new();
+    let mut changed = BTreeSet::new();
     for object in program.objects.iter().map(|linked| &linked.object) {
         for line in &object.lines {
-            let Some(index) = object.sources.line(line.span.start).and_then(|(_, line)| item_on(line)) else {
-                continue;
-            };
-            let (wanted, made) = (
-                items.list[index].bytes(image),
-                object.sections[line.section].bytes.get(line.bytes.start as usize..line.bytes.end as usize),
-            );
-            // Reading that stopped early leaves the sizes unsettled.
-            if line.bytes.len() != wanted.len()
-                && (line.bytes.is_empty() || errors.clone().nth(limits::MESSAGES - 1).is_none())
-            {
-                resized.insert(index);
+            let number = object.sources.line(line.span.start).map(|(_, number)| number);
+            let Some(item) = number.and_then(|number| rendered.item_on(number)) else { continue };
+            let wanted = items.list[item].bytes(image);
+            let made = object.sections[line.section].bytes.get(line.bytes.start as usize..line.bytes.end as usize);
+            if line.bytes.len() != wanted.len() {
+                resized.insert(item);
             } else if made.is_some_and(|made| made != wanted) {
-                changed.insert(index);
+                changed.insert(item);
             }
         }
     }

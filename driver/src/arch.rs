@@ -1,0 +1,129 @@
+//! The CPU of a build: one from the registry, or one that a user has described.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use wes_core::text::nearest;
+use wes_core::{Decoder, Encoder, Files, Report, error};
+use wes_isa_defs::Table;
+
+use crate::flags::unknown;
+use crate::{Context, CpuEntry, Description, Failure, Family, Frontend, Options, Registry, TableCode, TableFamily};
+
+/// The family of every described CPU. It has no members of its own, since each [`Arch`] carries its table.
+const DESCRIBED: TableFamily = TableFamily { name: "described", cpus: &[], code: TableCode::PLAIN };
+
+/// A CPU, from the registry or described by the user.
+#[derive(Clone)]
+pub struct Arch {
+    /// Says how its programs are linked.
+    pub family: Arc<dyn Family>,
+    /// As messages show it.
+    pub name: Cow<'static, str>,
+    kind: Kind,
+}
+
+#[derive(Clone)]
+enum Kind {
+    Registered(CpuEntry),
+    Described { table: Arc<Table>, code: TableCode, warnings: Vec<Report> },
+}
+
+/// Whether `-a` names a file rather than a CPU of the registry.
+pub fn is_path(arch: &str) -> bool {
+    arch.contains(['.', '/', '\\'])
+}
+
+impl Registry {
+    /// As [`Registry::find_cpu`], with an error that lists the choices.
+    pub fn require_cpu(&self, name: &str) -> Result<(&Arc<dyn Family>, CpuEntry), Failure> {
+        self.find_cpu(name).ok_or_else(|| {
+            let names: Vec<&str> = self.cpus().iter().map(|cpu| cpu.name).chain(["the path of a .toml"]).collect();
+            Failure::Options(unknown("CPU", name, &names))
+        })
+    }
+
+    /// A table of every form of one of a CPU's mnemonics, or of all, with its encoding.
+    pub fn reference(&self, arch: &str, mnemonic: Option<&str>, files: &dyn Files) -> Result<String, Failure> {
+        let options = &Options::default();
+        let arch = Arch::find(arch, Context { registry: self, options, files })?;
+        if let Some(reference) = arch.reference(mnemonic) {
+            return Ok(reference);
+        }
+        let name = mnemonic.unwrap_or_default();
+        let similar = nearest(name.as_bytes(), arch.encoder(options)?.mnemonics());
+        Err(Failure::Options(error(None, format!("{} has no instruction `{name}`", arch.name)).suggest(similar)))
+    }
+}
+
+impl Arch {
+    /// `name` is that of a CPU in the registry, or the path of a description.
+    pub fn find(name: &str, context: Context) -> Result<Arch, Failure> {
+        if !is_path(name) {
+            let (family, cpu) = context.registry.require_cpu(name)?;
+            return Ok(Arch { family: family.clone(), name: cpu.name.into(), kind: Kind::Registered(cpu) });
+        }
+        let Description { definition, warnings, .. } = Description::load(context.registry, name, context.files)?;
+        let extended = definition.extended().and_then(|base| context.registry.find_cpu(base));
+        let code = extended.map_or(TableCode::PLAIN, |(_, base)| base.code);
+        let table = Arc::new(definition.table);
+        Ok(Arch {
+            family: Arc::new(DESCRIBED),
+            name: table.name.clone(),
+            kind: Kind::Described { table, code, warnings },
+        })
+    }
+
+    /// Whether objects for the two CPUs can be linked together.
+    pub fn is_related_to(&self, other: &Arch) -> bool {
+        self.name == other.name || self.family.cpus().iter().any(|cpu| cpu.name == other.name)
+    }
+
+    /// Whether it can be written in a syntax.
+    pub fn takes(&self, syntax: &Frontend) -> bool {
+        match (syntax.only_cpu, &self.kind) {
+            (None, _) => self.family.has_table_operands(),
+            (Some(only), Kind::Registered(cpu)) => cpu.name == only,
+            (Some(_), Kind::Described { .. }) => false,
+        }
+    }
+
+    pub(crate) fn default_syntax(&self) -> Option<&'static str> {
+        match &self.kind {
+            Kind::Registered(cpu) => cpu.default_syntax,
+            Kind::Described { .. } => None,
+        }
+    }
+
+    /// What is doubtful in its description.
+    pub(crate) fn warnings(&self) -> &[Report] {
+        match &self.kind {
+            Kind::Registered(_) => &[],
+            Kind::Described { warnings, .. } => warnings,
+        }
+    }
+
+    /// A fresh encoder.
+    pub fn encoder(&self, options: &Options) -> Result<Box<dyn Encoder>, Failure> {
+        match &self.kind {
+            Kind::Registered(cpu) => self.family.encoder(cpu, options).map_err(Failure::Options),
+            Kind::Described { table, code, .. } => Ok((code.encoder)(table.clone())),
+        }
+    }
+
+    /// A fresh decoder, if it has one.
+    pub fn decoder(&self) -> Option<Box<dyn Decoder>> {
+        match &self.kind {
+            Kind::Registered(cpu) => self.family.decoder(cpu),
+            Kind::Described { table, code, .. } => Some((code.decoder)(table.clone())),
+        }
+    }
+
+    /// See [`Family::reference`].
+    pub fn reference(&self, mnemonic: Option<&str>) -> Option<String> {
+        match &self.kind {
+            Kind::Registered(cpu) => self.family.reference(cpu, mnemonic),
+            Kind::Described { table, .. } => table.reference_by_name(mnemonic),
+        }
+    }
+}

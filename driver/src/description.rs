@@ -1,0 +1,110 @@
+//! A CPU's description, and what can be done with one besides assembling: check it, and make its microcode.
+
+use std::path::Path;
+
+use wes_core::{Files, Report, Text, error};
+use wes_isa_defs::Definition;
+use wes_link::image::formats::Format as ImageFormat;
+use wes_link::image::{Image, Rom};
+
+use crate::arch::is_path;
+use crate::failure::has_errors;
+use crate::flags::unknown;
+use crate::{Artifact, Destination, Failure, Options, Registry, Writer, outputs};
+
+/// The format of microcode that is for people.
+const TABLE_FORMAT: &str = "table";
+
+/// A CPU's description, compiled and checked.
+pub struct Description {
+    pub(crate) definition: Definition,
+    /// The TOML as written.
+    pub text: Text,
+    /// What is doubtful in it.
+    pub warnings: Vec<Report>,
+}
+
+impl Description {
+    /// `arch` is the name of a CPU in the registry, or the path of a description.
+    pub fn load(registry: &Registry, arch: &str, files: &dyn Files) -> Result<Self, Failure> {
+        let (path, text) = if is_path(arch) {
+            let unreadable = |cause| error(None, format!("cannot read the CPU description {arch}: {cause}"));
+            (arch.to_owned(), files.read(Path::new(arch)).map_err(unreadable).map_err(Failure::input)?)
+        } else {
+            let (_, cpu) = registry.require_cpu(arch)?;
+            if cpu.table.is_none() {
+                let own_format = error(None, format!("the table of {arch} has a format of its own"));
+                return Err(Failure::Options(own_format.help(format!("`wes isa dump {arch}` prints it"))));
+            }
+            (format!("{}.toml", cpu.name), cpu.toml.into())
+        };
+        let base = |name: &str| {
+            let (_, cpu) = registry.find_cpu(name)?;
+            cpu.table.and(Some(cpu.toml.into()))
+        };
+        let definition = wes_isa_defs::load(path.as_ref(), text.clone(), &base).map_err(Failure::Input)?;
+        let faults = definition.check();
+        if has_errors(&faults) { Err(Failure::Input(faults)) } else { Ok(Self { definition, text, warnings: faults }) }
+    }
+
+    /// Checks the microcode too, and says in one line what the description holds.
+    pub fn summary(&self) -> Result<String, Failure> {
+        let table = &self.definition.table;
+        let mut summary = format!("{}: {} mnemonics in {} forms", table.name, table.mnemonics.len(), table.forms.len());
+        if self.definition.has_microcode() {
+            self.definition.control_store().map_err(Failure::Input)?;
+            summary += ", and microcode for all of them";
+        }
+        Ok(summary + "\n")
+    }
+
+    /// The control ROMs, by the format, output and ROM options. The format `table` lists the steps instead.
+    pub fn microcode(&self, registry: &Registry, options: &Options) -> Result<Vec<Artifact>, Failure> {
+        let name = options.format.as_deref().unwrap_or("binary");
+        if name == TABLE_FORMAT {
+            return self.microcode_table(options);
+        }
+        let format = image_format(registry, name)?;
+        outputs::check_rom(options).map_err(Failure::Options)?;
+        let chips = self.definition.control_store().map_err(Failure::Input)?.images();
+        if chips.len() > 1 && Destination::of(options.output.as_deref()) == Destination::StandardOutput {
+            let several = error(None, format!("the microcode takes {} chips, each with its own image", chips.len()))
+                .help("name them with -o: control.bin becomes control.0.bin, control.1.bin, ...");
+            return Err(Failure::Options(several));
+        }
+        let mut images = Vec::new();
+        for bytes in chips {
+            let image = Image { fill: options.rom.fill.unwrap_or(0), ..Image::from_bytes(0, bytes) };
+            images.extend(options.rom.cut(image).map_err(Failure::input)?);
+        }
+        outputs::of_images(&images, format, options).map_err(Failure::input)
+    }
+
+    fn microcode_table(&self, options: &Options) -> Result<Vec<Artifact>, Failure> {
+        if options.rom != Rom::default() {
+            return Err(Failure::Options(
+                error(None, "the ROM options do not apply to a table").help("leave them out"),
+            ));
+        }
+        let store = self.definition.control_store().map_err(Failure::Input)?;
+        Ok(vec![Artifact::text(Destination::of(options.output.as_deref()), store.table())])
+    }
+}
+
+fn image_format(registry: &Registry, name: &str) -> Result<&'static ImageFormat, Failure> {
+    let mut names = Vec::new();
+    for format in registry.formats() {
+        match format.writer {
+            Writer::Image(writer) if format.name == name => return Ok(writer),
+            Writer::Image(_) => names.push(format.name),
+            Writer::Program(_) => {}
+        }
+    }
+    names.push(TABLE_FORMAT);
+    Err(Failure::Options(unknown("format", name, &names)))
+}
+
+/// The schema of descriptions as JSON Schema, for editors.
+pub fn description_schema() -> String {
+    format!("{:#}\n", wes_isa_defs::schema::json_schema().as_value())
+}

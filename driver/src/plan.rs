@@ -1,0 +1,109 @@
+//! Sorting a build's inputs into jobs, each with its CPU and, for a source, its syntax.
+
+use wes_core::{Cpu, SourceFile, error};
+
+use crate::{Arch, Context, Failure, SettingsLine, Target};
+
+/// What objects and libraries are called. A source may be called so too, so the contents decide.
+const BINARY_EXTENSIONS: [&str; 4] = ["o", "obj", "a", "lib"];
+
+/// One input, or several that are read as one text.
+pub enum Job<'a> {
+    Source(&'a [SourceFile], Target),
+    /// An object or a library.
+    Binary(&'a SourceFile, Arch),
+}
+
+impl Job<'_> {
+    fn first_file_and_arch(&self) -> (&SourceFile, &Arch) {
+        match self {
+            Job::Source(sources, target) => (&sources[0], &target.arch),
+            Job::Binary(file, arch) => (file, arch),
+        }
+    }
+}
+
+pub struct Plan<'a> {
+    pub jobs: Vec<Job<'a>>,
+    /// The CPU of the whole program.
+    pub arch: Arch,
+    pub cpu: Cpu,
+    pub context: Context<'a>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(inputs: &'a [SourceFile], context: Context<'a>) -> Result<Self, Failure> {
+        let jobs = jobs(inputs, context)?;
+        let first_source = jobs.iter().find(|job| matches!(job, Job::Source(..)));
+        let arch = match (first_source, &context.options.arch, jobs.first()) {
+            (Some(job), ..) | (None, None, Some(job)) => job.first_file_and_arch().1.clone(),
+            (None, Some(name), _) => Arch::find(name, context)?,
+            (None, None, None) => Arch::find(context.registry.default_cpu(), context)?,
+        };
+        if !context.options.objects_only {
+            jobs.iter().try_for_each(|job| require_related(job, &arch))?;
+        }
+        Ok(Plan { jobs, cpu: arch.encoder(context.options)?.cpu(), arch, context })
+    }
+
+    /// The first file of each job that is source, with what it is read as.
+    pub fn sources(&self) -> impl Iterator<Item = (&SourceFile, &Target)> {
+        self.jobs.iter().filter_map(|job| match job {
+            Job::Source(sources, target) => Some((&sources[0], target)),
+            Job::Binary(..) => None,
+        })
+    }
+}
+
+fn jobs<'a>(inputs: &'a [SourceFile], context: Context) -> Result<Vec<Job<'a>>, Failure> {
+    let registry = context.registry;
+    let fallback = if inputs.len() > 1 { inputs.iter().find_map(|input| cpu_named_by(input, context)) } else { None };
+    let mut jobs = Vec::new();
+    let mut rest = inputs;
+    while let Some(first) = rest.first() {
+        let mut taken = 1;
+        if let Some(cpu) = registry.recognize(&first.text) {
+            jobs.push(Job::Binary(first, Arch::find(cpu, context)?));
+        } else {
+            let target = Target::of(first, fallback.as_deref(), context)?;
+            if target.frontend.joins_files || context.options.joins_sources {
+                taken = rest.iter().take_while(|input| registry.recognize(&input.text).is_none()).count();
+            }
+            rest[..taken].iter().try_for_each(|input| require_source(input, context))?;
+            jobs.push(Job::Source(&rest[..taken], target));
+        }
+        rest = &rest[taken..];
+    }
+    Ok(jobs)
+}
+
+/// The CPU that an input itself says that it is for.
+fn cpu_named_by(input: &SourceFile, Context { registry, .. }: Context) -> Option<String> {
+    let by_extension = || registry.syntax_of_extension(&input.path)?.only_cpu;
+    match registry.recognize(&input.text).or_else(by_extension) {
+        Some(cpu) => Some(cpu.to_owned()),
+        None => SettingsLine::find(input).ok()?.arch,
+    }
+}
+
+/// A failed build may leave an object empty, and as a source that would silently add nothing.
+fn require_source(input: &SourceFile, context: Context) -> Result<(), Failure> {
+    let extension = input.path.extension().unwrap_or_default();
+    let has_binary_name = BINARY_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known));
+    let is_damaged = has_binary_name && (input.text.is_empty() || input.text.contains(&0));
+    if !is_damaged && !context.options.links_only {
+        return Ok(());
+    }
+    let fault = if input.text.is_empty() { "is empty" } else { "is not an object or a library that wes knows" };
+    let refusal = error(None, format!("{} {fault}", input.path.display()));
+    Err(Failure::input(refusal.help("make it again from its source, for this CPU")))
+}
+
+fn require_related(job: &Job, arch: &Arch) -> Result<(), Failure> {
+    let (file, own) = job.first_file_and_arch();
+    if own.is_related_to(arch) {
+        return Ok(());
+    }
+    let message = format!("{} is for {}, which cannot be linked with {}", file.path.display(), own.name, arch.name);
+    Err(Failure::input(error(None, message).help("name only inputs for one CPU")))
+}

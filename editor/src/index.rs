@@ -1,0 +1,226 @@
+//! Every name in one program: what it is, and where it is written.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use wes_core::outline::{Class, Outline, Piece};
+use wes_core::{Cycles, Files, Text, without_editor_marks};
+
+use crate::{EntityKind, Workspace, analyzed, lexical, resolved};
+use wes_driver::Target;
+use wes_driver::trial::Trial;
+use wes_driver::{Context, Options};
+
+/// A place in a file.
+#[derive(Clone, Debug)]
+pub struct Spot {
+    pub path: Arc<Path>,
+    /// The whole file's.
+    pub text: Text,
+    pub range: Range<usize>,
+}
+
+impl Spot {
+    pub fn is_same(&self, other: &Spot) -> bool {
+        (self.range.start, &self.path) == (other.range.start, &other.path)
+    }
+}
+
+/// A number, or an offset in a section that has no address yet.
+#[derive(Clone, Debug)]
+pub(crate) struct Address {
+    pub section: Option<Arc<str>>,
+    pub offset: i64,
+}
+
+/// Whatever a name stands for.
+#[derive(Clone, Debug)]
+pub struct Entity {
+    pub name: String,
+    /// The names of its scopes, as they would stand before its own.
+    pub prefix: String,
+    pub kind: EntityKind,
+    pub definition: Option<Spot>,
+    /// Other units know it by its name.
+    pub is_shared: bool,
+    /// Its `definition` only declares what another unit defines.
+    pub(crate) is_extern: bool,
+    pub(crate) value: Option<Address>,
+    /// Its declaration in one line, from a compiler that has types.
+    pub(crate) description: Option<String>,
+}
+
+impl Entity {
+    pub(crate) fn new(name: &[u8], kind: EntityKind, definition: Option<Spot>) -> Self {
+        let name = String::from_utf8_lossy(name).into_owned();
+        Self {
+            name,
+            prefix: String::new(),
+            kind,
+            definition,
+            is_shared: false,
+            is_extern: false,
+            value: None,
+            description: None,
+        }
+    }
+
+    /// Where it gets its value, if that is in this unit.
+    pub(crate) fn own_definition(&self) -> Option<&Spot> {
+        if self.is_extern { None } else { self.definition.as_ref() }
+    }
+
+    /// Whether an entity of another unit is this one too.
+    pub(crate) fn is_same(&self, other: &Entity) -> bool {
+        match (self.own_definition(), other.own_definition()) {
+            (Some(own), Some(theirs)) => own.is_same(theirs),
+            _ => self.is_shared && other.is_shared && self.name == other.name,
+        }
+    }
+}
+
+/// What a piece of a file names.
+#[derive(Clone, Copy, Debug)]
+pub struct Occurrence {
+    /// In [`Index::entities`].
+    pub entity: u32,
+    pub is_definition: bool,
+}
+
+/// What a line made.
+#[derive(Clone, Debug)]
+pub(crate) struct Code {
+    pub address: Address,
+    /// The first few.
+    pub bytes: Vec<u8>,
+    pub size: u32,
+    pub cycles: Cycles,
+}
+
+pub struct IndexedFile {
+    pub path: Arc<Path>,
+    /// Without a byte-order mark.
+    pub text: Text,
+    pub(crate) target: Target,
+    pub(crate) outline: Outline,
+    /// For each piece.
+    pub(crate) occurrences: Vec<Option<Occurrence>>,
+    /// By the line's number, from 0.
+    pub(crate) code: HashMap<usize, Code>,
+}
+
+impl IndexedFile {
+    /// Whether its compiler has told all its names.
+    pub(crate) fn is_analyzed(&self) -> bool {
+        self.target.frontend.analyze.is_some()
+    }
+
+    /// In the order of the text.
+    pub fn pieces(&self) -> impl Iterator<Item = (&Piece, Option<Occurrence>)> {
+        self.outline.pieces.iter().zip(self.occurrences.iter().copied())
+    }
+
+    pub fn spot(&self, piece: &Piece) -> Spot {
+        Spot { path: self.path.clone(), text: self.text.clone(), range: piece.range.clone() }
+    }
+
+    pub(crate) fn word(&self, piece: usize) -> &[u8] {
+        &self.text[self.outline.pieces[piece].range.clone()]
+    }
+
+    pub(crate) fn line_at(&self, offset: usize) -> usize {
+        self.outline.lines.partition_point(|line| line.range.start <= offset).saturating_sub(1)
+    }
+
+    /// The piece that a cursor is in, or else the word that it is just after.
+    pub(crate) fn piece_at(&self, offset: usize) -> Option<usize> {
+        let pieces = &self.outline.pieces;
+        let first = pieces.partition_point(|piece| piece.range.end < offset);
+        let touching = (first..pieces.len()).take_while(|&index| pieces[index].range.start <= offset);
+        touching.max_by_key(|&index| !matches!(pieces[index].class, Class::Mark | Class::Comment))
+    }
+
+    /// The name at a cursor.
+    pub fn occurrence_at(&self, offset: usize) -> Option<(Spot, Occurrence)> {
+        let piece = self.piece_at(offset)?;
+        Some((self.spot(&self.outline.pieces[piece]), self.occurrences[piece]?))
+    }
+}
+
+#[derive(Default)]
+pub struct Index {
+    pub inputs: Vec<PathBuf>,
+    pub files: Vec<IndexedFile>,
+    pub entities: Vec<Entity>,
+    pub(crate) options: Options,
+}
+
+impl Index {
+    pub(crate) fn new(workspace: &Workspace, inputs: &[PathBuf], mut trial: Trial) -> Index {
+        let mut index = Index { inputs: inputs.to_vec(), options: workspace.options_for(inputs), ..Index::default() };
+        for object in trial.result.objects() {
+            let Some((source, target)) = trial.targets.iter().find(|(source, _)| source.path == object.path) else {
+                continue;
+            };
+            if let Some(analyze) = target.frontend.analyze {
+                let analysis = analyze(
+                    source,
+                    Context { registry: workspace.registry, options: &index.options, files: workspace },
+                );
+                analyzed::add(&mut index, workspace, &analysis, target);
+                continue;
+            }
+            for path in object.sources.files() {
+                index.add_file(workspace, path, target);
+            }
+        }
+        resolved::add(&mut index, workspace, &mut trial.result);
+        lexical::add(&mut index);
+        index
+    }
+
+    /// Returns its number, unless it cannot be read.
+    pub(crate) fn add_file(&mut self, workspace: &Workspace, path: &Path, target: &Target) -> Option<usize> {
+        let path = workspace.resolve(path);
+        self.files.iter().position(|file| *file.path == path).or_else(|| {
+            let (text, encoder) =
+                (without_editor_marks(workspace.read(&path).ok()?), target.arch.encoder(&self.options).ok()?);
+            let outline = target.syntax(&self.options).outline(&text, encoder.as_ref());
+            let (path, target, occurrences) = (path.into(), target.clone(), vec![None; outline.pieces.len()]);
+            self.files.push(IndexedFile { path, text, target, outline, occurrences, code: HashMap::new() });
+            Some(self.files.len() - 1)
+        })
+    }
+
+    pub(crate) fn add_entity(&mut self, entity: Entity) -> u32 {
+        self.entities.push(entity);
+        self.entities.len() as u32 - 1
+    }
+
+    pub fn file(&self, path: &Path) -> Option<&IndexedFile> {
+        self.files.iter().find(|file| *file.path == *path)
+    }
+
+    pub fn entity(&self, occurrence: Occurrence) -> &Entity {
+        &self.entities[occurrence.entity as usize]
+    }
+
+    /// Where this program names an entity, and whether each place defines it.
+    pub(crate) fn spots_of(&self, entity: u32) -> impl Iterator<Item = (Spot, bool)> {
+        self.files.iter().flat_map(move |file| {
+            let own = file.pieces().filter_map(move |(piece, at)| Some((piece, at.filter(|at| at.entity == entity)?)));
+            own.map(|(piece, occurrence)| (file.spot(piece), occurrence.is_definition))
+        })
+    }
+
+    /// The start of the file that the string at a cursor names.
+    pub fn included_at(&self, file: &IndexedFile, offset: usize) -> Option<Spot> {
+        let piece = file.piece_at(offset).filter(|&piece| file.outline.pieces[piece].class == Class::String)?;
+        let name = String::from_utf8_lossy(file.word(piece)).replace('\\', "/");
+        let name = name.trim_matches(['"', '\'']).trim_start_matches(['.', '/']);
+        let included = self.files.iter().find(|other| !name.is_empty() && other.path.ends_with(name))?;
+        Some(Spot { path: included.path.clone(), text: included.text.clone(), range: 0..0 })
+    }
+}
