@@ -4,7 +4,6 @@ use wes_core::{Fallible, Name, Via, error};
 
 use super::operand::Operand;
 use super::{Frame, Lowering};
-use crate::effects::Flow;
 use crate::ir::{Author, Instruction, Op, Operation, SectionId, Widths, fits};
 use crate::isa::{Mnemonic, Shape};
 use crate::resolve::expression::{Argument, Root, Scope, Term, address_size};
@@ -100,27 +99,6 @@ impl<'a> Lowering<'_, 'a> {
         let call = self.instruction(Mnemonic(*b"jsr"), operand, Author::Goto)?;
         self.add_instruction(call);
         Ok(())
-    }
-
-    /// A native `jsr` may be meant, after `phk`, so this is no error.
-    pub(super) fn warn_of_wrong_call(&mut self, call: &Instruction) {
-        let callee = call
-            .target()
-            .filter(|_| call.flow() == Flow::Call)
-            .and_then(|target| self.program.pools.section_named(target));
-        if let Some(callee) = callee.map(|callee| &self.program.sections[callee])
-            && matches!(callee.kind, SectionKind::Func | SectionKind::Extern)
-            && callee.header.is_far != call.is(b"jsl")
-        {
-            let (name, [right, end]) =
-                (self.program.show(callee.name), if callee.header.is_far { ["jsl", "rtl"] } else { ["jsr", "rts"] });
-            let warning = broken(
-                "K816-E0138",
-                self.span,
-                format!("`{name}` returns with `{end}`, which does not match `{}`", call.mnemonic),
-            );
-            self.program.report(warning.help(format!("write `{right} {name}`")).warning());
-        }
     }
 
     fn check_contract(&mut self, call: Node<'a>, section: SectionId, header: &Header) -> Fallible {

@@ -98,7 +98,6 @@ impl<'a> Lowering<'_, 'a> {
             _ => {}
         }
         let instruction = self.instruction(mnemonic, operand, Author::User)?;
-        self.warn_of_wrong_call(&instruction);
         self.add_instruction(instruction);
         Ok(())
     }

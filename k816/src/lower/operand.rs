@@ -5,7 +5,7 @@ use wes_core::{Diagnostic, Fallible, error};
 
 use super::Lowering;
 use crate::effects::Flow;
-use crate::ir::{Author, Instruction, fits};
+use crate::ir::{Author, Base, Formula, Instruction, Value, fits};
 use crate::isa::{Mnemonic, Shape};
 use crate::resolve::broken;
 use crate::resolve::expression::{Root, Term, address_size, hex, size};
@@ -96,7 +96,7 @@ impl<'a> Lowering<'_, 'a> {
                     .help("use a number or a const"));
             }
             Shape::Stack | Shape::StackY => {}
-            Shape::Plain if root == Root::Place && context == Context::Source => self.warn_of_value_as_place(operand),
+            Shape::Plain if root == Root::Place && context == Context::Source => self.check_value_as_place(operand)?,
             _ if root == Root::Place || is_base => {}
             _ if is_bare && (context == Context::Source || root == Root::AddressPart) => {
                 operand.shape = Shape::Immediate
@@ -115,16 +115,29 @@ impl<'a> Lowering<'_, 'a> {
         Ok(operand)
     }
 
-    /// `a = table >> 16` and `a = end - start` are places, but hardly meant as such.
-    fn warn_of_value_as_place(&mut self, operand: Operand) {
-        if operand.term.address_size == 0 && operand.prefix == 0 {
-            let warning =
-                error(operand.node.span(), "this is rooted in a var or label, so it reads the memory at that address");
-            self.program.report(
-                warning
-                    .help("write `#` before it for the number itself, or `dp`, `abs` or `far` if it is an address")
-                    .warning(),
-            );
+    /// An expression that is rooted in a var or label is a place, even where it looks like a number.
+    fn check_value_as_place(&mut self, operand: Operand) -> Fallible {
+        if operand.term.address_size != 0 || operand.prefix != 0 {
+            return Ok(());
+        }
+        let doubt =
+            error(operand.node.span(), "this is rooted in a var or label, so it reads the memory at that address")
+                .help("write `#` before it for the number itself, or `dp`, `abs` or `far` if it is an address");
+        // A bank, as in `table >> 16`, and a distance, as in `end - start`, are no addresses. A masked address may be.
+        let is_shifted = operand.node.descendants().any(|part| part.is(Rule::operator) && part.letter() == b'>');
+        if is_shifted || self.is_distance(operand.term.value) {
+            return Err(doubt);
+        }
+        self.program.report(doubt.warning());
+        Ok(())
+    }
+
+    /// Whether a value is the difference of two labels.
+    fn is_distance(&self, value: Value) -> bool {
+        let Base::Formula(formula) = value.base else { return false };
+        match self.program.pools.formulas[formula].0 {
+            Formula::Binary(left, "-", right) => [left, right].iter().all(|side| matches!(side.base, Base::Label(_))),
+            _ => false,
         }
     }
 

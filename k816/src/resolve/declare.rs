@@ -6,6 +6,7 @@ use hashbrown::HashSet;
 use wes_core::{Fallible, Name, error};
 
 use super::expression::Scope;
+use super::storage::{PreviousVar, SegmentUse};
 use super::{Header, Meaning, Program, ROOT, Section, SectionKind, already_reported, broken, widths};
 use crate::evaluator;
 use crate::ir::{Label, SectionId, SymbolId, Widths, fits};
@@ -33,6 +34,8 @@ pub struct Progress<'a> {
     /// What its `declared` nodes name, once that has been asked.
     declared: Option<HashSet<Name>>,
     pub segment: Name,
+    pub segment_use: SegmentUse,
+    pub previous_var: PreviousVar,
     pub widths: Widths,
     pub direct_page_bytes: u32,
     /// The one that the cursor is in.
@@ -52,6 +55,8 @@ impl<'a> Progress<'a> {
             skipped: HashSet::new(),
             declared: None,
             segment,
+            segment_use: SegmentUse::default(),
+            previous_var: PreviousVar::default(),
             widths: Widths::default(),
             direct_page_bytes: 0,
             section: None,
@@ -180,6 +185,8 @@ impl<'a> Program<'a> {
             progress.widths = widths(node, 0)?.or(progress.widths);
         } else {
             progress.segment = node.name();
+            progress.segment_use = SegmentUse::OnlyVars;
+            progress.previous_var = PreviousVar::None;
             self.mention_segment(node.name(), node.unit());
         }
         Ok(())
@@ -315,6 +322,13 @@ impl<'a> Program<'a> {
     }
 
     pub(super) fn add_section(&mut self, kind: SectionKind, node: Node<'a>, name: Name, header: Header) -> SectionId {
+        let added = match kind {
+            SectionKind::Func | SectionKind::Naked => SegmentUse::Code,
+            SectionKind::Data => SegmentUse::Data,
+            _ => SegmentUse::OnlyVars,
+        };
+        let segment_use = &mut self.units[node.unit()].segment_use;
+        *segment_use = added.max(*segment_use);
         let address_size = 2 + u8::from(header.is_far);
         let label = Label { section: Some(self.sections.next_id()), is_head: true, address_size, ..Label::default() };
         self.sections.push(Section {

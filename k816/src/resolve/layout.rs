@@ -6,11 +6,19 @@ use hashbrown::HashMap;
 use wes_core::{Fallible, Name, Span, error};
 
 use super::expression::Scope;
+use super::storage::{PreviousVar, Storage};
 use super::{Header, Meaning, Program, SectionKind, broken};
-use crate::ir::{Base, Label, Op, Operation, Value};
+use crate::ir::{Base, Label, Op, Operation, SectionId, Value};
+use crate::syntax::dialect::Dialect;
 use crate::syntax::{Node, Rule};
 
 const MEMORY: u32 = 1 << 24;
+const DIRECT_PAGE_BYTES: u32 = 256;
+
+/// The bytes of an address with the prefix `dp`, `abs` or `far`.
+const DIRECT: u8 = 1;
+const ABSOLUTE: u8 = 2;
+const FAR: u8 = 3;
 
 /// What a var's element or a field consists of.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -112,7 +120,7 @@ impl<'a> Program<'a> {
         let bytes = within_memory(u64::from(layout.size) * u64::from(count.unwrap_or(1)), node)?;
         let (address, is_abstract) = (rest.take(Rule::expr), node.parent().parent().is(Rule::abstracts));
         let has_fields = !layout.fields.is_empty();
-        let var = |address| Meaning::Var(Rc::new(Var { address, prefix, layout, count }));
+        let var = |address, prefix| Meaning::Var(Rc::new(Var { address, prefix, layout, count }));
         if is_abstract {
             if prefix != 0 || count.is_some() || address.is_some() || !has_fields {
                 return Err(broken(
@@ -122,75 +130,98 @@ impl<'a> Program<'a> {
                 )
                 .help("write `abstract var NAME[ .field :word ]`, or remove `abstract`"));
             }
-            return self.define(name, var(None)).map(drop);
+            return self.define(name, var(None, prefix)).map(drop);
         }
-        let address_size = if prefix == 0 { 2 } else { prefix };
         if node.parent().parent().is(Rule::externs) {
             if let Some(address) = address {
                 return Err(error(address.span(), "an extern var gets its address from the linker")
                     .help("remove the address, or `extern`"));
             }
-            let label = self.pools.labels.push(Label { address_size, ..Label::default() });
-            return self.define_extern(name, var(Some(label.into())), label);
+            let label = self.pools.labels.push(Label { address_size: size_of_address(prefix), ..Label::default() });
+            return self.define_extern(name, var(Some(label.into()), prefix), label);
         }
-        if let Some(address) = address {
-            let offset = self.pinned_address(address, prefix)?;
-            if rest.is(Rule::query) && node.unit() == super::ROOT {
-                self.report(
-                    error(name.span(), format!("{} = ${offset:04X}", name.show())).at_level(wes_core::Level::Note),
-                );
+        let storage = match address {
+            Some(address) => Storage::At(self.pinned_address(address)?),
+            None if prefix == DIRECT => Storage::DirectPage,
+            None if prefix == FAR && self.loaded.files[node.unit()].dialect != Dialect::K65 => {
+                return Err(far_without_address(name));
             }
-            return self
-                .define(name, var(Some(Value { base: Base::Pinned(self.symbols.next_id()), offset })))
-                .map(drop);
+            None => self.storage(node, name)?,
+        };
+        match storage {
+            Storage::At(offset) => {
+                check_range(offset, prefix, address.unwrap_or(name))?;
+                self.units[node.unit()].previous_var = PreviousVar::Pinned(offset + bytes as i32);
+                if rest.is(Rule::query) && node.unit() == super::ROOT {
+                    let answer = error(name.span(), format!("{} = ${offset:04X}", name.show()));
+                    self.report(answer.at_level(wes_core::Level::Note));
+                }
+                let address = Value { base: Base::Pinned(self.symbols.next_id()), offset };
+                self.define(name, var(Some(address), prefix)).map(drop)
+            }
+            _ if prefix == FAR => Err(far_without_address(name)),
+            Storage::Segment => {
+                self.units[node.unit()].previous_var = PreviousVar::InSegment;
+                let section = self.allocate(node, name, bytes, size_of_address(prefix));
+                self.name_section(section, name, var(Some(self.sections[section].label.into()), prefix))
+            }
+            Storage::DirectPage => {
+                self.units[node.unit()].previous_var = PreviousVar::InDirectPage;
+                let section = self.allocate(node, name, bytes, DIRECT);
+                self.sections[section].segment = self.loaded.zero_page;
+                let prefix = if prefix == 0 { DIRECT } else { prefix };
+                self.name_section(section, name, var(Some(self.sections[section].label.into()), prefix))?;
+                self.take_from_direct_page(name, bytes)
+            }
         }
-        if prefix == 3 {
-            return Err(broken("K816-E0139", name.span(), "a far var needs an address")
-                .help(format!("write `var far {} = $7E0000`", name.show())));
-        }
+    }
+
+    fn allocate(&mut self, node: Node<'a>, name: Node<'a>, bytes: u32, address_size: u8) -> SectionId {
         let id = self.add_section(SectionKind::Storage, node, name.name(), Header::default());
         let section = &mut self.sections[id];
-        let label = section.label;
-        section.ops = [Operation::Label(label), Operation::Reserve(bytes)]
-            .map(|operation| Op { operation, span: name.span() })
-            .into();
-        self.pools.labels[label].address_size = address_size;
-        self.name_section(id, name, var(Some(label.into())))?;
-        if prefix == 1 {
-            self.sections[id].segment = self.loaded.zero_page;
-            let used = &mut self.units[node.unit()].direct_page_bytes;
-            *used = used.saturating_add(bytes);
-            if *used > 256 {
-                return Err(broken(
-                    "K816-E0133",
-                    name.span(),
-                    format!("the direct page has 256 bytes, and its vars need {used} by here"),
-                )
-                .help("remove `dp` from one of them"));
-            }
+        let operations = [Operation::Label(section.label), Operation::Reserve(bytes)];
+        section.ops = operations.map(|operation| Op { operation, span: name.span() }).into();
+        self.pools.labels[section.label].address_size = address_size;
+        id
+    }
+
+    fn take_from_direct_page(&mut self, name: Node, bytes: u32) -> Fallible {
+        let used = &mut self.units[name.unit()].direct_page_bytes;
+        *used = used.saturating_add(bytes);
+        if *used > DIRECT_PAGE_BYTES {
+            let message = format!("the direct page has {DIRECT_PAGE_BYTES} bytes, and its vars need {used} by here");
+            return Err(broken("K816-E0133", name.span(), message).help("remove `dp` from one of them"));
         }
         Ok(())
     }
 
-    fn pinned_address(&mut self, node: Node<'a>, prefix: u8) -> Fallible<i32> {
-        let Some(address) = self.expression(node, &mut Scope::declaring())?.value.number() else {
-            return Err(broken(
-                "K816-E0108",
-                node.span(),
-                "only the linker knows this address, so no var can be pinned to it",
-            )
-            .help("add the offset where the var is used, or make both fields of one var"));
-        };
-        let (size, room) =
-            [(3, "the 24-bit address space"), (1, "the direct page"), (2, "bank 0"), (3, "the 24-bit address space")]
-                [usize::from(prefix)];
-        if !(0..1 << (8 * size)).contains(&address) {
-            return Err(error(
-                node.span(),
-                format!("the address {} is outside {room}", super::expression::hex(address)),
-            )
-            .help("`dp` takes addresses up to $FF, `abs` up to $FFFF and `far` up to $FFFFFF"));
-        }
-        Ok(address)
+    fn pinned_address(&mut self, node: Node<'a>) -> Fallible<i32> {
+        self.expression(node, &mut Scope::declaring())?.value.number().ok_or_else(|| {
+            broken("K816-E0108", node.span(), "only the linker knows this address, so no var can be pinned to it")
+                .help("add the offset where the var is used, or make both fields of one var")
+        })
     }
+}
+
+/// For a var whose address only the linker knows.
+fn size_of_address(prefix: u8) -> u8 {
+    if prefix == 0 { ABSOLUTE } else { prefix }
+}
+
+fn far_without_address(name: Node) -> Box<wes_core::Diagnostic> {
+    broken("K816-E0139", name.span(), "a far var needs an address")
+        .help(format!("write `var far {} = $7E0000`", name.show()))
+}
+
+fn check_range(address: i32, prefix: u8, node: Node) -> Fallible {
+    let (end, room) = match prefix {
+        DIRECT => (1 << 8, "the direct page"),
+        ABSOLUTE => (1 << 16, "bank 0"),
+        _ => (1 << 24, "the 24-bit address space"),
+    };
+    if (0..end).contains(&address) {
+        return Ok(());
+    }
+    Err(error(node.span(), format!("the address {} is outside {room}", super::expression::hex(address)))
+        .help("`dp` takes addresses up to $FF, `abs` up to $FFFF and `far` up to $FFFFFF"))
 }

@@ -10,6 +10,7 @@ pub mod expression;
 mod headers;
 mod layout;
 mod names;
+mod storage;
 
 use std::rc::Rc;
 

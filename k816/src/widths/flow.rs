@@ -43,6 +43,11 @@ impl State {
         Some(self.axes[axis as usize] & !(CHANGED | UNRESTORED)).filter(|&bytes| bytes == NARROW || bytes == WIDE)
     }
 
+    /// The widths that the axis is known to have on some path, each as the bit of its number of bytes.
+    pub fn possible_widths(self, axis: Axis) -> u8 {
+        self.axes[axis as usize] & (NARROW | WIDE)
+    }
+
     pub fn is_changed(self, axis: Axis) -> bool {
         self.axes[axis as usize] & CHANGED != 0
     }
@@ -74,6 +79,11 @@ impl State {
             // No change of mode widens a register, but one may narrow it.
             let axes = self.axes.map(|axis| if axis & !CHANGED == NARROW { axis } else { OPAQUE | CHANGED });
             self = State { axes, ..State::UNKNOWN };
+        }
+        for (axis, widths) in self.axes.iter_mut().zip(summary.partial_exit) {
+            if widths & !*axis != 0 {
+                *axis |= widths | CHANGED;
+            }
         }
         self.switched(summary.exit)
     }

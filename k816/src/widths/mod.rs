@@ -2,6 +2,7 @@
 //! sizes and checks the operands, and sums the section up for its callers.
 
 mod flow;
+mod transfers;
 
 use wes_core::{Diagnostic, Span, error};
 
@@ -17,6 +18,10 @@ use crate::resolve::{Program, SectionKind, broken};
 pub struct Summary {
     /// An axis that is not named stays as it was.
     pub exit: Widths,
+    /// For an axis that `exit` does not name, the widths that some paths set. Each is its number of bytes, as a bit.
+    pub partial_exit: [u8; 2],
+    /// No path leaves the section, except by `rti`.
+    pub never_returns: bool,
     /// It may leave the emulation flag changed.
     pub switches_mode: bool,
     /// The width flags that it or its callees depend on.
@@ -103,7 +108,11 @@ impl Program<'_> {
                         self.report(fault);
                     }
                     clobbered = clobbered.and_then(|clobbered| self.check_clobbered(clobbered, &instruction, op.span));
-                    self.check_jump(&instruction, op.span, reached.is_some());
+                    if instruction.flow() == Flow::Call {
+                        self.check_call(&instruction, &lowered, position);
+                    } else if reached.is_some() {
+                        self.check_jump(&instruction, op.span);
+                    }
                     ops.push(Op { operation: Operation::Instruction(instruction), span: op.span });
                 }
                 Operation::Returned { callee, listed, written } => {
@@ -126,8 +135,15 @@ impl Program<'_> {
         self.pools.index(&ops);
         let (reads, writes) = self.reach_of(id, &ops);
         let falls_out = flows.before(lowered.len()).is_some();
+        let jumps_out = ops.iter().filter_map(Op::instruction).any(|jump| {
+            let stays = jump.target().is_some_and(|target| self.pools.position_in(id, target).is_some());
+            matches!(jump.flow(), Flow::Jump | Flow::Branch) && !stays
+        });
+        let (exit, partial_exit) = self.exit_widths(id, &flows.exits);
         self.sections[id].summary = Some(Summary {
-            exit: self.exit_widths(id, &flows.exits),
+            exit,
+            partial_exit,
+            never_returns: self.sections[id].is_code() && flows.exits.is_empty() && !falls_out && !jumps_out,
             switches_mode: ops
                 .iter()
                 .filter_map(Op::instruction)
@@ -184,29 +200,6 @@ impl Program<'_> {
         (effects.flow == Flow::Next).then_some((callee, set & !settled & EVERYTHING))
     }
 
-    fn check_jump(&mut self, jump: &Instruction, span: Span, is_reached: bool) {
-        let Some(section) =
-            self.callee(jump).filter(|_| is_reached && jump.flow() != Flow::Call).map(|callee| &self.sections[callee])
-        else {
-            return;
-        };
-        if let Some((axis, bytes)) =
-            section.header.entry.named().find(|&(axis, bytes)| jump.widths.get(axis) == Some(3 - bytes))
-        {
-            let message = format!(
-                "`{}` expects `{}`, and this arrives at `{}`",
-                self.show(section.name),
-                axis.spell(bytes),
-                axis.spell(3 - bytes)
-            );
-            self.report(
-                broken("K816-W0125", span, message)
-                    .help(format!("a jump gets no bridge: write `{}` before it", axis.spell(bytes)))
-                    .warning(),
-            );
-        }
-    }
-
     fn check_exit(&mut self, promised: Widths, state: State, span: Span) {
         if let Some((axis, bytes)) = promised.named().find(|&(axis, bytes)| state.actual(axis) != Some(bytes)) {
             let found =
@@ -219,7 +212,9 @@ impl Program<'_> {
         }
     }
 
-    fn exit_widths(&mut self, id: SectionId, exits: &[flow::Exit]) -> Widths {
+    /// Gives [`Summary::exit`] and [`Summary::partial_exit`].
+    fn exit_widths(&mut self, id: SectionId, exits: &[flow::Exit]) -> (Widths, [u8; 2]) {
+        let mut partial = [0; 2];
         let section = &self.sections[id];
         let (mut widths, name) = (section.header.exit, self.show(section.name));
         let is_called = self.pools.labels[section.label].arrivals > 0;
@@ -243,10 +238,11 @@ impl Program<'_> {
             } else if first.is_some() && exits.iter().all(|exit| exit.state.actual(axis) == first) {
                 widths.0[axis as usize] = first.unwrap_or(0);
             } else if has_callers && !exits.iter().any(|exit| exit.state.is_opaque(axis)) {
+                partial[axis as usize] = exits.iter().fold(0, |all, exit| all | exit.state.possible_widths(axis));
                 let warning = error(
                     exits[0].span,
                     format!(
-                        "`{name}` changes the width of {} on some paths only, and its callers take it as unchanged",
+                        "`{name}` changes the width of {} on some paths only, so its callers cannot count on it",
                         axis.registers()
                     ),
                 );
@@ -257,7 +253,7 @@ impl Program<'_> {
                 );
             }
         }
-        widths
+        (widths, partial)
     }
 }
 
