@@ -83,6 +83,17 @@ fn convert_keeps_a_near_call_of_a_far_routine() {
 }
 
 #[test]
+fn convert_keeps_space_that_is_reserved_among_the_code() {
+    convert_and_compare(&["one: .res 1\nsta one\nsta two\nrts\ntwo: .res 2\n.res 1\n.rodata\n.byte 1\n.res 1\n"]);
+}
+
+#[test]
+fn convert_keeps_a_jump_that_seems_to_arrive_at_another_width() {
+    let source = ".p816\n.proc narrow\nlda #1\nrts\n.endproc\n.proc wide\nrep #$20\njmp narrow\n.endproc\n";
+    assert!(convert_and_compare(&[source]).text("m0.kk").contains("jmp narrow"));
+}
+
+#[test]
 fn convert_of_many_macros() {
     let routine = |index| format!(".macro m{index} v\nlda #v\n.endmacro\n.proc p{index}\nm{index} 1\nrts\n.endproc\n");
     let unit = convert_and_compare(&[&(0..1_000).map(routine).collect::<String>()]).text("m0.kk");

@@ -39,7 +39,7 @@ pub fn refusals(draft: &Draft, reports: &[Report], path: &Path) -> Vec<Fault> {
         let cause = match report.code.unwrap_or_default() {
             "K816-E0120" => Cause::Returns,
             _ if is_header => Cause::Header,
-            "K816-E0104" | "K816-E0163" | "K816-E0171" => Cause::Width,
+            "K816-E0104" | "K816-E0125" | "K816-E0163" | "K816-E0171" => Cause::Width,
             _ => Cause::Spelling,
         };
         Some(Fault { statement, cause })

@@ -18,6 +18,7 @@ pub struct Writer<'w, 'a> {
     draft: Draft,
     names: Vec<String>,
     segment: String,
+    follows_var: bool,
     /// For each file, how many of its lines have been dealt with.
     listed: Vec<u32>,
     /// Declarations from inside a section, which go after it.
@@ -46,6 +47,7 @@ impl<'w, 'a> Writer<'w, 'a> {
             draft,
             names,
             segment: "CODE".into(),
+            follows_var: false,
             listed: vec![0; module.files.len()],
             waiting: Vec::new(),
             calls: module.inline_calls(),
@@ -130,6 +132,12 @@ impl<'w, 'a> Writer<'w, 'a> {
             self.draft.add(definition, Some((first_use, false)));
         }
         let (first, mut comment) = (&module.statements[start], self.reach(start, true));
+        let is_var = first.kind == Kind::Reserve && !module.is_direct_page(first.section);
+        if is_var && !self.follows_var {
+            // A `segment` line directly above a var tells the compiler that the var is meant to be there.
+            self.segment.clear();
+        }
+        self.follows_var = is_var;
         self.select(first.section);
         let mut globals: Vec<_> = module
             .labels_of(start)

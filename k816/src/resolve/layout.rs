@@ -9,7 +9,6 @@ use super::expression::Scope;
 use super::storage::{PreviousVar, Storage};
 use super::{Header, Meaning, Program, SectionKind, broken};
 use crate::ir::{Base, Label, Op, Operation, SectionId, Value};
-use crate::syntax::dialect::Dialect;
 use crate::syntax::{Node, Rule};
 
 const MEMORY: u32 = 1 << 24;
@@ -143,8 +142,9 @@ impl<'a> Program<'a> {
         let storage = match address {
             Some(address) => Storage::At(self.pinned_address(address)?),
             None if prefix == DIRECT => Storage::DirectPage,
-            None if prefix == FAR && self.loaded.files[node.unit()].dialect != Dialect::K65 => {
-                return Err(far_without_address(name));
+            None if prefix == FAR => {
+                return Err(broken("K816-E0139", name.span(), "a far var needs an address")
+                    .help(format!("write `var far {} = $7E0000`", name.show())));
             }
             None => self.storage(node, name)?,
         };
@@ -159,7 +159,6 @@ impl<'a> Program<'a> {
                 let address = Value { base: Base::Pinned(self.symbols.next_id()), offset };
                 self.define(name, var(Some(address), prefix)).map(drop)
             }
-            _ if prefix == FAR => Err(far_without_address(name)),
             Storage::Segment => {
                 self.units[node.unit()].previous_var = PreviousVar::InSegment;
                 let section = self.allocate(node, name, bytes, size_of_address(prefix));
@@ -206,11 +205,6 @@ impl<'a> Program<'a> {
 /// For a var whose address only the linker knows.
 fn size_of_address(prefix: u8) -> u8 {
     if prefix == 0 { ABSOLUTE } else { prefix }
-}
-
-fn far_without_address(name: Node) -> Box<wes_core::Diagnostic> {
-    broken("K816-E0139", name.span(), "a far var needs an address")
-        .help(format!("write `var far {} = $7E0000`", name.show()))
 }
 
 fn check_range(address: i32, prefix: u8, node: Node) -> Fallible {
