@@ -94,6 +94,11 @@ fn convert_keeps_a_jump_that_seems_to_arrive_at_another_width() {
 }
 
 #[test]
+fn convert_keeps_the_order_of_bytes_in_an_address() {
+    convert_and_compare(&["here: .word 1\n.dbyt here, $1234, here + 1\n.dword here\n.faraddr here\n"]);
+}
+
+#[test]
 fn convert_of_many_macros() {
     let routine = |index| format!(".macro m{index} v\nlda #v\n.endmacro\n.proc p{index}\nm{index} 1\nrts\n.endproc\n");
     let unit = convert_and_compare(&[&(0..1_000).map(routine).collect::<String>()]).text("m0.kk");
@@ -103,10 +108,18 @@ fn convert_of_many_macros() {
 #[test]
 fn the_rest_of_a_unit_with_an_error_is_right() {
     let scratch = Scratch::new();
-    scratch.write("a.s", "start: lda #1\nlda #<(start .mod 3)\ncell = 2 + 3 << 1\nldx #2 + 3 << 1\n");
-    assert!(stderr(&scratch.attempt("wes k816 convert a.s")).starts_with("a.s:2: note: "));
-    scratch.write("a.kk", scratch.text("a.kk").replace("#error \"not converted\"", "lda #0"));
-    assert_eq!(hex(&scratch.run("wes --no-opt a.kk")), "a9 01 a9 00 a2 08");
+    scratch.write(
+        "a.s",
+        "start: lda #1\nlda #<(start .mod 3)\ncell = 2 + 3 << 1\nldx #2 + 3 << 1\n.byte 7\n.byte start / 3\n",
+    );
+    let notes = stderr(&scratch.attempt("wes k816 convert a.s"));
+    assert_eq!(
+        notes.lines().filter_map(|line| Some(line.split_once(": note:")?.0)).collect::<Vec<_>>(),
+        ["a.s:2", "a.s:6"]
+    );
+    let mark = "#error \"not converted\"";
+    scratch.write("a.kk", scratch.text("a.kk").replacen(mark, "lda #0", 1).replacen(mark, "0", 1));
+    assert_eq!(hex(&scratch.run("wes --no-opt a.kk")), "a9 01 a9 00 a2 08 07 00");
 }
 
 #[test]

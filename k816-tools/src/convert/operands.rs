@@ -308,6 +308,13 @@ impl Module<'_> {
         Some(switch.chain(native).collect())
     }
 
+    /// As in `.dbyt`.
+    fn is_high_byte_first(&self, fixup: &Fixup) -> bool {
+        let field = &self.object.fields[fixup.field];
+        let mut bytes = [0; 2];
+        field.size == 2 && field.write(0x0100, RangeRule::Truncate, &mut bytes).is_ok() && bytes == [1, 0]
+    }
+
     /// The entries for the bytes of a line, from the object alone.
     fn plain_data(&mut self, index: usize, all: &mut Declarations) -> Option<Spelling> {
         let (section, range) = (self.statements[index].section, self.statements[index].bytes.clone());
@@ -321,6 +328,17 @@ impl Module<'_> {
         let (mut out, mut at, mut unit, mut count) = (Spelling::default(), 0, 0, 0);
         while at < bytes.len() {
             let (size, value) = match relocations.next_if(|fixup| fixup.offset as usize <= range.start as usize + at) {
+                Some(fixup) if self.is_high_byte_first(fixup) => {
+                    let value = grouped(self.formula(fixup.expr, false, 0, all)?);
+                    let gap = if count == 0 { "" } else { " " };
+                    out = out
+                        .then(value.clone().wrapped(&format!("{gap}byte &>("), ")"))
+                        .then(value.wrapped(" &<(", ")"));
+                    unit = 1;
+                    at += 2;
+                    count += 1;
+                    continue;
+                }
                 Some(fixup) => {
                     (usize::from(self.object.fields[fixup.field].bits / 8), grouped(self.relocated_value(fixup, all)?))
                 }

@@ -242,7 +242,8 @@ impl<'w, 'a> Writer<'w, 'a> {
         match (self.draft.lost, statement.kind) {
             (Lost::AsError, _) => format!("#error \"not converted\" // {}", statement.line.code),
             (Lost::AsFiller, Kind::Instruction(_)) => format!("nop * {size}"),
-            (Lost::AsFiller, _) => format!("repeat {size} {{ 0 }}"),
+            // A value that does not start a line would be counted with the line above.
+            (Lost::AsFiller, _) => format!("repeat {size} {{\n0\n}}"),
         }
     }
 
