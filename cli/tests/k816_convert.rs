@@ -99,6 +99,13 @@ fn convert_keeps_the_order_of_bytes_in_an_address() {
 }
 
 #[test]
+fn convert_takes_a_routine_that_switches_on_one_path() {
+    convert_and_compare(&[
+        ".p816\n.proc some\nbcc :+\nrep #$20\n: rts\n.endproc\n.proc user\njsr some\nlda #1\nrts\n.endproc\n",
+    ]);
+}
+
+#[test]
 fn convert_of_many_macros() {
     let routine = |index| format!(".macro m{index} v\nlda #v\n.endmacro\n.proc p{index}\nm{index} 1\nrts\n.endproc\n");
     let unit = convert_and_compare(&[&(0..1_000).map(routine).collect::<String>()]).text("m0.kk");
@@ -110,7 +117,7 @@ fn the_rest_of_a_unit_with_an_error_is_right() {
     let scratch = Scratch::new();
     scratch.write(
         "a.s",
-        "start: lda #1\nlda #<(start .mod 3)\ncell = 2 + 3 << 1\nldx #2 + 3 << 1\n.byte 7\n.byte start / 3\n",
+        "start: lda #1\nlda #<(start .mod 3)\ncell = 2 + 3 << 1\nldx #2 + 3 << 1\n.byte 7\n.byte <(start / 3)\n",
     );
     let notes = stderr(&scratch.attempt("wes k816 convert a.s"));
     assert_eq!(

@@ -11,6 +11,9 @@ use super::module::{Kind, Module};
 use super::sections::Draft;
 use wes_driver::comparison::{Difference, SectionKey};
 
+/// The warning for a func that changes a width on some paths only. A naked section does not get it.
+const PARTLY_SWITCHED: &str = "K816-W0120";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
     /// The compiler refused the header of the section that starts at the statement.
@@ -37,14 +40,15 @@ pub fn refusals(draft: &Draft, reports: &[Report], path: &Path) -> Vec<Fault> {
         let place = report.place.as_ref().filter(|place| place.file == path)?;
         let (statement, is_header) = draft.origin(place.line)?;
         let cause = match report.code.unwrap_or_default() {
-            "K816-E0120" => Cause::Returns,
+            "K816-E0120" | PARTLY_SWITCHED => Cause::Returns,
             _ if is_header => Cause::Header,
             "K816-E0104" | "K816-E0125" | "K816-E0163" | "K816-E0171" => Cause::Width,
             _ => Cause::Spelling,
         };
         Some(Fault { statement, cause })
     };
-    let mut faults: Vec<Fault> = reports.iter().filter(|report| report.is_error()).filter_map(fault).collect();
+    let needs_repair = |report: &&Report| report.is_error() || report.code == Some(PARTLY_SWITCHED);
+    let mut faults: Vec<Fault> = reports.iter().filter(needs_repair).filter_map(fault).collect();
     faults.sort_unstable();
     faults.dedup_by_key(|fault| fault.statement);
     faults

@@ -4,7 +4,7 @@
 mod flow;
 mod transfers;
 
-use wes_core::{Diagnostic, Span, error};
+use wes_core::{Diagnostic, Span};
 
 use self::flow::{Flows, State};
 use crate::effects::{self, A, EVERYTHING, Flow, Set, WIDTHS};
@@ -239,7 +239,8 @@ impl Program<'_> {
                 widths.0[axis as usize] = first.unwrap_or(0);
             } else if has_callers && !exits.iter().any(|exit| exit.state.is_opaque(axis)) {
                 partial[axis as usize] = exits.iter().fold(0, |all, exit| all | exit.state.possible_widths(axis));
-                let warning = error(
+                let warning = broken(
+                    "K816-W0120",
                     exits[0].span,
                     format!(
                         "`{name}` changes the width of {} on some paths only, so its callers cannot count on it",
