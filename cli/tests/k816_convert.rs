@@ -113,6 +113,11 @@ fn convert_of_many_macros() {
 }
 
 #[test]
+fn convert_of_many_widths_that_nothing_explains() {
+    convert_and_compare(&[&format!(".p816\n{}", "plp\n.a16\nlda #1\n.a8\nlda #2\n".repeat(1_000))]);
+}
+
+#[test]
 fn the_rest_of_a_unit_with_an_error_is_right() {
     let scratch = Scratch::new();
     scratch.write(

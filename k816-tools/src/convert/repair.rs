@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use wes_core::{Object, Report, SectionId};
+use wes_k816::Axis;
 use wes_k816::isa::Shape;
 
 use super::module::{Kind, Module};
@@ -69,7 +70,50 @@ fn sizes(draft: &Draft, compiled: &Object) -> HashMap<usize, usize> {
     sizes
 }
 
+/// What a straight run of instructions shows of one register width.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Width {
+    Open,
+    Bytes(u8),
+    /// After `plp`.
+    Unknowable,
+}
+
 impl Module<'_> {
+    /// Starts a section at each immediate whose width the instructions just before it do not explain. Repairs would
+    /// find these too, but only one in each section for each build.
+    pub fn split_at_unexplained_widths(&mut self) {
+        let mut widths = [Width::Open; 2];
+        for index in 0..self.statements.len() {
+            let statement = &self.statements[index];
+            let is_in_run = index > 0 && self.statements[index - 1].section == statement.section;
+            if !is_in_run || !self.labels_of(index).is_empty() {
+                widths = [Width::Open; 2];
+            }
+            let Kind::Instruction(form) = statement.kind else {
+                widths = [Width::Open; 2];
+                continue;
+            };
+            match (form.mnemonic.as_str(), self.bytes(statement.section, &statement.bytes)) {
+                ("plp", _) => widths = [Width::Unknowable; 2],
+                ("jsr" | "jsl" | "xce", _) => widths = [Width::Open; 2],
+                (switch @ ("rep" | "sep"), &[_, mask]) => {
+                    for axis in Axis::BOTH.into_iter().filter(|axis| u16::from(mask) & axis.mask() != 0) {
+                        widths[axis as usize] = Width::Bytes(if switch == "rep" { 2 } else { 1 });
+                    }
+                }
+                _ => {}
+            }
+            if let (Shape::Immediate, Some(axis)) = (form.shape, form.mnemonic.immediate_axis()) {
+                if ![Width::Open, Width::Bytes(form.size)].contains(&widths[axis as usize]) {
+                    self.statements[index].is_split = true;
+                    widths = [Width::Open; 2];
+                }
+                widths[axis as usize] = Width::Bytes(form.size);
+            }
+        }
+    }
+
     /// The statements that have another size in the compiled draft.
     pub fn size_faults(&self, draft: &Draft, compiled: &Object) -> Vec<Fault> {
         let sizes = sizes(draft, compiled);

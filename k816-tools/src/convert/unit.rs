@@ -76,6 +76,7 @@ pub struct Attempt {
 impl Unit<'_> {
     /// Returns the last attempt. In its draft, filler stands for the statements that could not be converted.
     pub fn settle(&self, module: &mut Module, declarations: &mut Declarations) -> Result<Attempt, Failure> {
+        module.split_at_unexplained_widths();
         let mut attempt = self.attempt(module, declarations)?;
         while module.repair(&attempt.draft, &attempt.faults) || module.give_up(&attempt.faults) {
             attempt = self.attempt(module, declarations)?;
