@@ -16,10 +16,8 @@ fn relies_on(section: &Section, axis: Axis) -> bool {
     let entry = section.header.entry.get(axis);
     for op in &section.ops {
         match &op.operation {
-            Operation::Switch(widths) | Operation::Enter(_, widths) if widths.get(axis).is_some() => {
-                if widths.get(axis) != entry {
-                    return false;
-                }
+            Operation::Switch(widths) | Operation::Enter(_, widths) if ![None, entry].contains(&widths.get(axis)) => {
+                return false;
             }
             Operation::Instruction(instruction) if !instruction.is(b"php") => {
                 let effects = instruction.effects();
