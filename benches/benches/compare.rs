@@ -31,8 +31,10 @@ fn main() {
         let entrants = (workload.prepare)(folder.path());
         let timings = Track { wes: &wes, folder: folder.path() }.race(&entrants, Duration::from_secs(2));
         for (index, timing) in timings.iter().enumerate() {
-            let (work, tool) = (if index == 0 { workload.name } else { "" }, &timing.entrant);
-            let (milliseconds, megabytes) = (timing.median.as_secs_f64() * 1e3, timing.peak_kib as f64 / 1024.0);
+            let work = if index == 0 { workload.name } else { "" };
+            let tool = &timing.entrant;
+            let milliseconds = timing.median.as_secs_f64() * 1e3;
+            let megabytes = timing.peak_kib as f64 / 1024.0;
             let ratio = timing.median.div_duration_f64(timings[0].median);
             println!("| {work} | {tool} | {milliseconds:.2} ms | {megabytes:.1} MB | {ratio:.2}x |");
             if !tool.starts_with("wes") && !entrants[index].output.is_empty() {

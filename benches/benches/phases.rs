@@ -43,7 +43,8 @@ fn phases(criterion: &mut Criterion) {
     group.throughput(Throughput::Elements(LINES as u64));
     group.bench_function("scan", |bencher| {
         bencher.iter(|| {
-            let (mut names, mut tokens) = (Names::default(), Vec::new());
+            let mut names = Names::default();
+            let mut tokens = Vec::new();
             for line in text.lines() {
                 tokens.clear();
                 Scanner::new(line.as_bytes(), Span::NONE).tokens(&Lexer, &mut names, &mut tokens);

@@ -5,7 +5,8 @@ use std::fmt::Write;
 /// Each bar is a label and how many times longer than wes a peer takes. The scale is logarithmic.
 pub fn svg(bars: &[(String, f64)]) -> String {
     const ROW: usize = 20;
-    let (height, x) = (bars.len() * ROW + 40, |ratio: f64| 420.0 + 50.0 * ratio.log2());
+    let height = bars.len() * ROW + 40;
+    let x = |ratio: f64| 420.0 + 50.0 * ratio.log2();
     let mut text = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='840' height='{height}' font-family='sans-serif' font-size='12'>\n\
          <rect width='840' height='{height}' fill='white'/>\n"
@@ -19,8 +20,11 @@ pub fn svg(bars: &[(String, f64)]) -> String {
         );
     }
     for (row, (label, ratio)) in bars.iter().enumerate() {
-        let (y, left, right) = (30 + row * ROW, x(ratio.min(1.0)), x(ratio.max(1.0)));
-        let (colour, baseline) = (if *ratio < 1.0 { "#c66" } else { "#47a" }, y + 11);
+        let y = 30 + row * ROW;
+        let left = x(ratio.min(1.0));
+        let right = x(ratio.max(1.0));
+        let colour = if *ratio < 1.0 { "#c66" } else { "#47a" };
+        let baseline = y + 11;
         let _ = writeln!(
             text,
             "<text x='370' y='{baseline}' text-anchor='end'>{label}</text>\

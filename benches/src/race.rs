@@ -118,7 +118,8 @@ impl Track<'_> {
     /// Runs the entrants in turn, so that any other load falls on all alike, for about `budget`.
     pub fn race(&self, entrants: &[Entrant], budget: Duration) -> Vec<Timing> {
         self.check(entrants);
-        let (start, mut times) = (Instant::now(), vec![Vec::new(); entrants.len()]);
+        let start = Instant::now();
+        let mut times = vec![Vec::new(); entrants.len()];
         while times[0].len() < 5 || start.elapsed() < budget {
             entrants.iter().zip(&mut times).for_each(|(entrant, times)| times.push(self.time(entrant)));
         }

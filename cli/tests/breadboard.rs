@@ -129,7 +129,9 @@ fn run_sap1(program: &[u8], address_mask: u8, control: impl Fn(usize, u8, [bool;
     let mut memory = [0; 256];
     memory[..program.len()].copy_from_slice(program);
     let [mut a, mut b, mut counter, mut address, mut instruction, mut stack] = [0u8; 6];
-    let (mut step, mut flags, mut shown) = (0, [false; 2], Vec::new());
+    let mut step = 0;
+    let mut flags = [false; 2];
+    let mut shown = Vec::new();
     for _ in 0..20_000 {
         let word = control(step, instruction, flags);
         let on = |name: &str| word << SIGNALS.iter().position(|own| *own == name).unwrap() >> 31 == 1;

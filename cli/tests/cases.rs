@@ -58,7 +58,8 @@ fn require(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), Failed
 }
 
 fn run(case: &Case, args: &str) -> Result<(), Failed> {
-    let (scratch, file) = (Scratch::new(), case.file.as_deref().unwrap_or("input.s"));
+    let scratch = Scratch::new();
+    let file = case.file.as_deref().unwrap_or("input.s");
     scratch.write(file, &case.source);
     case.files.iter().for_each(|(name, text)| scratch.write(name, text));
     let args = case.args.as_deref().unwrap_or(args);
@@ -95,7 +96,8 @@ fn check_ways_of_saving(case: &Case, args: &str, file: &str) -> Result<(), Faile
 fn check_formatting(scratch: &Scratch, args: &str, file: &str) -> Result<(), Failed> {
     let output =
         || scratch.attempt(&format!("wes {args} -o out '{file}'")).status.success().then(|| scratch.read("out"));
-    let (source, mut random) = (scratch.text(file), fastrand::Rng::with_seed(7));
+    let source = scratch.text(file);
+    let mut random = fastrand::Rng::with_seed(7);
     let widen =
         |character| if character == ' ' && random.u8(..4) == 0 { " \t ".into() } else { String::from(character) };
     for text in [source.clone(), source.chars().map(widen).collect()] {
@@ -166,7 +168,8 @@ fn main() {
         let file: CaseFile = toml::from_str(&fs::read_to_string(&path).unwrap())
             .unwrap_or_else(|cause| panic!("{}: {cause}", path.display()));
         for case in file.case {
-            let (name, args) = (format!("{}/{}", path.file_stem().unwrap().display(), case.name), file.args.clone());
+            let name = format!("{}/{}", path.file_stem().unwrap().display(), case.name);
+            let args = file.args.clone();
             trials.push(Trial::test(name, move || run(&case, &args)));
         }
     }

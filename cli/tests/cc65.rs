@@ -82,7 +82,8 @@ fn each_linker_takes_the_other_assemblers_objects_and_libraries() {
 fn every_installed_configuration_gives_the_same_file() {
     let mut linked = 0;
     for path in fs::read_dir(installed("cfg")).unwrap().map(|entry| entry.unwrap().path()) {
-        let (scratch, text) = (Scratch::new(), fs::read_to_string(&path).unwrap());
+        let scratch = Scratch::new();
+        let text = fs::read_to_string(&path).unwrap();
         let mut source = String::new();
         for (name, attributes) in text.lines().filter_map(|line| line.split('#').next()?.trim().split_once(':')) {
             let has = |attribute: &str| attributes.replace(' ', "").contains(attribute);
@@ -107,7 +108,8 @@ fn every_installed_configuration_gives_the_same_file() {
 #[test]
 #[ignore = "needs cc65"]
 fn every_installed_include_defines_the_same_values() {
-    let (scratch, mut compared) = (Scratch::new(), 0);
+    let scratch = Scratch::new();
+    let mut compared = 0;
     for path in fs::read_dir(installed("asminc")).unwrap().map(|entry| entry.unwrap().path()) {
         let text = String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned();
         let is_name = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
@@ -126,7 +128,8 @@ fn every_installed_include_defines_the_same_values() {
 #[test]
 #[ignore = "needs cc65"]
 fn ca65_assembles_a_disassembly_back() {
-    let (scratch, mut rng) = (Scratch::new(), Rng::with_seed(6));
+    let scratch = Scratch::new();
+    let mut rng = Rng::with_seed(6);
     let bytes: Vec<u8> = (0..20_000).map(|_| rng.u8(..)).collect();
     scratch.write("in.bin", &bytes);
     for arch in ["6502", "65sc02", "65c02", "65816"] {

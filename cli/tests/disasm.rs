@@ -14,7 +14,8 @@ fn round_trip(scratch: &Scratch, options: &str, bytes: &[u8]) -> String {
 
 #[test]
 fn random_bytes_come_back_on_every_cpu_in_every_syntax() {
-    let (scratch, mut rng) = (Scratch::new(), Rng::with_seed(8));
+    let scratch = Scratch::new();
+    let mut rng = Rng::with_seed(8);
     scratch.write(
         "word.toml",
         "schema = 1\nname = 'word'\naddress_bits = 16\nunit_bits = 16\nbyte_order = 'big'\n\

@@ -41,12 +41,14 @@ fn run_session(scratch: &Scratch, session: &str) -> Vec<String> {
 
 fn check_pages(with_peers: bool) {
     let pages = fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let (mut faults, mut sessions) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut sessions = 0;
     for page in pages
         .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .chain([repository("README.md")])
     {
-        let (text, scratch) = (fs::read_to_string(&page).unwrap(), Scratch::new());
+        let text = fs::read_to_string(&page).unwrap();
+        let scratch = Scratch::new();
         if with_peers && !text.contains("```console peers") {
             continue;
         }

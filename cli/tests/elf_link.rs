@@ -111,9 +111,11 @@ fn files_that_cannot_be_linked_are_named() {
 
 #[test]
 fn an_executable_loads_its_data_behind_its_code() {
-    let (scratch, examples) = (Scratch::new(), repository("examples/cortex-m"));
+    let scratch = Scratch::new();
+    let examples = repository("examples/cortex-m");
     let inputs = format!("-L '{0}' -T mps2-an505.ld '{0}/start.s' '{0}/hello.s'", examples.display());
-    let (image, file) = (scratch.run(&format!("wes {inputs}")), scratch.run(&format!("wes {inputs} -f elf -o -")));
+    let image = scratch.run(&format!("wes {inputs}"));
+    let file = scratch.run(&format!("wes {inputs} -f elf -o -"));
     let header = words(&file[..52]);
     assert_eq!((header[4], header[6]), (40 << 16 | 2, words(&image)[1]), "type, machine and entry");
     let segments: Vec<_> =

@@ -92,7 +92,8 @@ fn symbols_land_where_gnu_ld_puts_them() {
             let table = text(&scratch, &format!("arm-none-eabi-nm --defined-only --print-size {file}"));
             table.lines().filter(|line| !line.ends_with("_veneer")).map(without_class).collect()
         };
-        let (own, gnu) = (symbols("wes.elf"), symbols("gnu.elf"));
+        let own = symbols("wes.elf");
+        let gnu = symbols("gnu.elf");
         assert!(own.len() > 200 && own == gnu, "{:#?}", own.symmetric_difference(&gnu).collect::<Vec<_>>());
     }
 }

@@ -146,7 +146,8 @@ fn handwritten_source_gives_the_objects_of_gnu_as() {
 #[test]
 #[ignore = "needs binutils-arm-none-eabi"]
 fn random_branches_and_loads_relax_as_with_gnu_as() {
-    let (scratch, mut rng) = (Scratch::new(), Rng::with_seed(3));
+    let scratch = Scratch::new();
+    let mut rng = Rng::with_seed(3);
     let mut text = String::from(".syntax unified\n.thumb\n");
     for label in 0..20_000usize {
         let section = label / 50;

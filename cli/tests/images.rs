@@ -7,7 +7,9 @@ use support::{Scratch, stderr};
 
 /// Blocks of random bytes and runs, with gaps between, from `start` on.
 fn scattered(scratch: &Scratch, seed: u64, start: u32) {
-    let (mut rng, mut source, mut address) = (Rng::with_seed(seed), String::new(), start);
+    let mut rng = Rng::with_seed(seed);
+    let mut source = String::new();
+    let mut address = start;
     for _ in 0..rng.u32(1..6) {
         let bytes: Vec<String> = (0..rng.u32(1..200)).map(|_| rng.u8(..).to_string()).collect();
         source += &format!(" .org {address}\n .byte {}\n .ds 40, {}\n", bytes.join(","), rng.u8(..));
@@ -70,7 +72,8 @@ fn lanes_and_chips_are_numbered_by_address_and_then_by_lane() {
 #[test]
 #[ignore = "needs make"]
 fn make_follows_a_rule_whose_names_are_awkward() {
-    let (scratch, name) = (Scratch::new(), "a b#$(x)%:c.inc");
+    let scratch = Scratch::new();
+    let name = "a b#$(x)%:c.inc";
     scratch.write("rom.asm", format!(".include \"{name}\"\n"));
     scratch.write(name, "1\n");
     scratch.write("Makefile", "rom.bin:\n\ttouch $@\n-include rom.d\n");

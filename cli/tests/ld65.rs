@@ -19,7 +19,8 @@ fn object(source: &str) -> Vec<u8> {
 }
 
 fn library(sources: &[&str]) -> Vec<u8> {
-    let (mut members, mut index) = (Vec::new(), vec![sources.len() as u8]);
+    let mut members = Vec::new();
+    let mut index = vec![sources.len() as u8];
     for (source, name) in sources.iter().zip(b'a'..) {
         let member = object(source);
         index.extend([1, name, 0, 0, 0, 0, 0, 0]);
@@ -127,7 +128,8 @@ fn the_flags_of_ca65_change_the_bytes_as_its_do() {
 
 #[test]
 fn editors_leave_the_bytes_alone() {
-    let (clean, marked) = (with_examples(), with_examples());
+    let clean = with_examples();
+    let marked = with_examples();
     for (name, comment) in [("hello.s", b';'), ("lcd.s", b';'), ("breadboard.cfg", b'#')] {
         let text = clean.text(name).trim_end().replace('\n', "\r\n");
         marked.write(name, [b"\xef\xbb\xbf", &[comment][..], b" caf\xe9\r\n", text.as_bytes(), b"\x1a"].concat());
@@ -144,10 +146,12 @@ fn damaged_inputs_give_a_result_or_an_error() {
     let lcd = library(&[&String::from_utf8(example("lcd.s")).unwrap()]);
     let files = [example("hello.s"), example("lcd.s"), example("breadboard.cfg"), lcd];
     for seed in 0..3000 {
-        let (mut rng, mut files) = (Rng::with_seed(seed), files.clone());
+        let mut rng = Rng::with_seed(seed);
+        let mut files = files.clone();
         let victim = rng.usize(..4);
         for _ in 0..rng.usize(1..4) {
-            let (file, piece) = (&mut files[victim], pieces[rng.usize(..pieces.len())]);
+            let file = &mut files[victim];
+            let piece = pieces[rng.usize(..pieces.len())];
             let at = rng.usize(6..file.len());
             match victim {
                 3 => file[at] = rng.u8(..),
@@ -155,7 +159,8 @@ fn damaged_inputs_give_a_result_or_an_error() {
             }
         }
         let [hello, source, config, library] = files;
-        let (mut options, mut disk) = (options(), MemoryFiles::default());
+        let mut options = options();
+        let mut disk = MemoryFiles::default();
         disk.insert("link.cfg", config);
         options.debug_info = true;
         options.settings.set(wes::mos::Ld65 {

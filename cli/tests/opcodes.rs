@@ -67,7 +67,8 @@ fn assemble_with(scratch: &Scratch, description: &str, source: &str) -> Vec<u8> 
 #[test]
 #[ignore = "needs llvm"]
 fn every_rv32i_form_agrees_with_llvm() {
-    let (scratch, mut rng) = (Scratch::new(), Rng::with_seed(32));
+    let scratch = Scratch::new();
+    let mut rng = Rng::with_seed(32);
     let shown = scratch.run(&format!("wes isa show '{}'", repository("examples/cpus/rv32i.toml").display()));
     let shown = String::from_utf8(shown).unwrap();
     let forms: Vec<&str> = shown.lines().skip(1).map(|line| line.split("  ").next().unwrap()).collect();
@@ -106,7 +107,8 @@ fn every_rv32i_form_agrees_with_llvm() {
     scratch.run("ld.lld --no-relax -Ttext=0 -e 0 peer.o -o peer.elf");
     scratch.run("llvm-objcopy -O binary peer.elf peer.bin");
     assert_eq!(forms.len(), 80);
-    let (own, peer) = (assemble_with(&scratch, "rv32i.toml", &source.replace('@', ". + ")), scratch.read("peer.bin"));
+    let own = assemble_with(&scratch, "rv32i.toml", &source.replace('@', ". + "));
+    let peer = scratch.read("peer.bin");
     assert_eq!(own.chunks(4).zip(peer.chunks(4)).enumerate().find(|(_, (own, peer))| own != peer), None);
     assert_eq!(own.len(), peer.len());
 }
@@ -114,7 +116,8 @@ fn every_rv32i_form_agrees_with_llvm() {
 /// Every 8080 instruction, in Intel's words and in Zilog's.
 fn every_8080_instruction() -> Vec<(String, String)> {
     let pairs = |text: &'static str| text.split(';').map(|pair| pair.split_once('=').unwrap());
-    let (mut all, registers) = (Vec::new(), || pairs("b=b;c=c;d=d;e=e;h=h;l=l;m=(hl);a=a"));
+    let mut all = Vec::new();
+    let registers = || pairs("b=b;c=c;d=d;e=e;h=h;l=l;m=(hl);a=a");
     let mut add = |patterns: &'static str, values: &[(&str, &str)]| {
         for (intel, zilog) in pairs(patterns) {
             all.extend(values.iter().map(|value| (intel.replace('@', value.0), zilog.replace('@', value.1))));

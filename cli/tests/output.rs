@@ -17,7 +17,8 @@ fn names(scratch: &Scratch) -> Vec<String> {
 }
 
 fn refused(scratch: &Scratch, line: &str, status: i32, message: &str) {
-    let (before, output) = (names(scratch), scratch.attempt(line));
+    let before = names(scratch);
+    let output = scratch.attempt(line);
     assert!(
         output.status.code() == Some(status) && stderr(&output).contains(message),
         "{line}: {}\n{}",
@@ -124,7 +125,8 @@ fn json_messages_hold_any_text() {
 #[test]
 #[cfg(target_os = "linux")]
 fn output_in_dev_shm_is_replaced() {
-    let (scratch, memory) = (Scratch::new(), tempfile::TempDir::new_in("/dev/shm").unwrap());
+    let scratch = Scratch::new();
+    let memory = tempfile::TempDir::new_in("/dev/shm").unwrap();
     let rom = memory.path().join("rom.bin");
     scratch.write("a.s", "lda 1\n");
     scratch.run(&format!("wes a.s -o {}", rom.display()));

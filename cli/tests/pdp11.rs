@@ -69,7 +69,8 @@ fn lists_each_files_locals_and_then_the_globals() {
 
 #[test]
 fn a_source_links_as_its_object_does() {
-    let (main, callee) = (MAIN.replace('f', "long_name"), object(&CALLEE.replace('f', "long_name")));
+    let main = MAIN.replace('f', "long_name");
+    let callee = object(&CALLEE.replace('f', "long_name"));
     let options = Options { origin: Some(0o1000), ..options("do") };
     assert_eq!(
         link(&[main.as_bytes(), &callee], &options).unwrap(),
@@ -144,12 +145,15 @@ fn damaged_inputs_give_a_result_or_an_error() {
         r1 177776 ~ ' < \\/ 0 - * $ ( ) , start putc .=.+ \n";
     let pieces: Vec<&str> = PIECES.split(' ').collect();
     let source = fs::read(repository("examples/pdp11/primes.s")).unwrap();
-    let (main, library) = (object(MAIN), archive(&[("f.o", object(CALLEE))]));
+    let main = object(MAIN);
+    let library = archive(&[("f.o", object(CALLEE))]);
     for seed in 0..3000 {
         let mut rng = Rng::with_seed(seed);
-        let (mut source, mut binaries) = (source.clone(), [main.clone(), library.clone()]);
+        let mut source = source.clone();
+        let mut binaries = [main.clone(), library.clone()];
         for _ in 0..rng.usize(1..4) {
-            let (at, piece) = (rng.usize(..source.len()), pieces[rng.usize(..pieces.len())]);
+            let at = rng.usize(..source.len());
+            let piece = pieces[rng.usize(..pieces.len())];
             source.splice(at..(at + rng.usize(..6)).min(source.len()), piece.bytes());
             let binary = &mut binaries[rng.usize(..2)];
             let at = rng.usize(2..binary.len());

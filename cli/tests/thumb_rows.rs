@@ -59,7 +59,8 @@ impl Drawer<'_> {
     }
 
     fn number(&mut self, kind: &Value) -> i64 {
-        let ((min, max), step) = (Self::range(kind), kind.get("step").and_then(Value::as_integer).unwrap_or(1));
+        let (min, max) = Self::range(kind);
+        let step = kind.get("step").and_then(Value::as_integer).unwrap_or(1);
         match self.goes_wild() {
             true => self.pick(&[min - step, max + step, min + 1, max - 1]),
             false if self.round < 2 => self.pick(&[min, max]),
@@ -72,7 +73,8 @@ impl Drawer<'_> {
     }
 
     fn list(&mut self, kind: &Value, prefix: char) -> String {
-        let (mut members, (least, most)) = (Self::allowed(kind), Self::range(kind));
+        let mut members = Self::allowed(kind);
+        let (least, most) = Self::range(kind);
         let count = self.pick(&(least as usize..=members.len().min(most as usize)).collect::<Vec<_>>());
         if prefix != 'r' {
             let first = self.rng.usize(..=members.len() - count);
@@ -134,7 +136,9 @@ impl Drawer<'_> {
     }
 
     fn operands(&mut self, pattern: &str) -> String {
-        let (mut out, mut drawn, mut previous) = (String::new(), BTreeMap::new(), String::new());
+        let mut out = String::new();
+        let mut drawn = BTreeMap::new();
+        let mut previous = String::new();
         for (index, part) in pattern.split(['(', ')']).enumerate() {
             if index % 2 == 1 && self.pick(&[true, false]) {
                 continue;
@@ -144,7 +148,8 @@ impl Drawer<'_> {
                     out += piece;
                     continue;
                 }
-                let ((name, kind), types) = (piece.split_once(':').unwrap(), self.types);
+                let (name, kind) = piece.split_once(':').unwrap();
+                let types = self.types;
                 previous = drawn.entry(name).or_insert_with(|| self.operand(&types[kind], &previous)).clone();
                 out += &previous;
             }
@@ -153,7 +158,8 @@ impl Drawer<'_> {
     }
 
     fn sample(&mut self, row: &Value, name: &str) -> String {
-        let (operands, needs) = (self.operands(text(row, "args")), text(row, "needs").split(' ').collect::<Vec<_>>());
+        let operands = self.operands(text(row, "args"));
+        let needs = text(row, "needs").split(' ').collect::<Vec<_>>();
         let (base, types) = name.split_at(name.find('.').unwrap_or(name.len()));
         if text(row, "flow") == "it" {
             let condition = self.rng.usize(..14);
@@ -176,10 +182,8 @@ impl Drawer<'_> {
             1 if !text(row, "bits").contains(',') => ".n",
             _ => "",
         };
-        let (syntax, it) = (
-            if is_divided { "divided" } else { "unified" },
-            if is_in_it { format!("it {condition}; ") } else { String::new() },
-        );
+        let syntax = if is_divided { "divided" } else { "unified" };
+        let it = if is_in_it { format!("it {condition}; ") } else { String::new() };
         format!(".syntax {syntax}; {it}{base}{}{condition}{width}{types} {operands}", if sets_flags { "s" } else { "" })
     }
 }
@@ -190,14 +194,16 @@ fn samples(rounds: usize) -> (Vec<Sample>, BTreeMap<usize, String>) {
     let mut drawer =
         Drawer { types: tables["types"].as_table().unwrap(), rng: Rng::with_seed(5), round: 0, is_wild: false };
     let rows = tables["groups"].as_table().unwrap().values().flat_map(|group| group["rows"].as_array().unwrap());
-    let (mut samples, mut expected) = (Vec::new(), BTreeMap::new());
+    let mut samples = Vec::new();
+    let mut expected = BTreeMap::new();
     for (index, row) in rows.enumerate().filter(|(_, row)| row.get("refuse").is_none()) {
         expected.insert(index, format!("{} {}", text(row, "is"), text(row, "args")));
         let names: Vec<&str> = text(row, "is").split(' ').map(|name| name.split('=').next().unwrap()).collect();
         for (name, round) in
             names.iter().flat_map(|name| (0..rounds / names.len().isqrt()).map(move |round| (name, round)))
         {
-            (drawer.round, drawer.is_wild) = (round, false);
+            drawer.round = round;
+            drawer.is_wild = false;
             samples.push(Sample { row: index, text: drawer.sample(row, name), is_wild: drawer.is_wild });
         }
     }
@@ -217,7 +223,8 @@ fn options(core: &str, unit: &str) -> wes::Options {
 
 /// What GNU as makes of each sample: its bytes, or its complaint.
 fn by_gnu(samples: &[Sample], core: &str, unit: &str) -> Vec<Result<Vec<u8>, String>> {
-    let (scratch, mut refused) = (Scratch::new(), BTreeMap::new());
+    let scratch = Scratch::new();
+    let mut refused = BTreeMap::new();
     loop {
         // After an error, the state of an IT block would spill into the next sample of the same section.
         let kept = |(index, sample)| match refused.len() {
@@ -230,7 +237,8 @@ fn by_gnu(samples: &[Sample], core: &str, unit: &str) -> Vec<Result<Vec<u8>, Str
         if output.status.success() {
             break;
         }
-        let (said, known) = (stderr(&output), refused.len());
+        let said = stderr(&output);
+        let known = refused.len();
         let errors = said.lines().filter_map(|line| line.strip_prefix("in.s:")?.split_once(": Error: "));
         refused.extend(errors.map(|(line, why)| (line.parse::<usize>().unwrap() - 1, why.to_owned())));
         assert!(refused.len() > known, "{said}");
@@ -275,7 +283,8 @@ const LAXER: &[&str] = &[
 ];
 
 fn agrees_with_gnu_as(core: &str, unit: &str) {
-    let ((mut samples, _), options) = (samples(48), options(core, unit));
+    let (mut samples, _) = samples(48);
+    let options = options(core, unit);
     // GNU as gives these a `blx` that the core lacks, half of the offset, and a `push`.
     let is_spoilt = |text: &str| {
         text.contains("blx") && text.contains(".+")
@@ -283,7 +292,8 @@ fn agrees_with_gnu_as(core: &str, unit: &str) {
             || text.contains("stm") && text.contains("r13!")
     };
     samples.retain(|sample| !is_spoilt(&sample.text));
-    let (mut faults, mut equal) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut equal = 0;
     for (sample, theirs) in samples.iter().zip(by_gnu(&samples, core, unit)) {
         let ours = wes::assemble(line(sample), &options).map_err(|failure| failure.reports()[0].message.clone());
         match (&ours, &theirs) {
@@ -328,7 +338,8 @@ fn mainline_cores_agree_with_gnu_as() {
 
 #[test]
 fn every_row_assembles_and_disassembles_to_an_instruction() {
-    let ((samples, mut rows), options) = (samples(24), options("cortex-m33", "fpv5-d16"));
+    let (samples, mut rows) = samples(24);
+    let options = options("cortex-m33", "fpv5-d16");
     let mut image = Vec::new();
     for sample in samples.iter().filter(|sample| !sample.is_wild) {
         if let Ok(bytes) = wes::assemble(line(sample), &options) {

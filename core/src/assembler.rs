@@ -173,7 +173,8 @@ impl Assembler {
         let address = self.origin_address(id);
         let certain = if let Origin::After(_) = origin { self.unsettled_point() } else { address };
         let start = &mut self.sections[id].fragments[0];
-        (start.end_address, start.certain_address) = (address, certain);
+        start.end_address = address;
+        start.certain_address = certain;
         self.evaluator.forget();
     }
 
@@ -271,7 +272,8 @@ impl Assembler {
             return Err(self.defined_twice(symbol, span));
         }
         let symbol = &mut self.symbols[symbol];
-        (symbol.definition, symbol.span) = (definition, span);
+        symbol.definition = definition;
+        symbol.span = span;
         Ok(())
     }
 

@@ -80,7 +80,8 @@ pub type Fallible<T = (), P = Span> = Result<T, Box<Diagnostic<P>>>;
 /// Starts an error at a place: a [`Span`], a [`Place`] or an optional one.
 #[cold]
 pub fn error<P>(place: impl Into<Option<P>>, message: impl Into<String>) -> Box<Diagnostic<P>> {
-    let (place, message) = (place.into(), message.into());
+    let place = place.into();
+    let message = message.into();
     Box::new(Diagnostic {
         level: Level::Error,
         code: None,

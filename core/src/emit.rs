@@ -73,7 +73,8 @@ impl Assembler {
     }
 
     fn add_fixup(&mut self, fixup: Fixup) {
-        let (section, field) = (&mut self.sections[self.current], &self.fields[fixup.field]);
+        let section = &mut self.sections[self.current];
+        let field = &self.fields[fixup.field];
         match fixup.expr.as_number() {
             Some(value) if field.relative.is_none() => {
                 if let Err(misfit) = field.write(value, fixup.rule, &mut section.bytes[fixup.offset as usize..]) {
@@ -87,7 +88,8 @@ impl Assembler {
     /// Adds a form to the choice that [`Assembler::emit_choice`] will emit. Offer them narrowest first.
     #[inline]
     pub fn offer_form(&mut self, form: Form) {
-        let (bytes, fixups) = (self.form_bytes.len() as u32, self.form_fixups.len() as u32);
+        let bytes = self.form_bytes.len() as u32;
+        let fixups = self.form_fixups.len() as u32;
         self.form_bytes.extend_from_slice(form.bytes);
         for &fixup in form.fixups {
             self.form_fixups.push(fixup);
@@ -114,14 +116,16 @@ impl Assembler {
     /// Emits one of the offered forms as settled, and forgets them all.
     fn emit_offered(&mut self, chosen: u8) {
         let first = self.open_choice as usize;
-        let (bytes, fixups) = (std::mem::take(&mut self.form_bytes), std::mem::take(&mut self.form_fixups));
+        let bytes = std::mem::take(&mut self.form_bytes);
+        let fixups = std::mem::take(&mut self.form_fixups);
         let form = self.forms[first + usize::from(chosen)].clone();
         self.emit_form(Form {
             bytes: &bytes[indices(&form.bytes)],
             fixups: &fixups[indices(&form.fixups)],
             cycles: form.cycles,
         });
-        (self.form_bytes, self.form_fixups) = (bytes, fixups);
+        self.form_bytes = bytes;
+        self.form_fixups = fixups;
         self.form_bytes.truncate(self.forms[first].bytes.start as usize);
         self.form_fixups.truncate(self.forms[first].fixups.start as usize);
         self.forms.truncate(first);
@@ -223,19 +227,21 @@ impl Assembler {
         };
         self.add_fragment(FragmentKind::Phase(address), 0, true);
         if let Some(phase) = self.sections[self.current].fragments.last_mut() {
-            (phase.end_address, phase.certain_address) = (address.map_or(real, Value::absolute), certain);
+            phase.end_address = address.map_or(real, Value::absolute);
+            phase.certain_address = certain;
         }
         self.continue_line();
     }
 
     #[inline]
     fn add_fragment(&mut self, kind: FragmentKind, size: u32, is_certain: bool) {
-        let (here, units) = (self.here(), self.cpu.units(size));
+        let here = self.here();
+        let units = self.cpu.units(size);
         let certain_address = if is_certain { self.address(here).plus(units) } else { self.unsettled_point() };
         let section = &mut self.sections[self.current];
         section.has_undecided_size |= !is_certain;
-        let (end_offset, end_address) =
-            (section.offset(here).saturating_add(size), section.address(here, &self.cpu).plus(units));
+        let end_offset = section.offset(here).saturating_add(size);
+        let end_address = section.address(here, &self.cpu).plus(units);
         section.fragments.push(Fragment { kind, at: here.offset, size, end_offset, end_address, certain_address });
     }
 }

@@ -49,7 +49,8 @@ impl Cpu {
     pub fn bit_position(&self, units: u32, bit: u32) -> u32 {
         let ordered =
             |index: u32, count: u32| if self.byte_order == ByteOrder::Big { count - 1 - index } else { index };
-        let (unit, bit) = (ordered(bit / self.unit_bits, units), bit % self.unit_bits);
+        let unit = ordered(bit / self.unit_bits, units);
+        let bit = bit % self.unit_bits;
         (unit * self.unit_bytes() + ordered(bit / 8, self.unit_bytes())) * 8 + bit % 8
     }
 

@@ -133,7 +133,8 @@ impl Evaluator {
     /// Drops the remembered values. A symbol that gains its first definition needs no such call.
     #[inline]
     pub fn forget(&mut self) {
-        (self.generation, self.effort) = (self.generation + 1, 0);
+        self.generation = self.generation + 1;
+        self.effort = 0;
     }
 
     /// For a caller that can live with stale values for a while, and would otherwise work out a very long chain of
@@ -178,7 +179,8 @@ impl Evaluator {
     fn evaluate_tree(&mut self, expr: Expr, environment: &impl Environment) -> Outcome {
         // One operator on leaves, such as `<label` or `end - start`, is most of what is not a leaf, and needs no stack.
         if let Term::Node(node) = expr.term {
-            let (exprs, leaf) = (environment.exprs(), |operand| leaf(operand, environment));
+            let exprs = environment.exprs();
+            let leaf = |operand| leaf(operand, environment);
             let outcome = match exprs.nodes[node] {
                 Node::Unary(op, operand, span) => leaf(operand).map(|operand| unary(op, operand, span, exprs)),
                 Node::Binary(op, left, right, span) => {
@@ -258,7 +260,8 @@ impl Evaluator {
         match exprs.nodes[node] {
             Node::Unary(op, _, span) => unary(op, self.pop()?, span, exprs),
             Node::Binary(op, _, _, span) => {
-                let (right, left) = (self.pop(), self.pop());
+                let right = self.pop();
+                let left = self.pop();
                 binary(op, left, right, span, exprs)
             }
             Node::Location(_) | Node::Alias(_) => unreachable!("these have no operator"),

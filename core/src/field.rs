@@ -215,10 +215,12 @@ impl Field {
                 });
                 continue;
             }
-            let (mut bits, mut mask) = (((value >> from) as u128) << (to % 8), ((1u128 << width) - 1) << (to % 8));
+            let mut bits = ((value >> from) as u128) << (to % 8);
+            let mut mask = ((1u128 << width) - 1) << (to % 8);
             for byte in &mut bytes[usize::from(to / 8)..usize::from(to + width).div_ceil(8)] {
                 *byte = *byte & !(mask as u8) | (bits & mask) as u8;
-                (bits, mask) = (bits >> 8, mask >> 8);
+                bits = bits >> 8;
+                mask = mask >> 8;
             }
         }
         Ok(())
@@ -275,7 +277,8 @@ impl Field {
             Role::Address => "address",
             Role::Branch => "distance",
         };
-        let (min, max) = (self.lowest(rule), self.max);
+        let min = self.lowest(rule);
+        let max = self.max;
         match (misfit, self.codec) {
             (Misfit::Unencodable, Some(codec)) => (codec.explain)(value, span),
             (Misfit::Step, _) => error(span, format!("{noun} {} is not a multiple of {}", number(value), self.step)),

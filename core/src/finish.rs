@@ -84,7 +84,8 @@ impl Assembler {
         let settled = |location: Location| address_expr(self.sections[location.section].address(location, &self.cpu));
         for symbol in self.symbols.all.iter_mut() {
             if let Definition::Label(location) = symbol.definition {
-                (symbol.definition, symbol.section) = (Definition::Expr(settled(location)), Some(location.section));
+                symbol.definition = Definition::Expr(settled(location));
+                symbol.section = Some(location.section);
             }
         }
         for node in self.exprs.nodes.iter_mut() {
@@ -113,7 +114,8 @@ impl Assembler {
         let mut fixups = std::mem::take(&mut self.sections[id].fixups).into_iter().peekable();
         for index in 0..self.sections[id].fragments.len() {
             let section = &self.sections[id];
-            let (at, next) = (section.fragments[index].at, section.fragments.get(index + 1));
+            let at = section.fragments[index].at;
+            let next = section.fragments.get(index + 1);
             let end = next.map_or(section.bytes.len() as u32, |next| next.at);
             if index > 0 {
                 let start = Location { section: id, fragment: index as u32 - 1, offset: at };
@@ -153,7 +155,8 @@ impl Assembler {
                 }
             }
             (FragmentKind::Padding(padding), out) => {
-                let (padding, size) = (Padding::clone(padding), fragment.size);
+                let padding = Padding::clone(padding);
+                let size = fragment.size;
                 let goal = padding.extent.expr().map_or(Ok(Value::absolute(0)), |expr| self.value(expr));
                 if !self.waits_for_undefined(goal) {
                     self.padding_size(&padding, goal, address)?;
@@ -166,7 +169,9 @@ impl Assembler {
                 }
             }
             (FragmentKind::Computed(computed), Some(out)) => {
-                let (expr, encode, span) = (computed.expr, computed.encode, computed.span);
+                let expr = computed.expr;
+                let encode = computed.encode;
+                let span = computed.span;
                 let value = self.value(expr);
                 if !self.waits_for_undefined(value) {
                     encode(self.require_number(value, span)?, &mut out.bytes);
@@ -207,7 +212,8 @@ impl Assembler {
     fn write_copies(&self, original: Range<u32>, gap: Range<u32>, span: Span, out: &mut ObjectSection) -> Fallible {
         let period = original.len();
         if !gap.len().is_multiple_of(period) {
-            let (gap, period) = (count(gap.len() as u64, "byte"), count(period as u64, "byte"));
+            let gap = count(gap.len() as u64, "byte");
+            let period = count(period as u64, "byte");
             return Err(error(
                 span,
                 format!("a gap of {gap} cannot be filled with copies of the previous statement, which is {period}"),

@@ -66,7 +66,9 @@ fn divide(outline: &Outline) -> Vec<Parts<'_>> {
         let pieces = outline.pieces_of(line);
         let comment = pieces.last().filter(|last| last.class == Class::Comment);
         let (labels, statement) = pieces[..pieces.len() - usize::from(comment.is_some())].split_at(line.label_pieces);
-        let (before, mut own, mut is_edge) = (depth, depth, false);
+        let before = depth;
+        let mut own = depth;
+        let mut is_edge = false;
         for piece in statement {
             let Class::Directive(effect) = piece.class else { continue };
             match effect {
@@ -75,7 +77,8 @@ fn divide(outline: &Outline) -> Vec<Parts<'_>> {
                 Effect::Divides => own = before.saturating_sub(1),
                 _ => continue,
             }
-            (own, is_edge) = (own.min(depth), true);
+            own = own.min(depth);
+            is_edge = true;
         }
         Parts { line, labels, statement, comment, depth: own, is_edge }
     };
@@ -99,7 +102,9 @@ pub fn format(text: &[u8], outline: &Outline) -> Vec<u8> {
     } else {
         b"\n"
     };
-    let (mut out, mut code, mut rest) = (Vec::with_capacity(text.len() + text.len() / 8), Vec::new(), &lines[..]);
+    let mut out = Vec::with_capacity(text.len() + text.len() / 8);
+    let mut code = Vec::new();
+    let mut rest = &lines[..];
     while !rest.is_empty() {
         // Things line up within a paragraph.
         let (paragraph, after) =
@@ -113,9 +118,11 @@ pub fn format(text: &[u8], outline: &Outline) -> Vec<u8> {
             comments.iter().map(|&(index, column)| (advance(0, code_of(index)), column)).collect();
         let columns = widths.iter().map(|&(_, column)| column.min(WIDEST)).collect();
         let column = commonest(columns, &widths, |column, &(width, own)| own == column.max(width + 1)).unwrap_or(0);
-        let (mut comments, mut last_column) = (comments.iter().peekable(), 0);
+        let mut comments = comments.iter().peekable();
+        let mut last_column = 0;
         for (index, parts) in paragraph.iter().enumerate() {
-            let (start, is_trailing) = (out.len(), comments.next_if(|(own, _)| *own == index).is_some());
+            let start = out.len();
+            let is_trailing = comments.next_if(|(own, _)| *own == index).is_some();
             out.extend_from_slice(code_of(index));
             if let Some(comment) = parts.comment.filter(|_| !parts.is_kept()) {
                 let old = formatter.blank_before(parts, comment);
@@ -214,7 +221,8 @@ impl<'a> Formatter<'a> {
     /// Where statements start after a label, if this paragraph is a table with a column of its own.
     fn column_after_labels(&self, paragraph: &[Parts]) -> Option<usize> {
         let measure = |parts: &Parts| {
-            let (first, label) = (parts.statement.first()?, &self.text[whole(parts.labels)]);
+            let first = parts.statement.first()?;
+            let label = &self.text[whole(parts.labels)];
             let own = (!label.is_empty()).then(|| (advance(0, label), self.column_of(parts, first)));
             (!parts.line.is_continued).then(|| (own, self.column(parts)))
         };
@@ -241,7 +249,9 @@ impl<'a> Formatter<'a> {
 
     /// Appends a line without a comment that may move, and returns the new length.
     fn code(&self, parts: &Parts, after_labels: Option<usize>, out: &mut Vec<u8>) -> usize {
-        let (text, line, start) = (self.text, parts.line, out.len());
+        let text = self.text;
+        let line = parts.line;
+        let start = out.len();
         if line.is_continued {
             let kept = &text[line.range.clone()];
             out.extend_from_slice(if line.has_text { kept } else { kept.trim_ascii_end() });
@@ -252,7 +262,8 @@ impl<'a> Formatter<'a> {
             out.extend_from_slice(if line.has_text { &text[whole(parts.labels).end..line.range.end] } else { &[] });
             return out.len();
         };
-        let (old, is_in_margin) = (self.blank_before(parts, first), first.range.start == line.range.start);
+        let old = self.blank_before(parts, first);
+        let is_in_margin = first.range.start == line.range.start;
         match (first.class, self.first_column) {
             _ if !parts.labels.is_empty() => self.pad(out, start, after_labels.unwrap_or(self.column(parts)), old),
             (Class::Constant, FirstColumn::Label) => {}

@@ -93,14 +93,16 @@ impl Assembler {
     /// Widens the relative forms that are out of reach, from the last to the first. One pass settles a chain of branches
     /// that each grow only after the next has, which would take a sweep for each link.
     fn grow_backward(&mut self, id: SectionId) {
-        let (first, mut growth) = (self.sections[id].settled.max(1), 0);
+        let first = self.sections[id].settled.max(1);
+        let mut growth = 0;
         for index in (first..self.sections[id].fragments.len()).rev() {
             // Each address is stored less the growth after it, so that adding the growth so far corrects those ahead.
             let fragment = &mut self.sections[id].fragments[index];
             fragment.end_address = fragment.end_address.plus(-growth);
             let FragmentKind::Choice { forms, chosen, frozen: false } = fragment.kind.clone() else { continue };
             let location = Location { section: id, fragment: index as u32 - 1, offset: fragment.at };
-            let (old_size, address) = (fragment.size, self.sections[id].address(location, &self.cpu));
+            let old_size = fragment.size;
+            let address = self.sections[id].address(location, &self.cpu);
             let position = Position { location, address, drift: 0, growth };
             self.estimator.forget_if_cheap();
             let mut choice =
@@ -114,8 +116,8 @@ impl Assembler {
                 let size = self.forms[forms.start as usize + chosen].bytes.len() as u32;
                 growth += self.cpu.units(size) - self.cpu.units(old_size);
                 let fragment = &mut self.sections[id].fragments[index];
-                (fragment.size, fragment.kind) =
-                    (size, FragmentKind::Choice { forms, chosen: chosen as u8, frozen: false });
+                fragment.size = size;
+                fragment.kind = FragmentKind::Choice { forms, chosen: chosen as u8, frozen: false };
             }
         }
         for fragment in self.sections[id].fragments.iter_mut().skip(first) {
@@ -132,11 +134,13 @@ impl Assembler {
             let section = &self.sections[id];
             let fragment = &section.fragments[index];
             let location = Location { section: id, fragment: index as u32 - 1, offset: fragment.at };
-            let (offset, address) = (section.offset(location), section.address(location, &self.cpu));
+            let offset = section.offset(location);
+            let address = section.address(location, &self.cpu);
             let drift =
                 address.offset.wrapping_sub(fragment.end_address.offset).wrapping_add(self.cpu.units(fragment.size));
             let position = Position { location, address, drift, growth: 0 };
-            let (old_size, old_end) = (fragment.size, fragment.end_address);
+            let old_size = fragment.size;
+            let old_end = fragment.end_address;
 
             let size = self.size_in_sweep(position, sweep, policy).unwrap_or(old_size);
             let end_address = match self.sections[id].fragments[index].kind {
@@ -160,10 +164,12 @@ impl Assembler {
     /// The new size of the fragment at a position, or `None` if it stays.
     #[inline]
     fn size_in_sweep(&mut self, position: Position, sweep: u32, policy: &mut dyn SizePolicy) -> Option<u32> {
-        let (id, index) = (position.location.section, position.location.fragment as usize + 1);
+        let id = position.location.section;
+        let index = position.location.fragment as usize + 1;
         match &self.sections[id].fragments[index].kind {
             FragmentKind::Choice { forms, chosen, frozen: false } if sweep > 0 => {
-                let (forms, current) = (forms.clone(), usize::from(*chosen));
+                let forms = forms.clone();
+                let current = usize::from(*chosen);
                 let mut choice = Choice { asm: self, forms: forms.clone(), position, current, sweep, frozen: false };
                 let chosen = policy.choose(&mut choice);
                 let frozen = choice.frozen;
@@ -182,7 +188,8 @@ impl Assembler {
                 )
             }
             FragmentKind::Computed(computed) => {
-                let (expr, encode) = (computed.expr, computed.encode);
+                let expr = computed.expr;
+                let encode = computed.encode;
                 let value = self.value_at(expr, position).ok()?.offset;
                 // The section's own buffer lends the room.
                 let bytes = &mut self.sections[id].bytes;
@@ -215,7 +222,8 @@ impl Assembler {
             if let (Origin::After(_), Some(start)) = (section.header.origin, section.start().as_absolute()) {
                 section.header.origin = Origin::At(start);
             }
-            (section.settled, section.has_undecided_size) = (section.fragments.len(), false);
+            section.settled = section.fragments.len();
+            section.has_undecided_size = false;
         }
         self.evaluator.forget();
         self.estimator.forget();

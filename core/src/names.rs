@@ -130,8 +130,10 @@ impl Names {
     /// apart from the names that [`Names::intern`] gives.
     #[inline]
     pub fn intern_in_series(&mut self, text: &[u8], head: u128) -> Name {
-        let (last, shift) = (text[text.len() - 1], 8 * (text.len() - 1));
-        let (stem, known) = (head | 0xff << shift, self.entries.len());
+        let last = text[text.len() - 1];
+        let shift = 8 * (text.len() - 1);
+        let stem = head | 0xff << shift;
+        let known = self.entries.len();
         // No other name has a head that is longer than its text.
         let first = self.intern_by_head(&text[..text.len() - 1], stem);
         if first.index() == known {

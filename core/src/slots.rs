@@ -19,7 +19,8 @@ impl Slots {
     /// The first position with this hash for which `found` gives something.
     #[inline(always)]
     pub fn find<T>(&self, hash: u64, found: impl Fn(usize) -> Option<T>) -> Option<T> {
-        let (mask, mut at) = (self.slots.len().checked_sub(1)?, hash as usize);
+        let mask = self.slots.len().checked_sub(1)?;
+        let mut at = hash as usize;
         loop {
             if let Some(item) = found(self.slots[at & mask].checked_sub(1)? as usize) {
                 return Some(item);
@@ -43,7 +44,8 @@ impl Slots {
 
     #[inline]
     fn place(&mut self, slot: u32, hash: u64) {
-        let (mask, mut at) = (self.slots.len() - 1, hash as usize);
+        let mask = self.slots.len() - 1;
+        let mut at = hash as usize;
         while self.slots[at & mask] != 0 {
             at = at.wrapping_add(1);
         }

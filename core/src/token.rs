@@ -104,7 +104,8 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn take(&mut self) -> Token {
         let Some((&first, rest)) = self.rest.split_first() else { return self.peek() };
-        (self.rest, self.previous) = (rest, first.span);
+        self.rest = rest;
+        self.previous = first.span;
         first
     }
 

@@ -34,7 +34,8 @@ impl IndexedFile {
 
     /// As this syntax writes an address.
     fn number(&self, value: i64) -> String {
-        let (sign, size) = (if value < 0 { "-" } else { "" }, value.unsigned_abs());
+        let sign = if value < 0 { "-" } else { "" };
+        let size = value.unsigned_abs();
         match self.hex_prefix() {
             None => format!("{sign}{size:o}"),
             Some(prefix) => format!("{sign}{prefix}{size:0digits$x}", digits = if size < 256 { 2 } else { 4 }),
@@ -87,7 +88,8 @@ impl IndexedFile {
 
 /// The line of a definition, and the comments right above it.
 fn with_comments(file: &IndexedFile, definition: &Spot) -> String {
-    let (lines, last) = (&file.outline.lines, file.line_at(definition.range.start));
+    let lines = &file.outline.lines;
+    let last = file.line_at(definition.range.start);
     let is_comment =
         |line: usize| matches!(file.outline.pieces_of(&lines[line]), [only] if only.class == Class::Comment);
     let first = (last.saturating_sub(12)..last).rev().take_while(|&line| is_comment(line)).last().unwrap_or(last);
@@ -99,7 +101,8 @@ impl Index {
     /// Markdown about what is at a cursor, and the range that it is about.
     pub fn hover(&self, file: &IndexedFile, offset: usize) -> Option<(Range<usize>, String)> {
         let number = file.piece_at(offset)?;
-        let (piece, mut parts) = (&file.outline.pieces[number], Vec::new());
+        let piece = &file.outline.pieces[number];
+        let mut parts = Vec::new();
         let entity = file.occurrences[number].map(|occurrence| self.entity(occurrence));
         if let Some(entity) = entity {
             parts.push(file.summary(entity));

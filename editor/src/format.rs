@@ -21,7 +21,8 @@ impl Workspace<'_> {
             let left = error(None, format!("{} is left as it is, because it does not parse", source.path.display()));
             return Err(Failure::Input(before.reports.into_iter().filter(Report::is_error).chain([*left]).collect()));
         };
-        let (options, plain) = (self.options_for(&inputs), without_editor_marks(source.text.clone()));
+        let options = self.options_for(&inputs);
+        let plain = without_editor_marks(source.text.clone());
         let formatted = target.syntax(&options).format(&plain, target.arch.encoder(&options)?.as_ref());
         let formatted = with_editor_marks(formatted, &source.text, plain.len());
         if formatted != *source.text {

@@ -185,10 +185,12 @@ impl Index {
     pub(crate) fn add_file(&mut self, workspace: &Workspace, path: &Path, target: &Target) -> Option<usize> {
         let path = workspace.resolve(path);
         self.files.iter().position(|file| *file.path == path).or_else(|| {
-            let (text, encoder) =
-                (without_editor_marks(workspace.read(&path).ok()?), target.arch.encoder(&self.options).ok()?);
+            let text = without_editor_marks(workspace.read(&path).ok()?);
+            let encoder = target.arch.encoder(&self.options).ok()?;
             let outline = target.syntax(&self.options).outline(&text, encoder.as_ref());
-            let (path, target, occurrences) = (path.into(), target.clone(), vec![None; outline.pieces.len()]);
+            let path = path.into();
+            let target = target.clone();
+            let occurrences = vec![None; outline.pieces.len()];
             self.files.push(IndexedFile { path, text, target, outline, occurrences, code: HashMap::new() });
             Some(self.files.len() - 1)
         })

@@ -57,7 +57,8 @@ fn heading(file: &IndexedFile, line: &Line) -> Option<(Effect, Vec<usize>)> {
 
 impl Names<'_> {
     fn define(&mut self, file: &mut IndexedFile, piece: usize, kind: EntityKind) -> u32 {
-        let (word, spot) = (file.word(piece), file.spot(&file.outline.pieces[piece]));
+        let word = file.word(piece);
+        let spot = file.spot(&file.outline.pieces[piece]);
         let same = self.by_name.entry_ref(word).or_default();
         // Both branches of a conditional may define a name, and a use may have come before reading stopped.
         let is_it = |number: &u32| {
@@ -122,7 +123,8 @@ impl Names<'_> {
 
     fn add_uses(&self, file: &mut IndexedFile) {
         for piece in 0..file.occurrences.len() {
-            let (class, at) = (file.outline.pieces[piece].class, file.outline.pieces[piece].range.start);
+            let class = file.outline.pieces[piece].class;
+            let at = file.outline.pieces[piece].range.start;
             let unresolved = file.occurrences[piece].is_none() && is_word(class);
             let Some(same) = unresolved.then(|| self.by_name.get(file.word(piece))).flatten() else { continue };
             let definition = |number: u32| self.entities[number as usize].definition.as_ref();

@@ -71,7 +71,9 @@ impl Workspace<'_> {
         if self.is_unit(&file) {
             return vec![file];
         }
-        let (mut seen, mut waiting, mut attempts) = (BTreeSet::from([file.clone()]), self.includers(&file), 0);
+        let mut seen = BTreeSet::from([file.clone()]);
+        let mut waiting = self.includers(&file);
+        let mut attempts = 0;
         let mut inner = None;
         waiting.reverse();
         while let Some(candidate) = waiting.pop().filter(|_| attempts < ATTEMPTS) {

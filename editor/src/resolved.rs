@@ -80,8 +80,8 @@ impl Unit<'_> {
     fn words(&self, span: Span) -> Option<(usize, Vec<usize>)> {
         let (file, start) = self.locate(span.start)?;
         let pieces = &self.index.files[file].outline.pieces;
-        let (first, end) =
-            (pieces.partition_point(|piece| piece.range.start < start), start + (span.end - span.start) as usize);
+        let first = pieces.partition_point(|piece| piece.range.start < start);
+        let end = start + (span.end - span.start) as usize;
         let inside = (first..pieces.len()).take_while(|&piece| pieces[piece].range.end <= end).take(32);
         let mut words: Vec<usize> = inside.filter(|&piece| pieces[piece].class != Class::Mark).collect();
         words.reverse();
@@ -90,7 +90,8 @@ impl Unit<'_> {
 
     /// A syntax may fold a name's case, or put a dot before it.
     fn spells(&self, file: usize, piece: usize, name: Name) -> bool {
-        let (word, name) = (self.index.files[file].word(piece), self.object.names.bytes(name));
+        let word = self.index.files[file].word(piece);
+        let name = self.object.names.bytes(name);
         word.eq_ignore_ascii_case(name) || name.strip_prefix(b".") == Some(word)
     }
 
@@ -110,7 +111,8 @@ impl Unit<'_> {
 
     /// For a compiled unit, whose entities are known already.
     fn add_addresses(&mut self) {
-        let (object, mut evaluator) = (self.object, Evaluator::default());
+        let object = self.object;
+        let mut evaluator = Evaluator::default();
         for number in 0..self.index.entities.len() {
             let entity = &self.index.entities[number];
             let is_placed =
@@ -123,9 +125,11 @@ impl Unit<'_> {
     }
 
     fn add_symbols(&mut self, known: &mut HashMap<Identity, u32>) {
-        let (object, mut evaluator) = (self.object, Evaluator::default());
+        let object = self.object;
+        let mut evaluator = Evaluator::default();
         for (id, symbol) in object.symbols.all.entries().filter(|(_, symbol)| symbol.name != Name::default()) {
-            let (name, place) = (object.names.bytes(symbol.name), self.definition(id));
+            let name = object.names.bytes(symbol.name);
+            let place = self.definition(id);
             let is_shared = symbol.binding != Binding::Local;
             let identity = match place {
                 _ if is_shared => Some(Identity::Shared(name.to_vec())),
@@ -149,7 +153,8 @@ impl Unit<'_> {
             if entity.kind == EntityKind::Unknown || symbol.is_variable {
                 let qualified = object.symbols.qualified_name(id, &object.names);
                 entity.prefix = String::from_utf8_lossy(&qualified[..qualified.len() - name.len()]).into_owned();
-                (entity.definition, entity.value) = (entity.definition.take().or(spot), value);
+                entity.definition = entity.definition.take().or(spot);
+                entity.value = value;
                 entity.kind = match symbol.section {
                     _ if !symbol.is_defined() => EntityKind::Unknown,
                     _ if symbol.is_variable => EntityKind::Variable,
@@ -165,7 +170,8 @@ impl Unit<'_> {
         for &(id, span) in symbols.mentions.iter().flatten() {
             let Some((file, words)) = self.words(span) else { continue };
             let symbol = &symbols[symbols.behind_alias(id)];
-            let (mut scope, mut name) = (symbol.scope, symbol.name);
+            let mut scope = symbol.scope;
+            let mut name = symbol.name;
             // The words before the last name its scopes.
             for piece in words.into_iter().take_while(|_| span != Span::NONE) {
                 if let Some(&entity) = self.entities.get(&(scope, name)).filter(|_| self.spells(file, piece, name)) {

@@ -152,7 +152,8 @@ fn ld65_settings() -> Ld65 {
 }
 
 fn configuration(input: &[u8]) {
-    let (mut options, mut files) = (options("ca65", "65816"), MemoryFiles::default());
+    let mut options = options("ca65", "65816");
+    let mut files = MemoryFiles::default();
     files.insert("map.cfg", input);
     options.settings.set(Ld65 { map: Some("map".into()), ..ld65_settings() });
     options.output = Some("out".into());
@@ -164,10 +165,12 @@ fn configuration(input: &[u8]) {
 }
 
 fn script(input: &[u8]) {
-    let (mut options, mut files) = (options("gas", "thumb2"), MemoryFiles::default());
+    let mut options = options("gas", "thumb2");
+    let mut files = MemoryFiles::default();
     files.insert("map.ld", input);
     options.settings.set(Ld { scripts: vec!["map.ld".into()], gc_sections: input.len() % 2 == 1, ..Ld::default() });
-    (options.format, options.views) = (Some(pick(input, 2, &["elf", "ihex", "uf2"]).into()), every_view());
+    options.format = Some(pick(input, 2, &["elf", "ihex", "uf2"]).into());
+    options.views = every_view();
     let program = b".global reset\n.thumb_func\nreset: .fnstart\nbl far\n.fnend\n.comm shared, 4\n.bss\n.space 2\n\
                     .section .vectors, \"a\"\n.word 0, reset\n.data\n.thumb_func\nfar: bx lr";
     build(&[file("main.s", program)], &options, &files);
@@ -179,7 +182,8 @@ fn objects(words: &[&str], syntax: &str, arch: &str, archive: fn(&[u8]) -> Vec<u
 }
 
 fn object(input: &[u8], syntax: &str, arch: &str, user: &str) {
-    let (mut options, mut files) = (options(syntax, arch), MemoryFiles::default());
+    let mut options = options(syntax, arch);
+    let mut files = MemoryFiles::default();
     let inputs = [file("user.s", user.as_bytes()), file("input.o", input)];
     match (input.len() / 4 % 4, syntax) {
         (0, "ca65") => {

@@ -8,7 +8,8 @@ use std::{env, fs};
 use wes_fuzz::{TARGETS, Target};
 
 static TARGET: LazyLock<&Target> = LazyLock::new(|| {
-    let (name, names) = (env::var("TARGET").unwrap_or_default(), TARGETS.iter().map(|target| target.name));
+    let name = env::var("TARGET").unwrap_or_default();
+    let names = TARGETS.iter().map(|target| target.name);
     let found = TARGETS.iter().find(|target| target.name == name);
     found.unwrap_or_else(|| panic!("set TARGET to one of {:?}", names.collect::<Vec<_>>()))
 });

@@ -23,7 +23,8 @@ fn pick(bytes: &[u8], random: &mut Rng) -> std::ops::Range<usize> {
 }
 
 fn mutate(input: &mut Vec<u8>, other: &[u8], random: &mut Rng) {
-    let (own, theirs) = (pick(input, random), &other[pick(other, random)]);
+    let own = pick(input, random);
+    let theirs = &other[pick(other, random)];
     // In a binary file, a change of length spoils every offset at once.
     match random.u8(if input.contains(&0) { 5..7 } else { 0..6 }) {
         0 => drop(input.drain(own)),
@@ -42,7 +43,8 @@ fn no_target_panics_on_mutated_seeds() {
     let setting = |name: &str, default: u64| env::var(name).map_or(default, |text| text.parse().unwrap());
     let mut findings = Vec::new();
     for target in TARGETS.iter().filter(|target| env::var("TARGET").map_or(true, |name| name == target.name)) {
-        let (seeds, mut random) = ((target.seeds)(), Rng::with_seed(setting("SEED", 1)));
+        let seeds = (target.seeds)();
+        let mut random = Rng::with_seed(setting("SEED", 1));
         assert!(!seeds.is_empty(), "{} has no seeds", target.name);
         for _ in 0..setting("ROUNDS", 400) {
             let mut input = seeds[random.usize(..seeds.len())].clone();

@@ -88,7 +88,8 @@ impl Definition {
 impl Table {
     /// Bits that start an instruction of either form, if there are any.
     fn overlap(&self, first: &Spelling, second: &Spelling) -> Option<u128> {
-        let (one, other) = (self.form(first), self.form(second));
+        let one = self.form(first);
+        let other = self.form(second);
         if one.when_set & other.when_clear | one.when_clear & other.when_set != 0 {
             return None;
         }
@@ -116,7 +117,8 @@ impl Table {
         let Some((slot, rest)) = slots.split_first() else {
             // A number whose bits are all fixed by now must be in its range.
             let is_possible = |slot: &&ValueSlot| {
-                let (field, shift) = (&self.fields[usize::from(slot.field)], slot.offset * 8);
+                let field = &self.fields[usize::from(slot.field)];
+                let shift = slot.offset * 8;
                 let is_fixed = field.spread(-1 - i64::from(field.offset)) << shift & !known.mask == 0;
                 !is_fixed || field.check(field.read(&(known.bits >> shift).to_le_bytes()), RangeRule::AsField).is_ok()
             };
@@ -133,7 +135,8 @@ impl Table {
 
     /// Whether `wide` takes all the operands that `narrow` takes. Both have one shape.
     fn covers(&self, wide: &Spelling, narrow: &Spelling) -> bool {
-        let (one, other) = (self.form(wide), self.form(narrow));
+        let one = self.form(wide);
+        let other = self.form(narrow);
         let has_words = |(own, wanted): (&WordSlot, &WordSlot)| {
             wanted.members.of(&self.members).iter().all(|member| self.member(own.members, member.word).is_some())
         };

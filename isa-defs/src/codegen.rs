@@ -26,7 +26,8 @@ pub fn build_tables(names: &[&str], elsewhere: &dyn Fn(&str) -> Option<&'static 
     let read = |name: &str| fs::read(path(name)).ok().or_else(|| Some(elsewhere(name)?.into())).map(Text::from);
     let mut code = format!("pub static CPUS: [wes_isa_defs::codegen::BuiltIn; {}] = {{\n", names.len());
     // One string holds the names, so that looking for a CPU does not touch a page of every table.
-    let (all_names, mut name_start) = (names.concat(), 0);
+    let all_names = names.concat();
+    let mut name_start = 0;
     code += "use std::borrow::Cow::Borrowed;\nuse wes_isa_defs::table::*;\n#[allow(unused_imports)]\nuse {BinaryOp::*, ByteOrder::*, Piece::*, Role::*, Step::*, UnaryOp::*};\n[";
     for name in names {
         let name_code = format!("{all_names:?}.split_at({name_start}).1.split_at({}).0", name.len());

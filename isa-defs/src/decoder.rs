@@ -45,7 +45,8 @@ impl Decoder for TableDecoder {
         if self.by_first_byte.is_empty() {
             self.index(notation);
         }
-        let (table, mut window) = (&*self.table, [0; 16]);
+        let table = &*self.table;
+        let mut window = [0; 16];
         window[..bytes.len().min(16)].copy_from_slice(&bytes[..bytes.len().min(16)]);
         let size = self.by_first_byte[usize::from(*bytes.first()?)].iter().find_map(|(shape, spelling)| {
             let form = table.form(spelling);
@@ -82,7 +83,8 @@ impl Found<'_> {
     /// Fails if a register or a number is not one that the form takes.
     fn show(&self, out: &mut Decoded) -> Option<()> {
         let Found { table, spelling, .. } = *self;
-        let (mut words, mut operands) = (spelling.words.of(&table.word_slots).iter(), 0..);
+        let mut words = spelling.words.of(&table.word_slots).iter();
+        let mut operands = 0..;
         out.push_text(table.mnemonic_name(table.form(spelling).mnemonic as usize));
         for (index, (piece, text)) in self
             .shape
@@ -122,7 +124,8 @@ impl Found<'_> {
 
     fn show_value(&self, slot: &ValueSlot, out: &mut Decoded) -> Option<()> {
         let field = self.field(slot);
-        let (value, bits) = (field.read(&self.bytes[slot.offset.into()..]), field.bits);
+        let value = field.read(&self.bytes[slot.offset.into()..]);
+        let bits = field.bits;
         field.check(value, RangeRule::AsField).ok()?;
         if let Some(relative) = field.relative {
             let unit = i64::from(self.table.unit_bits.div_ceil(8));

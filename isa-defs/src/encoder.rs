@@ -69,7 +69,8 @@ fn work_out(formula: &[Step], operands: &[Operand], mut span: Span, asm: &mut As
             Step::Here => asm.address_expr(asm.here()),
             Step::Unary(op) => asm.exprs.unary(op, pop(), span)?,
             Step::Binary(op) => {
-                let (right, left) = (pop(), pop());
+                let right = pop();
+                let left = pop();
                 asm.exprs.binary(op, left, right, span)?
             }
         };
@@ -142,11 +143,13 @@ impl EncoderState {
         reader: &mut dyn OperandReader,
         relatives: &[BuiltIn],
     ) -> Fallible {
-        let (table, tokens) = (&*self.table, cursor.rest());
+        let table = &*self.table;
+        let tokens = cursor.rest();
         let notation = &*self.notation.get_or_insert_with(|| reader.notation());
         let statement = Statement { table, mnemonic: mnemonic.0, flags: self.flags, tokens, notation };
         self.reading.plan = self.plans.find(statement, asm);
-        let (plan, operands) = (&self.plans.all[self.reading.plan], &mut self.reading.operands);
+        let plan = &self.plans.all[self.reading.plan];
+        let operands = &mut self.reading.operands;
         if plan.candidates.is_empty() {
             let name = table.mnemonic_name(mnemonic.0 as usize);
             return Err(Mismatch { table, relatives, name, span, operands: *cursor, notation }.explain(asm));
@@ -164,8 +167,10 @@ impl EncoderState {
 
     #[inline(never)]
     fn read_registers_and_formulas(&mut self, asm: &mut Assembler, tokens: &[Token], span: Span) -> Fallible {
-        let (table, notation) = (&*self.table, &self.notation.unwrap_or_default());
-        let (Reading { operands, registers, plan }, Plans { all, words, .. }) = (&mut self.reading, &mut self.plans);
+        let table = &*self.table;
+        let notation = &self.notation.unwrap_or_default();
+        let Reading { operands, registers, plan } = &mut self.reading;
+        let Plans { all, words, .. } = &mut self.plans;
         for formula in &all[*plan].formulas {
             operands.push(work_out(formula.of(&table.formulas), operands, span, asm)?);
         }
@@ -183,7 +188,8 @@ impl EncoderState {
     /// Emits the narrowest form that certainly fits, or else leaves those that may fit to layout.
     #[inline(always)]
     fn emit(&mut self, asm: &mut Assembler) -> Fallible {
-        let (Reading { operands, registers, plan }, fixups) = (&self.reading, &mut self.fixups);
+        let Reading { operands, registers, plan } = &self.reading;
+        let fixups = &mut self.fixups;
         let plan = &self.plans.all[*plan];
         let mut set = Candidates::MAX >> (64 - plan.candidates.len());
         if operands.iter().any(|operand| operand.width != Width::ByValue) {
@@ -206,7 +212,8 @@ impl EncoderState {
                     return Ok(());
                 }
                 offer(asm, fixed | bits, candidate, fixups);
-                (has_offered, set) = (true, if is_certain { 0 } else { set });
+                has_offered = true;
+                set = if is_certain { 0 } else { set };
             }
             if set == 0 {
                 asm.emit_choice();
@@ -225,10 +232,12 @@ fn encode(
     fixups: &mut Vec<Fixup>,
     mut asm: Option<&mut Assembler>,
 ) -> Option<(u128, bool)> {
-    let (mut bits, mut is_certain) = (0, true);
+    let mut bits = 0;
+    let mut is_certain = true;
     fixups.clear();
     for value in &candidate.values {
-        let (Operand { expr, span, rule, .. }, field) = (&operands[usize::from(value.operand)], &value.field);
+        let Operand { expr, span, rule, .. } = &operands[usize::from(value.operand)];
+        let field = &value.field;
         let fits = |number| field.check(number, *rule).is_ok();
         if field.relative.is_none() && expr.as_number().is_some_and(fits) {
             bits |= field.spread(expr.addend);
@@ -264,7 +273,8 @@ fn narrow_by_width(
 ) -> Fallible<Candidates> {
     let (Width::Forced(wanted) | Width::Needs(wanted) | Width::Prefers(wanted)) = width else { return Ok(set) };
     // The narrowest width that is enough and the widest of all, each with the forms that have it.
-    let (mut enough, mut widest) = ((u8::MAX, 0), (0, 0));
+    let mut enough = (u8::MAX, 0);
+    let mut widest = (0, 0);
     for index in members(set) {
         let field = candidates[index].field_of(operand);
         if field.relative.is_some() {

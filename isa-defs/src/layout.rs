@@ -38,7 +38,8 @@ impl<'a> Layout<'a> {
                 )
                 .help("fill the unused bits with 0"));
             }
-            let (units, start) = (width / cpu.unit_bits, u32::from(layout.size));
+            let units = width / cpu.unit_bits;
+            let start = u32::from(layout.size);
             let size = start + units * cpu.unit_bytes();
             if size > LONGEST {
                 return Err(error(text.span, format!("the instruction is longer than the limit of {LONGEST} bytes")));

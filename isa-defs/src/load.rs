@@ -31,7 +31,8 @@ impl<T> Document<T> {
 
     /// A string or key, with the span of what is between its quotes.
     pub fn quoted<'a>(&self, value: &'a Spanned<String>) -> Quoted<'a> {
-        let (span, text) = (self.span(value), value.get_ref());
+        let span = self.span(value);
+        let text = value.get_ref();
         let quotes = u32::from((span.end - span.start) as usize >= text.len() + 2);
         Quoted { text, span: Span { start: span.start + quotes, end: span.end - quotes } }
     }
@@ -71,7 +72,8 @@ impl Definition {
 
 /// Compiles a CPU's description. `built_in` gives the TOML of a CPU that it may extend.
 pub fn load(path: &Path, text: Text, built_in: &dyn Fn(&str) -> Option<Text>) -> Result<Definition, Vec<Report>> {
-    let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
+    let mut sources = Sources::default();
+    let mut diagnostics = Diagnostics::default();
     let layers = diagnostics.check(read_layers(&mut sources, path, text, built_in)).unwrap_or_default();
     match compile(&layers, &mut diagnostics) {
         Some((table, form_spans)) if !diagnostics.has_errors() => Ok(Definition { table, sources, layers, form_spans }),

@@ -33,7 +33,8 @@ impl Matcher<'_> {
     /// The first shape of a mnemonic that the tokens have. It may be one that has no form for them.
     pub fn shape<'t>(&mut self, shapes: &'t [Shape], tokens: &[Token], found: &mut Match) -> Option<&'t Shape> {
         let kind = |token: Option<&Token>| token.map_or(Kind::END, |token| token.kind).0;
-        let (first, last) = (kind(tokens.first()), kind(tokens.last()));
+        let first = kind(tokens.first());
+        let last = kind(tokens.last());
         let table = self.table;
         shapes.iter().find(|shape| {
             (shape.first == first || shape.first == Shape::ANY)
@@ -49,7 +50,8 @@ impl Matcher<'_> {
         if tokens.len() < pieces.len() {
             return false;
         }
-        let (mut at, mut words) = (0, 0);
+        let mut at = 0;
+        let mut words = 0;
         found.value_count = 0;
         for (index, &piece) in pieces.iter().enumerate() {
             if piece == Piece::Value {

@@ -10,7 +10,8 @@ use crate::table::{Piece, Table};
 
 /// The error for something that only other CPUs of the family have. The family lists its preferred member last.
 fn needs_other_cpu(table: &Table, others: &[&Table], what: &str, span: Span) -> Option<Box<Diagnostic>> {
-    let (preferred, simplest) = (others.last()?, others.iter().min_by_key(|other| other.forms.len())?);
+    let preferred = others.last()?;
+    let simplest = others.iter().min_by_key(|other| other.forms.len())?;
     let kind = simplest.description.split([',', ':']).next().unwrap_or_default();
     let names = alternatives(others.iter().map(|other| &other.name));
     let diagnostic = error(span, format!("{what} needs a {kind}"))
@@ -44,7 +45,8 @@ pub struct Mismatch<'a> {
 impl Mismatch<'_> {
     #[cold]
     pub fn explain(&self, asm: &Assembler) -> Box<Diagnostic> {
-        let (name, tokens) = (self.name, self.operands.rest());
+        let name = self.name;
+        let tokens = self.operands.rest();
         if let Some(at) = tokens.iter().position(|token| token.kind == Kind::INVALID) {
             return Cursor::new(&tokens[at..], self.span).unexpected("an operand", &asm.names);
         }

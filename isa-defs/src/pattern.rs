@@ -161,7 +161,8 @@ fn postfix<'a>(line: Quoted<'a>, pair: Pair<Rule>) -> Fallible<Vec<Term<'a>>> {
         }
         _ => None,
     };
-    let (mut out, mut waiting) = (Vec::new(), Vec::<(u8, Step)>::new());
+    let mut out = Vec::new();
+    let mut waiting = Vec::<(u8, Step)>::new();
     for part in pair.into_inner() {
         let Some((level, step)) = operator(&part) else {
             out.extend(postfix(line, part)?);

@@ -96,8 +96,8 @@ impl WordCache {
     fn find(&mut self, token: &Token, table: &Table, names: &Names, notation: &Notation) -> Word {
         let lengths = table.words.iter().map(|word| word.text.range().len());
         // Most names are symbols, and longer than any word.
-        let (text, longest) =
-            (names.bytes(token.name()), *self.longest.get_or_insert_with(|| lengths.max().unwrap_or(0)));
+        let text = names.bytes(token.name());
+        let longest = *self.longest.get_or_insert_with(|| lengths.max().unwrap_or(0));
         let index = if text.len() <= longest { table.find_word(text, notation.case_sensitive) } else { None };
         let word = Word { index, class: index.map_or(Kind::NAME.0, |index| table.words[usize::from(index)].class) };
         self.words.insert(token.name(), word);
@@ -158,7 +158,8 @@ impl Plans {
     fn make(&mut self, statement: &Statement, key: Option<Key>, asm: &mut Assembler) -> usize {
         let &Statement { table, mnemonic, flags, tokens, notation } = statement;
         let shapes = table.mnemonics[mnemonic as usize].shapes[usize::from(notation.brackets)].of(&table.shapes);
-        let (mut found, mut formulas) = (Match::default(), Vec::new());
+        let mut found = Match::default();
+        let mut formulas = Vec::new();
         let shape =
             Matcher { table, names: &asm.names, cache: &mut self.words, notation }.shape(shapes, tokens, &mut found);
         let spellings = shape.map_or(&[][..], |shape| shape.spellings.of(&table.spellings)).iter();
@@ -171,7 +172,8 @@ impl Plans {
                 Some(RegisterPlan { token, members: slot.members, field: slot.field? })
             });
             let values = spelling.values.of(&table.value_slots).iter().map(|slot| {
-                let (mut field, mut operand) = (table.fields[usize::from(slot.field)], slot.operand.into());
+                let mut field = table.fields[usize::from(slot.field)];
+                let mut operand = slot.operand.into();
                 if !slot.formula.range().is_empty() {
                     operand = (found.value_count + formulas.len()) as u16;
                     formulas.push(slot.formula);
@@ -180,7 +182,9 @@ impl Plans {
                 field.slices.iter_mut().for_each(|slice| slice.to += slot.offset * 8);
                 ValuePlan { field, id, operand, offset: slot.offset }
             });
-            let (row, registers, values) = (table.form(spelling), registers.collect(), values.collect());
+            let row = table.form(spelling);
+            let registers = registers.collect();
+            let values = values.collect();
             candidates.push(Candidate {
                 bits: row.bits,
                 form: spelling.form,

@@ -53,7 +53,8 @@ impl Class {
                 Jump,
                 JumpIf,
             ];
-            let (mut classes, mut index) = ([None; 32], 0);
+            let mut classes = [None; 32];
+            let mut index = 0;
             while index < all.len() {
                 classes[all[index] as usize] = Some(all[index]);
                 index += 1;

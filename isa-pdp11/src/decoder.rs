@@ -25,7 +25,8 @@ impl Decoder for Pdp11Decoder {
     fn decode(&mut self, bytes: &[u8], address: i64, _: Notation, out: &mut Decoded) -> Option<usize> {
         let word = u16::from_le_bytes(*bytes.first_chunk().filter(|_| address % 2 == 0)?);
         let row = table().forms.iter().find(|row| !row.is_alias && u128::from(word) & row.mask == row.bits)?;
-        let (name, class) = (table().mnemonic_name(row.mnemonic as usize), Class::of_row(row));
+        let name = table().mnemonic_name(row.mnemonic as usize);
+        let class = Class::of_row(row);
         out.push_text(name);
         if class != Class::Implied {
             out.push_text(" ");
@@ -84,8 +85,10 @@ impl Words<'_> {
 
     /// The operand in the low six bits. Only a branch has a [`Shown::Target`], since only it cannot take a number.
     fn general(&mut self, bits: u16) -> Option<()> {
-        let (number, is_deferred) = (usize::from(bits & 7), bits & DEFERRED != 0);
-        let (register, star) = (REGISTERS[number], if is_deferred { "*" } else { "" });
+        let number = usize::from(bits & 7);
+        let is_deferred = bits & DEFERRED != 0;
+        let register = REGISTERS[number];
+        let star = if is_deferred { "*" } else { "" };
         match (bits & INDEX, bits & 7) {
             (AUTOINCREMENT, PC) => {
                 let value = self.next()?;
@@ -120,8 +123,8 @@ mod tests {
     use super::*;
 
     fn text(words: &[u16]) -> Option<String> {
-        let (bytes, mut out) =
-            (words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(), Decoded::default());
+        let bytes = words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+        let mut out = Decoded::default();
         assert_eq!(Pdp11Decoder.decode(&bytes, 0o1000, Notation::default(), &mut out)?, bytes.len());
         let mut rest = out.text.as_str();
         let show = |part: &Shown| match *part {

@@ -59,7 +59,9 @@ impl Pdp11 {
         Ok(match operands.class {
             Class::Single => pair(opcode, 0, operands.general()?),
             Class::Double => {
-                let (source, (), destination) = (operands.general()?, operands.comma()?, operands.general()?);
+                let source = operands.general()?;
+                let () = operands.comma()?;
+                let destination = operands.general()?;
                 (opcode | source.bits << 6 | destination.bits, [source.word, destination.word])
             }
             Class::FromRegister | Class::FromAccumulator => {
@@ -134,22 +136,27 @@ impl Encoder for Pdp11 {
     ) -> Fallible {
         let fields = *self.fields.get_or_insert_with(|| Fields::register(asm));
         let class = Class::from_number((mnemonic.0 >> 16) as u8).expect("a mnemonic holds its class");
-        let (opcode, mut operands) = (mnemonic.0 as u16, Operands { asm, cursor, reader, class });
+        let opcode = mnemonic.0 as u16;
+        let mut operands = Operands { asm, cursor, reader, class };
         match class {
             Class::Branch | Class::Jump | Class::JumpIf => {
-                let (target, ()) = (operands.value(Role::Branch)?, operands.end()?);
+                let target = operands.value(Role::Branch)?;
+                let () = operands.end()?;
                 match class {
                     Class::Branch => asm.emit_form(form(&opcode.to_le_bytes(), &[fixup(target, fields.branch, 0)])),
                     _ => self.jump(asm, fields, opcode, target),
                 }
             }
             Class::Loop => {
-                let (register, ()) = (operands.register()?, operands.comma()?);
-                let (target, ()) = (operands.value(Role::Branch)?, operands.end()?);
+                let register = operands.register()?;
+                let () = operands.comma()?;
+                let target = operands.value(Role::Branch)?;
+                let () = operands.end()?;
                 asm.emit_form(form(&(opcode | register << 6).to_le_bytes(), &[fixup(target, fields.back, 0)]));
             }
             _ => {
-                let ((first, rest), ()) = (self.words(opcode, &mut operands)?, operands.end()?);
+                let (first, rest) = self.words(opcode, &mut operands)?;
+                let () = operands.end()?;
                 asm.emit_bytes(&first.to_le_bytes());
                 rest.into_iter().flatten().for_each(|word| emit_word(asm, fields, word));
             }

@@ -88,7 +88,8 @@ impl Compiler {
     }
 
     fn operand_type(&mut self, file: &Document<File>, written: &schema::Type) -> Fallible<Type> {
-        let (allowed, listed) = (quoted(file, &written.allow), quoted(file, &written.words));
+        let allowed = quoted(file, &written.allow);
+        let listed = quoted(file, &written.words);
         let mut allow = 0;
         for range in allowed.text.split_whitespace() {
             let (low, high) = range.split_once('-').unwrap_or((range, range));
@@ -121,7 +122,9 @@ impl Compiler {
 
     /// The items of a pattern, and how many optional groups it has.
     fn items<'a>(&self, pattern: Quoted<'a>) -> Fallible<(Vec<Item<'a>>, u32)> {
-        let (mut items, mut groups, mut group) = (Vec::new(), 0, None);
+        let mut items = Vec::new();
+        let mut groups = 0;
+        let mut group = None;
         for (element, text) in pattern::operands(pattern)? {
             let mut mark = |class| items.push(Item { class, operand: None, group });
             match element {
@@ -163,7 +166,8 @@ impl Compiler {
                 let (name, opcode) = name.split_once('=').unwrap_or((name, "0"));
                 let bits = layout.with_opcode(number(opcode, names.span)?.into());
                 let bits = bits.ok_or_else(|| error(names.span, format!("the opcode of `{name}` does not fit")))?;
-                let (bits, mask) = (template.bits | bits as u32, template.mask | s_bit);
+                let bits = template.bits | bits as u32;
+                let mask = template.mask | s_bit;
                 let form = Form { bits, mask, spelling: spelling as u8, ..template };
                 let mut add = |name: String, form| self.forms.entry(name).or_default().push(form);
                 match row.s {
@@ -191,12 +195,18 @@ impl Compiler {
         layout: &Layout,
         left_out: u32,
     ) -> Fallible<Form> {
-        let (mut shape, mut position, mut bits, mut mask) = (0, 0, 0, layout.mask() as u32);
-        let (mut names, mut pieces, mut rules) = (Vec::new(), Vec::new(), Vec::new());
+        let mut shape = 0;
+        let mut position = 0;
+        let mut bits = 0;
+        let mut mask = layout.mask() as u32;
+        let mut names = Vec::new();
+        let mut pieces = Vec::new();
+        let mut rules = Vec::new();
         for item in items {
             let is_written = item.group.is_none_or(|group| left_out >> group & 1 == 0);
             if let Some((name, kind)) = item.operand {
-                let (omitted, earlier) = (self.types[kind].1.omitted, names.iter().position(|known| *known == name));
+                let omitted = self.types[kind].1.omitted;
+                let earlier = names.iter().position(|known| *known == name);
                 if is_written || matches!(item.class, Class::Core | Class::Single | Class::Double) && earlier.is_none()
                 {
                     rules.extend(earlier.map(|earlier| Rule::Share(earlier as u8, pieces.len() as u8)));
@@ -210,12 +220,14 @@ impl Compiler {
                     names.push(name);
                 } else if earlier.is_none() {
                     for (from, to) in layout.bits_of(name) {
-                        (bits, mask) = (bits | (omitted >> from & 1) << to, mask | 1 << to);
+                        bits = bits | (omitted >> from & 1) << to;
+                        mask = mask | 1 << to;
                     }
                 }
             }
             if is_written {
-                (shape, position) = (shape | (item.class as u32) << (4 * position), position + 1);
+                shape = shape | (item.class as u32) << (4 * position);
+                position = position + 1;
             }
         }
         for (pairs, rule) in [(&row.differ, Rule::Differ as fn(u8, u8) -> Rule), (&row.within, Rule::Share)] {
@@ -229,7 +241,9 @@ impl Compiler {
                 rules.push(rule(first as u8, second as u8));
             }
         }
-        let (mut needs, mut unless, features) = (0, 0, quoted(file, &row.needs));
+        let mut needs = 0;
+        let mut unless = 0;
+        let features = quoted(file, &row.needs);
         for name in features.text.split_whitespace() {
             match name.strip_prefix('!') {
                 Some(name) => unless |= feature(name, features.span)?,
@@ -269,7 +283,9 @@ impl Compiler {
     }
 
     pub fn code(mut self) -> String {
-        let (mut forms, mut shapes, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        let mut forms = Vec::new();
+        let mut shapes = Vec::new();
+        let mut entries = Vec::new();
         let by_name = std::mem::take(&mut self.forms);
         for (name, own) in &by_name {
             // Divided syntax has only the 16-bit forms of a mnemonic that has any, and `ldr r0, =1`.

@@ -62,7 +62,8 @@ impl Attributes {
     }
 
     pub fn emit(&mut self, asm: &mut Assembler, selection: &Selection, used: Features) {
-        let (architecture, features) = (selection.architecture(used), selection.features());
+        let architecture = selection.architecture(used);
+        let features = selection.features();
         let has = |feature| features & feature != 0;
         let unit = [(FP5, 8), (FP4, 6), (FP3, 4), (FP, 2)].into_iter().find(|&(feature, _)| has(feature));
         let implied = [

@@ -145,7 +145,8 @@ impl Selection {
                     "nofp.dp" => DP,
                     _ => features,
                 };
-                (self.extensions, self.unit) = (self.extensions & !removed, self.unit & !removed);
+                self.extensions = self.extensions & !removed;
+                self.unit = self.unit & !removed;
             }
             _ => return Err(unknown("extension", name, known.iter().map(|known| known.0).collect(), place)),
         }

@@ -105,7 +105,8 @@ impl ThumbDecoder {
                 Some(instruction) if !is_padding && (!instruction.leaves || advance(it_state) == 0) => {}
                 _ => return false,
             }
-            (bytes, it_state) = (&bytes[size..], advance(it_state));
+            bytes = &bytes[size..];
+            it_state = advance(it_state);
         }
         true
     }
@@ -121,7 +122,9 @@ fn read(form: &'static Form, bits: u32, it_state: u8) -> Option<Instruction> {
     if !form.suits(state) {
         return None;
     }
-    let (mut args, mut pieces, mut previous) = (Args::default(), form.pieces().iter(), 0);
+    let mut args = Args::default();
+    let mut pieces = form.pieces().iter();
+    let mut previous = 0;
     for class in form.classes() {
         let piece = if matches!(class, Class::Open | Class::Close | Class::Writeback) { None } else { pieces.next() };
         let (value, detail) = piece.map_or(Some((0, Detail::None)), |piece| operand(form, piece, bits, previous))?;
@@ -144,7 +147,8 @@ fn read(form: &'static Form, bits: u32, it_state: u8) -> Option<Instruction> {
 
 /// The operand that a piece holds; for an address, its distance. `previous` is the operand before it.
 fn operand(form: &Form, piece: &Piece, bits: u32, previous: i64) -> Option<(i64, Detail)> {
-    let (kind, placings) = (piece.kind(), piece.placings());
+    let kind = piece.kind();
+    let placings = piece.placings();
     let stored = placings.iter().fold(0, |stored, at| stored | (bits >> at.to & !(u32::MAX << at.width)) << at.from);
     let number = i64::from(stored);
     let value = match (kind.class, kind.store) {
@@ -166,7 +170,8 @@ fn operand(form: &Form, piece: &Piece, bits: u32, previous: i64) -> Option<(i64,
             });
         }
         (_, Store::FirstAndCount) => {
-            let (first, count) = (stored >> 8, stored & 0xff);
+            let first = stored >> 8;
+            let count = stored & 0xff;
             (count > 0 && first + count <= 32).then(|| ((1 << count) - 1) << first)?
         }
         (_, Store::Float) => return Some((expand_float(stored).to_bits() as i64, Detail::Float)),

@@ -91,7 +91,8 @@ impl Thumb {
     ) -> Fallible {
         loop {
             let operand = reader.operand(asm, cursor, Role::Data)?;
-            let (expr, span) = (operand.expr, operand.span);
+            let expr = operand.expr;
+            let span = operand.span;
             let size = match size {
                 Some(size) => size,
                 None => match asm.number_now(expr, span)? {

@@ -20,7 +20,9 @@ pub fn field(form: &Form, piece: &Piece, part: Option<Part>) -> Field {
     field.relocation = (kind.relocation + part.map_or(0, |part| part.from / part.bits)).into();
     let Some(target) = kind.target else { return field };
     field.bits = field.used_slices().map(|slice| slice.from + slice.width).max().unwrap_or(32);
-    (field.min, field.max, field.step) = (kind.min.into(), kind.max.into(), kind.step.into());
+    field.min = kind.min.into();
+    field.max = kind.max.into();
+    field.step = kind.step.into();
     field.relative = Some(relative(target));
     field.preemptible = kind.preemptible;
     field.codec = match kind.store {
@@ -41,7 +43,8 @@ pub fn field(form: &Form, piece: &Piece, part: Option<Part>) -> Field {
 /// The field that an ELF relocation of this type fills, if it is an instruction's or an unwind table's.
 pub fn of_relocation(relocation: u16) -> Option<Field> {
     let of_piece = |form: &Form, piece: &Piece| {
-        let (kind, index) = (piece.kind(), u8::try_from(relocation).ok()?.checked_sub(piece.kind().relocation)?);
+        let kind = piece.kind();
+        let index = u8::try_from(relocation).ok()?.checked_sub(piece.kind().relocation)?;
         let bits = (kind.max as u32).checked_ilog2()? as u8 + 1;
         match kind.target {
             _ if kind.relocation == 0 => None,
@@ -118,7 +121,8 @@ static WORD_OFFSET: Codec = Codec {
 static ADD_OR_SUBTRACT: Codec = Codec {
     name: "thumb add or subtract",
     write: |distance, bytes| {
-        let (value, subtract) = (distance.unsigned_abs() as u32, if distance < 0 { 0xa0 << 16 } else { 0 });
+        let value = distance.unsigned_abs() as u32;
+        let subtract = if distance < 0 { 0xa0 << 16 } else { 0 };
         replace(bytes, 0x04a0_70ff, subtract | (value >> 11) << 26 | (value >> 8 & 7) << 12 | value & 0xff)
     },
     read: |bytes| {

@@ -3,7 +3,8 @@
 /// The 12 bits for a modified immediate: a byte, a byte repeated, or a rotated byte whose top bit is set.
 #[inline]
 pub fn modified(value: u32) -> Option<u32> {
-    let (low, high) = (value & 0xff, value >> 8 & 0xff);
+    let low = value & 0xff;
+    let high = value >> 8 & 0xff;
     let rotation = value.leading_zeros() + 8;
     match value {
         0..=0xff => Some(value),

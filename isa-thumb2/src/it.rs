@@ -72,7 +72,8 @@ impl ItBlock {
 
     /// Uses up a place in the block for an instruction that is given by its bits.
     pub fn skip(&mut self) {
-        (self.state, self.implicit) = (advance(self.state), None);
+        self.state = advance(self.state);
+        self.implicit = None;
     }
 
     #[inline]
@@ -97,7 +98,8 @@ impl ItBlock {
         }
         let expected = self.state >> 4;
         self.state = advance(self.state);
-        let (name, suffix) = (text(spelling.entry().text), CONDITIONS[usize::from(expected)]);
+        let name = text(spelling.entry().text);
+        let suffix = CONDITIONS[usize::from(expected)];
         if first.unless & IN_IT != 0 && first.flow == Flow::It {
             return Err(
                 error(span, "an IT block cannot start inside another").label(self.span, "this one is still open")
@@ -120,7 +122,8 @@ impl ItBlock {
         state: Features,
         span: Span,
     ) -> Fallible<Slot> {
-        let (condition, suffix) = (spelling.condition, CONDITIONS[usize::from(spelling.condition)]);
+        let condition = spelling.condition;
+        let suffix = CONDITIONS[usize::from(spelling.condition)];
         if is_branch {
             self.implicit = None;
             return Ok(Slot { state: CONDITIONAL, has_followers: false });
@@ -143,7 +146,8 @@ impl ItBlock {
                 Implicit { bits: block.bits & !end | ((condition & 1) * end) | end >> 1, ..block }
             }
             None => {
-                let (start, (expr, node)) = (asm.here(), changeable(asm, Expr::number(0)));
+                let start = asm.here();
+                let (expr, node) = changeable(asm, Expr::number(0));
                 let fixups = &[whole_fixup(asm, expr, 2, span)];
                 asm.emit_form(Form { bytes: &[0; 2], fixups, cycles: Cycles::default() });
                 Implicit { node, bits: condition << 4 | 8, start }

@@ -70,7 +70,8 @@ pub struct Found {
 #[inline]
 pub fn find(request: Request, args: &Args) -> Option<Found> {
     let may_relax = request.state & (UNIFIED | BASE | WIDE) == UNIFIED | BASE && request.size == 0;
-    let (mut narrow, mut relaxes) = (None, false);
+    let mut narrow = None;
+    let mut relaxes = false;
     for form in request.entry.forms_of(args.shape) {
         if !request.admits(form) || narrow.is_some() && form.size == 2 {
             continue;
@@ -78,7 +79,8 @@ pub fn find(request: Request, args: &Args) -> Option<Found> {
         let is_relaxing = form.relaxes && may_relax;
         match fit(form, args, request) {
             Ok(fit) if is_relaxing && (fit.is_late || fit.fixup.is_some_and(|piece| piece.kind().target.is_some())) => {
-                (narrow, relaxes) = (Some(fit), true);
+                narrow = Some(fit);
+                relaxes = true;
             }
             Ok(fit) => {
                 let relaxes = relaxes || is_relaxing && request.state & NARROW == 0;
@@ -109,9 +111,11 @@ fn registers(piece: &Piece, args: &Args) -> i64 {
 #[inline]
 pub fn fit(form: &'static Form, args: &Args, request: Request) -> Result<Fit, Miss> {
     let mut fit = Fit { form, bits: form.bits, writes_pc: false, fixup: None, is_late: false };
-    let (pieces, mut previous) = (form.pieces(), Some(0));
+    let pieces = form.pieces();
+    let mut previous = Some(0);
     for (index, piece) in pieces.iter().enumerate() {
-        let (kind, arg) = (piece.kind(), operand_of(piece, args));
+        let kind = piece.kind();
+        let arg = operand_of(piece, args);
         let value = arg.expr.as_number();
         let stored = match (value, arg.detail) {
             _ if kind.class == Class::Core => {
@@ -183,7 +187,9 @@ fn store(kind: &Type, value: i64, detail: Detail, previous: Option<i64>, state: 
             (is_allowed() && (kind.store != Store::Successor || previous == Some(value - 1))).then_some(value as u32)
         }
         (Class::List | Class::SingleList | Class::DoubleList, _) => {
-            let (members, first, count) = (value as u32, value.trailing_zeros(), value.count_ones());
+            let members = value as u32;
+            let first = value.trailing_zeros();
+            let count = value.count_ones();
             match kind.store {
                 _ if members & !kind.allow != 0 || !in_range(count as i32) => None,
                 Store::OnlyMember => Some(first),

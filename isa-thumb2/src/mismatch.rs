@@ -76,7 +76,9 @@ impl Mismatch<'_> {
 
     /// The error if the operands are right for another width, syntax, place or core.
     fn of_context(&self) -> Option<Box<Diagnostic>> {
-        let (request, name, state) = (self.request, self.name, self.request.state);
+        let request = self.request;
+        let name = self.name;
+        let state = self.request.state;
         let with_flags_hint = |diagnostic: Box<Diagnostic>| match self.other_flags() {
             Some(other) if other.len() > name.len() => {
                 diagnostic.help(format!("`{other}` fits, if the flags may change"))
@@ -183,7 +185,8 @@ impl Mismatch<'_> {
 
     /// `kinds` are the types, at least one, that the operand could have had.
     fn of_operand(&self, arg: Arg, kinds: &[&Type]) -> Box<Diagnostic> {
-        let (name, last) = (self.name, kinds[kinds.len() - 1]);
+        let name = self.name;
+        let last = kinds[kinds.len() - 1];
         let allowed = kinds.iter().fold(0, |allowed, kind| allowed | kind.allow);
         let registers = || alternatives(register_ranges(last.class, allowed));
         match (last.class, arg.detail) {
@@ -227,7 +230,8 @@ impl Mismatch<'_> {
     }
 
     fn of_value(&self, arg: Arg, kinds: &[&Type]) -> Box<Diagnostic> {
-        let (name, has) = (self.name, |store| kinds.iter().any(|kind| kind.store == store));
+        let name = self.name;
+        let has = |store| kinds.iter().any(|kind| kind.store == store);
         if has(Store::Float) {
             let value = if arg.detail == Detail::Float {
                 f64::from_bits(arg.expr.addend as u64)
@@ -273,9 +277,11 @@ impl Mismatch<'_> {
 
     /// The shortest way to the effect of an immediate that cannot be encoded.
     fn other_way(&self, value: u32) -> String {
-        let (name, register) = (self.name, self.first_register());
+        let name = self.name;
+        let register = self.first_register();
         if name.starts_with("mov") {
-            let (low, high) = (value & 0xffff, value >> 16);
+            let low = value & 0xffff;
+            let high = value >> 16;
             let top = if high == 0 { String::new() } else { format!(" and `movt {register}, #{high:#x}`") };
             return format!("write `ldr {register}, ={value:#x}`, or `movw {register}, #{low:#x}`{top}");
         }

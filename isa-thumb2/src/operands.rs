@@ -82,7 +82,8 @@ impl Args {
 
     #[inline]
     pub fn clear(&mut self) {
-        (self.count, self.shape) = (0, 0);
+        self.count = 0;
+        self.shape = 0;
     }
 
     #[inline]
@@ -183,7 +184,8 @@ impl Keywords {
     /// Reads `{r0, r4-r7}`, and gives the class of its registers and a bit for each.
     pub fn list(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(Class, u32)> {
         cursor.expect(b'{', &asm.names)?;
-        let (mut members, mut list_class) = (0u32, None);
+        let mut members = 0u32;
+        let mut list_class = None;
         loop {
             let start = cursor.peek().span;
             let (class, first) = self.register(cursor, &asm.names)?;

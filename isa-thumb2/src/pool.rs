@@ -93,7 +93,8 @@ impl Pools {
     /// Remembers a load that comes next, and gives the expression for its fixups.
     pub fn note_load(&mut self, asm: &mut Assembler, slot: Arg, field: Option<FieldId>, span: Span) -> Expr {
         let (expr, node) = changeable(asm, slot.expr);
-        let (location, span) = (asm.here(), span.to(slot.span));
+        let location = asm.here();
+        let span = span.to(slot.span);
         self.loads.extend(field.map(|field| Load { location, slot: slot.expr, node, field, span }));
         expr
     }
@@ -108,7 +109,8 @@ impl Pools {
     /// After layout: reports the loads that cannot reach their pools.
     pub fn check_reach(&self, asm: &mut Assembler) {
         for load in &self.loads {
-            let (field, address) = (asm.fields()[load.field], asm.address(load.location).offset);
+            let field = asm.fields()[load.field];
+            let address = asm.address(load.location).offset;
             let Ok(slot) = asm.value(load.slot) else { continue };
             let distance = field.distance(slot.offset, address);
             if distance > field.max && !asm.diagnostics.stopped() {

@@ -40,9 +40,11 @@ impl Form {
 
     pub fn parts(&self) -> impl Iterator<Item = Part> + '_ {
         let mut pieces = self.pieces().iter().filter(|piece| matches!(piece.source, Source::Operand(_)));
-        let (mut previous, mut following) = (None, self.classes().skip(1));
+        let mut previous = None;
+        let mut following = self.classes().skip(1);
         self.classes().map(move |class| {
-            let (previous, next) = (previous.replace(class), following.next());
+            let previous = previous.replace(class);
+            let next = following.next();
             let (before, has_piece) = match (previous, class) {
                 (_, Class::Close) => ("]", false),
                 (_, Class::Writeback) => ("!", false),
@@ -98,7 +100,8 @@ impl Form {
 
 impl Piece {
     fn usage(&self, is_lane: bool) -> String {
-        let (kind, letter) = (self.kind(), char::from(self.letter));
+        let kind = self.kind();
+        let letter = char::from(self.letter);
         match kind.class {
             Class::Core if kind.allow.is_power_of_two() => REGISTERS[kind.allow.trailing_zeros() as usize].into(),
             Class::Core => format!("R{letter}"),

@@ -86,7 +86,9 @@ impl Function {
         // After `mov ip, sp`, saving ip is saving sp.
         if self.has_moved_sp && self.frame_register == IP && registers >> IP & 3 == 1 {
             self.reversed.pop();
-            (self.has_moved_sp, self.pending, registers) = (false, 0, registers ^ 3 << IP);
+            self.has_moved_sp = false;
+            self.pending = 0;
+            registers = registers ^ 3 << IP;
         }
         let run = (registers >> 4 & 0xff).trailing_ones();
         match registers & 0xfff0 {
@@ -104,7 +106,8 @@ impl Function {
 
     /// `is_extended` for the old `fstmx` layout, which has one word more.
     fn save_doubles(&mut self, registers: u32, is_extended: bool) {
-        let (first, count) = (registers.trailing_zeros() as u8, registers.count_ones() as u8);
+        let first = registers.trailing_zeros() as u8;
+        let count = registers.count_ones() as u8;
         match (is_extended, first) {
             (true, 8) => self.prepend(&[0xb8 | (count - 1)]),
             _ => self.prepend(&[if is_extended { 0xb3 } else { 0xc9 }, first << 4 | (count - 1)]),
@@ -346,7 +349,8 @@ impl Thumb {
                 }
                 let from = if base == SP { function.frame_size } else { function.frame_offset };
                 function.frame_offset = from - if cursor.eat(b',') { offset(asm, cursor, reader)? } else { 0 };
-                (function.frame_register, function.has_frame_pointer) = (register, true);
+                function.frame_register = register;
+                function.has_frame_pointer = true;
             }
             b"movsp" => {
                 let register = core_register(asm, cursor)?;
@@ -358,7 +362,8 @@ impl Thumb {
                 let offset = if cursor.eat(b',') { offset(asm, cursor, reader)? } else { 0 };
                 function.prepend(&[0x90 | register]);
                 function.frame_offset = function.frame_size - offset;
-                (function.frame_register, function.has_moved_sp) = (register, true);
+                function.frame_register = register;
+                function.has_moved_sp = true;
             }
             _ => {
                 function.frame_size += offset(asm, cursor, reader)?;

@@ -89,7 +89,8 @@ fn block<'a>(bytes: &mut &'a [u8], skip: usize) -> Option<&'a [u8]> {
 
 impl Tags {
     fn read(section: &[u8]) -> Option<Tags> {
-        let (mut vendors, mut tags) = (section.strip_prefix(b"A")?, Tags::default());
+        let mut vendors = section.strip_prefix(b"A")?;
+        let mut tags = Tags::default();
         let mut own =
             std::iter::from_fn(|| block(&mut vendors, 0)).find_map(|vendor| vendor.strip_prefix(b"aeabi\0"))?;
         let mut rest = block(&mut own, 1)?;
@@ -234,7 +235,8 @@ pub fn keep_one(program: &mut Program) -> bool {
     let best = placed.iter().rev().max_by_key(|(_, tags)| tags.rank()).map(|&(at, _)| at);
     for &(at, _) in placed.iter().filter(|&&(at, _)| Some(at) != best) {
         let section = program.section_mut(at);
-        (section.size, section.relocations) = (0, Vec::new());
+        section.size = 0;
+        section.relocations = Vec::new();
     }
     placed.len() > 1
 }

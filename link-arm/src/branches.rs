@@ -36,7 +36,8 @@ pub struct Veneers {
 
 /// The branches of a section that the linker patches.
 fn branches(program: &Program, at: SectionRef) -> Vec<(usize, Reference)> {
-    let (fields, relocations) = (&program.objects[at.object].object.fields, &program.section(at).relocations);
+    let fields = &program.objects[at.object].object.fields;
+    let relocations = &program.section(at).relocations;
     let branches = relocations.iter().enumerate().filter(|(_, fixup)| fields[fixup.field].role == Role::Branch);
     branches.filter_map(|(index, fixup)| Some((index, reference(program, at.object, fixup)?))).collect()
 }
@@ -56,7 +57,8 @@ impl Veneers {
     pub fn extend(&mut self, program: &mut Program, insertions: &mut Vec<(SectionRef, SectionRef)>) -> bool {
         let before = self.detours.len();
         for output in program.outputs.clone().iter().filter(|output| output.kind == SectionKind::Contents) {
-            let (within, mut island) = (output.addresses.run..=output.addresses.run + output.size, None);
+            let within = output.addresses.run..=output.addresses.run + output.size;
+            let mut island = None;
             for &at in &output.inputs {
                 for (index, Reference { target, addend, .. }) in branches(program, at) {
                     let fixup = program.section(at).relocations[index];
@@ -118,11 +120,12 @@ impl Veneers {
         let mut skip = None;
         for at in crate::loaded_sections(program) {
             for (index, Reference { target, .. }) in branches(program, at) {
-                let (fixup, run) =
-                    (program.section(at).relocations[index], program.addresses(at).map_or(0, |it| it.run));
+                let fixup = program.section(at).relocations[index];
+                let run = program.addresses(at).map_or(0, |it| it.run);
                 let field = &program.objects[at.object].object.fields[fixup.field];
-                let (offset, size, is_unconditional) =
-                    (fixup.offset as usize, field.size, field.codec.is_some() && field.size == 4);
+                let offset = fixup.offset as usize;
+                let size = field.size;
+                let is_unconditional = field.codec.is_some() && field.size == 4;
                 let address = if let Some(&(island, number)) = self.detours.get(&(at, index)) {
                     let Island { section, kind, .. } = self.islands[island];
                     program.addresses(section).map(|it| it.run + number as i64 * i64::from(kind.size()))
@@ -170,7 +173,8 @@ impl Island {
                 let symbol = &mut program.objects[section.object].object.symbols[id];
                 symbol.definition =
                     Definition::Expr(Expr { term: Term::Section(section.section), addend: offset.into() });
-                (symbol.section, symbol.attributes) = (Some(section.section), attributes);
+                symbol.section = Some(section.section);
+                symbol.attributes = attributes;
                 program.elf_facts(section.object).sizes.extend((attributes == STT_FUNC).then_some((id, size)));
             }
         }

@@ -36,8 +36,8 @@ impl Dialect for Arm {
     const MACHINE: (u16, &'static str) = (40, "Arm");
 
     fn field(&self, relocation: u32, cpu: &Cpu) -> Result<(Field, RangeRule), String> {
-        let (relative, own) =
-            (Some(Relative { bias: 0, align: 1 }), |field| Field { relocation: relocation as u16, ..field });
+        let relative = Some(Relative { bias: 0, align: 1 });
+        let own = |field| Field { relocation: relocation as u16, ..field };
         let field = match relocation {
             NONE | V4BX => return Ok((dependency(), RangeRule::Truncate)),
             ABS8 => return Ok((own(cpu.data_field(8)), RangeRule::AsField)),

@@ -80,7 +80,8 @@ impl OffsetTable {
 
     /// Stores a value in a target's word, and returns the address of that.
     fn store(&self, program: &mut Program, key: ((ObjectId, Term), bool), value: i64) -> Option<i64> {
-        let (offset, start) = (*self.slots.get(&key)?, program.addresses(self.section)?.run);
+        let offset = *self.slots.get(&key)?;
+        let start = program.addresses(self.section)?.run;
         program.section_mut(self.section).bytes.get_mut(offset as usize..)?.first_chunk_mut().map(|word| {
             *word = (value as u32).to_le_bytes();
             start + i64::from(offset)
@@ -122,12 +123,11 @@ impl<'a> Bases<'a> {
     fn value(&self, program: &mut Program, at: SectionRef, fixup: &Fixup, kind: u32) -> Fallible<Option<i64>, Place> {
         let Some(Reference { target, addend, .. }) = reference(program, at.object, fixup) else { return Ok(None) };
         let Some(address) = pointer(program, at.object, Expr { term: target, addend: 0 }) else { return Ok(None) };
-        let (here, key) = (
-            program.addresses(at).map_or(0, |it| it.run) + i64::from(fixup.offset),
-            identity(program, at.object, target),
-        );
+        let here = program.addresses(at).map_or(0, |it| it.run) + i64::from(fixup.offset);
+        let key = identity(program, at.object, target);
         let mut slot = |is_local, value| self.table?.store(program, (key, is_local), value);
-        let (in_module, address) = (address.wrapping_sub(self.thread.0), address as u32 as i64);
+        let in_module = address.wrapping_sub(self.thread.0);
+        let address = address as u32 as i64;
         let value = match kind {
             TARGET2 => Some(address - here),
             SBREL32 | THM_MOVW_BREL_NC..=THM_MOVW_BREL => Some(address - self.statics),

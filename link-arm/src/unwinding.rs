@@ -44,7 +44,8 @@ fn close(program: &mut Program, (code, index): (SectionRef, SectionRef)) {
 /// Drops the entries that say nothing new, and returns the action in force after the last.
 fn thin(program: &mut Program, index: SectionRef, mut last: Option<Action>) -> Option<Action> {
     let section = program.section_mut(index);
-    let (bytes, relocations) = (std::mem::take(&mut section.bytes), std::mem::take(&mut section.relocations));
+    let bytes = std::mem::take(&mut section.bytes);
+    let relocations = std::mem::take(&mut section.relocations);
     let mut rest = &relocations[..];
     for (entry, start) in bytes.as_chunks::<ENTRY_BYTES>().0.iter().zip((0..).step_by(ENTRY_BYTES)) {
         let own = rest.split_off(..rest.partition_point(|it| it.offset < start + 8)).unwrap_or_default();
@@ -58,7 +59,9 @@ fn thin(program: &mut Program, index: SectionRef, mut last: Option<Action>) -> O
         }
         last = Some(action);
     }
-    (section.size, section.gaps, section.padding) = (section.bytes.len() as u32, Vec::new(), Vec::new());
+    section.size = section.bytes.len() as u32;
+    section.gaps = Vec::new();
+    section.padding = Vec::new();
     last
 }
 
@@ -77,7 +80,8 @@ pub fn cover(program: &mut Program) -> bool {
     }
     sections.retain(|&at| program.section(at).header.attributes & SHF_EXECINSTR != 0);
     sections.sort_by_key(|&at| program.addresses(at).map(|addresses| addresses.run));
-    let (mut open, mut last) = (None, None);
+    let mut open = None;
+    let mut last = None;
     for code in sections {
         let index = indices.get(&code).copied();
         let first = index.and_then(|index| {

@@ -46,7 +46,8 @@ fn words(program: &mut Program, at: SectionRef) -> Vec<(i64, Option<Fixup>)> {
     let count =
         (code.unwrap_or(i64::MAX).clamp(0, program.section(at).bytes.len() as i64) as usize / 4).min(MOST_WORDS);
     let word = |index: usize| {
-        let (section, fields) = (program.section(at), &program.objects[at.object].object.fields);
+        let section = program.section(at);
+        let fields = &program.objects[at.object].object.fields;
         let later = &section.relocations[section.relocations.partition_point(|it| (it.offset as usize) < index * 4)..];
         let stored = u32::from_le_bytes(section.bytes.as_chunks().0[index]).into();
         match later.first().filter(|it| it.offset as usize == index * 4 && fields[it.field].relative.is_none()).copied()
@@ -63,7 +64,8 @@ fn complaint(program: &mut Program, at: SectionRef, number: usize, fixup: &Fixup
     let target = reference(program, at.object, fixup)
         .and_then(|Reference { target, .. }| definition(program, at.object, target));
     let name = target.map(|(definer, symbol)| program.objects[definer].object.names.show(symbol.name));
-    let (name, place) = (name.filter(|name| !name.is_empty()), program.place_of(at.object, span));
+    let name = name.filter(|name| !name.is_empty());
+    let place = program.place_of(at.object, span);
     let which = if number == 1 { "the reset vector".into() } else { format!("vector {number}") };
     let within =
         place.as_ref().map_or(format!(" in {}", program.objects[at.object].object.path.display()), |_| String::new());

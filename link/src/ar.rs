@@ -43,7 +43,9 @@ impl Archive {
             return Err(error(None, format!("wes does not support thin archives, and {} is one", file.path.display()))
                 .help("make it without `T` or `--thin`, or name its objects"));
         }
-        let (names, ends, members) = (Vec::new(), vec![0], Vec::new());
+        let names = Vec::new();
+        let ends = vec![0];
+        let members = Vec::new();
         let mut archive = Archive { file: file.clone(), cpu: cpu.clone(), read_object, names, ends, members };
         let parsed = ArchiveFile::parse(&file.text[..]).map_err(|cause| archive.damaged(cause))?;
         if let Some(index) = parsed.symbols().map_err(|cause| archive.damaged(cause))? {

@@ -41,7 +41,8 @@ impl Placement for Sequential {
 
 /// The sections by name, in the order of placement.
 fn groups(program: &Program) -> Vec<Vec<SectionRef>> {
-    let (mut groups, mut by_name) = (Vec::<Vec<SectionRef>>::new(), HashMap::new());
+    let mut groups = Vec::<Vec<SectionRef>>::new();
+    let mut by_name = HashMap::new();
     for section in program.sections() {
         let key = (program.section_name(section), program.section(section).header.kind as u8);
         let index = *by_name.entry(key).or_insert(groups.len());
@@ -55,8 +56,10 @@ fn groups(program: &Program) -> Vec<Vec<SectionRef>> {
 /// Places sections from `next` on, and returns where the last one ends.
 fn place_group(program: &mut Program, group: &[SectionRef], mut next: i64) -> i64 {
     for (index, &section) in group.iter().enumerate() {
-        let (header, size) = (&program.section(section).header, program.section_size(section));
-        let (kind, is_floating) = (header.kind, header.origin == Origin::Floating);
+        let header = &program.section(section).header;
+        let size = program.section_size(section);
+        let kind = header.kind;
+        let is_floating = header.origin == Origin::Floating;
         let start = match header.origin {
             Origin::At(address) => address,
             _ if size == 0 => next,

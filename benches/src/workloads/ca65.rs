@@ -71,7 +71,8 @@ fn procedure(text: &mut String, rng: &mut Rng, first: usize, index: usize) {
 /// Relocatable while it fits the address space, and beyond that in banks.
 fn procedures(lines: usize) -> String {
     const BANK: usize = 1_050;
-    let (mut text, mut rng) = (variables(), Rng::with_seed(1));
+    let mut text = variables();
+    let mut rng = Rng::with_seed(1);
     for index in 0..lines / 30 {
         if index > 0 && index % BANK == 0 {
             text += ".org $0800\n";
@@ -128,7 +129,8 @@ done:
 "#;
 
 fn macro_call(text: &mut String, rng: &mut Rng, index: usize) {
-    let (first, second) = (rng.u8(..64), rng.u8(..64));
+    let first = rng.u8(..64);
+    let second = rng.u8(..64);
     let _ = match rng.u8(..7) {
         0 => writeln!(text, "  move16 #${:04x}, var_{first}", rng.u16(..)),
         1 => writeln!(text, "  move16 var_{first}, var_{second}"),
@@ -140,7 +142,8 @@ fn macro_call(text: &mut String, rng: &mut Rng, index: usize) {
 }
 
 fn macro_calls(count: usize) -> String {
-    let (mut text, mut rng) = (variables() + MACROS, Rng::with_seed(1));
+    let mut text = variables() + MACROS;
+    let mut rng = Rng::with_seed(1);
     (0..count).for_each(|index| macro_call(&mut text, &mut rng, index));
     text
 }

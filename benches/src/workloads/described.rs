@@ -48,13 +48,17 @@ fn rules() -> String {
 }
 
 pub fn program(lines: usize, seed: u64) -> String {
-    let (mut rng, mut text, routines) = (Rng::with_seed(seed), String::new(), lines / 30);
+    let mut rng = Rng::with_seed(seed);
+    let mut text = String::new();
+    let routines = lines / 30;
     for routine in 0..routines {
         let _ = writeln!(text, "routine_{routine}:");
         for _ in 0..28 {
-            let (register, pair) =
-                (["b", "c", "d", "e", "h", "l", "m", "a"][rng.usize(..8)], ["b", "d", "h"][rng.usize(..3)]);
-            let (code, byte, target) = (rng.usize(..8), rng.u8(..), rng.usize(..routines));
+            let register = ["b", "c", "d", "e", "h", "l", "m", "a"][rng.usize(..8)];
+            let pair = ["b", "d", "h"][rng.usize(..3)];
+            let code = rng.usize(..8);
+            let byte = rng.u8(..);
+            let target = rng.usize(..routines);
             let _ = match rng.u8(..100) {
                 0..20 => writeln!(text, "  mov {}, {register}", ["a", "e", "l"][rng.usize(..3)]),
                 20..32 => writeln!(text, "  mvi {register}, {byte:#04x}"),

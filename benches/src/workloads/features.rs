@@ -34,7 +34,8 @@ fn outputs(folder: &Path) -> Vec<Entrant> {
 
 /// The messages of an editor that asks `method` after each edit, so that no two are checked together.
 fn editing(folder: &Path, name: &str, edits: usize, method: &str) -> Entrant {
-    let (text, document) = (fs::read_to_string(folder.join("rom.s")).unwrap(), json!({ "uri": "untitled:rom.s" }));
+    let text = fs::read_to_string(folder.join("rom.s")).unwrap();
+    let document = json!({ "uri": "untitled:rom.s" });
     let message = |id: Option<usize>, method: &str, parameters: Value| {
         let mut body = json!({ "jsonrpc": "2.0", "method": method, "params": parameters });
         id.into_iter().for_each(|id| body["id"] = id.into());
@@ -44,7 +45,8 @@ fn editing(folder: &Path, name: &str, edits: usize, method: &str) -> Entrant {
         message(Some(0), "initialize", json!({ "capabilities": {} })) + &message(None, "initialized", json!({}));
     script +=
         &message(None, "textDocument/didOpen", json!({ "textDocument": { "uri": document["uri"], "text": text } }));
-    let (start, end) = (json!({ "line": 1, "character": 8 }), json!({ "line": 1, "character": 12 }));
+    let start = json!({ "line": 1, "character": 8 });
+    let end = json!({ "line": 1, "character": 12 });
     let range = json!({ "start": start, "end": end });
     for edit in 0..edits {
         // Every other edit is a mistake.

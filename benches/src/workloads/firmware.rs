@@ -60,7 +60,8 @@ fn printf(folder: &Path) -> Vec<Entrant> {
 
 /// Each function and each variable has a section of its own, as with `-ffunction-sections -fdata-sections`.
 fn modules(folder: &Path, count: usize, functions: usize) -> Vec<Entrant> {
-    let (mut rng, mut objects) = (Rng::with_seed(1), String::new());
+    let mut rng = Rng::with_seed(1);
+    let mut objects = String::new();
     for module in 0..count {
         let mut text = ".syntax unified\n.cpu cortex-m4\n.thumb\n".to_owned();
         for function in 0..functions {

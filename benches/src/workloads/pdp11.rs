@@ -23,11 +23,13 @@ fn prepare(folder: &Path, source: &str) -> Vec<Entrant> {
 
 /// Each routine is 20 lines.
 fn program(routines: usize) -> String {
-    let (mut text, mut rng) = (String::new(), Rng::with_seed(1));
+    let mut text = String::new();
+    let mut rng = Rng::with_seed(1);
     for index in 0..routines {
         let _ = writeln!(text, "/ Routine {index}, which uses all of the registers\nsub{index}:");
         for _ in 0..14 {
-            let (register, other) = (rng.u8(..6), rng.usize(..routines));
+            let register = rng.u8(..6);
+            let other = rng.usize(..routines);
             let _ = match rng.u8(..10) {
                 0..2 => writeln!(text, "\tmov\tr{register},-(sp)"),
                 2 => writeln!(text, "\tmovb\t(r{register})+,r0\t/ keep it for later"),

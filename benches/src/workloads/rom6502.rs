@@ -101,7 +101,8 @@ impl Writer {
                 self.instruction(index);
             }
             self.label(&format!("step_{index}_{block}"));
-            let (branch, target) = (self.pick("bne beq bcc bcs bmi bpl bra"), self.rng.usize(..3));
+            let branch = self.pick("bne beq bcc bcs bmi bpl bra");
+            let target = self.rng.usize(..3);
             self.line(format_args!("  {branch} step_{index}_{target}"));
         }
         self.label(&format!("table_{index}"));
@@ -127,8 +128,8 @@ impl Writer {
             _ => ("jsr jsr jmp", format!("routine_{}", self.rng.usize(..self.routines)), "@", "@"),
         };
         let operand = if self.dialect == Dialect::Wes { brackets } else { plain }.replace('@', &value);
-        let (mnemonic, comment) =
-            (self.pick(mnemonics), if self.rng.u8(..8) == 0 { "    ; keep it for later" } else { "" });
+        let mnemonic = self.pick(mnemonics);
+        let comment = if self.rng.u8(..8) == 0 { "    ; keep it for later" } else { "" };
         self.line(format_args!("{}{comment}", format!("  {mnemonic} {operand}").trim_end()));
     }
 }

@@ -51,8 +51,9 @@ fn disassembly(folder: &Path) -> Vec<Entrant> {
 
 /// Each function has 12 blocks of 6 instructions. Debug information adds a row and a location for most of them.
 fn compiled(functions: usize, has_debug_info: bool) -> String {
-    let (mut text, mut locations, mut rng) =
-        (format!("{HEADING}\t.file 1 \"large.c\"\n"), String::new(), Rng::with_seed(1));
+    let mut text = format!("{HEADING}\t.file 1 \"large.c\"\n");
+    let mut locations = String::new();
+    let mut rng = Rng::with_seed(1);
     let mut views = 0;
     for function in 0..functions {
         let _ = writeln!(text, "\t.align\t1\n\t.p2align 2,,3\n\t.global\tfunction_{function}\n\t.thumb_func");
@@ -80,7 +81,9 @@ fn compiled(functions: usize, has_debug_info: bool) -> String {
                         rng.u8(0x50..0x5c)
                     );
                 }
-                let (first, second, label) = (rng.u8(..10), rng.u8(..8), function * 13 + rng.usize(..12));
+                let first = rng.u8(..10);
+                let second = rng.u8(..8);
+                let label = function * 13 + rng.usize(..12);
                 let _ = match rng.u8(..12) {
                     0..3 => writeln!(text, "\tldr\tr{first}, [r{second}, #{}]", 4 * rng.u8(..40)),
                     3 => writeln!(text, "\tstr\tr{first}, [sp, #{}]", 4 * rng.u8(..40)),
@@ -105,7 +108,8 @@ fn compiled(functions: usize, has_debug_info: bool) -> String {
 }
 
 fn handwritten(routines: usize) -> String {
-    let (mut text, mut rng) = (String::from(HEADING), Rng::with_seed(1));
+    let mut text = String::from(HEADING);
+    let mut rng = Rng::with_seed(1);
     text += "\t.equ GPIO, 0x48000000\n\t.macro pulse pin, wait=3\n\tldr r0, =GPIO + 0x400 * (\\pin / 16) @ the port\n\
              \tmov r1, #1 << (\\pin % 16)\n\tstr r1, [r0, #0x18]\n\t.if \\wait\n\tmovs r2, #\\wait\n1:\tsubs r2, #1\n\tbne 1b\n\t.endif\n\t.endm\n";
     for routine in 0..routines {

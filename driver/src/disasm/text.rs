@@ -196,7 +196,8 @@ impl Writer<'_> {
     }
 
     fn instruction(&mut self, item: &Item) {
-        let (start, mut text) = (self.out.len(), &self.items.decoded.text[item.text_start as usize..]);
+        let start = self.out.len();
+        let mut text = &self.items.decoded.text[item.text_start as usize..];
         self.text("    ");
         for &part in &self.items.decoded.parts[item.parts.start as usize..item.parts.end as usize] {
             let has_label = |address| self.items.labels.contains_key(&address);
@@ -240,7 +241,9 @@ impl Writer<'_> {
     }
 
     fn fill(&mut self, item: &Item) {
-        let (start, bytes, unit) = (self.out.len(), item.bytes(self.image), self.image.unit_bytes());
+        let start = self.out.len();
+        let bytes = item.bytes(self.image);
+        let unit = self.image.unit_bytes();
         match (self.style.fill, self.style.gap) {
             (Some(fill), _) => {
                 self.template(fill, bytes.len() / unit, self.image.value_of(&bytes[..unit]) as i64, self.cpu.unit_bits)

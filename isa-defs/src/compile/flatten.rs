@@ -115,7 +115,8 @@ impl<'a> Lists<'a> {
                 .iter()
                 .for_each(|member| memberships[usize::from(member.word)].push(index));
         }
-        let (mut classes, words) = (BTreeMap::new(), self.words.clone());
+        let mut classes = BTreeMap::new();
+        let words = self.words.clone();
         let row = |(word, sets): (&'a str, Vec<usize>)| {
             let next = WordRow::FIRST_CLASS.saturating_add(classes.len().min(255) as u8);
             WordRow { text: self.text(word), class: *classes.entry(sets).or_insert(next) }

@@ -293,7 +293,8 @@ fn number(layer: &Layer, operand: &OperandType) -> Fallible<Number> {
         field.max &= -i64::from(field.step);
     }
     field.offset = operand.offset;
-    let (min, max) = (field.min.saturating_sub(operand.offset.into()), field.max.saturating_sub(operand.offset.into()));
+    let min = field.min.saturating_sub(operand.offset.into());
+    let max = field.max.saturating_sub(operand.offset.into());
     let bound = |given: &Option<At<i64>>, least: i64, default: i64| match given {
         Some(given) if !(least..=max).contains(given.get_ref()) => Err(error(
             layer.span(given),

@@ -68,7 +68,8 @@ fn split<'r, 'a>(
     arguments: &'r [Argument<'a>],
     operands: &Operands,
 ) -> Option<[Vec<&'r Argument<'a>>; 2]> {
-    let (mut words, mut numbers) = (Vec::new(), Vec::new());
+    let mut words = Vec::new();
+    let mut numbers = Vec::new();
     for (piece, argument) in pattern.pieces.iter().zip(arguments) {
         let slot = pattern.words.get(words.len()).map_or(&[][..], |slot| &slot.members);
         let has = |name: &str, number: Option<i64>| {
@@ -134,7 +135,8 @@ impl<'a> Expansion<'a> {
             });
         };
 
-        let (start, shaped) = (self.layout.size, &form.format);
+        let start = self.layout.size;
+        let shaped = &form.format;
         if u32::from(start + shaped.layout.size) > LONGEST {
             return Err(error(
                 line.span,

@@ -115,7 +115,8 @@ pub struct Declared<'a> {
 
 pub fn declare<'a>(merged: &'a Merged, patterns: [Quoted<'a>; 2]) -> Fallible<Declared<'a>> {
     let elements = [pattern::operands(patterns[0])?, pattern::operands(patterns[1])?];
-    let (declared, in_brackets) = (operands(merged, &elements[0])?, operands(merged, &elements[1])?);
+    let declared = operands(merged, &elements[0])?;
+    let in_brackets = operands(merged, &elements[1])?;
     let is_declared = |(name, kind): &(Quoted, &Type)| {
         declared.iter().any(|other| other.0.text == name.text && std::ptr::eq(other.1, *kind))
     };
@@ -142,7 +143,8 @@ fn shape<'a>(merged: &'a Merged, format: &Format<'a>) -> Fallible<Shaped<'a>> {
             .help("store every bit, or give the operand a type with fewer"));
         }
     }
-    let (mut when_set, mut when_clear) = (0, 0);
+    let mut when_set = 0;
+    let mut when_clear = 0;
     for flag in &format.when {
         let (name, flags) =
             flag.text.strip_prefix('!').map_or((flag.text, &mut when_set), |name| (name, &mut when_clear));

@@ -99,7 +99,8 @@ impl<'a> ControlStore<'a> {
     }
 
     fn check_length(&self, steps: &[Step]) -> Fallible {
-        let (room, needed) = (1 << self.wiring.step.len(), self.fetch.len() + steps.len());
+        let room = 1 << self.wiring.step.len();
+        let needed = self.fetch.len() + steps.len();
         let Some(extra) = self.fetch.iter().chain(steps).nth(room) else { return Ok(()) };
         Err(error(
             extra.text.span,

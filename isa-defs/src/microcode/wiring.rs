@@ -49,7 +49,8 @@ impl<'a> Wiring<'a> {
         }
         let (document, lines) =
             layers.latest(|microcode| &microcode.address).ok_or_else(|| missing("`[microcode.address]`"))?;
-        let (span, lines) = (document.span(lines), lines.get_ref());
+        let span = document.span(lines);
+        let lines = lines.get_ref();
         let mut all: Vec<u8> = [&lines.step, &lines.opcode, &lines.byte]
             .into_iter()
             .flatten()

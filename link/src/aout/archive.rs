@@ -44,7 +44,8 @@ impl Archive {
             let cut_short = || damaged(" is cut short".into());
             let (header, rest) = file.text[at..].split_at_checked(HEADER_BYTES).ok_or_else(cut_short)?;
             let size = usize::from(word_at(header, SIZE_OFFSET)) << 16 | usize::from(word_at(header, SIZE_OFFSET + 2));
-            let (name, contents) = (unpadded(&header[..NAME_BYTES]), rest.get(..size).ok_or_else(cut_short)?);
+            let name = unpadded(&header[..NAME_BYTES]);
+            let contents = rest.get(..size).ok_or_else(cut_short)?;
             at += HEADER_BYTES;
             if name == INDEX {
                 archive.has_index = true;

@@ -6,12 +6,14 @@ use super::{GLOBAL, Magic, PC_RELATIVE, SYMBOL_SHIFT, TO_EXTERNAL, header, mispl
 
 /// Writes an object that the v7 syntax made. Its sections are left with the words of the file, for a listing.
 pub fn write_object(object: &mut Object) -> Fallible<Vec<u8>, Place> {
-    let (mut starts, mut sizes) = ([0; 3], [0; 4]);
+    let mut starts = [0; 3];
+    let mut sizes = [0; 4];
     for (index, section) in object.sections.iter().enumerate() {
         if section.header.origin != Origin::Floating || section.header.align > 2 {
             return Err(misplaced(object.sources.place(section.header.span), index));
         }
-        (starts[index], sizes[index]) = (sizes.iter().sum(), section.size.into());
+        starts[index] = sizes.iter().sum();
+        sizes[index] = section.size.into();
     }
     let mut evaluator = Evaluator::default();
     let mut evaluate = |expr| evaluator.evaluate(expr, &*object).expect("a v7 value is one base and an offset");
@@ -32,7 +34,8 @@ pub fn write_object(object: &mut Object) -> Fallible<Vec<u8>, Place> {
     let mut relocations = vec![0; contents.len()];
     for (section, start) in object.sections.iter().zip(starts) {
         for relocation in &section.relocations {
-            let (target, field) = (evaluate(relocation.expr), &object.fields[relocation.field]);
+            let target = evaluate(relocation.expr);
+            let field = &object.fields[relocation.field];
             let kind = match target.base {
                 Base::Section(id) => 2 * (id.0 as u16 + 1),
                 Base::Symbol(id) if id.0 >> (u16::BITS - SYMBOL_SHIFT) == 0 => {
@@ -46,7 +49,8 @@ pub fn write_object(object: &mut Object) -> Fallible<Vec<u8>, Place> {
                 _ => 0,
             };
             let at = start + i64::from(relocation.offset);
-            let (word, bytes) = (field.distance(address(target), at) as u16, at as usize..at as usize + 2);
+            let word = field.distance(address(target), at) as u16;
+            let bytes = at as usize..at as usize + 2;
             contents[bytes.clone()].copy_from_slice(&word.to_le_bytes());
             let kind = kind | if field.relative.is_some() { PC_RELATIVE } else { 0 };
             relocations[bytes].copy_from_slice(&kind.to_le_bytes());

@@ -81,8 +81,9 @@ impl Progress {
     }
 
     fn place_section(&mut self, program: &mut Program, at: SectionRef) -> Fallible<(), Place> {
-        let (header, size, name) =
-            (&program.section(at).header, program.section_size(at), SEGMENTS[at.section.index()]);
+        let header = &program.section(at).header;
+        let size = program.section_size(at);
+        let name = SEGMENTS[at.section.index()];
         let start = match header.origin {
             Origin::At(address) => address,
             _ => round_up(self.next, header.align.into()),
@@ -112,7 +113,8 @@ impl Progress {
 
 /// Extends the segment's output section, or starts another after a gap.
 fn add_output(program: &mut Program, segment: usize, start: i64, size: i64) -> &mut OutputSection {
-    let (name, outputs) = (SEGMENTS[segment], &mut program.outputs);
+    let name = SEGMENTS[segment];
+    let outputs = &mut program.outputs;
     if outputs.last().is_none_or(|last| last.name != name || last.addresses.run + last.size != start) {
         let kind = if segment < 2 { SectionKind::Contents } else { SectionKind::Reserved };
         let addresses = Addresses { run: start, load: start };

@@ -40,7 +40,8 @@ pub fn write_bare(program: &Program) -> Fallible<Vec<u8>, Place> {
 }
 
 fn write(program: &Program, magic: Magic, symbols: &[u8], is_marked_linked: bool) -> Fallible<Vec<u8>, Place> {
-    let (mut next, mut segments) = (0, [const { Vec::new() }; 3]);
+    let mut next = 0;
+    let mut segments = [const { Vec::new() }; 3];
     for (segment, bytes) in segments.iter_mut().enumerate() {
         next = if segment == 1 { magic.data_start(next) } else { next };
         for output in program.outputs.iter().filter(|output| output.name == SEGMENTS[segment]) {

@@ -40,7 +40,9 @@ impl<'a> Parts<'a> {
         }
         let size = usize::from(text) + usize::from(data);
         let rest = rest.get(..2 * size + usize::from(symbols)).ok_or("is cut short, or has been stripped")?;
-        let (contents, relocations, symbols) = (&rest[..size], &rest[size..2 * size], &rest[2 * size..]);
+        let contents = &rest[..size];
+        let relocations = &rest[size..2 * size];
+        let symbols = &rest[2 * size..];
         Ok(Parts { sizes: [text, data, bss], contents, relocations, symbols })
     }
 
@@ -67,7 +69,8 @@ pub fn read_object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Pla
     let unusable = |why: &str| {
         error(None, format!("{} {why}", path.display())).help("link the object that `wes -c` makes of its source")
     };
-    let (parts, mut object) = (Parts::of(bytes).map_err(unusable)?, Object::new(path, cpu.clone()));
+    let parts = Parts::of(bytes).map_err(unusable)?;
+    let mut object = Object::new(path, cpu.clone());
     add_symbols(&parts, &mut object);
     let absolute = object.fields.push(cpu.data_field(16));
     let relative = object.fields.push(Field { relative: Some(Relative { bias: 2, align: 1 }), ..cpu.data_field(16) });
@@ -81,7 +84,8 @@ pub fn read_object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Pla
             section.bytes = parts.contents[start..][..section.size as usize].to_vec();
         }
         for offset in (0..section.bytes.len()).step_by(2) {
-            let (word, how) = (word_at(&section.bytes, offset), word_at(parts.relocations, start + offset));
+            let word = word_at(&section.bytes, offset);
+            let how = word_at(parts.relocations, start + offset);
             let (field, value) = match how & PC_RELATIVE {
                 0 => (absolute, word),
                 _ => (relative, word.wrapping_add((start + offset + 2) as u16)),
@@ -105,7 +109,9 @@ pub fn read_object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Pla
 fn add_symbols(parts: &Parts, object: &mut Object) {
     for Entry { name, kind, value } in parts.symbols() {
         let id = object.symbols.add_version(ScopeId::GLOBAL, object.names.intern(name), Span::NONE);
-        let (symbol, is_global, kind) = (&mut object.symbols[id], kind & GLOBAL != 0, kind & !GLOBAL);
+        let symbol = &mut object.symbols[id];
+        let is_global = kind & GLOBAL != 0;
+        let kind = kind & !GLOBAL;
         symbol.definition = match kind {
             UNDEFINED if is_global && value != 0 => Definition::Common { size: value.into(), align: 2 },
             UNDEFINED => Definition::Undefined,
@@ -116,6 +122,7 @@ fn add_symbols(parts: &Parts, object: &mut Object) {
             }
         };
         symbol.binding = if is_global { Binding::Global } else { Binding::Local };
-        (symbol.is_referenced, symbol.attributes) = (is_global, kind.into());
+        symbol.is_referenced = is_global;
+        symbol.attributes = kind.into();
     }
 }

@@ -27,7 +27,8 @@ impl<'a> Bytes<'a> {
             return Err("it is not an object of version 17");
         }
         header.take(2 + 8 * table as usize)?;
-        let (offset, size) = (header.long()?, header.long()?);
+        let offset = header.long()?;
+        let size = header.long()?;
         Bytes(object.get(offset as usize..).ok_or(SHORT)?).take(size as usize).map(Bytes)
     }
 

@@ -81,7 +81,8 @@ impl ObjectWriter<'_> {
 
     fn debug_symbol(&mut self, out: &mut Out, symbol: &Symbol) -> Fallible {
         let number_in = |list: &[SymbolId]| list.binary_search(&symbol.shared?).ok().map(|number| number as u32);
-        let (import, export) = (number_in(&self.imports), number_in(&self.exports));
+        let import = number_in(&self.imports);
+        let export = number_in(&self.exports);
         let (Owner::Scope(owner) | Owner::Symbol(owner)) = symbol.owner;
         out.number(
             flag_if(symbol.size.is_some(), flag::HAS_SIZE)
@@ -124,18 +125,23 @@ impl ObjectReader<'_> {
     /// The numbers by which records name one another are only printed, so they are not checked.
     pub(super) fn debug_tables(&mut self) -> Parsed<DebugTables> {
         let mut arrays = self.table(Table::Spans)?.list(|table| {
-            let (section, start) = (SectionId::from_index(table.index(self.expressions.sections)?), table.number()?);
+            let section = SectionId::from_index(table.index(self.expressions.sections)?);
+            let start = table.number()?;
             Ok((Stretch { section, bytes: start..start.saturating_add(table.number()?) }, self.text(table)?))
         })?;
         let contents = |table: &mut Bytes| table.list(|table| Ok(table.item(&arrays)?.0.clone()));
         let lines = self.table(Table::Lines)?.list(|table| {
-            let (number, _column) = (table.number()?, table.number()?);
+            let number = table.number()?;
+            let _column = table.number()?;
             Ok(Line { number, file: table.number()?, kind: table.number()?, contents: contents(table)? })
         })?;
         let scopes = self.table(Table::Scopes)?.list(|table| {
-            let (parent, _level, flags) = (table.number()?, table.number()?, table.number()?);
+            let parent = table.number()?;
+            let _level = table.number()?;
+            let flags = table.number()?;
             let kind = SCOPE_KINDS.get(table.number()?.saturating_sub(1) as usize).copied().unwrap_or(ScopeKind::Block);
-            let (name, size) = (self.text(table)?, number_if(table, flags, SCOPE_HAS_SIZE)?);
+            let name = self.text(table)?;
+            let size = number_if(table, flags, SCOPE_HAS_SIZE)?;
             Ok(Scope {
                 name,
                 kind,
@@ -153,9 +159,12 @@ impl ObjectReader<'_> {
     }
 
     fn debug_symbol(&mut self, table: &mut Bytes) -> Parsed<Symbol> {
-        let (flags, address_bytes, owner) = (table.number()?, table.byte()?, table.number()?);
-        let (name, mut value, size) =
-            (self.text(table)?, self.value(table, flags)?, number_if(table, flags, flag::HAS_SIZE)?);
+        let flags = table.number()?;
+        let address_bytes = table.byte()?;
+        let owner = table.number()?;
+        let name = self.text(table)?;
+        let mut value = self.value(table, flags)?;
+        let size = number_if(table, flags, flag::HAS_SIZE)?;
         let mut shared = None;
         if flags & flag::IMPORT != 0 {
             value =
@@ -165,7 +174,8 @@ impl ObjectReader<'_> {
             shared = Some(*table.item(&self.exports)?);
         }
         let owner = if flags & flag::CHEAP == 0 { Owner::Scope(owner) } else { Owner::Symbol(owner) };
-        let (definitions, references) = (table.list(Bytes::number)?, table.list(Bytes::number)?);
+        let definitions = table.list(Bytes::number)?;
+        let references = table.list(Bytes::number)?;
         Ok(Symbol {
             name,
             owner,
@@ -181,8 +191,9 @@ impl ObjectReader<'_> {
 
     fn compiled(&self, table: &mut Bytes) -> Parsed<Compiled> {
         let flags = table.number()?;
-        let (name, storage, symbol) =
-            (self.text(table)?, STORAGE[flags as usize >> 3 & 3], number_if(table, flags, COMPILED_HAS_SYMBOL)?);
+        let name = self.text(table)?;
+        let storage = STORAGE[flags as usize >> 3 & 3];
+        let symbol = number_if(table, flags, COMPILED_HAS_SYMBOL)?;
         let offset = if has_offset(storage) { table.number()?.cast_signed() } else { 0 };
         let is_function = flags & COMPILED_IS_VARIABLE == 0;
         Ok(Compiled { name, is_function, storage, symbol, offset, kind: self.text(table)?, scope: table.number()? })

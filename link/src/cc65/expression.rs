@@ -205,7 +205,8 @@ impl<'a> ExpressionWriter<'a> {
     /// Writes what a relocation stores.
     pub fn write_relocation(&mut self, out: &mut Out, section: SectionId, relocation: &Fixup) -> Fallible {
         let (field, span): (&Field, _) = (&self.object.fields[relocation.field], relocation.span);
-        let (mut slices, bits) = (field.used_slices().map(|slice| (slice.from, slice.width, slice.to)), field.size * 8);
+        let mut slices = field.used_slices().map(|slice| (slice.from, slice.width, slice.to));
+        let bits = field.size * 8;
         let truncation = if is_truncated(field, relocation.rule) { part_code(0, bits) } else { None };
         let wrapper = match (slices.next(), slices.next(), slices.next()) {
             _ if field.size > 4 || field.offset != 0 => return Err(cannot_carry(span, "this operand unfinished")),

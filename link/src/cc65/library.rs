@@ -48,8 +48,10 @@ fn members(library: &[u8], exports: &mut Vec<Range<usize>>) -> Parsed<Vec<Member
     let from = |offset: u32| library.get(offset as usize..).map(Bytes).ok_or("it is cut short");
     let mut total = 0;
     from(header.long()?)?.list(|index| {
-        let (name, _flags_and_time) = (String::from_utf8_lossy(index.string()?).into_owned(), index.take(6)?);
-        let (start, first_export) = (index.long()?, exports.len());
+        let name = String::from_utf8_lossy(index.string()?).into_owned();
+        let _flags_and_time = index.take(6)?;
+        let start = index.long()?;
+        let first_export = exports.len();
         let object = from(start)?.take(index.long()? as usize)?;
         total += object.len();
         if total > library.len() {

@@ -21,8 +21,8 @@ pub fn read_object(path: &Path, bytes: &[u8], cpu: &Cpu, wants_debug_info: bool)
 
 /// Calls `found` with each name that an object exports.
 pub(super) fn export_names<'a>(object: &'a [u8], mut found: impl FnMut(&'a [u8])) -> Parsed<()> {
-    let (strings, mut table) =
-        (Bytes::table(object, Table::Strings)?.list(Bytes::string)?, Bytes::table(object, Table::Exports)?);
+    let strings = Bytes::table(object, Table::Strings)?.list(Bytes::string)?;
+    let mut table = Bytes::table(object, Table::Exports)?;
     for _ in 0..table.count()? {
         let flags = table.number()?;
         table.take(1 + (flags & flag::TABLE_COUNT) as usize)?;
@@ -73,8 +73,10 @@ impl<'a> ObjectReader<'a> {
             })
         })?;
         let lines = Bytes::table(bytes, Table::Lines)?.list(|table| {
-            let (number, _column, file, kind) =
-                (table.number()?, table.number()?, table.index(files.len())?, table.number()?);
+            let number = table.number()?;
+            let _column = table.number()?;
+            let file = table.index(files.len())?;
+            let kind = table.number()?;
             table.skip_list()?;
             Ok(Line { file, number, is_assembly: kind == 0, span: Span::NONE })
         })?;
@@ -145,12 +147,15 @@ impl<'a> ObjectReader<'a> {
         table.skip_list()?;
         let id = self.object.symbols.add_version(ScopeId::GLOBAL, name, span);
         let symbol = &mut self.object.symbols[id];
-        (symbol.binding, symbol.is_referenced, symbol.attributes) = (Binding::Global, true, declared.attributes());
+        symbol.binding = Binding::Global;
+        symbol.is_referenced = true;
+        symbol.attributes = declared.attributes();
         Ok(id)
     }
 
     fn import(&mut self, table: &mut Bytes) -> Parsed<SymbolId> {
-        let (address_bytes, name) = (table.byte()?, self.name(table)?);
+        let address_bytes = table.byte()?;
+        let name = self.name(table)?;
         self.add_symbol(table, name, Declared { address_bytes, is_label: false })
     }
 
@@ -163,9 +168,11 @@ impl<'a> ObjectReader<'a> {
     }
 
     fn export(&mut self, table: &mut Bytes) -> Parsed<SymbolId> {
-        let (flags, address_bytes) = (table.number()?, table.byte()?);
+        let flags = table.number()?;
+        let address_bytes = table.byte()?;
         let entries = table.take((flags & flag::TABLE_COUNT) as usize)?;
-        let (name, value) = (self.name(table)?, self.value(table, flags)?);
+        let name = self.name(table)?;
+        let value = self.value(table, flags)?;
         if flags & flag::HAS_SIZE != 0 {
             table.number()?;
         }
@@ -188,7 +195,10 @@ impl<'a> ObjectReader<'a> {
     }
 
     fn section(&mut self, table: &mut Bytes) -> Parsed<ObjectSection> {
-        let (_length, name, _flags, size) = (table.long()?, self.name(table)?, table.number()?, table.number()?);
+        let _length = table.long()?;
+        let name = self.name(table)?;
+        let _flags = table.number()?;
+        let size = table.number()?;
         self.total_bytes += u64::from(size);
         if self.total_bytes > limits::IMAGE_BYTES {
             return Err("its segments are larger than the limit of 256 MiB");
@@ -206,7 +216,8 @@ impl<'a> ObjectReader<'a> {
     }
 
     fn fragment(&mut self, table: &mut Bytes, section: &mut ObjectSection) -> Parsed<()> {
-        let (kind, offset) = (table.byte()?, section.bytes.len() as u32);
+        let kind = table.byte()?;
+        let offset = section.bytes.len() as u32;
         match (kind & !7, kind & 7) {
             (fragment::LITERAL, _) => section.bytes.extend_from_slice(table.string()?),
             (fragment::FILL, _) => {

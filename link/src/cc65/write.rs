@@ -36,7 +36,8 @@ impl<'a> ObjectWriter<'a> {
         let (exports, imports): (Vec<_>, Vec<_>) = shared.partition(|&id| object.symbols[id].is_defined());
         let numbers =
             object.symbols.all.ids().map(|id| imports.binary_search(&id).ok().map(|number| number as u32)).collect();
-        let (expressions, lines) = (ExpressionWriter::new(object, numbers), TableBuilder::new(object, has_debug_info));
+        let expressions = ExpressionWriter::new(object, numbers);
+        let lines = TableBuilder::new(object, has_debug_info);
         Self { object, expressions, imports, exports, lines, strings: Names::default(), string_count: 1 }
     }
 
@@ -85,7 +86,8 @@ impl<'a> ObjectWriter<'a> {
             // The length and the number of fragments come first, and are known last.
             let start = out.0.len();
             out.0.reserve(section.bytes.len() + 24 * section.relocations.len());
-            let (count, mut head) = (self.fragments(out, id)?, Out::default());
+            let count = self.fragments(out, id)?;
+            let mut head = Out::default();
             self.string(&mut head, self.object.names.bytes(section.header.name));
             [0, section.size, section.header.align].into_iter().for_each(|number| head.number(number));
             head.byte(
@@ -106,7 +108,8 @@ impl<'a> ObjectWriter<'a> {
         let reserved = section.bytes.is_empty().then_some(0..section.size);
         let mut gaps = reserved.iter().chain(&section.gaps).peekable();
         let mut relocations = section.relocations.iter().peekable();
-        let (mut at, mut count) = (0, 0);
+        let mut at = 0;
+        let mut count = 0;
         while at < section.size {
             count += 1;
             if let Some(relocation) = relocations.next_if(|relocation| relocation.offset <= at) {
@@ -150,10 +153,12 @@ impl<'a> ObjectWriter<'a> {
         let mut entries = object.annex::<LinkRequests>().map_or(Vec::new(), |requests| requests.table_entries.clone());
         entries.sort_by_key(|entry| (entry.symbol, entry.table));
         entries.dedup_by_key(|entry| (entry.symbol, entry.table));
-        let (out, mut entries) = (&mut tables[Table::Exports as usize], &entries[..]);
+        let out = &mut tables[Table::Exports as usize];
+        let mut entries = &entries[..];
         out.count(self.exports.len());
         for id in self.exports.clone() {
-            let (symbol, own) = (&object.symbols[id], entries.iter().take_while(|entry| entry.symbol == id).count());
+            let symbol = &object.symbols[id];
+            let own = entries.iter().take_while(|entry| entry.symbol == id).count();
             let is_expression = self.expressions.constant(Expr::symbol(id)).is_none();
             out.number(
                 flag::EXPORT

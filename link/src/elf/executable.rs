@@ -84,7 +84,8 @@ fn segments(sections: &[Section]) -> Vec<Segment> {
 }
 
 fn program_header(segment: &Segment, sections: &[Section]) -> ProgramHeader {
-    let (first, all) = (&sections[segment.sections[0]], || segment.sections.iter().map(|&index| &sections[index]));
+    let first = &sections[segment.sections[0]];
+    let all = || segment.sections.iter().map(|&index| &sections[index]);
     let end =
         |section: &Section| (section.output.addresses.run + section.output.size - first.output.addresses.run) as u64;
     let has = |flag, permission: elf::ProgramFlags| if all().any(|it| it.flags & flag != 0) { permission.0 } else { 0 };
@@ -117,12 +118,15 @@ fn symbols(program: &mut Program, machine: &dyn Machine, numbers: &[Vec<u32>]) -
     let is_local_data =
         |output: &&OutputSection| output.inputs.iter().any(|&at| program.section(at).header.attributes & SHF_TLS != 0);
     let thread_start = program.outputs.iter().find(is_local_data).map_or(0, |output| output.addresses.run);
-    let (mut locals, mut globals, mut names) = (Vec::new(), Vec::new(), vec![0]);
+    let mut locals = Vec::new();
+    let mut globals = Vec::new();
+    let mut names = vec![0];
     let mut plain = |name: &[u8], binding, kind| {
         let st_name = names.len() as u32;
         names.extend_from_slice(name);
         names.push(0);
-        let (st_info, st_other) = (elf::SymbolInfo::new(binding, kind), elf::SymbolOther(0));
+        let st_info = elf::SymbolInfo::new(binding, kind);
+        let st_other = elf::SymbolOther(0);
         Sym { section: None, st_name, st_info, st_other, st_shndx: elf::SHN_ABS, st_value: 0, st_size: 0 }
     };
     for id in program.objects.ids() {
@@ -136,7 +140,8 @@ fn symbols(program: &mut Program, machine: &dyn Machine, numbers: &[Vec<u32>]) -
                 continue;
             }
             let Ok(address) = program.evaluate(id, Expr::symbol(symbol)) else { continue };
-            let (object, own) = (&program.objects[id].object, &program.objects[id].object.symbols[symbol]);
+            let object = &program.objects[id].object;
+            let own = &program.objects[id].object.symbols[symbol];
             let facts = object.annex::<Facts>();
             if is_local && std::mem::take(&mut needs_file) {
                 let file = facts.and_then(|facts| facts.files.first()).map(|&name| object.names.bytes(name));
@@ -200,12 +205,14 @@ struct File<'a> {
 
 impl File<'_> {
     fn write(&self, sections: &mut [Section], bytes: &mut Vec<u8>) -> object::write::Result<()> {
-        let (segments, mut writer) = (segments(sections), Writer::new(Endianness::Little, false, bytes));
+        let segments = segments(sections);
+        let mut writer = Writer::new(Endianness::Little, false, bytes);
         writer.reserve_file_header();
         writer.reserve_program_headers(segments.len() as u32);
         let mut order = Vec::new();
         for segment in segments.iter().filter(|segment| segment.kind == elf::PT_LOAD) {
-            let (start, offset) = (sections[segment.sections[0]].output.addresses.run, writer.reserve(0, 4));
+            let start = sections[segment.sections[0]].output.addresses.run;
+            let offset = writer.reserve(0, 4);
             for &index in &segment.sections {
                 let section = &mut sections[index];
                 section.offset =
@@ -235,9 +242,10 @@ impl File<'_> {
             writer.reserve_symtab_shndx();
         }
         // The writer's own table of names sorts them to share their tails, which takes longer than all the rest.
-        let (names_index, names_title) = (writer.reserve_section_index(), writer.add_section_name(b".strtab"));
-        let (table_title, names_offset) =
-            (writer.add_section_name(b".symtab"), writer.reserve(self.names.len() as u64, 1));
+        let names_index = writer.reserve_section_index();
+        let names_title = writer.add_section_name(b".strtab");
+        let table_title = writer.add_section_name(b".symtab");
+        let names_offset = writer.reserve(self.names.len() as u64, 1);
         writer.reserve_shstrtab_section_index();
         writer.reserve_shstrtab()?;
         writer.reserve_section_headers();

@@ -209,7 +209,8 @@ fn convert_section(object: &mut Object, id: SectionId) {
         // A standard segment that the source never entered.
         header.kind = SectionKind::Offsets;
     } else if is_blank && (address_bytes == 1 || name == b".bss") {
-        (header.kind, section.bytes) = (SectionKind::Reserved, Vec::new());
+        header.kind = SectionKind::Reserved;
+        section.bytes = Vec::new();
     }
     let is_writable = header.kind == SectionKind::Reserved || name == b".data" || address_bytes == 1;
     let flags = [

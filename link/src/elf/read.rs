@@ -101,7 +101,10 @@ fn read<D: Dialect>(object: Object, bytes: &[u8], dialect: &D) -> Parsed<Object>
     let headers = header.sections(LE, bytes)?;
     let table = headers.symbols(LE, bytes, elf::SHT_SYMTAB)?;
     let allowance = (bytes.len() as u64 * 64 + (1 << 20)).min(limits::FILE_BYTES);
-    let (facts, sections, symbols, fields) = (Facts::default(), Vec::new(), Vec::new(), [None; 256]);
+    let facts = Facts::default();
+    let sections = Vec::new();
+    let symbols = Vec::new();
+    let fields = [None; 256];
     let mut reader = Reader { dialect, bytes, headers, table, object, facts, sections, symbols, fields, allowance };
     for header in headers.iter() {
         let section = reader.section(header)?;
@@ -139,7 +142,8 @@ impl<D: Dialect> Reader<'_, D> {
     /// `None` for a section that only describes the file.
     fn section(&mut self, header: &SectionHeader32<LE>) -> Parsed<Option<SectionId>> {
         const LLVM_ADDRSIG: u32 = 0x6fff_4c03;
-        let (kind, flags) = (header.sh_type(LE), header.sh_flags(LE).0 as u32);
+        let kind = header.sh_type(LE);
+        let flags = header.sh_flags(LE).0 as u32;
         let tables = [elf::SHT_NULL, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_REL, elf::SHT_RELA, elf::SHT_GROUP];
         if tables.contains(&kind) || kind == elf::SHT_SYMTAB_SHNDX || kind.0 == LLVM_ADDRSIG {
             return Ok(None);
@@ -150,7 +154,8 @@ impl<D: Dialect> Reader<'_, D> {
             (_, 0) => SectionKind::Metadata,
             _ => SectionKind::Contents,
         };
-        let (packed, compressed) = (header.data(LE, self.bytes)?, elf::SHF_COMPRESSED.0 as u32);
+        let packed = header.data(LE, self.bytes)?;
+        let compressed = elf::SHF_COMPRESSED.0 as u32;
         let (bytes, align) = match flags & compressed {
             0 => (packed.to_vec(), header.sh_addralign(LE)),
             _ => self.unpack(packed)?,
@@ -197,14 +202,17 @@ impl<D: Dialect> Reader<'_, D> {
             return Ok(());
         }
         let id = self.object.symbols.add_version(ScopeId::GLOBAL, name, Span::NONE);
-        let (symbol, size, other) = (&mut self.object.symbols[id], entry.st_size(LE), entry.st_other().0);
+        let symbol = &mut self.object.symbols[id];
+        let size = entry.st_size(LE);
+        let other = entry.st_other().0;
         symbol.binding = match entry.st_bind() {
             elf::STB_LOCAL => Binding::Local,
             elf::STB_WEAK => Binding::Weak,
             _ => Binding::Global,
         };
         symbol.attributes = u32::from(entry.st_type().0) | u32::from(other & 3) << 4;
-        (symbol.section, symbol.is_referenced) = (home.flatten(), entry.is_undefined(LE));
+        symbol.section = home.flatten();
+        symbol.is_referenced = entry.is_undefined(LE);
         let addend = self.dialect.symbol(symbol, other, entry.st_value(LE)).into();
         symbol.definition = match symbol.section {
             Some(section) => Definition::Expr(Expr { term: Term::Section(section), addend }),
@@ -222,8 +230,10 @@ impl<D: Dialect> Reader<'_, D> {
     }
 
     fn relocations(&mut self, header: &SectionHeader32<LE>) -> Parsed {
-        let (implicit, explicit) = (header.rel(LE, self.bytes)?, header.rela(LE, self.bytes)?);
-        let (implicit, explicit) = (implicit.map_or(&[][..], |it| it.0), explicit.map_or(&[][..], |it| it.0));
+        let implicit = header.rel(LE, self.bytes)?;
+        let explicit = header.rela(LE, self.bytes)?;
+        let implicit = implicit.map_or(&[][..], |it| it.0);
+        let explicit = explicit.map_or(&[][..], |it| it.0);
         let count = implicit.len() + explicit.len();
         if count == 0 {
             return Ok(());
@@ -275,7 +285,8 @@ impl<D: Dialect> Reader<'_, D> {
         }
         let Some((flags, members)) = header.group(LE, self.bytes)? else { return Ok(()) };
         self.spend(members.len())?;
-        let (index, table) = (SymbolIndex(header.sh_info(LE) as usize), self.table);
+        let index = SymbolIndex(header.sh_info(LE) as usize);
+        let table = self.table;
         let symbol = table.symbol(index)?;
         let signature = match table.symbol_section(LE, symbol, index)? {
             Some(SectionIndex(section)) if symbol.st_type() == elf::STT_SECTION => {

@@ -87,7 +87,9 @@ fn compress_debug_sections(object: &mut Object) {
             let packed =
                 [header.as_flattened(), &miniz_oxide::deflate::compress_to_vec_zlib(&section.bytes, 3)].concat();
             if packed.len() < section.bytes.len() {
-                (section.size, section.bytes, section.header.align) = (packed.len() as u32, packed, 4);
+                section.size = packed.len() as u32;
+                section.bytes = packed;
+                section.header.align = 4;
                 section.header.attributes |= elf::SHF_COMPRESSED.0 as u32;
             }
         }
@@ -97,7 +99,8 @@ fn compress_debug_sections(object: &mut Object) {
 impl<'a> Numbering<'a> {
     fn of_sections(object: &'a Object, facts: &'a Facts, relocations: &IdVec<SectionId, Vec<Relocation>>) -> Self {
         let group_of = |id: SectionId| facts.sections.get(&id)?.key.group;
-        let (mut groups, mut places) = (Vec::new(), HashMap::new());
+        let mut groups = Vec::new();
+        let mut places = HashMap::new();
         for group in object.sections.ids().filter_map(group_of) {
             places.entry(group.signature).or_insert_with(|| {
                 groups.push((group, Vec::new()));
@@ -115,9 +118,11 @@ impl<'a> Numbering<'a> {
                 SectionIndex(first)
             })
         };
-        let (sections, symbols) =
-            (object.sections.ids().map(number).collect(), object.symbols.all.iter().map(|_| 0).collect());
-        let (entries, others, signatures) = (Vec::new(), HashMap::new(), Vec::new());
+        let sections = object.sections.ids().map(number).collect();
+        let symbols = object.symbols.all.iter().map(|_| 0).collect();
+        let entries = Vec::new();
+        let others = HashMap::new();
+        let signatures = Vec::new();
         Numbering { object, facts, groups, sections, entries, locals: 0, symbols, others, signatures }
     }
 
@@ -131,7 +136,8 @@ impl<'a> Numbering<'a> {
         machine: &dyn Machine,
         relocations: &IdVec<SectionId, Vec<Relocation>>,
     ) -> Fallible<(), Place> {
-        let (object, absolute) = (self.object, Home::Special(elf::SHN_ABS));
+        let object = self.object;
+        let absolute = Home::Special(elf::SHN_ABS);
         for &file in &self.facts.files {
             self.add(Entry::local(object.names.bytes(file), absolute, elf::STT_FILE));
         }
@@ -171,7 +177,8 @@ impl<'a> Numbering<'a> {
         // A group whose name is no symbol's gets one of its own.
         let mut signatures = Vec::new();
         for index in 0..self.groups.len() {
-            let (group, home) = (self.groups[index].0, Home::Section(SectionIndex(index as u32 + 1)));
+            let group = self.groups[index].0;
+            let home = Home::Section(SectionIndex(index as u32 + 1));
             let own = signature(&group)
                 .filter(|&id| self.symbols[id] != 0 || globals.binary_search_by_key(&id, |global| global.0).is_ok());
             signatures.push(
@@ -194,8 +201,10 @@ impl<'a> Numbering<'a> {
         machine: &dyn Machine,
         evaluator: &mut Evaluator,
     ) -> Fallible<Option<Entry<'a>>, Place> {
-        let (object, symbol) = (self.object, &self.object.symbols[id]);
-        let (mut size, mut kind) = (self.facts.sizes.get(&id).copied().unwrap_or(0), symbol.attributes & SYMBOL_TYPE);
+        let object = self.object;
+        let symbol = &self.object.symbols[id];
+        let mut size = self.facts.sizes.get(&id).copied().unwrap_or(0);
+        let mut kind = symbol.attributes & SYMBOL_TYPE;
         let (home, value) = match (symbol.definition, evaluator.evaluate(Expr::symbol(id), object)) {
             (Definition::Undefined, _) => (Home::Special(elf::SHN_UNDEF), 0),
             (Definition::Common { size: reserved, align }, _) => {
@@ -230,16 +239,15 @@ impl<'a> Numbering<'a> {
             Binding::Global => elf::STB_GLOBAL,
             Binding::Weak => elf::STB_WEAK,
         };
-        let (name, visibility) = (
-            object.names.bytes(symbol.name).into(),
-            ((symbol.attributes & VISIBILITY) >> 4) as u8 | machine.symbol_other(symbol),
-        );
+        let name = object.names.bytes(symbol.name).into();
+        let visibility = ((symbol.attributes & VISIBILITY) >> 4) as u8 | machine.symbol_other(symbol);
         Ok(Some(Entry { name, home, value, size, binding, kind: kind as u8, visibility }))
     }
 
     /// The header of a section, but for its name and its place in the file.
     fn header(&self, id: SectionId) -> SectionHeader {
-        let (section, facts) = (&self.object.sections[id], self.facts.sections.get(&id));
+        let section = &self.object.sections[id];
+        let facts = self.facts.sections.get(&id);
         let usual = if section.header.kind == SectionKind::Reserved { SHT_NOBITS } else { SHT_PROGBITS };
         let linked = facts.and_then(|facts| Evaluator::default().evaluate(facts.key.linked_to?, self.object).ok());
         let linked =
@@ -279,7 +287,8 @@ impl<'a> Numbering<'a> {
         relocations: &IdVec<SectionId, Vec<Relocation>>,
         bytes: &mut Vec<u8>,
     ) -> object::write::Result<()> {
-        let (object, is_rela) = (self.object, machine.has_explicit_addends());
+        let object = self.object;
+        let is_rela = machine.has_explicit_addends();
         let written: Vec<SectionId> = object.sections.ids().filter(|&id| self.sections[id].is_some()).collect();
         let name_of = |id: SectionId| object.names.bytes(object.sections[id].header.name);
         let prefix: &[u8] = if is_rela { b".rela" } else { b".rel" };

@@ -83,13 +83,15 @@ impl Checker<'_> {
     }
 
     fn overflow(&self, index: usize) -> Option<Box<Diagnostic>> {
-        let (region, (origin, length)) = (&self.script.regions[index], self.layout.regions[index]);
+        let region = &self.script.regions[index];
+        let (origin, length) = self.layout.regions[index];
         let mut tenants = self.tenants(index);
         tenants.retain(|&(output, at)| {
             let placed = &self.layout.outputs[output];
             placed.region == Some(index) && at == placed.run || placed.load_region == Some(index) && at == placed.load
         });
-        let (name, span) = (self.script.names.show(region.name), |output: usize| self.script.outputs[output].span);
+        let name = self.script.names.show(region.name);
+        let span = |output: usize| self.script.outputs[output].span;
         let is_astray = |&&(output, at): &&(usize, i64)| {
             at < origin || at > origin + length && self.script.outputs[output].address.is_some()
         };
@@ -118,7 +120,8 @@ impl Checker<'_> {
     fn contributors(&self, tenants: &[(usize, i64)]) -> Vec<(i64, String)> {
         let mut parts = Vec::new();
         for at in tenants.iter().flat_map(|&(output, _)| self.script.sections_of(output)) {
-            let (object, header) = (&self.program.objects[at.object].object, &self.program.section(at).header);
+            let object = &self.program.objects[at.object].object;
+            let header = &self.program.section(at).header;
             let what = format!("`{}` of {}", object.names.show(header.name), object.path.display());
             parts.push((self.program.section_size(at), what));
         }
@@ -134,7 +137,8 @@ impl Checker<'_> {
     }
 
     fn misplacement(&self, index: usize, placed: &Placed) -> Option<Box<Diagnostic>> {
-        let (output, memory) = (&self.script.outputs[index], self.program.cpu.memory_size());
+        let output = &self.script.outputs[index];
+        let memory = self.program.cpu.memory_size();
         let is_outside = |start: i64| start < 0 || start + placed.size > memory;
         if is_outside(placed.run) || placed.is_loaded() && is_outside(placed.load) {
             let message = format!("`{}` runs past the end of memory", self.name(index));
@@ -166,7 +170,8 @@ impl Checker<'_> {
         };
         let &[(start, size, first), (next, other, second)] = ranges.windows(2).find(clashes)? else { return None };
         let shared = count((start + size - next).min(other) as u64, "byte");
-        let (verb, names) = (if is_load { "are loaded" } else { "run" }, [first, second].map(|it| self.name(it)));
+        let verb = if is_load { "are loaded" } else { "run" };
+        let names = [first, second].map(|it| self.name(it));
         let message =
             format!("`{}` and `{}` overlap by {shared} where they {verb}, from {next:#x}", names[0], names[1]);
         Some(

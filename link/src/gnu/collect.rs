@@ -23,7 +23,8 @@ pub fn linked_section(object: &Object, section: SectionId) -> Option<SectionId> 
 /// Turns the definitions of the groups that have been `seen` into references.
 pub fn drop_duplicate_groups(object: &mut Object, seen: &mut HashSet<Vec<u8>>) {
     let Some(facts) = object.annex::<Facts>() else { return };
-    let (mut duplicates, mut is_new) = (HashSet::new(), HashMap::new());
+    let mut duplicates = HashSet::new();
+    let mut is_new = HashMap::new();
     for (&section, facts) in &facts.sections {
         if let Some(Group { signature, is_comdat: true }) = facts.key.group
             && !*is_new.entry(signature).or_insert_with(|| seen.insert(object.names.bytes(signature).into()))
@@ -34,7 +35,9 @@ pub fn drop_duplicate_groups(object: &mut Object, seen: &mut HashSet<Vec<u8>>) {
     if !duplicates.is_empty() {
         for symbol in object.symbols.all.iter_mut().filter(|symbol| symbol.binding != Binding::Local) {
             if symbol.section.is_some_and(|section| duplicates.contains(&section)) {
-                (symbol.definition, symbol.section, symbol.is_referenced) = (Definition::Undefined, None, true);
+                symbol.definition = Definition::Undefined;
+                symbol.section = None;
+                symbol.is_referenced = true;
             }
         }
         object.annexes.push(Box::new(Duplicates(duplicates)));
@@ -47,7 +50,8 @@ fn is_duplicate(object: &Object, section: SectionId) -> bool {
 
 /// Whether a section may go into the program at all.
 pub fn is_candidate(program: &Program, at: SectionRef) -> bool {
-    let (object, header) = (&program.objects[at.object].object, &program.section(at).header);
+    let object = &program.objects[at.object].object;
+    let header = &program.section(at).header;
     header.kind != wes_core::SectionKind::Offsets
         && header.attributes & SHF_EXCLUDE == 0
         && !is_duplicate(object, at.section)
@@ -60,7 +64,8 @@ pub fn redirect_duplicates(program: &mut Program) {
     if program.objects.iter().all(|linked| linked.object.annex::<Duplicates>().is_none()) {
         return;
     }
-    let (mut kept, mut pairs) = (HashMap::new(), Vec::new());
+    let mut kept = HashMap::new();
+    let mut pairs = Vec::new();
     for at in program.sections().filter(|&at| program.section(at).header.attributes & SHF_ALLOC == 0) {
         let object = &program.objects[at.object].object;
         if let Some(group) = group_of(object, at.section) {
@@ -83,7 +88,8 @@ struct Marks {
 
 impl Marks {
     fn new(object: &Object) -> Self {
-        let (mut companions, mut firsts) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        let mut companions = HashMap::<_, Vec<_>>::new();
+        let mut firsts = HashMap::new();
         for (&section, facts) in object.annex::<Facts>().iter().flat_map(|facts| &facts.sections) {
             if let Some(linked) = linked_section(object, section) {
                 companions.entry(linked).or_default().push(section);
@@ -128,7 +134,8 @@ impl Live {
         };
         names.iter().for_each(|&global| follow(global, &mut work));
         while let Some((id, term)) = work.pop() {
-            let (linked, marks) = (&program.objects[id], &mut marks[id.index()]);
+            let linked = &program.objects[id];
+            let marks = &mut marks[id.index()];
             let is_new = |marks: &mut [bool], index: usize| !std::mem::replace(&mut marks[index], true);
             match term {
                 Term::Section(section) if is_new(&mut marks.sections, section.index()) => {

@@ -214,7 +214,8 @@ impl Expression {
                 return Ok(());
             }
             Rule::call => {
-                let ([name], count) = (item.first(), item.parts().count() - 1);
+                let [name] = item.first();
+                let count = item.parts().count() - 1;
                 item.parts().skip(1).try_for_each(|argument| self.append(&argument, names))?;
                 let known = FUNCTIONS.iter().find(|function| (function.0, function.1) == (name.text(), count));
                 known
@@ -236,7 +237,8 @@ impl Expression {
     }
 
     fn append_operations(&mut self, item: &Item, names: &mut Names) -> Fallible {
-        let (mut waiting, mut is_choice) = (Vec::<(usize, (Step, Span))>::new(), false);
+        let mut waiting = Vec::<(usize, (Step, Span))>::new();
+        let mut is_choice = false;
         for part in item.parts() {
             let infix = operator(part.text()).filter(|_| part.rule() == Rule::infix);
             if part.rule() != Rule::operand {
@@ -293,11 +295,13 @@ impl Expression {
                     _ => Ok(condition),
                 }),
                 Step::Choose => {
-                    let (no, yes) = (pop(), pop());
+                    let no = pop();
+                    let yes = pop();
                     pop().and_then(|condition| if condition.offset != 0 { yes } else { no })
                 }
                 Step::Binary(_) | Step::Align => {
-                    let (right, left) = (pop(), pop());
+                    let right = pop();
+                    let left = pop();
                     left.and_then(|left| {
                         let (value, offset) = combine(step, left, right?, number, scope);
                         with(value, offset)
@@ -337,6 +341,7 @@ fn combine(
         Step::Binary(op) => (if are_alike { number } else { base }, WORD.binary(op, first, second)),
         _ => (base, Ok(align_up(first, second))),
     };
-    let (symbols, symbol_type) = (left.symbols.saturating_add(right.symbols), left.symbol_type | right.symbol_type);
+    let symbols = left.symbols.saturating_add(right.symbols);
+    let symbol_type = left.symbol_type | right.symbol_type;
     (Value { base, offset: 0, symbols, symbol_type }, offset)
 }

@@ -14,7 +14,8 @@ use crate::linker::{Program, SectionRef};
 
 pub fn traits_of(program: &Program, at: SectionRef) -> u8 {
     let header = &program.section(at).header;
-    let (has, has_contents) = (|flag| header.attributes & flag != 0, header.kind != SectionKind::Reserved);
+    let has = |flag| header.attributes & flag != 0;
+    let has_contents = header.kind != SectionKind::Reserved;
     let traits = [
         (has(SHF_ALLOC), ALLOCATED),
         (has_contents, CONTENTS),
@@ -105,7 +106,8 @@ impl Script {
         let order: Vec<_> = self.all_outputs().collect();
         for pair in order.windows(2) {
             let region = |index: usize| self.outputs[index].region.and_then(|(name, _)| self.region_names.get(name));
-            let (is_same, inherited) = (region(pair[0]) == region(pair[1]), self.outputs[pair[0]].load_region);
+            let is_same = region(pair[0]) == region(pair[1]);
+            let inherited = self.outputs[pair[0]].load_region;
             let output = &mut self.outputs[pair[1]];
             if is_same && output.load_address.is_none() && output.address.is_none() {
                 output.load_region = output.load_region.or(inherited);

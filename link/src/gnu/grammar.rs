@@ -47,7 +47,9 @@ impl<'a> File<'a> {
     /// Refuses what the grammar has no place for, and nesting too deep for a parser that recurses.
     pub fn new(bytes: &'a [u8], span: Span) -> Fallible<Self> {
         let mut file = File { bytes, text: String::with_capacity(bytes.len()), start: span.start };
-        let (mut parentheses, mut choices, mut is_in_path) = (0u32, 0, false);
+        let mut parentheses = 0u32;
+        let mut choices = 0;
+        let mut is_in_path = false;
         while let rest @ [first, ..] = &bytes[file.text.len()..] {
             let here = |length| file.span(file.text.len(), length);
             let (length, is_comment) = match rest {
@@ -169,7 +171,8 @@ impl<'a> Item<'a> {
 
     /// A name or a pattern, without any quotes.
     pub fn word(&self) -> &'a [u8] {
-        let (range, quotes) = (self.pair.as_span(), usize::from(self.rule() == Rule::text));
+        let range = self.pair.as_span();
+        let quotes = usize::from(self.rule() == Rule::text);
         &self.file.bytes[range.start() + quotes..range.end() - quotes]
     }
 

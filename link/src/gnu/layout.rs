@@ -101,7 +101,8 @@ impl Scope for Pass<'_> {
     }
 
     fn query(&mut self, query: Query, name: Name) -> Option<Value> {
-        let (output, region) = (self.script.output_names.get(name), self.script.region_names.get(name));
+        let output = self.script.output_names.get(name);
+        let region = self.script.region_names.get(name);
         let number = |value| Value::new(Base::Number, value);
         Some(match query {
             Query::Symbol => {
@@ -130,7 +131,8 @@ impl Pass<'_> {
     fn original(&mut self, name: Name) -> Option<Value> {
         let (object, id) = self.originals.get(name)?;
         let symbol = &self.program.objects[object].object.symbols[id];
-        let (section, symbol_type) = (symbol.section, symbol.attributes & SYMBOL_TYPE);
+        let section = symbol.section;
+        let symbol_type = symbol.attributes & SYMBOL_TYPE;
         let expr = if let Definition::Expr(expr) = symbol.definition { expr } else { Expr::symbol(id) };
         let address = self.program.evaluate(object, expr).ok()?;
         let (base, offset) = match section.and_then(|section| self.homes.get(&SectionRef { object, section })) {
@@ -180,7 +182,8 @@ impl Pass<'_> {
 
     fn advance(&mut self, to: i64, pattern: Vec<u8>, span: Span) {
         if let Some(output) = self.output.filter(|_| to > self.dot) {
-            let (offset, size) = (self.dot - self.start(output), to - self.dot);
+            let offset = self.dot - self.start(output);
+            let size = to - self.dot;
             self.now.pieces.push(Piece { output, offset, size, pattern, span });
         }
         self.dot = to;
@@ -263,7 +266,8 @@ impl Pass<'_> {
     }
 
     fn place(&mut self, index: usize) {
-        let (script, output) = (self.script, &self.script.outputs[index]);
+        let script = self.script;
+        let output = &self.script.outputs[index];
         let has = |test: &dyn Fn(&Statement) -> bool| output.body.iter().any(test);
         let has_move = has(&|statement| matches!(statement, Statement::Move(_)));
         let aligns = has(&|statement| matches!(statement, Statement::Move(target) if target.aligns()));
@@ -319,10 +323,12 @@ impl Pass<'_> {
         let outside = address.unwrap_or(self.dot);
         let symbol_dot = self.symbol_dot.take().or(address.and(Some(self.dot)));
         let pieces = self.now.pieces.len();
-        (self.dot, self.output) = (run, Some(index));
+        self.dot = run;
+        self.output = Some(index);
         output.filler.iter().for_each(|filler| self.set_filler(filler));
         output.body.iter().for_each(|statement| self.statement(statement, subalignment));
-        (self.output, self.filler) = (None, Vec::new());
+        self.output = None;
+        self.filler = Vec::new();
         if may_allocate && self.now.pieces[pieces..].iter().any(|piece| piece.span != Span::NONE) {
             traits |= ALLOCATED;
         }
@@ -379,7 +385,10 @@ impl Script {
             let now = Layout { outputs: layout.outputs.clone(), regions: layout.regions.clone(), ..Layout::default() };
             let cursors =
                 layout.regions.iter().map(|(origin, _)| *origin).chain([0]).map(|next| (next, None)).collect();
-            let (script, homes, previous, filler) = (self, &homes, &*layout, Vec::new());
+            let script = self;
+            let homes = &homes;
+            let previous = &*layout;
+            let filler = Vec::new();
             let mut pass = Pass {
                 script,
                 program,
@@ -435,7 +444,8 @@ impl Script {
             }
             Fault::Unknown(query, name) => (query, name),
         };
-        let (text, shown) = (self.names.bytes(name), self.names.show(name));
+        let text = self.names.bytes(name);
+        let shown = self.names.show(name);
         match query {
             Query::Origin | Query::Length => self.region((name, span)).err().unwrap_or_else(|| error(span, "")),
             Query::Symbol if self.assignments.iter().any(|it| it.name == name) => {

@@ -49,7 +49,8 @@ fn shape(program: &Program, at: SectionRef, output: usize) -> Option<Shape> {
         return None;
     }
     let unit = program.objects[at.object].object.annex::<Facts>()?.sections.get(&at.section)?.entry_size as usize;
-    let (align, has_strings) = (section.header.align as usize, flags & SHF_STRINGS != 0);
+    let align = section.header.align as usize;
+    let has_strings = flags & SHF_STRINGS != 0;
     let last = section.bytes.rchunks_exact(unit.max(1)).next()?;
     let is_regular = section.bytes.len().is_multiple_of(unit)
         && (unit.is_multiple_of(align) || has_strings && unit.is_power_of_two())
@@ -59,7 +60,9 @@ fn shape(program: &Program, at: SectionRef, output: usize) -> Option<Shape> {
 
 /// The offset, the length and the alignment of each entry. Zeros that pad a string are none, but for one empty string.
 fn split(bytes: &[u8], Shape { has_strings, unit, align, .. }: Shape) -> Vec<(usize, usize, usize)> {
-    let (mut entries, mut start, mut has_empty) = (Vec::new(), 0, false);
+    let mut entries = Vec::new();
+    let mut start = 0;
+    let mut has_empty = false;
     for (index, own) in bytes.chunks(unit).enumerate() {
         let end = (index + 1) * unit;
         if !has_strings {
@@ -85,7 +88,8 @@ fn share_tails(entries: &mut [Entry], shape: Shape) {
     });
     let Some(mut host) = order.pop() else { return };
     for index in order.into_iter().rev() {
-        let (long, short) = (&entries[host], &entries[index]);
+        let long = &entries[host];
+        let short = &entries[index];
         let is_tail = long.bytes.ends_with(short.bytes)
             && long.align >= short.align
             && (long.bytes.len() - short.bytes.len()) % short.align == 0;
@@ -94,11 +98,14 @@ fn share_tails(entries: &mut [Entry], shape: Shape) {
 }
 
 fn merge_group(program: &Program, shape: Shape, sections: &[SectionRef]) -> Vec<Merged> {
-    let (mut entries, mut known, mut uses) = (Vec::<Entry>::new(), HashMap::new(), Vec::new());
+    let mut entries = Vec::<Entry>::new();
+    let mut known = HashMap::new();
+    let mut uses = Vec::new();
     for (section, &at) in sections.iter().enumerate() {
         let whole = &program.section(at).bytes;
         for (start, length, align) in split(whole, shape) {
-            let (bytes, next) = (&whole[start..start + length], entries.len());
+            let bytes = &whole[start..start + length];
+            let next = entries.len();
             let index = known.entry(bytes).or_insert(next);
             if *index != next && entries[*index].align < align {
                 entries[std::mem::replace(index, next)].host = Some(next);
@@ -154,7 +161,9 @@ impl Merged {
 /// Makes an object's references follow what they point to.
 fn follow(program: &mut Program, id: ObjectId, merged: &HashMap<SectionId, Merged>) {
     let object = &mut program.objects[id].object;
-    let (first, mut foreign, mut known) = (object.sections.len(), Vec::new(), HashMap::new());
+    let first = object.sections.len();
+    let mut foreign = Vec::new();
+    let mut known = HashMap::new();
     let is_merged: Vec<bool> = object.sections.ids().map(|section| merged.contains_key(&section)).collect();
     let mut update = |expr: &mut Expr| {
         let Term::Section(section) = expr.term else { return None };
@@ -210,7 +219,10 @@ pub fn merge(script: &Script, program: &mut Program) {
             if bytes.is_empty() {
                 own.header.align = 1;
             }
-            (own.size, own.bytes, own.gaps, own.padding) = (bytes.len() as u32, bytes, Vec::new(), Vec::new());
+            own.size = bytes.len() as u32;
+            own.bytes = bytes;
+            own.gaps = Vec::new();
+            own.padding = Vec::new();
         }
     }
 }

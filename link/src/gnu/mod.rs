@@ -182,7 +182,8 @@ impl<'a> Gnu<'a> {
 
     /// The objects' definitions of the names that the script asks about.
     fn originals(&self, program: &Program) -> Originals {
-        let (script, mut originals) = (&self.script, Originals::default());
+        let script = &self.script;
+        let mut originals = Originals::default();
         let expressions = script.other_expressions().chain(script.assignments.iter().map(|it| &it.value));
         for name in expressions.flat_map(|it| it.names(Query::Symbol).chain(it.names(Query::IsDefined))) {
             let global = program.find_global(script.names.bytes(name));
@@ -195,7 +196,8 @@ impl<'a> Gnu<'a> {
 
     /// Puts the sections that describe others into the order of those. Says whether there are any.
     fn sort_linked_sections(&mut self, program: &Program) -> bool {
-        let (key, mut has_any) = (|at| program.addresses(link_order(program, at)?).map(|it| it.run), false);
+        let key = |at| program.addresses(link_order(program, at)?).map(|it| it.run);
+        let mut has_any = false;
         for output in 0..self.script.outputs.len() {
             let mut sorted: Vec<_> = self.script.sections_of(output).filter_map(|at| Some((key(at)?, at))).collect();
             sorted.sort_by_key(|&(address, at)| {

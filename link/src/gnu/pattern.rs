@@ -8,12 +8,15 @@ use crate::ar::Member;
 /// Matches as the shell does, but `*` takes `/` too.
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
     // Only the last `*` is ever tried again, which bounds the work.
-    let (mut pattern, mut text, mut retry) = (pattern, text, None::<(&[u8], &[u8])>);
+    let mut pattern = pattern;
+    let mut text = text;
+    let mut retry = None::<(&[u8], &[u8])>;
     loop {
         let rest = match (pattern, text.first()) {
             ([b'*'], _) | ([], None) => return true,
             ([b'*', rest @ ..], _) => {
-                (pattern, retry) = (rest, Some((rest, text)));
+                pattern = rest;
+                retry = Some((rest, text));
                 continue;
             }
             ([b'?', rest @ ..], Some(_)) => Some(rest),
@@ -35,7 +38,8 @@ fn after_set(set: &[u8], byte: u8) -> Option<&[u8]> {
     let (mut members, rest) = set.split_at(set.iter().skip(1).position(|&byte| byte == b']')? + 1);
     let mut is_member = false;
     while let [low, b'-', high, more @ ..] | [low @ high, more @ ..] = members {
-        (is_member, members) = (is_member || (*low..=*high).contains(&byte), more);
+        is_member = is_member || (*low..=*high).contains(&byte);
+        members = more;
     }
     (is_member != is_negated).then(|| &rest[1..])
 }

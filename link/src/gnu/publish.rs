@@ -31,7 +31,8 @@ impl Gnu<'_> {
         for (index, assignment) in self.script.assignments.iter().enumerate().rev().filter(|(_, it)| it.is_active) {
             is_declared.get_or_insert_with(assignment.name, || {
                 let name = self.script.names.bytes(assignment.name);
-                let (symbol, global) = (program.add_symbol(self.own, name, assignment.span), program.global(name));
+                let symbol = program.add_symbol(self.own, name, assignment.span);
+                let global = program.global(name);
                 program.redefine(global, self.own, symbol);
                 let anchor = program.add_section(self.own, b"", SectionKind::Offsets, 0);
                 self.defined.push(Defined { assignment: index, symbol, anchor });
@@ -42,15 +43,18 @@ impl Gnu<'_> {
 
     /// Returns for each output of the script the one of the program that holds it.
     pub(super) fn publish(&self, program: &mut Program) -> Vec<Option<usize>> {
-        let (script, layout) = (&self.script, &self.layout);
-        let (mut hosts, mut last_in_memory) = (vec![None; script.outputs.len()], None);
+        let script = &self.script;
+        let layout = &self.layout;
+        let mut hosts = vec![None; script.outputs.len()];
+        let mut last_in_memory = None;
         program.outputs.clear();
         for index in script.order() {
             let placed = &layout.outputs[index];
             hosts[index] = if placed.is_present { Some(program.outputs.len()) } else { last_in_memory };
             if placed.is_present {
                 let name = String::from_utf8_lossy(script.names.bytes(script.outputs[index].name)).into_owned();
-                let (addresses, size) = (Addresses { run: placed.run, load: placed.load }, placed.size);
+                let addresses = Addresses { run: placed.run, load: placed.load };
+                let size = placed.size;
                 program.outputs.push(OutputSection { name, kind: kind(placed), addresses, size, inputs: Vec::new() });
                 program.outputs.iter_mut().rev().take(1).for_each(|it| it.inputs.extend(script.sections_of(index)));
                 last_in_memory = hosts[index].filter(|_| placed.is_in_memory()).or(last_in_memory);
@@ -74,7 +78,8 @@ impl Gnu<'_> {
 
     /// Makes every input section of its output section's kind, and adds what lies between them.
     pub(super) fn fill_in(&self, program: &mut Program) {
-        let (script, layout) = (&self.script, &self.layout);
+        let script = &self.script;
+        let layout = &self.layout;
         let hosts = self.publish(program);
         let first = (!program.outputs.is_empty()).then_some(0);
         for index in script.order() {
@@ -91,7 +96,8 @@ impl Gnu<'_> {
                 }
                 if let Some(host) = hosts[index].or(first).filter(|_| !layout.outputs[index].is_present) {
                     section.header.attributes = 0;
-                    (section.header.kind, section.header.align) = (SectionKind::Offsets, 1);
+                    section.header.kind = SectionKind::Offsets;
+                    section.header.align = 1;
                     program.outputs[host].inputs.push(at);
                 }
             }
@@ -110,7 +116,8 @@ impl Gnu<'_> {
             let section = program.section_mut(at);
             section.bytes = piece.pattern.iter().copied().cycle().take(piece.size as usize).collect();
             section.bytes.resize(piece.size as usize, 0);
-            (section.size, section.header.span) = (piece.size as u32, piece.span);
+            section.size = piece.size as u32;
+            section.header.span = piece.span;
             if !piece.pattern.is_empty() {
                 program.outputs[host].inputs.push(at);
             }
@@ -154,7 +161,8 @@ pub fn bury_dead_references(program: &mut Program) {
             };
             if is_dead {
                 let relocation = &mut program.section_mut(at).relocations[index];
-                (relocation.expr, relocation.rule) = (Expr::number(dead), wes_core::RangeRule::Truncate);
+                relocation.expr = Expr::number(dead);
+                relocation.rule = wes_core::RangeRule::Truncate;
             }
         }
     }

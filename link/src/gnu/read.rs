@@ -76,7 +76,8 @@ impl Script {
 impl Reader<'_> {
     /// `within` is the output section whose body is being read.
     fn file(&mut self, name: &Path, from: Option<Span>, part: Rule, within: Option<usize>) -> Fallible {
-        let (beside, span) = (self.open.last().and_then(|outer| outer.parent()), from.unwrap_or(Span::NONE));
+        let beside = self.open.last().and_then(|outer| outer.parent());
+        let span = from.unwrap_or(Span::NONE);
         let SourceFile { path, text } = self.script.find(name, beside, span, self.files)?;
         self.work += text.len() as u64 * 4 + 1000;
         if self.open.len() > INCLUDE_DEPTH {
@@ -144,7 +145,8 @@ impl Reader<'_> {
     }
 
     fn command(&mut self, item: &Item) -> Fallible {
-        let ([command], arguments) = (item.first(), item.parts().skip(1).collect::<Vec<_>>());
+        let [command] = item.first();
+        let arguments = item.parts().skip(1).collect::<Vec<_>>();
         let text = |item: &Item| String::from_utf8_lossy(item.word()).into_owned();
         match (command.text(), &arguments[..]) {
             ("ENTRY", [symbol]) => self.script.entry = Some(self.name(symbol)),
@@ -182,7 +184,8 @@ impl Reader<'_> {
     /// `wrapper` is the word around it, if any.
     fn assignment(&mut self, item: &Item, wrapper: &str) -> Fallible<Statement> {
         let [target, operator, value] = item.first();
-        let ((name, span), is_dot) = (self.name(&target), target.text() == ".");
+        let (name, span) = self.name(&target);
+        let is_dot = target.text() == ".";
         let value = self.expression(&value)?.compounded(operator.text(), (!is_dot).then_some(name), span);
         if is_dot && !wrapper.is_empty() {
             return Err(error(span, format!("`{wrapper}` is for symbols")).help("write `. = value;`"));
@@ -204,7 +207,8 @@ impl Reader<'_> {
         let parts: Vec<_> = item.parts().collect();
         let [name, access @ .., origin, length] = &parts[..] else { unreachable!("the grammar has these parts") };
         let (name, span) = self.name(name);
-        let (mut sets, mut is_negated) = ([0, 0], false);
+        let mut sets = [0, 0];
+        let mut is_negated = false;
         for (access, letter) in access.iter().flat_map(|access| access.text().chars().map(move |c| (access, c))) {
             is_negated ^= letter == '!';
             sets[usize::from(is_negated)] |= match letter.to_ascii_lowercase() {
@@ -225,7 +229,9 @@ impl Reader<'_> {
                 .label(self.script.regions[first].span, "the first")
                 .help("rename or remove one"));
         }
-        let (origin, length, index) = (self.expression(origin)?, self.expression(length)?, self.script.regions.len());
+        let origin = self.expression(origin)?;
+        let length = self.expression(length)?;
+        let index = self.script.regions.len();
         self.script.region_names.insert(name, index);
         self.script.regions.push(Region { name, span, origin, length, wants: sets[0], shuns: sets[1] });
         Ok(Statement::Region(index))

@@ -71,7 +71,9 @@ impl Script {
                     .filter(|&name| offers.contains_key(&name) && global(name).is_some()),
             )
             .collect();
-        let (mut used, mut seen, mut active) = (Vec::new(), HashSet::new(), Vec::new());
+        let mut used = Vec::new();
+        let mut seen = HashSet::new();
+        let mut active = Vec::new();
         while let Some(name) = work.pop() {
             if seen.insert(name) {
                 used.extend(global(name));

@@ -137,10 +137,12 @@ const LOWER: &[u8; 16] = b"0123456789abcdef";
 #[inline]
 pub fn push_digits(out: &mut Vec<u8>, value: u64, bits: u32, least: u32, symbols: &[u8; 16]) {
     let digits = (64 - value.leading_zeros()).div_ceil(bits).max(least);
-    let (start, mut rest) = (out.len(), value);
+    let start = out.len();
+    let mut rest = value;
     out.resize(start + digits as usize, 0);
     for digit in out[start..].iter_mut().rev() {
-        (*digit, rest) = (symbols[(rest & ((1 << bits) - 1) & 15) as usize], rest >> bits);
+        *digit = symbols[(rest & ((1 << bits) - 1) & 15) as usize];
+        rest = rest >> bits;
     }
 }
 
@@ -212,7 +214,8 @@ fn hexdump(image: &Image, _: &Style) -> Written {
 /// The image's bytes in pieces of at most `most`, each with its byte address. None crosses a multiple of 64 KiB.
 fn records(image: &Image, most: usize) -> impl Iterator<Item = (u64, &[u8])> {
     image.blocks.iter().flat_map(move |block| {
-        let (mut address, mut rest) = (block.address as u64 * image.unit_bytes() as u64, &block.bytes[..]);
+        let mut address = block.address as u64 * image.unit_bytes() as u64;
+        let mut rest = &block.bytes[..];
         std::iter::from_fn(move || {
             let piece = rest.split_off(..most.min(rest.len()).min(0x10000 - (address & 0xffff) as usize))?;
             address += piece.len() as u64;
@@ -242,7 +245,8 @@ fn push_record(out: &mut Vec<u8>, fields: &[&[u8]], checksum: fn(u8) -> u8, styl
 
 fn intel_hex(image: &Image, style: &Style) -> Written {
     require_address_bits(image, 32, "Intel HEX")?;
-    let (mut out, mut segment) = (Vec::new(), 0);
+    let mut out = Vec::new();
+    let mut segment = 0;
     let mut record = |kind: u8, address: u64, data: &[u8]| {
         out.push(b':');
         push_record(
@@ -337,7 +341,8 @@ fn c_array(image: &Image, style: &Style) -> Written {
     if !name.starts_with(|first: char| first.is_ascii_alphabetic()) {
         name.insert_str(0, "rom");
     }
-    let (start, size) = (image.start, bytes.len());
+    let start = image.start;
+    let size = bytes.len();
     let mut out = format!(
         "/* On an AVR the array stays in flash: read it with pgm_read_byte(). */\n\
          #ifdef __AVR__\n#include <avr/pgmspace.h>\n#endif\n#ifndef PROGMEM\n#define PROGMEM\n#endif\n\n\

@@ -58,7 +58,8 @@ impl Image {
         let mut extents = program.extents(SectionKind::Contents);
         extents.retain(|extent| extent.start < extent.end || program.section(extent.section).header.stretches_image);
         let start = extents.first().map_or(0, |extent| extent.start);
-        let (unit_bits, byte_order) = (program.cpu.unit_bits, program.cpu.byte_order);
+        let unit_bits = program.cpu.unit_bits;
+        let byte_order = program.cpu.byte_order;
         let mut image =
             Image { blocks: Vec::new(), start, end: start, fill, unit_bits, byte_order, entry: program.entry };
         let unit = image.fill_unit();

@@ -110,12 +110,16 @@ pub fn elf(file: &SourceFile) -> Fallible<Option<Contents>, Place> {
 fn elf_sections(bytes: &[u8]) -> Result<Contents, Box<dyn std::error::Error>> {
     let header = FileHeader32::<Endianness>::parse(bytes)?;
     let endian = header.endian()?;
-    let (sections, segments) = (header.sections(endian, bytes)?, header.program_headers(endian, bytes)?);
-    let (mut contents, mut next, mut total) = (Contents::default(), 0u64, 0);
+    let sections = header.sections(endian, bytes)?;
+    let segments = header.program_headers(endian, bytes)?;
+    let mut contents = Contents::default();
+    let mut next = 0u64;
+    let mut total = 0;
     // For each section that is loaded: what its symbols' values lack to be load addresses, and where it ends.
     let mut placed = vec![None; sections.len()];
     for (SectionIndex(index), section) in sections.enumerate() {
-        let (flags, offset) = (section.sh_flags(endian), u64::from(section.sh_offset(endian)));
+        let flags = section.sh_flags(endian);
+        let offset = u64::from(section.sh_offset(endian));
         if !flags.contains(SHF_ALLOC) || section.sh_type(endian) == SHT_NOBITS {
             continue;
         }
@@ -128,7 +132,8 @@ fn elf_sections(bytes: &[u8]) -> Result<Contents, Box<dyn std::error::Error>> {
             ET_REL => next.next_multiple_of(section.sh_addralign(endian).max(1).into()),
             _ => in_segment.unwrap_or(section.sh_addr(endian).into()),
         };
-        (next, total) = (start + data.len() as u64, total + data.len() as u64);
+        next = start + data.len() as u64;
+        total = total + data.len() as u64;
         if total > limits::IMAGE_BYTES {
             return Err("its sections are too large".into());
         }
@@ -136,10 +141,12 @@ fn elf_sections(bytes: &[u8]) -> Result<Contents, Box<dyn std::error::Error>> {
         contents.blocks.push((start as i64, data.to_vec()));
         contents.data.extend((!flags.contains(SHF_EXECINSTR)).then_some(start as i64..next as i64));
     }
-    let (symbols, mut marks) = (sections.symbols(endian, bytes, SHT_SYMTAB)?, Vec::new());
+    let symbols = sections.symbols(endian, bytes, SHT_SYMTAB)?;
+    let mut marks = Vec::new();
     for symbol in symbols.iter() {
         let Some(&Some((shift, end))) = placed.get(usize::from(symbol.st_shndx(endian).0)) else { continue };
-        let (name, address) = (symbols.symbol_name(endian, symbol)?, i64::from(symbol.st_value(endian)) + shift);
+        let name = symbols.symbol_name(endian, symbol)?;
+        let address = i64::from(symbol.st_value(endian)) + shift;
         // ARM marks where data and code begin, and sets the low bit of a Thumb function.
         match name {
             [b'$', kind, ..] => marks.push((address, *kind == b'd', end)),

@@ -119,13 +119,15 @@ pub fn write(image: &Image, family: u32) -> Fallible<Vec<u8>, Place> {
     }
     let mut pages = Pages::new();
     for block in &image.blocks {
-        let (mut address, mut rest) = (block.address, &block.bytes[..]);
+        let mut address = block.address;
+        let mut rest = &block.bytes[..];
         while !rest.is_empty() {
             let offset = (address % PAGE) as usize;
             let (part, later) = rest.split_at(rest.len().min(PAGE as usize - offset));
             pages.entry(address / PAGE * PAGE).or_insert([0; PAGE as usize])[offset..][..part.len()]
                 .copy_from_slice(part);
-            (address, rest) = (address + part.len() as i64, later);
+            address = address + part.len() as i64;
+            rest = later;
         }
     }
     if let Some(chip) = Chip::of(family) {
@@ -135,7 +137,8 @@ pub fn write(image: &Image, family: u32) -> Fallible<Vec<u8>, Place> {
     if family == RP2040 {
         check_rp2040_entry(image)?;
     }
-    let (mut out, count) = (Vec::with_capacity(pages.len() * 512), pages.len() as u32);
+    let mut out = Vec::with_capacity(pages.len() * 512);
+    let count = pages.len() as u32;
     for (number, (address, bytes)) in (0..).zip(pages) {
         let header = [0x0a32_4655, 0x9e5d_5157, HAS_FAMILY, address as u32, PAGE as u32, number, count, family];
         out.extend(header.map(u32::to_le_bytes).as_flattened());

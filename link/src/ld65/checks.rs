@@ -24,8 +24,9 @@ pub fn check_imports(program: &mut Program) {
                     if imported == exported || imported.min(exported) == 0 {
                         continue;
                     }
-                    let (name, imported, exported) =
-                        (program.names.show(global.name), size_name(imported), size_name(exported));
+                    let name = program.names.show(global.name);
+                    let imported = size_name(imported);
+                    let exported = size_name(exported);
                     error(
                         program.place_of(id, import.span),
                         format!("`{name}` is imported as {imported}, but exported as {exported}"),

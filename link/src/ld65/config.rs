@@ -101,7 +101,8 @@ struct Attributes<'a> {
 
 impl<'a> Attributes<'a> {
     fn of(entry: &Item<'a>, allowed: &[&'static str]) -> Fallible<Self> {
-        let ((owner, attributes), mut values) = (entry.split(), Vec::<(&str, Item)>::new());
+        let (owner, attributes) = entry.split();
+        let mut values = Vec::<(&str, Item)>::new();
         let choices: Vec<_> = allowed.iter().map(|&name| (name, name)).collect();
         for attribute in attributes {
             let (name, mut value) = attribute.split();
@@ -216,7 +217,8 @@ impl<'a> ConfigReader<'a> {
     fn area(&mut self, entry: &Item) -> Fallible {
         let attributes =
             Attributes::of(entry, &["start", "size", "type", "file", "fill", "fillval", "define", "bank"])?;
-        let (name, span) = (attributes.owner.name()?.to_owned(), attributes.owner.span());
+        let name = attributes.owner.name()?.to_owned();
+        let span = attributes.owner.span();
         if let Some(first) = self.areas.insert(name.clone(), self.config.areas.len()) {
             return Err(twice(&name, span, self.config.areas[first].span));
         }
@@ -251,7 +253,8 @@ impl<'a> ConfigReader<'a> {
             entry,
             &["load", "run", "type", "start", "offset", "align", "align_load", "fillval", "define", "optional"],
         )?;
-        let (name, span) = (attributes.owner.name()?.to_owned(), attributes.owner.span());
+        let name = attributes.owner.name()?.to_owned();
+        let span = attributes.owner.span();
         if let Some(first) = self.segments.insert(name.clone(), span) {
             return Err(twice(&name, span, first));
         }
@@ -282,9 +285,10 @@ impl<'a> ConfigReader<'a> {
                     .help("remove the others"));
             }
         };
-        let (load_alignment, fill_value) =
-            (self.optional(&attributes, "align_load")?, self.optional(&attributes, "fillval")?);
-        let (has_symbols, is_optional) = (attributes.switch("define")?, attributes.switch("optional")?);
+        let load_alignment = self.optional(&attributes, "align_load")?;
+        let fill_value = self.optional(&attributes, "fillval")?;
+        let has_symbols = attributes.switch("define")?;
+        let is_optional = attributes.switch("optional")?;
         self.config.segments.push(Segment {
             name,
             span,
@@ -313,7 +317,8 @@ impl<'a> ConfigReader<'a> {
             ("dword", 4),
         ];
         let attributes = Attributes::of(entry, &["type", "value", "addrsize"])?;
-        let (name, span) = (attributes.owner.name()?, attributes.owner.span());
+        let name = attributes.owner.name()?;
+        let span = attributes.owner.span();
         let address_bytes =
             attributes.get("addrsize").map_or(Ok(2), |value| value.choice("an address size", &SIZES))?;
         let id = shared_symbol(self.object, name, span);
@@ -334,7 +339,8 @@ impl<'a> ConfigReader<'a> {
         } else if symbol.is_defined() {
             return Err(twice(name, span, symbol.span));
         } else {
-            (symbol.definition, symbol.span) = (Definition::Expr(value), span);
+            symbol.definition = Definition::Expr(value);
+            symbol.span = span;
         }
         Ok(())
     }

@@ -130,9 +130,12 @@ impl Ld65 {
                 file.zip(segment.file_offset).map(|(path, offset)| format!("{},ooffs={offset}", quoted_path(path)));
             let bank = entry
                 .and_then(|entry| writer.program.evaluate(super::CONFIG, self.config.areas[entry.run].bank?.0).ok());
-            let (name, start, size) = (quoted(segment.name.as_bytes()), segment.addresses.run, segment.size);
-            let (width, file, bank) =
-                (size_name(segment.address_bytes), optional("oname", file), optional("bank", bank));
+            let name = quoted(segment.name.as_bytes());
+            let start = segment.addresses.run;
+            let size = segment.size;
+            let width = size_name(segment.address_bytes);
+            let file = optional("oname", file);
+            let bank = optional("bank", bank);
             writer.add(
                 Record::Seg,
                 format!("name={name},start=0x{start:06X},size=0x{size:04X},addrsize={width},type={access}{file}{bank}"),
@@ -144,7 +147,8 @@ impl Ld65 {
 impl Writer<'_> {
     /// Returns the record's number.
     fn add(&mut self, record: Record, attributes: String) -> u64 {
-        let (kind, id) = (record as usize, self.counts[record as usize]);
+        let kind = record as usize;
+        let id = self.counts[record as usize];
         let _ = writeln!(self.texts[kind], "{}\tid={id},{attributes}", KEYWORDS[kind]);
         self.counts[kind] += 1;
         id
@@ -171,11 +175,11 @@ impl Writer<'_> {
 
     fn module(&mut self, id: ObjectId, tables: &DebugTables) {
         let bases = self.counts;
-        let (base, spans) =
-            (|record: Record, number: u32| bases[record as usize] + u64::from(number), Spans::of(tables));
-        let (module, contents) = (base(Record::Mod, 0), |contents: &[Stretch]| {
-            list("span", base(Record::Span, 0), &spans.numbers(contents).collect::<Vec<_>>())
-        });
+        let base = |record: Record, number: u32| bases[record as usize] + u64::from(number);
+        let spans = Spans::of(tables);
+        let module = base(Record::Mod, 0);
+        let contents =
+            |contents: &[Stretch]| list("span", base(Record::Span, 0), &spans.numbers(contents).collect::<Vec<_>>());
         let files: Vec<usize> = tables.files.iter().map(|file| self.file_number(file, module)).collect();
         let (library, name) = module_name(self.program, id);
         let library = library.map(|library| {
@@ -224,8 +228,9 @@ impl Writer<'_> {
                 ScopeKind::Structure => Some("struct"),
                 ScopeKind::Enumeration => Some("enum"),
             };
-            let (name, kind, size) =
-                (quoted(&scope.name), optional("type", kind), optional("size", scope.size.filter(|&size| size != 0)));
+            let name = quoted(&scope.name);
+            let kind = optional("type", kind);
+            let size = optional("size", scope.size.filter(|&size| size != 0));
             let parent = optional("parent", (scope.parent != number).then_some(base(Record::Scope, scope.parent)));
             let label = optional("sym", scope.label.map(|label| base(Record::Sym, label)));
             self.add(
@@ -238,11 +243,9 @@ impl Writer<'_> {
                 Owner::Scope(scope) => format!("scope={}", base(Record::Scope, scope)),
                 Owner::Symbol(parent) => format!("parent={}", base(Record::Sym, parent)),
             };
-            let (name, width, size) = (
-                quoted(&symbol.name),
-                size_name(symbol.address_bytes),
-                optional("size", symbol.size.filter(|&size| size != 0)),
-            );
+            let name = quoted(&symbol.name);
+            let width = size_name(symbol.address_bytes);
+            let size = optional("size", symbol.size.filter(|&size| size != 0));
             let lines = list("def", base(Record::Line, 0), &symbol.definitions)
                 + &list("ref", base(Record::Line, 0), &symbol.references);
             let meaning = self.meaning(id, symbol);
@@ -255,8 +258,9 @@ impl Writer<'_> {
                 Storage::Static => "static",
                 Storage::External => "ext",
             };
-            let (name, scope, kind) =
-                (quoted(&compiled.name), base(Record::Scope, compiled.scope), self.type_number(&compiled.kind));
+            let name = quoted(&compiled.name);
+            let scope = base(Record::Scope, compiled.scope);
+            let kind = self.type_number(&compiled.kind);
             let offset = optional("offs", Some(compiled.offset).filter(|&offset| offset != 0));
             let symbol = optional("sym", compiled.symbol.map(|symbol| base(Record::Sym, symbol)));
             self.add(Record::Csym, format!("name={name},scope={scope},type={kind},sc={storage}{offset}{symbol}"));

@@ -115,8 +115,9 @@ impl Ld65 {
                 }
                 let section = &mut program.objects[at.object].object.sections[at.section];
                 if entry.kind == Kind::Reserved {
-                    (section.header.kind, section.bytes, section.gaps) =
-                        (SectionKind::Reserved, Vec::new(), Vec::new());
+                    section.header.kind = SectionKind::Reserved;
+                    section.bytes = Vec::new();
+                    section.gaps = Vec::new();
                 } else if let Some(value) = segment.fill_value {
                     section
                         .gaps
@@ -130,9 +131,11 @@ impl Ld65 {
     /// The contents of each file that some area names, the main output first.
     pub fn files(&mut self, program: &mut Program) -> Fallible<Vec<(FileName, Vec<u8>)>, Place> {
         let mut files: Vec<File> = Vec::new();
-        let (mut numbers, mut total) = (HashMap::new(), 0);
+        let mut numbers = HashMap::new();
+        let mut total = 0;
         for index in 0..self.areas.len() {
-            let (name, initializer) = (self.config.areas[index].file.clone(), self.config.areas[index].initializer);
+            let name = self.config.areas[index].file.clone();
+            let initializer = self.config.areas[index].initializer;
             if name == FileName::Discarded {
                 continue;
             }
@@ -171,13 +174,16 @@ impl Ld65 {
     }
 
     fn write_area(&mut self, program: &Program, index: usize, file: &mut File) -> Fallible<(), Place> {
-        let (area, is_filled) = (&self.areas[index], self.config.areas[index].is_filled);
-        let (mut next, area_offset, area_fill) = (area.start, file.bytes.len(), area.fill_value.unwrap_or(0));
+        let area = &self.areas[index];
+        let is_filled = self.config.areas[index].is_filled;
+        let mut next = area.start;
+        let area_offset = file.bytes.len();
+        let area_fill = area.fill_value.unwrap_or(0);
         for &(number, address) in &area.segments {
             let segment = &mut self.segments[number];
             let entry = &self.config.segments[segment.entry.unwrap_or(0)];
-            let (is_written, fill) =
-                (entry.load == index && entry.kind != Kind::Reserved, segment.fill_value.unwrap_or(0));
+            let is_written = entry.load == index && entry.kind != Kind::Reserved;
+            let fill = segment.fill_value.unwrap_or(0);
             let bytes = if entry.kind == Kind::Overwrite && is_written {
                 if file.is_atari {
                     return Err(overwrite_in_atari_file(program, entry.span));

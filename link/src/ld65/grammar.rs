@@ -65,7 +65,8 @@ fn describe(rule: Rule) -> Option<&'static str> {
 
 /// Where parentheses nest too deep for a parser that recurses.
 fn too_deep(text: &str) -> Option<usize> {
-    let (mut depth, mut closer) = (0u32, None);
+    let mut depth = 0u32;
+    let mut closer = None;
     text.bytes().position(|byte| {
         match (closer, byte) {
             (Some(end), _) if byte == end || byte == b'\n' => closer = None,
@@ -107,7 +108,8 @@ impl<'a> Item<'a> {
     }
 
     fn parts(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
-        let (file, start) = (self.file, self.start);
+        let file = self.file;
+        let start = self.start;
         let is_mark = |pair: &Pair<Rule>| {
             matches!(pair.as_rule(), Rule::open | Rule::close | Rule::colon | Rule::semicolon | Rule::parenthesis)
         };
@@ -122,7 +124,8 @@ impl<'a> Item<'a> {
 
     /// One of `choices`, in any case. `what` names them in the error.
     pub fn choice<T: Copy>(&self, what: &str, choices: &[(&str, T)]) -> Fallible<T> {
-        let (text, names) = (self.text(), || choices.iter().map(|(name, _)| name));
+        let text = self.text();
+        let names = || choices.iter().map(|(name, _)| name);
         choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|&(_, value)| value).ok_or_else(|| {
             error(self.span(), format!("`{}` is not {what}", wes_core::text::brief(text.as_bytes())))
                 .suggest(nearest(text.as_bytes(), names()))

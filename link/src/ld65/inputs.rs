@@ -74,7 +74,8 @@ impl Library for Shelf {
 
 /// The inputs between `--start-group` and `--end-group`: the objects, and then the libraries as one.
 pub fn group(inputs: impl Iterator<Item = Input>) -> Vec<Input> {
-    let (mut objects, mut libraries) = (Vec::new(), Vec::new());
+    let mut objects = Vec::new();
+    let mut libraries = Vec::new();
     for input in inputs {
         match input {
             Input::Object(_) => objects.push(input),

@@ -32,7 +32,8 @@ fn exports(program: &mut Program) -> Vec<Export> {
     }
     let globals = program.globals.ids();
     let export = |id: GlobalId| {
-        let (value, global) = (program.global_value(id)?, &program.globals[id]);
+        let value = program.global_value(id)?;
+        let global = &program.globals[id];
         let name = String::from_utf8_lossy(program.names.bytes(global.name)).into_owned();
         Some(Export { name, value, definer: global.definer, importers: std::mem::take(&mut importers[id]) })
     };
@@ -48,7 +49,8 @@ fn heading(out: &mut String, title: &str) {
 impl Ld65 {
     /// `is_verbose` adds what is empty and what nothing imports.
     pub fn map(&self, program: &mut Program, is_verbose: bool) -> Vec<u8> {
-        let (mut out, mut exports) = (String::new(), exports(program));
+        let mut out = String::new();
+        let mut exports = exports(program);
         heading(&mut out, "Modules list:");
         self.write_modules(&mut out, program, is_verbose);
         heading(&mut out, "Segment list:");
@@ -56,7 +58,9 @@ impl Ld65 {
         let mut segments: Vec<_> = self.segments.iter().filter(|segment| is_verbose || segment.size > 0).collect();
         segments.sort_by_key(|segment| (segment.addresses.run, &segment.name));
         for segment in segments {
-            let (name, start, size) = (&segment.name, segment.addresses.run, segment.size);
+            let name = &segment.name;
+            let start = segment.addresses.run;
+            let size = segment.size;
             let _ = writeln!(
                 out,
                 "{name:20}  {start:06X}  {:06X}  {size:06X}  {:05X}",
@@ -80,7 +84,9 @@ impl Ld65 {
         for segment in &self.segments {
             let mut end = 0;
             for &(at, offset) in &segment.sections {
-                let (name, size, align) = (&segment.name, program.section_size(at), program.section(at).header.align);
+                let name = &segment.name;
+                let size = program.section_size(at);
+                let align = program.section(at).header.align;
                 if is_verbose || size > 0 {
                     let row = format!(
                         "    {name:17} Offs={offset:06X}  Size={size:06X}  Align={align:05X}  Fill={:04X}\n",
@@ -117,8 +123,9 @@ fn write_exports(out: &mut String, program: &Program, exports: &[Export], is_ver
         if is_verbose || !importers.is_empty() || is_in_table {
             let mark = |holds: bool, yes: char, no: char| if holds { yes } else { no };
             let size = ['A', 'Z', 'A', 'F', 'L'].get(usize::from(bytes)).unwrap_or(&'A');
-            let (used, kind, table) =
-                (mark(importers.is_empty(), ' ', 'R'), mark(is_label, 'L', 'E'), mark(is_in_table, 'I', ' '));
+            let used = mark(importers.is_empty(), ' ', 'R');
+            let kind = mark(is_label, 'L', 'E');
+            let table = mark(is_in_table, 'I', ' ');
             column = 1 - column;
             let _ = write!(
                 out,

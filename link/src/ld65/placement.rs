@@ -97,9 +97,10 @@ impl Ld65 {
             .sections()
             .filter(|&at| matches!(program.section(at).header.kind, SectionKind::Contents | SectionKind::Reserved))
         {
-            let (object, header) = (&program.objects[at.object].object, &program.section(at).header);
-            let (name, address_bytes) =
-                (program.section_name(at), Declared::from_attributes(header.attributes).address_bytes);
+            let object = &program.objects[at.object].object;
+            let header = &program.section(at).header;
+            let name = program.section_name(at);
+            let address_bytes = Declared::from_attributes(header.attributes).address_bytes;
             let number = *numbers.entry(name).or_insert(self.segments.len());
             if number == self.segments.len() {
                 self.segments.push(PlacedSegment {
@@ -119,12 +120,14 @@ impl Ld65 {
                 error(program.place_of(at.object, header.span), format!("segment `{}` {what}", segment.name))
             };
             if address_bytes != segment.address_bytes && address_bytes.min(segment.address_bytes) != 0 {
-                let (own, other) = (size_name(address_bytes), size_name(segment.address_bytes));
+                let own = size_name(address_bytes);
+                let other = size_name(segment.address_bytes);
                 return Err(clash(format!("is {own} in {}, and {other} in an earlier file", object.path.display()))
                     .help("give it the same address size in every `.segment`"));
             }
             let boundary = i64::from(header.align);
-            let (smaller, larger) = (boundary.min(segment.alignment), boundary.max(segment.alignment));
+            let smaller = boundary.min(segment.alignment);
+            let larger = boundary.max(segment.alignment);
             let common = (larger..=ALIGNMENT).step_by(larger as usize).find(|multiple| multiple % smaller == 0);
             segment.alignment = common.ok_or_else(|| {
                 clash(format!("needs an alignment beyond {ALIGNMENT}")).help("align to powers of two")
@@ -168,8 +171,8 @@ impl Ld65 {
     fn unlisted(&self, program: &Program, number: usize) -> Box<Diagnostic<Place>> {
         let PlacedSegment { name, sections, .. } = &self.segments[number];
         let &(at, _) = sections.iter().find(|(at, _)| program.section_size(*at) > 0).unwrap_or(&sections[0]);
-        let (user, config) =
-            (program.objects[at.object].object.path.display(), program.objects[CONFIG].object.path.display());
+        let user = program.objects[at.object].object.path.display();
+        let config = program.objects[CONFIG].object.path.display();
         let unlisted = error(program.line_at(at, 0), format!("segment `{name}` of {user} has no place in {config}"));
         match nearest(name.as_bytes(), self.config.segments.iter().map(|entry| &entry.name)) {
             Some(similar) => unlisted.help(format!("did you mean `{similar}`?")),
@@ -180,21 +183,28 @@ impl Ld65 {
     /// Returns how many bytes the area adds to its file.
     fn place_area(&mut self, program: &mut Program, index: usize, file_offset: i64) -> Fallible<i64, Place> {
         let area = &self.config.areas[index];
-        let (name, span, has_symbols, is_filled) = (area.name.clone(), area.span, area.has_symbols, area.is_filled);
+        let name = area.name.clone();
+        let span = area.span;
+        let has_symbols = area.has_symbols;
+        let is_filled = area.is_filled;
         let define = |program: &mut Program, what: &str, value: i64| {
             if has_symbols { define_bound(program, &name, what, value, span) } else { Ok(()) }
         };
         let start = setting(program, area.start, "the start", i32::MIN.into(), u32::MAX.into())?;
         define(program, "START", start)?;
-        let (size, fill_value) =
-            (setting(program, area.size, "the size", 0, i32::MAX.into())?, fill_value(program, area.fill_value)?);
+        let size = setting(program, area.size, "the size", 0, i32::MAX.into())?;
+        let fill_value = fill_value(program, area.fill_value)?;
         self.areas[index] = PlacedArea { start, size, fill_value, ..std::mem::take(&mut self.areas[index]) };
-        let (mut next, mut written, mut has_overwrite) = (start, 0, false);
+        let mut next = start;
+        let mut written = 0;
+        let mut has_overwrite = false;
         for slot in 0..self.areas[index].segments.len() {
             let number = self.areas[index].segments[slot].0;
             let address = self.place_segment(program, index, number, next, &mut has_overwrite)?;
-            let (area, segment) = (&mut self.areas[index], &self.segments[number]);
-            let (end, entry) = (address + segment.size, &self.config.segments[segment.entry.unwrap_or(0)]);
+            let area = &mut self.areas[index];
+            let segment = &self.segments[number];
+            let end = address + segment.size;
+            let entry = &self.config.segments[segment.entry.unwrap_or(0)];
             written += match entry.kind {
                 _ if entry.load != index => 0,
                 Kind::Reserved => 0,
@@ -222,7 +232,8 @@ impl Ld65 {
         next: i64,
         has_overwrite: &mut bool,
     ) -> Fallible<i64, Place> {
-        let (segment, start) = (&mut self.segments[number], self.areas[area].start);
+        let segment = &mut self.segments[number];
+        let start = self.areas[area].start;
         let entry = &self.config.segments[segment.entry.unwrap_or(0)];
         let about = |program: &Program, what: String| {
             error(program.place_of(CONFIG, entry.span), format!("segment `{}` {what}", entry.name))
@@ -302,16 +313,16 @@ impl Ld65 {
     }
 
     fn overflow(&self, program: &Program, area: usize, number: usize, address: i64) -> Box<Diagnostic<Place>> {
-        let (entry, placed, segment) = (&self.config.areas[area], &self.areas[area], &self.segments[number]);
+        let entry = &self.config.areas[area];
+        let placed = &self.areas[area];
+        let segment = &self.segments[number];
         let room = placed.start + placed.size - address;
         let crossing = segment
             .sections
             .iter()
             .find(|&&(at, offset)| program.section_size(at) > 0 && offset + program.section_size(at) > room);
-        let (line, definition) = (
-            crossing.and_then(|&(at, offset)| program.line_at(at, room - offset)),
-            program.place_of(CONFIG, entry.span),
-        );
+        let line = crossing.and_then(|&(at, offset)| program.line_at(at, room - offset));
+        let definition = program.place_of(CONFIG, entry.span);
         let message = format!(
             "segment `{}` overflows memory area `{}` by {}",
             segment.name,
@@ -332,7 +343,8 @@ impl Ld65 {
         for (number, segment) in self.segments.iter().enumerate() {
             self.set_addresses(program, number);
             for &(at, offset) in &segment.sections {
-                let (section, address) = (program.section(at), segment.addresses.run + offset);
+                let section = program.section(at);
+                let address = segment.addresses.run + offset;
                 if let Some(own) = match section.header.origin {
                     Origin::At(own) => Some(own).filter(|&own| own != address && section.size > 0),
                     _ => None,

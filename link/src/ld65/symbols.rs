@@ -50,7 +50,8 @@ pub fn section_of(
                 let Definer::Object(definer, symbol) = program.globals[linked.globals[symbol]?].definer else {
                     return None;
                 };
-                (object, expr) = (definer, Expr::symbol(symbol));
+                object = definer;
+                expr = Expr::symbol(symbol);
             }
             _ => return None,
         }

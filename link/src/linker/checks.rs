@@ -35,13 +35,13 @@ impl Program {
         let Some(mut previous) = filled.next() else { return Ok(()) };
         for extent in filled {
             if extent.start < previous.end {
-                let (address, shared) = (extent.start, previous.end.min(extent.end) - extent.start);
+                let address = extent.start;
+                let shared = previous.end.min(extent.end) - extent.start;
                 let [first, second] =
                     if previous.section < extent.section { [previous, extent] } else { [extent, previous] };
                 let line = |extent: &Extent| self.line_at(extent.section, address - extent.start);
-                let (units, range) = (count(shared as u64, self.cpu.unit_name()), |extent: &Extent| {
-                    format!("{:#06x} to {:#06x}", extent.start, extent.end - 1)
-                });
+                let units = count(shared as u64, self.cpu.unit_name());
+                let range = |extent: &Extent| format!("{:#06x} to {:#06x}", extent.start, extent.end - 1);
                 return Err(error(
                     line(second),
                     format!("two parts of the program overlap by {units}, from address {address:#06x}"),

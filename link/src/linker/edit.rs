@@ -28,9 +28,13 @@ impl Program {
 
     /// Makes a symbol the definition of a global, in place of any other.
     pub fn redefine(&mut self, global: GlobalId, object: ObjectId, symbol: SymbolId) {
-        let (linked, known) = (&mut self.objects[object], &mut self.globals[global]);
-        (linked.globals[symbol], linked.object.symbols[symbol].binding) = (Some(global), Binding::Global);
-        (known.definer, known.is_weak, known.value) = (Definer::Object(object, symbol), false, None);
+        let linked = &mut self.objects[object];
+        let known = &mut self.globals[global];
+        linked.globals[symbol] = Some(global);
+        linked.object.symbols[symbol].binding = Binding::Global;
+        known.definer = Definer::Object(object, symbol);
+        known.is_weak = false;
+        known.value = None;
     }
 
     /// The symbol that one of an object's stands for. `None` if no object defines it.
@@ -45,7 +49,9 @@ impl Program {
     /// Makes a section that is no part of the program stand for one that is, which may be another object's.
     pub fn stand_in(&mut self, stand_in: SectionRef, real: SectionRef) {
         let section = self.section_mut(stand_in);
-        (section.header.kind, section.bytes, section.relocations) = (SectionKind::Offsets, Vec::new(), Vec::new());
+        section.header.kind = SectionKind::Offsets;
+        section.bytes = Vec::new();
+        section.relocations = Vec::new();
         self.stand_ins.push((stand_in, real));
     }
 

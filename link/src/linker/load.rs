@@ -63,7 +63,8 @@ impl Program {
     /// Gives a global a value that the placement worked out, in place of any definition that it has.
     pub fn define(&mut self, global: GlobalId, value: i64) {
         let global = &mut self.globals[global];
-        (global.definer, global.value) = (Definer::Placement, Some(value));
+        global.definer = Definer::Placement;
+        global.value = Some(value);
     }
 
     /// Keeps libraries from supplying a name, which the placement will define.
@@ -74,7 +75,8 @@ impl Program {
 
     pub(super) fn load(&mut self, inputs: Vec<Input>, placement: &mut dyn Placement) {
         let open = |library: Box<dyn Library>| (vec![false; library.member_count()], library);
-        let (mut searched, mut is_complete) = (Vec::new(), true);
+        let mut searched = Vec::new();
+        let mut is_complete = true;
         for input in inputs {
             let first = searched.len();
             match input {
@@ -107,7 +109,8 @@ impl Program {
 
     /// Searches libraries in turn until none has more to give.
     fn search_all(&mut self, libraries: &mut [(Vec<bool>, Box<dyn Library>)], placement: &mut dyn Placement) {
-        let (mut next, mut idle) = (0, 0);
+        let mut next = 0;
+        let mut idle = 0;
         while idle < libraries.len() {
             let (taken, library) = &mut libraries[next];
             let has_given = self.search(library.as_ref(), taken, placement);
@@ -193,7 +196,8 @@ impl Program {
 
     /// Adds what one object's symbol says to the global of its name.
     fn merge(&mut self, global: GlobalId, object: ObjectId, symbol: SymbolId) {
-        let (own, known) = (&self.objects[object].object.symbols[symbol], &mut self.globals[global]);
+        let own = &self.objects[object].object.symbols[symbol];
+        let known = &mut self.globals[global];
         let is_weak = own.binding == Binding::Weak;
         match (own.definition, known.definer) {
             (Definition::Undefined, _) => known.is_required |= !is_weak && own.is_referenced,
@@ -201,7 +205,8 @@ impl Program {
                 known.definer = Definer::Common { size: size.max(other), align: align.max(other_align) };
             }
             (Definition::Common { size, align }, definer) if definer == Definer::Nothing || known.is_weak => {
-                (known.definer, known.is_weak) = (Definer::Common { size, align }, false);
+                known.definer = Definer::Common { size, align };
+                known.is_weak = false;
                 self.has_commons = true;
             }
             (Definition::Common { .. }, _) => {}

@@ -126,7 +126,8 @@ impl Program {
     /// The error for an expression of `user`, written at `span`, that has no value.
     #[cold]
     pub fn explain(&self, (owner, why): Unresolved, user: ObjectId, span: Span) -> Box<Diagnostic<Place>> {
-        let (object, place) = (&self.objects[owner].object, self.place_of(user, span));
+        let object = &self.objects[owner].object;
+        let place = self.place_of(user, span);
         let within = if place.is_none() {
             format!(", but {} uses it", self.objects[user].object.path.display())
         } else {

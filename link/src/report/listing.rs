@@ -38,7 +38,8 @@ pub fn write(objects: &[Located], numerals: Numerals) -> Vec<u8> {
 
 impl Columns {
     fn object(&self, located: &Located, out: &mut Vec<u8>) {
-        let (object, sources) = (located.object, &located.object.sources);
+        let object = located.object;
+        let sources = &located.object.sources;
         // A line without bytes shows the label or constant that it defines.
         let defined = object.symbols.all.entries().filter(|(_, symbol)| symbol.is_defined());
         let mut defined: Vec<_> = defined
@@ -59,7 +60,8 @@ impl Columns {
             let symbol = defined
                 .get(defined.partition_point(|(at, ..)| *at < line.span.start))
                 .filter(|(at, ..)| line.span.contains(*at));
-            let (start, address) = (out.len(), located.address(line.address));
+            let start = out.len();
+            let address = located.address(line.address);
             let (first, rest) = bytes.split_at(bytes.len().min(self.group * self.groups_per_row));
             match symbol {
                 _ if !line.bytes.is_empty() => self.row(address, first, out),
@@ -111,7 +113,8 @@ impl Columns {
             out.resize((out.len() + 1).max(column - text.len().min(width)), b' ');
             out.extend_from_slice(text);
         };
-        let (Cycles { least, most }, mut digits) = (line.cycles, itoa::Buffer::new());
+        let Cycles { least, most } = line.cycles;
+        let mut digits = itoa::Buffer::new();
         match least {
             _ if !self.has_cycles => {}
             0 => right_aligned(b"", 6, out),
@@ -127,7 +130,9 @@ impl Columns {
 
     /// The bytes that did not fit beside the source. A `*` stands for rows like the one before.
     fn more_rows(&self, address: i64, bytes: &[u8], unit: usize, out: &mut Vec<u8>) {
-        let (size, mut previous, mut repeats) = (self.group * self.groups_per_row, &[][..], 0);
+        let size = self.group * self.groups_per_row;
+        let mut previous = &[][..];
+        let mut repeats = 0;
         for (index, row) in bytes.chunks(size).enumerate() {
             repeats = if std::mem::replace(&mut previous, row) == row { repeats + 1 } else { 0 };
             if repeats == 0 || (index + 1) * size >= bytes.len() {

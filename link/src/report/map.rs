@@ -36,7 +36,8 @@ pub fn write(outputs: &[OutputSection], objects: &[Located], areas: &[Area], num
         }
         out.push('\n');
         for &SectionRef { object, section } in inputs {
-            let (located, labels) = (&objects[object.index()], &labels[object.index()][section.index()]);
+            let located = &objects[object.index()];
+            let labels = &labels[object.index()][section.index()];
             let size = located.object.cpu.units(located.object.sections[section].size);
             if size > 0 {
                 let _ =

@@ -94,16 +94,21 @@ pub fn write(areas: &[Area], numerals: Numerals) -> Vec<u8> {
     for area in areas.iter().filter(|area| area.size > 0) {
         let cells = CELLS.min(area.size);
         let cell = |index: i64| {
-            let (low, high) = (area.start + area.size * index / cells, area.start + area.size * (index + 1) / cells);
+            let low = area.start + area.size * index / cells;
+            let high = area.start + area.size * (index + 1) / cells;
             match area.taken.iter().map(|(start, end)| (high.min(*end) - low.max(*start)).max(0)).sum() {
                 0 => '.',
                 taken if taken == high - low => '#',
                 _ => '+',
             }
         };
-        let (bar, used) = ((0..cells).map(cell).collect::<String>(), area.used());
-        let (first, last) = (numerals.show(area.start), numerals.show(area.start + area.size - 1));
-        let (percent, free, gap) = (used as f64 * 100.0 / area.size as f64, area.size - used, area.largest_gap());
+        let bar = (0..cells).map(cell).collect::<String>();
+        let used = area.used();
+        let first = numerals.show(area.start);
+        let last = numerals.show(area.start + area.size - 1);
+        let percent = used as f64 * 100.0 / area.size as f64;
+        let free = area.size - used;
+        let gap = area.largest_gap();
         let _ = writeln!(
             out,
             "{:width$}  {first}-{last}  [{bar}]  {used} used ({percent:.1}%), {free} free, largest gap {gap}",

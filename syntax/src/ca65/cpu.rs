@@ -73,7 +73,8 @@ impl Cpus {
     }
 
     fn respelled(&mut self, names: &Names, name: Name) -> Word {
-        let (text, mut lower) = (names.bytes(name), [0; LONGEST_MNEMONIC]);
+        let text = names.bytes(name);
+        let mut lower = [0; LONGEST_MNEMONIC];
         let Some(lower) = lower.get_mut(..text.len()).filter(|_| text.iter().any(u8::is_ascii_uppercase)) else {
             return Word::Free;
         };

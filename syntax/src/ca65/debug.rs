@@ -70,7 +70,8 @@ impl Reader<'_> {
         let path = || PathBuf::from(String::from_utf8_lossy(&name).into_owned());
         match subject {
             Subject::File => {
-                let (size, modified) = (self.next_number(cursor)? as u32, self.next_number(cursor)? as u32);
+                let size = self.next_number(cursor)? as u32;
+                let modified = self.next_number(cursor)? as u32;
                 self.note_file(FileNote { path: path(), size, modified });
             }
             Subject::Line => {
@@ -137,7 +138,9 @@ impl Reader<'_> {
         self.end_compiled_line();
         let contents = self.segments.since(&self.asm, Mark::default());
         let size = contents.first().map(|first| first.bytes.len() as u32);
-        let (notes, scopes, symbols) = (&mut self.context.notes, &mut self.context.scopes, &self.asm.symbols);
+        let notes = &mut self.context.notes;
+        let scopes = &mut self.context.scopes;
+        let symbols = &self.asm.symbols;
         notes.scopes.push(ScopeNote { id: ScopeId::GLOBAL, kind: ScopeKind::File, label: None, size, contents });
         notes.scopes.sort_by_key(|scope| scope.id);
         notes.local_owners = scopes.cheap_ranges.iter().filter_map(|range| Some((range.scope, range.owner?))).collect();

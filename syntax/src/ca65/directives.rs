@@ -189,9 +189,11 @@ impl Reader<'_> {
 
     /// `.proc name[: size]` and `.scope [name][: size]`
     fn open_scope(&mut self, is_procedure: bool, mut span: Span, cursor: &mut Cursor) -> Fallible {
-        let (mut name, mut label) = (Name::default(), None);
+        let mut name = Name::default();
+        let mut label = None;
         if cursor.kind() == Kind::NAME {
-            (name, span) = (cursor.peek().name(), cursor.peek().span);
+            name = cursor.peek().name();
+            span = cursor.peek().span;
             let symbol =
                 is_procedure.then(|| self.context.symbol(&mut self.asm, &mut Cursor::new(&cursor.rest()[..1], span)));
             label = symbol.and_then(|symbol| self.asm.diagnostics.check(symbol)).map(|(symbol, _)| symbol);

@@ -136,9 +136,11 @@ impl Reader<'_> {
     }
 
     fn call_define(&mut self, index: u32, call: Span, mode: Mode) -> Fallible {
-        let (mut arguments, mut list) = (self.spare_arguments.pop().unwrap_or_default(), self.spare_list());
+        let mut arguments = self.spare_arguments.pop().unwrap_or_default();
+        let mut list = self.spare_list();
         arguments.clear();
-        let (count, definition) = (self.definitions[index as usize].parameters, self.definitions[index as usize].span);
+        let count = self.definitions[index as usize].parameters;
+        let definition = self.definitions[index as usize].span;
         for number in 0..count {
             if number > 0 {
                 self.next_mark(b',', call, mode)?;
@@ -167,7 +169,9 @@ impl Reader<'_> {
 
     /// Reads up to the `)` that closes a function, or with `stops_at_comma` up to a comma before that.
     fn next_expressions(&mut self, stops_at_comma: bool, mode: Mode) -> Fallible<Vec<Token>> {
-        let (mut tokens, mut depth, mut is_braced) = (self.spare_list(), 0u32, false);
+        let mut tokens = self.spare_list();
+        let mut depth = 0u32;
+        let mut is_braced = false;
         while let Some(token) = self.next_token(mode)? {
             match token.kind.0 {
                 b'{' | b'}' => is_braced = token.is(b'{'),
@@ -201,7 +205,8 @@ impl Reader<'_> {
         self.next_mark(b'(', call, mode)?;
         if matches!(function, Rewrite::Left | Rewrite::Mid | Rewrite::Right) {
             let start = if function == Rewrite::Mid { self.next_count(call, mode)? } else { 0 };
-            let (count, mut list) = (self.next_count(call, mode)?, self.spare_list());
+            let count = self.next_count(call, mode)?;
+            let mut list = self.spare_list();
             self.next_list(b')', mode, &mut list)?;
             self.next_mark(b')', call, mode)?;
             let start = if function == Rewrite::Right { list.len().saturating_sub(count) } else { start };
@@ -211,7 +216,8 @@ impl Reader<'_> {
         }
         let tokens = self.next_expressions(false, mode)?;
         let span = call.to(self.next_mark(b')', call, mode)?);
-        let (cursor, mut text) = (&mut Cursor::new(&tokens, call), Vec::new());
+        let cursor = &mut Cursor::new(&tokens, call);
+        let mut text = Vec::new();
         match function {
             Rewrite::Sprintf => self.format(cursor, &mut text)?,
             Rewrite::String => self.spell(cursor, &mut text)?,

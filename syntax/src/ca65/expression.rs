@@ -159,7 +159,8 @@ impl<'a> Context<'a> {
     }
 
     fn other_atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
-        let (before, token) = (*cursor, cursor.take());
+        let before = *cursor;
+        let token = cursor.take();
         match (token.kind, Keyword::of(&token)) {
             (Kind::CHARACTER, _) => Ok(Expr::number(self.charmap.code(token.value as u8).into())),
             (Kind::STRING, _) if self.has(Feature::LooseCharTerm) && asm.names.bytes(token.name()).len() == 1 => {
@@ -266,7 +267,8 @@ pub fn reserved(asm: &Assembler, name: Name, span: Span) -> Box<Diagnostic> {
 
 #[cold]
 fn not_a_value(asm: &Assembler, cursor: &Cursor) -> Box<Diagnostic> {
-    let (token, unexpected) = (cursor.peek(), cursor.unexpected("a value", &asm.names));
+    let token = cursor.peek();
+    let unexpected = cursor.unexpected("a value", &asm.names);
     match token.kind {
         UNKNOWN_KEYWORD => super::statement::unknown_keyword(asm, token),
         KEYWORD if Keyword::of(&token) == Some(Keyword::ParamCount) => {

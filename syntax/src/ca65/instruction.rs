@@ -93,7 +93,8 @@ impl OperandReader for Context<'_> {
                 rule: RangeRule::AsField,
             });
         }
-        let (mut width, mut rule) = (Width::ByValue, RangeRule::Unsigned);
+        let mut width = Width::ByValue;
+        let mut rule = RangeRule::Unsigned;
         match role {
             Role::Address => {
                 width = self.address_width(asm, expr, forced, span)?;
@@ -236,7 +237,8 @@ fn bracketed_operands<'t>(
     tokens: &'t [Token],
     respelled: &'t mut Vec<Token>,
 ) -> Fallible<&'t [Token]> {
-    let (first, uses_square) = (tokens[0], context.has(Feature::BracketAsIndirect));
+    let first = tokens[0];
+    let uses_square = context.has(Feature::BracketAsIndirect);
     respelled.clear();
     if first.is(b'(') && (uses_square || matches!(context.operand.quirk, Quirk::Expressions | Quirk::Piecemeal(_))) {
         // A plus sign keeps the parenthesis from being taken for an addressing mode.

@@ -131,7 +131,8 @@ impl Lexer {
         if !matches!(scanner.peek(1), b'a'..=b'z' | b'A'..=b'Z' | b'_') {
             return Ok((scanner.operator(&self.lexicon), 0));
         }
-        let (start, name) = (scanner.at, scanner.intern_name(&self.lexicon, names));
+        let start = scanner.at;
+        let name = scanner.intern_name(&self.lexicon, names);
         let word = &scanner.line[start..scanner.at];
         let unknown = (UNKNOWN_KEYWORD, name.0.into());
         match self.keywords.borrow_mut().get_or_insert_with(name, || keywords::find(word).unwrap_or(unknown)) {

@@ -36,8 +36,10 @@ impl Reader<'_> {
 
     fn declare(&mut self, id: SymbolId, sharing: Sharing, size: Size, span: Span) -> Fallible {
         let assumed = size.or(self.context.scopes.segment_sizes[self.asm.current_section()]);
-        let (symbol, state) = (&mut self.asm.symbols[id], self.context.scopes.state_mut(id));
-        let (name, earlier) = (self.asm.names.show(symbol.name), Some(symbol.span).filter(|&earlier| earlier != span));
+        let symbol = &mut self.asm.symbols[id];
+        let state = self.context.scopes.state_mut(id);
+        let name = self.asm.names.show(symbol.name);
+        let earlier = Some(symbol.span).filter(|&earlier| earlier != span);
         let conflict =
             |what: &str, help: &str| Err(error(span, format!("`{name}` {what}")).label(earlier, "see here").help(help));
         let global_suits = "declare it with `.global`, which suits both the file that defines it and those that use it";
@@ -109,7 +111,8 @@ impl Reader<'_> {
             }
             // An alias has no name, which keeps it out of lists of symbols. Its scope still finds it.
             let alias = &mut self.asm.symbols[id];
-            (alias.definition, alias.name) = (Definition::Expr(Expr::symbol(outer)), Name::default());
+            alias.definition = Definition::Expr(Expr::symbol(outer));
+            alias.name = Name::default();
             *self.context.scopes.state_mut(id) = Default::default();
         }
         let bound =
@@ -125,8 +128,10 @@ impl Reader<'_> {
     }
 
     fn outer_symbol(&mut self, id: SymbolId) -> Option<SymbolId> {
-        let (scopes, symbols) = (&self.context.scopes, &mut self.asm.symbols);
-        let (name, span) = (symbols[id].name, symbols[id].span);
+        let scopes = &self.context.scopes;
+        let symbols = &mut self.asm.symbols;
+        let name = symbols[id].name;
+        let span = symbols[id].span;
         if symbols[id].scope == ScopeId::GLOBAL
             || !symbols[id].is_referenced
             || scopes.is_own(symbols, id)

@@ -35,7 +35,8 @@ fn mark_parameters(body: &mut TokenBlock, parameters: &Parameters, named: usize)
             _ => (Keyword::of(token) == Some(Keyword::ParamCount)).then_some(named),
         };
         if let Some(number) = number {
-            (token.kind, token.value) = (Kind::PARAMETER, number as i64);
+            token.kind = Kind::PARAMETER;
+            token.value = number as i64;
         }
     }
 }
@@ -147,7 +148,9 @@ impl Reader<'_> {
     /// `.macro name [parameter, ...]`
     pub(super) fn define_macro(&mut self, opener: Span, cursor: &mut Cursor) -> Fallible {
         let heading = self.new_macro_name(cursor).and_then(|name| Ok((name, self.parameters(cursor)?)));
-        let (mut body, mut line, mut locals) = (TokenBlock::default(), Vec::new(), Vec::new());
+        let mut body = TokenBlock::default();
+        let mut line = Vec::new();
+        let mut locals = Vec::new();
         loop {
             let span = self.body_line(&mut line, opener, ".endmacro")?;
             if line.first().and_then(Keyword::of) == Some(Keyword::EndMacro) {
@@ -249,7 +252,9 @@ impl Reader<'_> {
                 cursor.eat(b',').then(|| cursor.expect_kind(Kind::NAME, "the counter's name", &self.asm.names));
             Ok((times, counter.transpose()?.map(|counter| counter.name())))
         });
-        let (mut body, mut line, mut depth) = (TokenBlock::default(), Vec::new(), 1);
+        let mut body = TokenBlock::default();
+        let mut line = Vec::new();
+        let mut depth = 1;
         while depth > 0 {
             let span = self.body_line(&mut line, opener, ".endrepeat")?;
             let closer = line.iter().position(|token| {

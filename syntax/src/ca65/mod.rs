@@ -226,7 +226,8 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn continue_line(&mut self, first: Span, tokens: &mut Vec<Token>) -> Span {
-        let (lexer, mut whole) = (&self.context.lexer, first);
+        let lexer = &self.context.lexer;
+        let mut whole = first;
         while let Some(continuation) = lexer.continuation.take() {
             let Some(Next::Text(range, span)) = self.input.next_in_frame(&mut self.asm, &mut self.text, tokens) else {
                 if continuation == Continuation::Comment {
@@ -272,7 +273,8 @@ impl<'a> Reader<'a> {
         if self.context.wants_debug_info {
             self.finish_notes();
         }
-        let (mut assembled, context) = (self.asm.finish(), self.context);
+        let mut assembled = self.asm.finish();
+        let context = self.context;
         let object = &mut assembled.object;
         // What is left over after other errors may be so only because of them.
         if !assembled.reports.iter().any(|report| report.is_error()) && !context.cpus.is_described {

@@ -47,7 +47,8 @@ impl Reader<'_> {
         if cursor.kind() != Kind::NAME {
             return Ok(false);
         }
-        let (name, start) = (cursor.take(), self.segments.mark(&self.asm));
+        let name = cursor.take();
+        let start = self.segments.mark(&self.asm);
         self.context.scopes.open(&mut self.asm, name.name(), kind, name.span, start).map(|_| true)
     }
 
@@ -131,7 +132,8 @@ impl Reader<'_> {
             self.context.scopes.define(&mut self.asm, symbol, Expr::number(offset.into()), false, span)?;
             member = Some(symbol);
         }
-        let (before, token) = (*cursor, cursor.take());
+        let before = *cursor;
+        let token = cursor.take();
         let unit = match Keyword::of(&token) {
             Some(Keyword::Data(datum)) if !matches!(datum, Datum::Literal | Datum::Part(_)) => datum.bytes().into(),
             Some(Keyword::Res) if cursor.at_end() => return Err(cursor.unexpected("a count", &self.asm.names)),

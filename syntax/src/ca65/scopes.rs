@@ -159,7 +159,8 @@ impl Scopes {
             asm.diagnostics.push(twice.label(first.span, "the first definition").help("rename one of them"));
             scope = self.child(asm, self.current, Name::default());
         }
-        (self.current, self.depth) = (scope, self.depth + 1);
+        self.current = scope;
+        self.depth = self.depth + 1;
         self.blocks.resize(self.blocks.len().max(scope.index() + 1), None);
         let size = self.segment_sizes[asm.current_section()];
         Ok(self.blocks[scope.index()].insert(Block {
@@ -175,7 +176,8 @@ impl Scopes {
 
     pub fn close(&mut self, asm: &Assembler, extent: Option<u32>) {
         let Some(Some(block)) = self.blocks.get_mut(self.current.index()) else { return };
-        (block.extent, block.is_open) = (extent, false);
+        block.extent = extent;
+        block.is_open = false;
         if let Some((label, extent)) = block.label.zip(extent) {
             self.state_mut(label).measure(extent);
         }
@@ -183,7 +185,8 @@ impl Scopes {
             self.cheap = None;
             self.labels += 1;
         }
-        (self.current, self.depth) = (asm.symbols.scopes[self.current].parent, self.depth - 1);
+        self.current = asm.symbols.scopes[self.current].parent;
+        self.depth = self.depth - 1;
     }
 
     /// The scope and those around it, innermost first.
@@ -212,7 +215,8 @@ impl Scopes {
 
     /// The symbol of an outer scope that a name means unless its own scope defines it.
     pub fn outer_meaning(&self, symbols: &Symbols, id: SymbolId) -> Option<SymbolId> {
-        let (scope, name) = (symbols[id].scope, symbols[id].name);
+        let scope = symbols[id].scope;
+        let name = symbols[id].name;
         let looks_outward =
             self.block(scope).is_some() && !self.state(id).has(Flag::Pinned) && !self.is_own(symbols, id);
         let outer =
@@ -328,7 +332,8 @@ impl Scopes {
     /// Checks that a symbol may be given a definition, and ends the range of cheap labels.
     #[inline]
     fn admit(&mut self, asm: &Assembler, id: SymbolId, span: Span) -> Fallible {
-        let (state, symbol) = (self.state(id), &asm.symbols[id]);
+        let state = self.state(id);
+        let symbol = &asm.symbols[id];
         if state.has(Flag::Import) {
             return Err(error(
                 span,
@@ -347,7 +352,8 @@ impl Scopes {
             .help(format!("write `::{name}` wherever the outer one is meant")));
         }
         if !symbol.is_defined() && !matches!(asm.names.bytes(symbol.name), [b'@' | b'?', ..]) {
-            (self.owner, self.cheap) = (Some(id), None);
+            self.owner = Some(id);
+            self.cheap = None;
         }
         Ok(())
     }

@@ -127,7 +127,8 @@ impl Reader<'_> {
             return Ok(());
         };
         self.switch_segment(id);
-        let (known, header) = (self.context.scopes.segment_sizes[id], self.asm.header_mut(id));
+        let known = self.context.scopes.segment_sizes[id];
+        let header = self.asm.header_mut(id);
         if size.or(known) != known {
             return Err(error(span, format!("this segment is {}, and cannot become {}", known.name(), size.name()))
                 .label(header.span, "first named here")
@@ -140,7 +141,8 @@ impl Reader<'_> {
     }
 
     pub(super) fn switch_segment(&mut self, id: SectionId) {
-        let (asm, segments) = (&mut self.asm, &mut self.segments);
+        let asm = &mut self.asm;
+        let segments = &mut self.segments;
         let origin = asm.address(asm.here()).as_absolute();
         segments
             .visits

@@ -115,7 +115,8 @@ impl Study {
 
     /// The expression as a number, or as one segment start or import plus a number.
     pub fn simplified(&self) -> Option<Expr> {
-        let (sum, mut bases) = (self.sum?, self.sum?.bases());
+        let sum = self.sum?;
+        let mut bases = self.sum?.bases();
         let term = match (bases.next(), bases.next()) {
             (None, _) => Term::None,
             (Some((Base::Section(section), 1)), None) => Term::Section(section),
@@ -264,7 +265,8 @@ impl<'a> Student<'a> {
 
     #[inline]
     fn undefined(&mut self, id: SymbolId) -> Study {
-        let (symbol, size) = (&self.symbols[id], self.scopes.state(id).size);
+        let symbol = &self.symbols[id];
+        let size = self.scopes.state(id).size;
         if symbol.scope == ScopeId::GLOBAL {
             return Study { size, sum: None };
         }
@@ -296,8 +298,10 @@ impl<'a> Student<'a> {
     }
 
     fn binary(&mut self, op: BinaryOp, left: Expr, right: Expr) -> Study {
-        let (left, right) = (self.part(left), self.part(right));
-        let (constants, widest) = ((left.constant(), right.constant()), left.size.widest(right.size));
+        let left = self.part(left);
+        let right = self.part(right);
+        let constants = (left.constant(), right.constant());
+        let widest = left.size.widest(right.size);
         let times = |factor: i64, other: Study| other.sum.and_then(|sum| Sum::of(Value::absolute(0)).plus(factor, sum));
         let joined = |factor: i64| left.sum.zip(right.sum).and_then(|(left, right)| left.plus(factor, right));
         let truth = crate::shared::pratt::gives_truth(op).then_some(Size::ZERO_PAGE);
@@ -313,7 +317,8 @@ impl<'a> Student<'a> {
                 Err(_) => Study::NOTHING,
             },
             (BinaryOp::And, (Some(mask), None) | (None, Some(mask))) => {
-                let (mask, other) = (Size::of_value(mask), if constants.0.is_some() { right } else { left });
+                let mask = Size::of_value(mask);
+                let other = if constants.0.is_some() { right } else { left };
                 Study { size: other.size.or(mask).min(mask), sum: None }
             }
             (BinaryOp::And, _) => Study { size: left.size.min(right.size), sum: None },

@@ -12,9 +12,11 @@ use crate::shared::scanner::Scanner;
 /// only where it keeps two words apart. So `1 + 2` is one argument, and `1 2` is two.
 pub fn squeezed(scanner: &mut Scanner) -> Vec<u8> {
     let is_wordy = |byte: u8| LEXICON.continues_name(byte) || b"[]{}\"'".contains(&byte);
-    let (mut text, mut has_blank) = (Vec::new(), false);
+    let mut text = Vec::new();
+    let mut has_blank = false;
     loop {
-        let (start, byte) = (scanner.at, scanner.peek(0));
+        let start = scanner.at;
+        let byte = scanner.peek(0);
         match *scanner.rest() {
             [] | [b'\n' | b';' | b'@', ..] => return text,
             [b' ' | b'\t' | b'\r' | 0x0c, ..] => scanner.at += 1,
@@ -91,7 +93,8 @@ fn bracketed(scanner: &mut Scanner, out: &mut Vec<u8>) {
 impl Reader<'_> {
     /// Takes one argument from [`squeezed`] text, which stands at `span`.
     pub(super) fn argument(&mut self, scanner: &mut Scanner, span: Span) -> Fallible<Vec<u8>> {
-        let (mut text, is_alternate) = (Vec::new(), self.macros.is_alternate);
+        let mut text = Vec::new();
+        let is_alternate = self.macros.is_alternate;
         match scanner.peek(0) {
             b'"' if !is_alternate => quoted(scanner, &mut text),
             b'<' if is_alternate => bracketed(scanner, &mut text),
@@ -100,7 +103,8 @@ impl Reader<'_> {
                 text = self.evaluated(scanner, span)?.to_string().into();
             }
             _ => {
-                let (start, mut depth) = (scanner.at, 0u32);
+                let start = scanner.at;
+                let mut depth = 0u32;
                 while let Some(&byte) = scanner.rest().first() {
                     match byte {
                         b',' => break,

@@ -158,7 +158,8 @@ impl Reader<'_> {
         self.out.begin_data();
         loop {
             skip_space(scanner);
-            let (start, text) = (scanner.at, float_text(scanner));
+            let start = scanner.at;
+            let text = float_text(scanner);
             if scanner.at == start {
                 return self.expect_end(scanner, "a floating-point number");
             }

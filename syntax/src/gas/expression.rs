@@ -107,7 +107,8 @@ impl Expressions {
     /// Reports references to numbered labels that never came.
     pub fn finish(&self, asm: &mut Assembler) {
         for (digits, id) in self.numbered.iter().filter_map(|(digits, labels)| Some((digits, labels.next?))) {
-            let (digits, span) = (asm.names.show(digits), asm.symbols[id].span);
+            let digits = asm.names.show(digits);
+            let span = asm.symbols[id].span;
             let missing = error(span, format!("there is no label `{digits}:` after this"));
             asm.diagnostics.push(missing.help(format!("add one, or write `{digits}b` for one before it")).fatal());
         }

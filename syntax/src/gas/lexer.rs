@@ -12,7 +12,8 @@ pub const FORWARD: Kind = Kind::private(2);
 pub const EXCLUSIVE_OR: Kind = Kind::private(3);
 
 const fn bytes_from<const COUNT: usize>(first: u8) -> [u8; COUNT] {
-    let (mut bytes, mut index) = ([0; COUNT], 0);
+    let mut bytes = [0; COUNT];
+    let mut index = 0;
     while index < COUNT {
         bytes[index] = first + index as u8;
         index += 1;
@@ -150,17 +151,20 @@ pub fn label_digits(text: &[u8], names: &mut Names) -> Name {
 /// The value and the length of a short decimal or hexadecimal number, if `text` starts with one.
 #[inline(always)]
 pub fn plain_number(text: &[u8]) -> Option<(i64, usize)> {
-    let (mut value, mut end) = (0u64, 0);
+    let mut value = 0u64;
+    let mut end = 0;
     if let [b'0', b'x', first, ..] = text
         && first.is_ascii_hexdigit()
     {
         end = 2;
         while let Some(&digit) = text.get(end).filter(|digit| digit.is_ascii_hexdigit()) {
-            (value, end) = (value << 4 | u64::from((digit & 15) + 9 * (digit >> 6)), end + 1);
+            value = value << 4 | u64::from((digit & 15) + 9 * (digit >> 6));
+            end = end + 1;
         }
     } else {
         while let Some(&digit @ b'0'..=b'9') = text.get(end) {
-            (value, end) = (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), end + 1);
+            value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            end = end + 1;
         }
         if end == 0 || end > 1 && text[0] == b'0' {
             return None;
@@ -171,7 +175,8 @@ pub fn plain_number(text: &[u8]) -> Option<(i64, usize)> {
 
 #[inline(never)]
 fn unusual_number(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
-    let (start, text) = (*scanner, scanner.take_name(&LEXICON));
+    let start = *scanner;
+    let text = scanner.take_name(&LEXICON);
     let is_decimal = |text: &[u8]| text.iter().all(u8::is_ascii_digit);
     // C's headers leave their suffixes behind.
     let unsuffixed = &text[..text.len() - text.iter().rev().take_while(|byte| b"uUlL".contains(byte)).count()];
@@ -260,7 +265,8 @@ fn escape(scanner: &mut Scanner) -> u8 {
         let digit = |byte: u8| char::from(byte).to_digit(16).unwrap_or(0) as u8;
         digits.iter().fold(0u8, |value, &byte| value.wrapping_mul(radix).wrapping_add(digit(byte)))
     };
-    let (letter, rest) = (scanner.peek(1), &scanner.rest()[1..]);
+    let letter = scanner.peek(1);
+    let rest = &scanner.rest()[1..];
     scanner.at += 2;
     match letter {
         b'0'..=b'9' => {

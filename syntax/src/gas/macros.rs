@@ -82,10 +82,12 @@ impl Macros {
         if !self.is_alternate && !memchr::memchr_iter(b'&', body.bytes()).any(has_parameter) {
             return None;
         }
-        let (mut text, mut locals) = (Vec::new(), Vec::new());
+        let mut text = Vec::new();
+        let mut locals = Vec::new();
         let mut scanner = Scanner::new(body.bytes(), Span::NONE);
         while !scanner.rest().is_empty() {
-            let (start, mark) = (scanner.at, scanner.peek(0));
+            let start = scanner.at;
+            let mark = scanner.peek(0);
             let _ = scanner.eat(b'\\') || scanner.eat(b'&');
             let word = name(&mut scanner);
             scanner.at = scanner.at.max(start + 1);
@@ -117,7 +119,8 @@ impl Reader<'_> {
     fn collect(&mut self, opener: Span, scanner: &mut Scanner, openers: &[&str], closer: &str) -> Fallible<TextBlock> {
         skip_statement(scanner);
         end_statement(scanner);
-        let (start, mut depth) = (scanner.at, 0u32);
+        let start = scanner.at;
+        let mut depth = 0u32;
         while !scanner.rest().is_empty() {
             let (before, word) = first_word(scanner);
             let is = |known: &str| word.eq_ignore_ascii_case(known.as_bytes());
@@ -143,8 +146,10 @@ impl Reader<'_> {
     /// `.macro name parameter, parameter=default, parameter:req, parameter:vararg`
     pub(super) fn define_macro(&mut self, directive: Span, scanner: &mut Scanner) -> Fallible {
         skip_space(scanner);
-        let (start, own) = (scanner.at, name(scanner));
-        let (span, heading) = (scanner.span_from(start), squeezed(scanner));
+        let start = scanner.at;
+        let own = name(scanner);
+        let span = scanner.span_from(start);
+        let heading = squeezed(scanner);
         let body = self.collect(directive, scanner, &[".macro"], ".endm")?;
         if own.is_empty() {
             return Err(error(span, "expected the macro's name here"));
@@ -230,8 +235,10 @@ impl Reader<'_> {
 
     /// The text that a call gives for each parameter.
     fn match_arguments(&mut self, called: &Macro, text: &[u8], call: Span) -> Fallible<Vec<Vec<u8>>> {
-        let (parameters, scanner) = (&called.parameters, &mut Scanner::new(text, Span::NONE));
-        let (mut given, mut next) = (vec![Vec::new(); parameters.len()], Some(0));
+        let parameters = &called.parameters;
+        let scanner = &mut Scanner::new(text, Span::NONE);
+        let mut given = vec![Vec::new(); parameters.len()];
+        let mut next = Some(0);
         while !scanner.rest().is_empty() {
             let mut ahead = *scanner;
             let word = name(&mut ahead);
@@ -242,7 +249,8 @@ impl Reader<'_> {
                     let unknown = error(call, format!("the macro has no parameter `{}`", brief(word)));
                     if parameters.is_empty() { unknown } else { unknown.help(format!("choose {names}")) }
                 })?;
-                (*scanner, next) = (ahead, None);
+                *scanner = ahead;
+                next = None;
                 given[index] = self.argument(scanner, call)?;
             } else {
                 let unnamed = || error(call, "an argument with no name follows one with a name").help("name it too");
@@ -300,8 +308,10 @@ impl Reader<'_> {
     /// `.irp name, value, ...` and `.irpc name, characters`
     pub(super) fn iterate(&mut self, by_character: bool, span: Span, scanner: &mut Scanner) -> Fallible {
         let heading = squeezed(scanner);
-        let (body, heading) = (self.collect(span, scanner, REPEATS, ".endr")?, &mut Scanner::new(&heading, Span::NONE));
-        let (parameter, mut values) = (name(heading).to_vec(), Vec::new());
+        let body = self.collect(span, scanner, REPEATS, ".endr")?;
+        let heading = &mut Scanner::new(&heading, Span::NONE);
+        let parameter = name(heading).to_vec();
+        let mut values = Vec::new();
         if parameter.is_empty() {
             return Err(error(span.after(), "expected a parameter's name here"));
         }

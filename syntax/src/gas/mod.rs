@@ -112,7 +112,8 @@ impl Reader<'_> {
         loop {
             match self.input.next(&mut self.out.asm, &mut self.text, &mut tokens) {
                 Next::Text(line, mut span) => {
-                    let (text, end) = (self.text.clone(), self.input.top().map_or(line.end, |frame| frame.end()));
+                    let text = self.text.clone();
+                    let end = self.input.top().map_or(line.end, |frame| frame.end());
                     span.start -= line.start as u32;
                     let mut scanner = Scanner::in_text(&text, 0..end, span);
                     scanner.at = line.start;

@@ -39,7 +39,8 @@ impl DataFields {
     /// Copies of a datum, to fill a gap with.
     pub fn fill(&mut self, asm: &mut Assembler, bytes: u8, value: i64, rule: RangeRule, span: Span) -> Fallible<Fill> {
         let field = self.field(asm, bytes);
-        let (field, mut pattern) = (&asm.fields()[field], [0; 16]);
+        let field = &asm.fields()[field];
+        let mut pattern = [0; 16];
         field.write(value, rule, &mut pattern).map_err(|misfit| field.explain(misfit, value, rule, span))?;
         Ok(Fill::Pattern { bytes: std::array::from_fn(|index| pattern[index]), size: field.size.min(8) })
     }

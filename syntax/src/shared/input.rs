@@ -95,7 +95,8 @@ impl Input {
         // Only reading a file again multiplies input.
         let again = included_at.is_some() && !self.included.insert(path.to_owned());
         let work = if again { 200 + text.len() as u64 / 4 } else { 0 };
-        let (range, via) = (0..text.len(), included_at.map(|_| Via::Include));
+        let range = 0..text.len();
+        let via = included_at.map(|_| Via::Include);
         let frame = self.push(Content::Text(text), range, span.start, via, included_at.unwrap_or(Span::NONE), work)?;
         frame.path = Some(path.to_owned());
         Ok(())
@@ -110,7 +111,8 @@ impl Input {
         via: Via,
         call: Span,
     ) -> Fallible<&mut Frame> {
-        let (length, text) = (text.len(), Text::from(text));
+        let length = text.len();
+        let text = Text::from(text);
         let span = asm.sources.add_expansion(text.clone(), body, via, call)?;
         self.push(Content::Text(text), 0..length, span.start, Some(via), call, OVERHEAD + length as u64 / 4)
     }
@@ -141,7 +143,8 @@ impl Input {
         call: Span,
     ) -> Fallible<&mut Frame> {
         let shift = asm.sources.add_replay(block.span, via, call)?.start.wrapping_sub(block.span.start);
-        let (range, work) = (0..block.tokens.len(), times.saturating_mul(OVERHEAD + block.tokens.len() as u64));
+        let range = 0..block.tokens.len();
+        let work = times.saturating_mul(OVERHEAD + block.tokens.len() as u64);
         let frame = self.push(Content::Tokens(block), range, shift, Some(via), call, work)?;
         frame.iterations = times;
         Ok(frame)
@@ -166,7 +169,9 @@ impl Input {
                 .fatal());
         }
         self.charge(work, call)?;
-        let (at, conditionals, arguments) = (range.start, self.conditionals.depth(), Arguments::default());
+        let at = range.start;
+        let conditionals = self.conditionals.depth();
+        let arguments = Arguments::default();
         let index = self.frames.len();
         self.frames.push(Frame {
             content,
@@ -255,7 +260,8 @@ impl Input {
     pub fn collect_text(&mut self, mut nest: impl FnMut(&[u8]) -> Nest) -> Option<(TextBlock, Span)> {
         let frame = self.frames.last_mut()?;
         let Content::Text(text) = &frame.content else { return None };
-        let (text, start) = (text.clone(), frame.at);
+        let text = text.clone();
+        let start = frame.at;
         let mut depth = 0u32;
         while frame.at < frame.range.end {
             let (line, span) = frame.take_text_line(&text);
@@ -296,7 +302,8 @@ impl Input {
     /// Skips what is left of every frame from `depth` inward.
     pub fn skip_frames(&mut self, depth: usize) {
         for frame in self.frames.iter_mut().skip(depth).rev() {
-            (frame.at, frame.iterations) = (frame.range.end, 0);
+            frame.at = frame.range.end;
+            frame.iterations = 0;
             self.conditionals.abandon(frame.conditionals);
         }
     }
@@ -315,7 +322,8 @@ impl Frame {
 
     #[inline(always)]
     fn take_text_line(&mut self, text: &[u8]) -> (Range<usize>, Span) {
-        let (start, feed) = (self.at, line_end(text, self.at).min(self.range.end));
+        let start = self.at;
+        let feed = line_end(text, self.at).min(self.range.end);
         self.at = feed + 1;
         let end = feed - usize::from(feed > start && text[feed - 1] == b'\r');
         (start..end, Span { start: self.shift.wrapping_add(start as u32), end: self.shift.wrapping_add(end as u32) })
@@ -325,7 +333,8 @@ impl Frame {
     #[inline(never)]
     fn take_token_line(&mut self, out: &mut Vec<Token>, budget: u64) -> (Span, u64) {
         let Content::Tokens(block) = &self.content else { return (Span::NONE, 0) };
-        let (mut span, mut substituted) = (Span::NONE, 0);
+        let mut span = Span::NONE;
+        let mut substituted = 0;
         for token in &block.tokens[self.at..] {
             self.at += 1;
             // A token that an outer call's argument put into the block keeps its own place.

@@ -6,7 +6,8 @@ use super::scanner::Scanner;
 
 /// The value of each byte as a digit; 255 if it is none.
 static DIGITS: [u8; 256] = {
-    let (mut values, mut byte) = ([u8::MAX; 256], 0u8);
+    let mut values = [u8::MAX; 256];
+    let mut byte = 0u8;
     while byte < 128 {
         if let Some(digit) = (byte as char).to_digit(36) {
             values[byte as usize] = digit as u8;
@@ -19,12 +20,14 @@ static DIGITS: [u8; 256] = {
 /// The value of some digits. Numbers from 2^63 up to 2^64 come out negative.
 #[inline(always)]
 pub fn digits(text: &[u8], radix: u32, separator: Option<u8>) -> Result<i64, String> {
-    let (mut value, mut has_digits) = (0u64, false);
+    let mut value = 0u64;
+    let mut has_digits = false;
     for &byte in text {
         let digit = DIGITS[usize::from(byte)];
         if u32::from(digit) < radix {
             let next = value.checked_mul(radix.into()).and_then(|value| value.checked_add(digit.into()));
-            (value, has_digits) = (next.ok_or_else(|| fault("this number does not fit in 64 bits"))?, true);
+            value = next.ok_or_else(|| fault("this number does not fit in 64 bits"))?;
+            has_digits = true;
         } else if Some(byte) != separator {
             return Err(bad_digit(byte, radix));
         }

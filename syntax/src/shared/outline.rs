@@ -53,7 +53,10 @@ impl Shape {
     pub fn outline(self, text: &[u8], lexer: &impl Dialect, encoder: &dyn Encoder) -> Outline {
         let (names, classes, pieces) = Default::default();
         let mut outliner = Outliner { shape: self, lexer, encoder, text, names, classes, pieces, is_in_comment: false };
-        let (mut lines, mut start, mut open_brackets, mut is_joined) = (Vec::new(), 0, 0usize, false);
+        let mut lines = Vec::new();
+        let mut start = 0;
+        let mut open_brackets = 0usize;
+        let mut is_joined = false;
         while start < text.len() {
             let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length);
             let range = start..end - usize::from(text[start..end].ends_with(b"\r"));
@@ -89,11 +92,13 @@ impl<D: Dialect> Outliner<'_, D> {
     /// Adds a line's pieces, with every word as a [`Class::Name`].
     fn lex(&mut self, line: Range<usize>) {
         let span = Span { start: line.start as u32, end: line.end as u32 };
-        let (mut scanner, mut previous) = (Scanner::in_text(self.text, line.clone(), span), Kind::END);
+        let mut scanner = Scanner::in_text(self.text, line.clone(), span);
+        let mut previous = Kind::END;
         let first = self.pieces.len();
         loop {
             scanner.skip_blanks();
-            let (start, rest) = (line.start + scanner.at, scanner.rest());
+            let start = line.start + scanner.at;
+            let rest = scanner.rest();
             let opener = if self.shape.has_block_comments && rest.starts_with(b"/*") { 2 } else { 0 };
             if !rest.is_empty() && (self.is_in_comment || opener > 0) {
                 let skipped = if self.is_in_comment { 0 } else { opener };

@@ -186,7 +186,8 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn take_name_and_head(&mut self, lexicon: &Lexicon) -> (&'a [u8], u128) {
-        let (start, window) = (self.at, Window::at(self.onward, self.at));
+        let start = self.at;
+        let window = Window::at(self.onward, self.at);
         self.at = (start + window.word_length()).min(self.line.len());
         while self.line.get(self.at).is_some_and(|&byte| lexicon.continues_name(byte)) {
             self.at += 1;
@@ -214,7 +215,9 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     pub fn tokens(&mut self, dialect: &impl Dialect, names: &mut Names, out: &mut Vec<Token>) -> i32 {
         // A copy can live in registers.
-        let (mut scanner, mut previous, mut open) = (*self, Kind::END, 0);
+        let mut scanner = *self;
+        let mut previous = Kind::END;
+        let mut open = 0;
         while let Some(token) = scanner.token(dialect, names, previous) {
             previous = token.kind;
             open += brackets_opened(token.kind);
@@ -232,7 +235,8 @@ impl<'a> Scanner<'a> {
             while *self.line.get(self.at)? == b' ' {
                 self.at += 1;
             }
-            let (start, byte) = (self.at, self.line[self.at]);
+            let start = self.at;
+            let byte = self.line[self.at];
             let (kind, value) = match lexicon.class(byte) {
                 Class::Blank => {
                     self.at += 1;
@@ -279,7 +283,8 @@ impl<'a> Scanner<'a> {
 
     #[cold]
     fn stray_character(&mut self, dialect: &impl Dialect) -> String {
-        let (byte, rest) = (self.peek(0), self.rest());
+        let byte = self.peek(0);
+        let rest = self.rest();
         let decoded = first_character(rest);
         self.at += decoded.map_or(1, char::len_utf8);
         match (decoded, pasted_character(rest)) {
@@ -300,7 +305,10 @@ impl<'a> Scanner<'a> {
 pub fn brackets_opened(kind: Kind) -> i32 {
     static OPENED: [i8; 256] = {
         let mut opened = [0; 256];
-        (opened[b'(' as usize], opened[b'[' as usize], opened[b')' as usize], opened[b']' as usize]) = (1, 1, -1, -1);
+        opened[b'(' as usize] = 1;
+        opened[b'[' as usize] = 1;
+        opened[b')' as usize] = -1;
+        opened[b']' as usize] = -1;
         opened
     };
     OPENED[usize::from(kind.0)].into()

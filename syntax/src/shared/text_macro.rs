@@ -37,7 +37,8 @@ impl Input {
         if !rest.contains(&b'\\') {
             return self.push_text(asm, body, 1, via, call);
         }
-        let (mut text, mut counted) = (Vec::with_capacity(rest.len() + 32), 0);
+        let mut text = Vec::with_capacity(rest.len() + 32);
+        let mut counted = 0;
         while let Some(at) = memchr::memchr(b'\\', rest) {
             text.extend_from_slice(&rest[..at]);
             rest = &rest[at + 1..];

@@ -25,7 +25,8 @@ impl TokenBlock {
     pub fn mark_parameters(&mut self, kind: Kind, number: impl Fn(Name) -> Option<usize>) {
         for token in self.tokens.iter_mut().filter(|token| token.kind == kind) {
             if let Some(number) = number(token.name()) {
-                (token.kind, token.value) = (Kind::PARAMETER, number as i64);
+                token.kind = Kind::PARAMETER;
+                token.value = number as i64;
             }
         }
     }

@@ -5,7 +5,8 @@ use wide::u8x16;
 
 /// Masks for the first 0 to 16 bytes.
 static FIRST_BYTES: [u128; 17] = {
-    let (mut masks, mut count) = ([0; 17], 1);
+    let mut masks = [0; 17];
+    let mut count = 1;
     while count <= 16 {
         masks[count] = u128::MAX >> (128 - 8 * count);
         count += 1;

@@ -97,7 +97,8 @@ impl Reader {
                     return Err(error(span, format!("this is {}, which needs a whole word", value.kind.describe()))
                         .help("use the difference of two labels, or make it a plain number with `[label^0]`"));
                 }
-                let ([low, high], segment) = (value.value.to_le_bytes(), self.state.segments.open());
+                let [low, high] = value.value.to_le_bytes();
+                let segment = self.state.segments.open();
                 self.asm.emit_bytes(&[low]);
                 segment.spill = (segment.offset + 1, high);
             }

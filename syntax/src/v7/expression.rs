@@ -49,7 +49,8 @@ fn operator(kind: Kind) -> Option<Operator> {
 
 impl Expressions {
     pub fn new(symbols: Symbols, segments: Segments, jumps: Rc<Jumps>) -> Self {
-        let (sweep, last_type) = (Sweep::Estimate, Type::UNDEFINED);
+        let sweep = Sweep::Estimate;
+        let last_type = Type::UNDEFINED;
         Self { symbols, segments, jumps, sweep, jump_is_short: None, is_exact: false, external: None, last_type }
     }
 
@@ -83,7 +84,9 @@ impl Expressions {
 
     /// expression = { operator | operand }, starting from `0 +`
     fn fold(&mut self, asm: &Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Typed> {
-        let (mut left, mut pending, mut has_operand) = (Typed::absolute(0), (Operator::Add, Span::NONE), false);
+        let mut left = Typed::absolute(0);
+        let mut pending = (Operator::Add, Span::NONE);
+        let mut has_operand = false;
         loop {
             let token = cursor.peek();
             let right = match token.kind {
@@ -117,7 +120,8 @@ impl Expressions {
             cursor.skip(1);
             left =
                 self.combine(left, pending.0, right, if pending.1 == Span::NONE { token.span } else { pending.1 })?;
-            (pending, has_operand) = ((Operator::Add, Span::NONE), true);
+            pending = (Operator::Add, Span::NONE);
+            has_operand = true;
         }
     }
 
@@ -166,7 +170,8 @@ impl Expressions {
             Some(&label) => Ok(label),
             None if is_forward && self.sweep == Sweep::Estimate => Ok(Typed::default()),
             None => {
-                let (digit, way) = (token.value, if is_forward { "after" } else { "before" });
+                let digit = token.value;
+                let way = if is_forward { "after" } else { "before" };
                 Err(error(token.span, format!("there is no label `{digit}:` {way} this"))
                     .help(format!("`{digit}b` looks backward and `{digit}f` forward")))
             }

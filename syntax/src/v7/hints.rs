@@ -44,7 +44,8 @@ fn advise(diagnostic: Box<Diagnostic>, name: &[u8], known: Vec<&[u8]>, otherwise
 
 #[cold]
 pub fn undefined(symbols: &mut Symbols, names: &Names, token: Token) -> Box<Diagnostic> {
-    let (name, slot) = (token.name(), *symbols.slot(token.name()));
+    let name = token.name();
+    let slot = *symbols.slot(token.name());
     if slot.is_assigned {
         return used_too_early(names, name, token.span, slot.span);
     }

@@ -47,7 +47,8 @@ pub struct JumpPolicy(pub Rc<Jumps>);
 
 impl SizePolicy for JumpPolicy {
     fn first_guess(&mut self, choice: &mut Choice) -> usize {
-        let (jumps, here) = (&self.0, choice.address());
+        let jumps = &self.0;
+        let here = choice.address();
         let mut distance = || {
             let target = choice.value(choice.fixups(SHORT)[0].expr).ok().filter(|target| target.base == here.base)?;
             Some((target.offset - here.offset) as i16)

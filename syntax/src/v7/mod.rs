@@ -74,7 +74,8 @@ impl Syntax for V7 {
         let segments = Segments::new(&mut asm, unit.origin.unwrap_or(0) as u16);
         let mut symbols = Symbols::new(&mut asm.names, encoder.as_ref(), self, unit);
         let mut source = Source::read(&mut asm, unit, &mut symbols, self.undefined_is_external);
-        let (state, word_field) = (Expressions::new(symbols, segments, jumps), asm.field(asm.cpu.data_field(16)));
+        let state = Expressions::new(symbols, segments, jumps);
+        let word_field = asm.field(asm.cpu.data_field(16));
         let mut reader = Reader { asm, encoder, state, word_field, skipping: None };
         for sweep in [Sweep::Estimate, Sweep::Fix, Sweep::Emit] {
             reader.begin(sweep, self, unit);

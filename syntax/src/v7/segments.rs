@@ -79,9 +79,11 @@ impl Segments {
             self.place(asm, loads_at_relocation);
         }
         for segment in &mut self.all {
-            (segment.offset, segment.size) = (0, 0);
+            segment.offset = 0;
+            segment.size = 0;
         }
-        (self.current, self.first_relocation) = (0, None);
+        self.current = 0;
+        self.first_relocation = None;
         asm.switch_section(self.section(0));
         [0, 1, 2].map(|index| self.all[index].base.wrapping_sub(old[index]))
     }

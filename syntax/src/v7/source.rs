@@ -31,7 +31,9 @@ pub struct Source {
 
 impl Source {
     pub fn read(asm: &mut Assembler, unit: &Unit, symbols: &mut Symbols, undefined_is_external: bool) -> Source {
-        let (mut source, mut input, mut text) = (Source::default(), Input::default(), Text::default());
+        let mut source = Source::default();
+        let mut input = Input::default();
+        let mut text = Text::default();
         for file in unit.sources {
             let opened = input.push_file(asm, &file.path, file.text.clone(), None);
             asm.diagnostics.check(opened);
@@ -40,7 +42,8 @@ impl Source {
                 if unit.record_lines {
                     source.lines.push((source.statements.len(), span));
                 }
-                let (mut scanner, mut start) = (Scanner::new(&text[range], span), source.tokens.len());
+                let mut scanner = Scanner::new(&text[range], span);
+                let mut start = source.tokens.len();
                 loop {
                     let token = scanner.token(&Lexer, &mut asm.names, Kind::END);
                     if let Some(token) = token.filter(|token| !token.is(b';')) {

@@ -67,7 +67,8 @@ impl Reader {
             self.asm.diagnostics.check(defined);
             cursor.skip(1);
         }
-        let (first, whole) = (cursor.peek(), cursor);
+        let first = cursor.peek();
+        let whole = cursor;
         let keyword = match first.kind {
             Kind::END => return Ok(()),
             _ if cursor.kind_at(1) == Kind(b'=') => return self.assignment(&mut cursor),
@@ -132,7 +133,8 @@ impl Reader {
     /// Checks that the segment can have contents.
     #[inline]
     pub(super) fn begin_bytes(&mut self, span: Span) -> Fallible {
-        let (symbols, segments) = (&mut self.state.symbols, &mut self.state.segments);
+        let symbols = &mut self.state.symbols;
+        let segments = &mut self.state.segments;
         if segments.current == BSS {
             return Err(error(span, "the bss segment cannot have contents")
                 .help("reserve space with `.=.+2`, or move this to `.data`"));
@@ -153,7 +155,8 @@ impl Reader {
     }
 
     fn label(&mut self, token: Token) -> Fallible {
-        let (dot, sweep) = (self.state.segments.dot(), self.state.sweep);
+        let dot = self.state.segments.dot();
+        let sweep = self.state.sweep;
         let old = match (token.kind, token.value) {
             (Kind::NAME, _) => {
                 let slot = self.state.symbols.slot(token.name());
@@ -187,7 +190,8 @@ impl Reader {
         let target = cursor.expect_kind(Kind::NAME, "a name before `=`", &self.asm.names)?;
         cursor.skip(1);
         self.state.symbols.slot(target.name()).withdraw_addition();
-        let (mut again, (value, span)) = (*cursor, self.state.expression(&self.asm, cursor)?);
+        let mut again = *cursor;
+        let (value, span) = self.state.expression(&self.asm, cursor)?;
         cursor.expect_end(&self.asm.names)?;
         if target.name() == self.state.symbols.dot {
             let reserves = matches!(again.rest(), [dot, plus, size @ ..]
@@ -210,12 +214,14 @@ impl Reader {
 
     /// `reserves` is for `.=.+size`, which must not wrap around to a lower address.
     fn move_dot(&mut self, value: Typed, reserves: bool, span: Span) -> Fallible {
-        let (segments, sweep) = (&mut self.state.segments, self.state.sweep);
+        let segments = &mut self.state.segments;
+        let sweep = self.state.sweep;
         let dot = segments.dot();
         if value.kind.local() != dot.kind {
             return Err(hints::dot_leaves_segment(value.kind, span));
         }
-        let (is_bss, segment) = (segments.current == BSS, *segments.open());
+        let is_bss = segments.current == BSS;
+        let segment = *segments.open();
         let offset = if reserves {
             segment.offset.saturating_add(value.value.wrapping_sub(dot.value).into())
         } else {

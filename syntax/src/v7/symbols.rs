@@ -114,7 +114,9 @@ impl Slot {
     #[inline]
     pub fn withdraw_addition(&mut self) {
         if self.is_addition() {
-            (self.owner, self.value, self.exact) = (Owner::Program, Typed::default(), 0);
+            self.owner = Owner::Program;
+            self.value = Typed::default();
+            self.exact = 0;
         }
     }
 
@@ -122,7 +124,10 @@ impl Slot {
     pub fn set(&mut self, value: Typed, span: Span) {
         let number = if value.kind.local() == Type::UNDEFINED { 0 } else { value.value };
         self.value = Typed { kind: value.kind.local().exported_like(self.value.kind), value: number };
-        (self.exact, self.span, self.is_set, self.is_assigned) = (number, span, true, true);
+        self.exact = number;
+        self.span = span;
+        self.is_set = true;
+        self.is_assigned = true;
     }
 }
 
@@ -148,15 +153,19 @@ pub struct Symbols {
 
 impl Symbols {
     pub fn new(names: &mut Names, encoder: &dyn Encoder, options: &V7, unit: &Unit) -> Symbols {
-        let (dot, relocation) = (names.intern(b"."), names.intern(b".."));
-        let (slots, order, predefined) = (Vec::with_capacity(1024), Vec::new(), Vec::new());
+        let dot = names.intern(b".");
+        let relocation = names.intern(b"..");
+        let slots = Vec::with_capacity(1024);
+        let order = Vec::new();
+        let predefined = Vec::new();
         let mut symbols = Symbols { slots, order, predefined, temporaries: Default::default(), dot, relocation };
         let of_cpu = encoder.keywords().into_iter().map(|word| (word.name, Type(word.class), word.value as u16));
         let counters = [(".", Type::TEXT, 0), ("..", Type::ABSOLUTE, unit.origin.unwrap_or(0) as u16)];
         for (name, kind, value) in of_cpu.chain(DIRECTIVES.map(|(name, kind)| (name, kind, 0))).chain(counters) {
             let owner = if ADDITIONS.binary_search(&name).is_ok() { Owner::Addition } else { Owner::Original };
             if owner == Owner::Original || !options.strict {
-                let (exact, value) = (value, Typed { kind, value });
+                let exact = value;
+                let value = Typed { kind, value };
                 *symbols.slot_or_new(names.intern(name.as_bytes())) = Slot { value, exact, owner, ..Slot::default() };
             }
         }
@@ -227,7 +236,8 @@ impl Symbols {
                 (Sweep::Fix, _) => Typed::default(),
                 (Sweep::Emit, _) => old,
             };
-            (slot.inherited, slot.is_set) = (slot.value, false);
+            slot.inherited = slot.value;
+            slot.is_set = false;
         }
         for Temporaries { labels, passed } in &mut self.temporaries {
             *passed = 0;
@@ -276,7 +286,8 @@ impl Symbols {
             };
             symbol.binding = if value.kind.is_global() { Binding::Global } else { Binding::Local };
             symbol.section = value.kind.segment().map(|segment| segments.section(segment));
-            (symbol.span, symbol.is_referenced) = (span, value.kind.is_global());
+            symbol.span = span;
+            symbol.is_referenced = value.kind.is_global();
             symbol.attributes = value.kind.local().0.into();
         }
     }

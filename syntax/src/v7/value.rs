@@ -137,7 +137,8 @@ impl Operator {
     /// Puts the operation in terms of the core's arithmetic, which fails only on division by zero.
     #[inline]
     pub fn apply(self, left: u16, right: u16) -> Result<u16, &'static str> {
-        let (unsigned, signed) = (i64::from(left), i64::from(right.cast_signed()));
+        let unsigned = i64::from(left);
+        let signed = i64::from(right.cast_signed());
         let (op, left, right) = match self {
             Operator::Add => (BinaryOp::Add, unsigned, signed),
             Operator::Subtract => (BinaryOp::Subtract, unsigned, signed),

@@ -64,7 +64,8 @@ impl Reader<'_> {
                 if count > 0 {
                     self.data.emit(&mut self.asm, size, value.expr, value.rule, value.span);
                 }
-                let (fill, size) = (Fill::Copies(start, self.asm.here()), self.data.size(&mut self.asm, size));
+                let fill = Fill::Copies(start, self.asm.here());
+                let size = self.data.size(&mut self.asm, size);
                 return self.asm.emit_space(Expr::number(count - i64::from(count > 0)), size, fill, span);
             }
         };

@@ -16,7 +16,8 @@ use crate::shared::scanner::Scanner;
 /// Takes a file or section name: in quotes, or up to a blank or comma. A backslash in it is no escape.
 fn name<'a>(scanner: &mut Scanner<'a>, what: &str) -> Fallible<(&'a [u8], Span)> {
     scanner.skip_blanks();
-    let (start, quote) = (scanner.at, scanner.peek(0));
+    let start = scanner.at;
+    let quote = scanner.peek(0);
     let text = if scanner.eat(b'"') || scanner.eat(b'\'') {
         Some(scanner.take_while(|byte| byte != quote)).filter(|_| scanner.eat(quote))
     } else {
@@ -77,7 +78,8 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        let (span, cursor) = (word.span, &mut self.operands(word, scanner, tokens));
+        let span = word.span;
+        let cursor = &mut self.operands(word, scanner, tokens);
         match (directive, file) {
             (Directive::Include, Some((file, span))) => {
                 cursor.expect_end(&self.asm.names).and_then(|()| self.include(file, span))?

@@ -274,7 +274,8 @@ impl OperandReader for Expressions<'_> {
             return self.selected(asm, cursor);
         }
         let first = cursor.peek();
-        let (mut width, mut rule) = (Width::ByValue, RangeRule::AsField);
+        let mut width = Width::ByValue;
+        let mut rule = RangeRule::AsField;
         if role == Role::Address && matches!(first.kind, Kind(b'<' | b'>' | b'!' | b'|')) {
             cursor.skip(1);
             (width, rule) = match first.kind {

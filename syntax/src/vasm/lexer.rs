@@ -140,7 +140,8 @@ impl Lexer {
 
     /// Reads a string that starts with any delimiter. Two delimiters inside it stand for one.
     pub fn string(&self, scanner: &mut Scanner) -> Result<Vec<u8>, String> {
-        let (quote, mut bytes) = (scanner.peek(0), Vec::new());
+        let quote = scanner.peek(0);
+        let mut bytes = Vec::new();
         loop {
             quoted(scanner, &mut bytes, self.escape)?;
             if scanner.peek(0) != quote || scanner.rest().is_empty() {
@@ -152,7 +153,8 @@ impl Lexer {
 
     /// A string where an item starts; otherwise one character, whose closing quote is optional.
     fn text(&self, scanner: &mut Scanner, names: &mut Names, previous: Kind) -> Lexeme {
-        let (start, quote) = (*scanner, scanner.peek(0));
+        let start = *scanner;
+        let quote = scanner.peek(0);
         if matches!(previous, Kind::END | Kind::COMMA) {
             match self.string(scanner) {
                 Ok(bytes) if bytes.len() != 1 => return named(Kind::STRING, names.intern(&bytes)),
@@ -187,7 +189,8 @@ impl Lexer {
 
     /// Takes the text of a macro argument: up to a comma or comment that is outside quotes and brackets.
     pub fn argument<'a>(&self, scanner: &mut Scanner<'a>) -> &'a [u8] {
-        let (start, mut depth) = (scanner.at, 0u32);
+        let start = scanner.at;
+        let mut depth = 0u32;
         while let Some(&byte) = scanner.rest().first().filter(|&&byte| byte != b';' && (byte != b',' || depth > 0)) {
             let mut string = *scanner;
             scanner.at += 1;

@@ -159,7 +159,8 @@ impl Reader<'_> {
     }
 
     fn read(&mut self) {
-        let (mut text, mut tokens) = (Text::default(), Vec::<Token>::new());
+        let mut text = Text::default();
+        let mut tokens = Vec::<Token>::new();
         loop {
             tokens.clear();
             let result = match self.input.next(&mut self.asm, &mut text, &mut tokens) {

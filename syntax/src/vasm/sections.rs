@@ -27,7 +27,8 @@ pub struct Sections {
 
 impl Sections {
     pub fn new(asm: &mut Assembler, unit: &Unit) -> Self {
-        let (name, origin) = (asm.names.intern(b"CODE"), unit.origin.map_or(Origin::Floating, Origin::At));
+        let name = asm.names.intern(b"CODE");
+        let origin = unit.origin.map_or(Origin::Floating, Origin::At);
         let first = asm.add_section(SectionHeader::new(name, SectionKind::Contents, origin, Span::NONE));
         Self {
             by_name: NameMap::default(),

@@ -31,7 +31,8 @@ impl SizePolicy for Settling {
 
     fn sweeps_again(&mut self, _: u32) -> bool {
         self.sweeps_with_growth += u32::from(self.has_grown);
-        (self.has_changed, self.has_grown) = (false, false);
+        self.has_changed = false;
+        self.has_grown = false;
         true
     }
 }

@@ -94,7 +94,8 @@ impl Reader<'_> {
         let mut ahead = *scanner;
         let is_statement = !is_in_column_one && self.keyword(first.name()) != Keyword::None;
         if ahead.peek(0) == b'.' && first.kind == Kind::NAME && !is_statement {
-            (label.tokens[1], label.length) = (ahead.token(&self.lexer, &mut self.asm.names, Kind::END)?, 2);
+            label.tokens[1] = ahead.token(&self.lexer, &mut self.asm.names, Kind::END)?;
+            label.length = 2;
         }
         let is_spaced = matches!(ahead.peek(0), b' ' | b'\t');
         ahead.skip_blanks();

@@ -36,7 +36,9 @@ impl Reader<'_> {
         (opens, closes): (Directive, Directive),
         parameters: &[Name],
     ) -> Fallible<Body> {
-        let (mut block, mut line, mut depth) = (TokenBlock::default(), Vec::new(), 0u32);
+        let mut block = TokenBlock::default();
+        let mut line = Vec::new();
+        let mut depth = 0u32;
         loop {
             line.clear();
             let Some((span, _)) = self.next_line(&mut line) else {
@@ -115,7 +117,8 @@ impl Reader<'_> {
 
     pub(super) fn call_macro(&mut self, index: u32, call: Span, cursor: &mut Cursor) -> Fallible {
         let Macro { span, parameters, body } = &self.macros[index as usize];
-        let (mut arguments, mut given) = (Arguments::default(), split_arguments(cursor.rest()));
+        let mut arguments = Arguments::default();
+        let mut given = split_arguments(cursor.rest());
         for (name, default) in parameters {
             let missing = || {
                 error(call.to(cursor.span()), format!("this call has no argument for `{}`", self.asm.names.show(*name)))
@@ -181,7 +184,8 @@ impl Reader<'_> {
     /// Advances a repeat's counter and renews its local labels.
     pub(super) fn begin_iteration(&mut self) {
         let Some(frame) = self.input.top() else { return };
-        let (depth, iteration) = (frame.conditionals, frame.iteration);
+        let depth = frame.conditionals;
+        let iteration = frame.iteration;
         if let [counter, locals @ ..] = frame.arguments.tokens_mut() {
             counter.value = iteration as i64;
             for local in locals {

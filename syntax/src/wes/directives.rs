@@ -161,7 +161,8 @@ impl Reader<'_> {
 
     /// A directive of the CPU, or data that starts with a function or a local label.
     fn other_dot_name(&mut self, cursor: &mut Cursor) -> Fallible {
-        let (mut operands, token) = (*cursor, cursor.peek());
+        let mut operands = *cursor;
+        let token = cursor.peek();
         operands.skip(1);
         let name = self.asm.names.bytes(token.name()).to_vec();
         if self.encoder.directive(&mut self.asm, &name[1..], token.span, &mut operands, &mut self.expressions)? {
@@ -238,7 +239,8 @@ impl Reader<'_> {
 
     /// `.charmap name` or `.charmap 'c', code`
     fn charmap(&mut self, cursor: &mut Cursor) -> Fallible {
-        let (token, charmap) = (cursor.peek(), &mut self.expressions.charmap);
+        let token = cursor.peek();
+        let charmap = &mut self.expressions.charmap;
         if token.kind == Kind::CHARACTER {
             cursor.skip(1);
             cursor.expect(b',', &self.asm.names)?;

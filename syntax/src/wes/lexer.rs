@@ -70,7 +70,8 @@ fn number(text: &[u8]) -> Result<i64, String> {
 }
 
 fn text(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
-    let (quote, mut bytes) = (scanner.peek(0), Vec::new());
+    let quote = scanner.peek(0);
+    let mut bytes = Vec::new();
     quoted(scanner, &mut bytes, Some(c_escape))?;
     match bytes[..] {
         _ if quote == b'"' => named(Kind::STRING, names.intern(&bytes)),

@@ -37,7 +37,8 @@ pub struct Sections {
 
 impl Sections {
     pub fn new(asm: &mut Assembler, unit: &Unit) -> Self {
-        let (name, origin) = (asm.names.intern(b"CODE"), unit.origin.map_or(Origin::Floating, Origin::At));
+        let name = asm.names.intern(b"CODE");
+        let origin = unit.origin.map_or(Origin::Floating, Origin::At);
         let first = asm.add_section(SectionHeader::new(name, SectionKind::Contents, origin, Span::NONE));
         let mut by_name = NameMap::default();
         by_name.insert(name, first);
@@ -127,7 +128,9 @@ impl Reader<'_> {
         let follows = previous
             .filter(|&previous| self.unit.is_whole_program && self.asm.header(previous).origin != Origin::Floating);
         header.origin = origin.or(follows.map(Origin::After)).unwrap_or(Origin::Floating);
-        let (name, span, is_unplaced) = (header.name, header.span, header.origin == Origin::Floating);
+        let name = header.name;
+        let span = header.span;
+        let is_unplaced = header.origin == Origin::Floating;
         let id = self.asm.add_section(header);
         self.sections.by_name.insert(name, id);
         self.sections.others.push(State { is_addressed: origin.is_some(), ..State::default() });
@@ -192,7 +195,8 @@ impl Reader<'_> {
 
     /// Sets the origin of the current section, which is empty.
     fn move_section(&mut self, address: i64, span: Span) -> Fallible {
-        let (id, old) = (self.asm.current_section(), self.asm.address(self.asm.here()).as_absolute());
+        let id = self.asm.current_section();
+        let old = self.asm.address(self.asm.here()).as_absolute();
         for label in std::mem::take(&mut self.sections.current.leading_labels) {
             let Some(old) = old else {
                 return Err(error(self.asm.symbols[label].span, "this label comes before its section has an address")

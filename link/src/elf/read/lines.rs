@@ -10,7 +10,8 @@ const START: i64 = 1 << 30;
 
 pub fn find(object: &Object, section: SectionId, offset: u32) -> Option<(PathBuf, u32)> {
     let named = |name: &str| object.sections.iter().find(|it| object.names.bytes(it.header.name) == name.as_bytes());
-    let (table, mut evaluator) = (named(".debug_line")?, Evaluator::default());
+    let table = named(".debug_line")?;
+    let mut evaluator = Evaluator::default();
     let mut bytes = table.bytes.clone();
     for relocation in &table.relocations {
         let Value { base, offset } = evaluator.evaluate(relocation.expr, object).ok()?;
@@ -25,11 +26,14 @@ pub fn find(object: &Object, section: SectionId, offset: u32) -> Option<(PathBuf
             if id == gimli::SectionId::DebugLine { &bytes } else { named(id.name()).map_or(&[][..], |it| &it.bytes) };
         Ok::<_, gimli::Error>(EndianSlice::new(own, LittleEndian))
     };
-    let (dwarf, address, mut start) = (Dwarf::load(load).ok()?, START as u64 + u64::from(offset), 0);
+    let dwarf = Dwarf::load(load).ok()?;
+    let address = START as u64 + u64::from(offset);
+    let mut start = 0;
     loop {
         let program = dwarf.debug_line.program(DebugLineOffset(start), 4, None, None).ok()?;
         start += program.header().unit_length() + 4;
-        let (mut rows, mut previous) = (program.rows(), None::<gimli::LineRow>);
+        let mut rows = program.rows();
+        let mut previous = None::<gimli::LineRow>;
         while let Some((header, row)) = rows.next_row().ok()? {
             if let Some(found) = previous.filter(|it| (it.address()..row.address()).contains(&address)) {
                 let text = |value| Some(dwarf.attr_line_string(value).ok()?.to_string_lossy().into_owned());

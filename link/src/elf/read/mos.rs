@@ -62,7 +62,8 @@ impl Dialect for Mos {
             (field, RangeRule::Truncate)
         };
         let branch = |bits: u32| {
-            let (field, relative) = (cpu.data_field(bits), Some(Relative { bias: bits as i16 / 8, align: 1 }));
+            let field = cpu.data_field(bits);
+            let relative = Some(Relative { bias: bits as i16 / 8, align: 1 });
             Field { role: Role::Branch, max: !field.min, relative, ..field }
         };
         Ok(match relocation {
@@ -116,7 +117,8 @@ fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
         ));
     }
     for section in object.sections.iter_mut() {
-        let (name, header) = (object.names.bytes(section.header.name), &mut section.header);
+        let name = object.names.bytes(section.header.name);
+        let header = &mut section.header;
         let is_kin = |own: &str| name.strip_prefix(own.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
         let segment = SEGMENTS.iter().find(|(_, own)| is_kin(own));
         let is_zero_page = header.attributes & ZERO_PAGE_SECTION != 0 || is_kin(".zp");
@@ -125,7 +127,8 @@ fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
         match header.kind {
             // The configuration says which segments have no contents.
             SectionKind::Reserved => {
-                (header.kind, section.bytes) = (SectionKind::Contents, vec![0; section.size as usize]);
+                header.kind = SectionKind::Contents;
+                section.bytes = vec![0; section.size as usize];
                 section.gaps.extend((section.size > 0).then_some(0..section.size));
             }
             SectionKind::Metadata => section.relocations.clear(),

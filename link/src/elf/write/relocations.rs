@@ -37,12 +37,13 @@ enum Outcome {
 
 /// Gives a section's relocations, and stores in its bytes what belongs there.
 pub fn of_section(object: &mut Object, section: SectionId, machine: &dyn Machine) -> Fallible<Vec<Relocation>, Place> {
-    let (mut relocations, mut evaluator) = (Vec::new(), Evaluator::default());
+    let mut relocations = Vec::new();
+    let mut evaluator = Evaluator::default();
     for index in 0..object.sections[section].relocations.len() {
         let fixup = object.sections[section].relocations[index];
         let stored = outcome(object, section, &fixup, machine, &mut evaluator).and_then(|outcome| {
-            let (field, bytes) =
-                (&object.fields[fixup.field], &mut object.sections[section].bytes[fixup.offset as usize..]);
+            let field = &object.fields[fixup.field];
+            let bytes = &mut object.sections[section].bytes[fixup.offset as usize..];
             let (value, rule) = match outcome {
                 Outcome::Settled(value) => (value, fixup.rule),
                 Outcome::Kept { kind, target, addend } => {
