@@ -15,7 +15,6 @@ mod expr;
 mod field;
 mod files;
 mod finish;
-mod format;
 mod ids;
 mod layout;
 pub mod limits;

@@ -50,9 +50,9 @@ pub trait Syntax: Sync {
     /// Divides one file into pieces, whatever state it is in.
     fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline;
 
-    /// One file, which parses, with its white space put in order.
-    fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
-        crate::format::format(text, &self.outline(text, encoder))
+    /// One file, which parses, with its white space put in order. By default the text stays as it is.
+    fn format(&self, text: &[u8], _encoder: &dyn Encoder) -> Vec<u8> {
+        text.to_vec()
     }
 
     /// Its own words, for completion.

@@ -106,6 +106,10 @@ impl Syntax for Ca65 {
         outline::outline(&self.0, text, encoder)
     }
 
+    fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
+        crate::shared::format::format(text, &self.outline(text, encoder))
+    }
+
     fn directives(&self) -> Vec<String> {
         outline::directives()
     }

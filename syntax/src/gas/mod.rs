@@ -101,6 +101,10 @@ impl Syntax for Gas {
         outline::outline(text, encoder)
     }
 
+    fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
+        crate::shared::format::format(text, &self.outline(text, encoder))
+    }
+
     fn directives(&self) -> Vec<String> {
         keywords::directive_names().collect()
     }

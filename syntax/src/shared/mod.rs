@@ -4,6 +4,7 @@ pub mod advice;
 pub mod charmap;
 pub mod conditional;
 pub mod data;
+pub mod format;
 pub mod include;
 pub mod input;
 pub mod instruction;

@@ -64,6 +64,10 @@ impl Syntax for V7 {
         Shape { separator: Some(b';'), ..Shape::new(symbols::effect) }.outline(text, &Lexer, encoder)
     }
 
+    fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
+        crate::shared::format::format(text, &self.outline(text, encoder))
+    }
+
     fn directives(&self) -> Vec<String> {
         symbols::DIRECTIVES.map(|(name, _)| name.into()).into()
     }

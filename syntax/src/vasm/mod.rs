@@ -107,6 +107,10 @@ impl Syntax for Vasm {
         shape.outline(text, &Lexer::new(self), encoder)
     }
 
+    fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
+        crate::shared::format::format(text, &self.outline(text, encoder))
+    }
+
     fn directives(&self) -> Vec<String> {
         keywords::dotted_directives()
     }

@@ -52,6 +52,10 @@ impl Syntax for Wes {
         Shape { brackets_continue: true, ..Shape::new(directives::effect) }.outline(text, &Lexer, encoder)
     }
 
+    fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
+        crate::shared::format::format(text, &self.outline(text, encoder))
+    }
+
     fn directives(&self) -> Vec<String> {
         directives::DIRECTIVES.iter().map(|(name, _)| *name).chain(["word"]).map(Into::into).collect()
     }

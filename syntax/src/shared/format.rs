@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::outline::{Class, Effect, FirstColumn, Line, Outline, Piece};
+use wes_core::outline::{Class, Effect, FirstColumn, Line, Outline, Piece};
 
 const TAB: usize = 8;
 /// No indentation or column beyond this is taken as a file's habit, and blocks indent no deeper than it.
