@@ -1,13 +1,15 @@
 //! `cargo bench --bench compare [-- TEXT]` times the `wes` command beside its peers on the workloads whose names
 //! contain TEXT, and prints a table. `WES` names a binary to time instead of a fresh release build, and `KEEP` a folder
 //! in which to leave the inputs, for profiling. `CHART` names an SVG file for the ratios to the peers.
+//!
+//! `AGAINST` names other builds of wes, as PATH names folders. They then take the place of the peers.
 
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use wes_benches::race::Track;
+use wes_benches::race::{Entrant, Track};
 use wes_benches::workloads;
 
 fn release_build() -> PathBuf {
@@ -28,7 +30,11 @@ fn main() {
         let kept = env::var_os("KEEP").map(PathBuf::from);
         let mut folder = kept.as_ref().map_or_else(tempfile::tempdir, tempfile::tempdir_in).unwrap();
         folder.disable_cleanup(kept.is_some());
-        let entrants = (workload.prepare)(folder.path());
+        let mut entrants = (workload.prepare)(folder.path());
+        if let Some(builds) = env::var_os("AGAINST") {
+            let others: Vec<Entrant> = env::split_paths(&builds).map(|build| entrants[0].with_wes(&build)).collect();
+            entrants.splice(1.., others);
+        }
         let timings = Track { wes: &wes, folder: folder.path() }.race(&entrants, Duration::from_secs(2));
         for (index, timing) in timings.iter().enumerate() {
             let work = if index == 0 { workload.name } else { "" };

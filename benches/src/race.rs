@@ -31,6 +31,14 @@ impl Entrant {
         self
     }
 
+    /// The same commands, run by another build of wes.
+    pub fn with_wes(&self, build: &Path) -> Self {
+        let name = build.display().to_string();
+        let program = shlex::try_quote(&name).unwrap();
+        let commands = self.commands.iter().map(|line| line.replacen("wes", &program, 1)).collect();
+        Self { commands, afterwards: self.afterwards.clone(), output: self.output.clone(), name }
+    }
+
     pub fn afterwards(mut self, command: &str) -> Self {
         self.afterwards.push(command.into());
         self

@@ -1,39 +1,47 @@
-//! The assembler that every syntax drives: its state, symbols, sections and what is known while reading.
+//! The assembler that every syntax drives: its state, its sections and the places in them.
 
 use std::any::Any;
 
 use crate::lines::LineLog;
 use crate::section::{Fragment, FragmentKind, Section, StoredForm};
 use crate::{
-    Assertion, Base, Cpu, Definition, Diagnostic, Diagnostics, Environment, Evaluator, Expr, Exprs, Fallible, Field,
-    FieldId, Fixup, Id, IdVec, Location, Meaning, Misfit, Names, Node, Origin, RangeAdvice, SectionHeader, SectionId,
-    SizePolicy, Sources, Span, SymbolId, Symbols, Unit, Unknown, Value, error,
+    Assertion, Base, Cpu, Diagnostics, Evaluator, Expr, Exprs, Field, FieldId, Fixup, Id, IdVec, Location, Names, Node,
+    Origin, RangeAdvice, SectionHeader, SectionId, SizePolicy, Sources, SymbolId, Symbols, Unit, Value,
 };
 
 /// One unit on its way from source to [`crate::Object`].
 ///
 /// A syntax must add a section and switch to it before it defines a label or emits anything.
 pub struct Assembler {
+    /// The CPU that the unit starts with.
     pub cpu: Cpu,
+    /// All text that has been read.
     pub sources: Sources,
+    /// Every identifier and string.
     pub names: Names,
+    /// The symbols and their scopes.
     pub symbols: Symbols,
+    /// The trees of the expressions that could not be folded.
     pub exprs: Exprs,
+    /// The messages so far.
     pub diagnostics: Diagnostics,
     /// Checked as soon as layout or the linker can.
     pub assertions: Vec<Assertion>,
     /// The last label that [`Assembler::reference`] turned into a number. An encoder that has to tell labels from
     /// constants clears this before it reads an operand.
     pub last_fixed_label: Option<SymbolId>,
+    /// A syntax sets this to word the help for a value that is out of range.
     pub range_advice: RangeAdvice,
     pub(crate) fields: IdVec<FieldId, Field>,
     pub(crate) sections: IdVec<SectionId, Section>,
     pub(crate) current: SectionId,
+    /// The forms of all choices. Each has a range of the two buffers below.
     pub(crate) forms: Vec<StoredForm>,
     pub(crate) form_bytes: Vec<u8>,
     pub(crate) form_fixups: Vec<Fixup>,
     /// Where in `forms` the choice under construction starts.
     pub(crate) open_choice: u32,
+    /// It is taken out while it runs, because it borrows the assembler.
     pub(crate) policy: Option<Box<dyn SizePolicy>>,
     pub(crate) lines: Option<LineLog>,
     /// For values that are certain.
@@ -43,42 +51,8 @@ pub struct Assembler {
     /// Bytes emitted in bulk, for the limit on the image.
     pub(crate) bulk_bytes: u64,
     pub(crate) annexes: Vec<Box<dyn Any + Send + Sync>>,
+    /// How many [`Base::Unsettled`] there are.
     unsettled_points: u32,
-}
-
-/// The unit's own view of its symbols.
-pub(crate) struct View<'a, F> {
-    pub exprs: &'a Exprs,
-    pub symbols: &'a Symbols,
-    pub address: F,
-}
-
-impl<F: Fn(Location) -> Value> Environment for View<'_, F> {
-    #[inline]
-    fn exprs(&self) -> &Exprs {
-        self.exprs
-    }
-
-    #[inline(always)]
-    fn symbol(&self, symbol: SymbolId) -> Meaning {
-        match self.symbols[symbol].definition {
-            Definition::Label(location) => Meaning::Value((self.address)(location)),
-            Definition::Expr(expr) => Meaning::Expr(expr),
-            Definition::Undefined | Definition::Common { .. } => {
-                Meaning::Value(Value { base: Base::Symbol(symbol), offset: 0 })
-            }
-        }
-    }
-
-    #[inline]
-    fn section(&self, section: SectionId) -> Value {
-        (self.address)(Location { section, fragment: 0, offset: 0 })
-    }
-
-    #[inline]
-    fn location(&self, location: Location) -> Value {
-        (self.address)(location)
-    }
 }
 
 impl Assembler {
@@ -138,11 +112,13 @@ impl Assembler {
         }
     }
 
+    /// The fields that [`Assembler::field`] has registered.
     #[inline]
     pub fn fields(&self) -> &IdVec<FieldId, Field> {
         &self.fields
     }
 
+    /// Adds an empty section. It does not become the current one.
     pub fn add_section(&mut self, header: SectionHeader) -> SectionId {
         let id = self.sections.next_id();
         let origin = header.origin;
@@ -186,21 +162,25 @@ impl Assembler {
         }
     }
 
+    /// An address that nothing else can be measured from, for a point behind a fragment of undecided size.
     pub(crate) fn unsettled_point(&mut self) -> Value {
         self.unsettled_points += 1;
         Value { base: Base::Unsettled(self.unsettled_points), offset: 0 }
     }
 
+    /// Makes what follows go to the end of a section.
     pub fn switch_section(&mut self, id: SectionId) {
         self.current = id;
         self.continue_line();
     }
 
+    /// The section that bytes go to.
     #[inline]
     pub fn current_section(&self) -> SectionId {
         self.current
     }
 
+    /// What a section is, apart from its contents.
     #[inline]
     pub fn header(&self, id: SectionId) -> &SectionHeader {
         &self.sections[id].header
@@ -223,15 +203,18 @@ impl Assembler {
         self.end_of(self.current)
     }
 
+    /// The point after all that a section has so far.
     #[inline]
     pub fn end_of(&self, id: SectionId) -> Location {
         self.sections[id].end(id)
     }
 
+    /// The point before a section's first byte.
     pub fn start_of(&self, section: SectionId) -> Location {
         Location { section, fragment: 0, offset: 0 }
     }
 
+    /// Every section, in the order in which they were added.
     pub fn section_ids(&self) -> impl Iterator<Item = SectionId> + use<> {
         self.sections.ids()
     }
@@ -254,154 +237,6 @@ impl Assembler {
         match self.address(location).as_absolute() {
             Some(address) => Expr::number(address),
             None => self.exprs.node(Node::Location(location)),
-        }
-    }
-
-    /// Defines a symbol as the current address.
-    #[inline]
-    pub fn define_label(&mut self, symbol: SymbolId, span: Span) -> Fallible {
-        self.define(symbol, Definition::Label(self.here()), span)?;
-        self.symbols[symbol].section = Some(self.current);
-        Ok(())
-    }
-
-    /// Gives a symbol its only definition.
-    #[inline]
-    pub fn define(&mut self, symbol: SymbolId, definition: Definition, span: Span) -> Fallible {
-        if self.symbols[symbol].is_defined() {
-            return Err(self.defined_twice(symbol, span));
-        }
-        let symbol = &mut self.symbols[symbol];
-        symbol.definition = definition;
-        symbol.span = span;
-        Ok(())
-    }
-
-    #[cold]
-    fn defined_twice(&self, symbol: SymbolId, span: Span) -> Box<Diagnostic> {
-        let symbol = &self.symbols[symbol];
-        error(span, format!("`{}` is defined twice", self.names.show(symbol.name)))
-            .label(symbol.span, "the first definition")
-            .help(match symbol.span {
-                Span::NONE => {
-                    "it is predefined or given on the command line: rename it, or test whether it is defined first"
-                }
-                _ => "rename one of them",
-            })
-    }
-
-    /// Gives a variable its next value and returns the version that holds it. Earlier uses keep theirs.
-    pub fn assign(&mut self, mut id: SymbolId, value: Expr, span: Span) -> Fallible<SymbolId> {
-        let symbol = &mut self.symbols[id];
-        if symbol.is_variable {
-            // A number that was assigned to a version with no earlier uses is folded into every use.
-            if matches!(symbol.definition, Definition::Expr(old) if old.as_number().is_some()) && !symbol.is_captured {
-                symbol.definition = Definition::Undefined;
-            } else {
-                let old = symbol.clone();
-                symbol.binding = crate::Binding::Local;
-                id = self.symbols.add_version(old.scope, old.name, span);
-                self.symbols[id] = crate::Symbol { definition: Definition::Undefined, is_captured: false, ..old };
-            }
-        }
-        self.define(id, Definition::Expr(value), span)?;
-        self.symbols[id].is_variable = true;
-        Ok(id)
-    }
-
-    /// Uses a symbol in an expression. One that is known to be a number becomes that number.
-    #[inline(always)]
-    pub fn reference(&mut self, id: SymbolId) -> Expr {
-        let symbol = &mut self.symbols[id];
-        symbol.is_referenced = true;
-        let number = match symbol.definition {
-            _ if symbol.binding == crate::Binding::Weak => None,
-            Definition::Expr(expr) => expr.as_number(),
-            Definition::Label(location) => {
-                let address = self.sections[location.section].certain_address(location, &self.cpu).as_absolute();
-                self.last_fixed_label = address.and(Some(id));
-                address
-            }
-            _ => None,
-        };
-        symbol.is_captured |= number.is_none();
-        number.map_or(Expr::symbol(id), Expr::number)
-    }
-
-    /// The value of an expression, as far as no later line or decision can change it.
-    #[inline]
-    pub fn value(&mut self, expr: Expr) -> Result<Value, Unknown> {
-        let address = |location: Location| self.sections[location.section].certain_address(location, &self.cpu);
-        self.evaluator.evaluate(expr, &View { exprs: &self.exprs, symbols: &self.symbols, address })
-    }
-
-    /// The value of an expression if every undecided size stays at its present guess.
-    pub fn estimate(&mut self, expr: Expr) -> Result<Value, Unknown> {
-        let address = |location: Location| self.sections[location.section].address(location, &self.cpu);
-        self.estimator.evaluate(expr, &View { exprs: &self.exprs, symbols: &self.symbols, address })
-    }
-
-    /// The number that an expression certainly is, if there is one yet.
-    #[inline(always)]
-    pub fn number(&mut self, expr: Expr) -> Option<i64> {
-        if expr.term == crate::Term::None { Some(expr.addend) } else { self.evaluate_number(expr) }
-    }
-
-    /// As [`Assembler::number`], for an encoder that can leave the value to layout. See [`Evaluator::evaluate_if_cheap`].
-    #[inline(always)]
-    pub fn number_if_cheap(&mut self, expr: Expr) -> Option<i64> {
-        expr.as_number().or_else(|| self.evaluate_number_if_cheap(expr))
-    }
-
-    #[inline(never)]
-    fn evaluate_number_if_cheap(&mut self, expr: Expr) -> Option<i64> {
-        let address = |location: Location| self.sections[location.section].certain_address(location, &self.cpu);
-        let view = View { exprs: &self.exprs, symbols: &self.symbols, address };
-        self.evaluator.evaluate_if_cheap(expr, &view).ok()?.as_absolute()
-    }
-
-    #[inline(never)]
-    fn evaluate_number(&mut self, expr: Expr) -> Option<i64> {
-        self.value(expr).ok()?.as_absolute()
-    }
-
-    /// The value of an expression that a directive needs at once.
-    #[inline]
-    pub fn number_now(&mut self, expr: Expr, span: Span) -> Fallible<i64> {
-        let value = self.value(expr);
-        self.require_number(value, span)
-    }
-
-    /// Takes the result of [`Assembler::value`] or [`Assembler::estimate`] as a number, or says why it is none.
-    #[inline]
-    pub fn require_number(&self, value: Result<Value, Unknown>, span: Span) -> Fallible<i64> {
-        let value = value.map_err(|why| self.explain(why, span))?;
-        value.as_absolute().ok_or_else(|| self.explain(Unknown::Needs(value.base), span))
-    }
-
-    /// The error for a value that a fixup's field refused, with the syntax's own advice if it has any.
-    #[cold]
-    pub fn explain_misfit(&self, misfit: Misfit, value: i64, fixup: &Fixup) -> Box<Diagnostic> {
-        let field = &self.fields[fixup.field];
-        let mut diagnostic = field.explain(misfit, value, fixup.rule, fixup.span);
-        if misfit == Misfit::Range
-            && let Some(advice) = (self.range_advice)(field, value, self.sources.bytes(fixup.span))
-        {
-            diagnostic.help = vec![advice];
-        }
-        diagnostic
-    }
-
-    /// The error for an expression at `span` whose value is needed and not known.
-    #[cold]
-    pub fn explain(&self, why: Unknown, span: Span) -> Box<Diagnostic> {
-        let diagnostic = why.explain(span, &self.symbols, &self.names);
-        match why {
-            Unknown::Needs(Base::Symbol(symbol)) => match self.symbols.similar(symbol, &self.names) {
-                Some(name) => diagnostic.help(format!("did you mean `{name}`?")),
-                None => diagnostic.help("define it above this line"),
-            },
-            _ => diagnostic,
         }
     }
 }

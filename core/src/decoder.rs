@@ -8,9 +8,19 @@ pub enum Shown {
     /// The next `n` bytes of [`Decoded::text`].
     Text(u16),
     /// A number, which is best shown with as many digits as `bits` need.
-    Number { value: i64, bits: u8 },
+    Number {
+        /// The number.
+        value: i64,
+        /// The width of its field.
+        bits: u8,
+    },
     /// An address of data or code, which may be shown as a label.
-    Address { value: i64, bits: u8 },
+    Address {
+        /// The address.
+        value: i64,
+        /// The width of its field.
+        bits: u8,
+    },
     /// An address that the instruction branches to.
     Target(i64),
     /// Before an address that the assembler would otherwise put in fewer than this many bits.
@@ -20,19 +30,23 @@ pub enum Shown {
 /// One instruction. The disassembler reuses it, so decoding need not allocate.
 #[derive(Clone, Debug, Default)]
 pub struct Decoded {
+    /// All of its fixed text, run together.
     pub text: String,
+    /// Its text and its numbers, in order.
     pub parts: Vec<Shown>,
     /// A directive, without its dot, that must follow the instruction because it changes how the next ones read.
     pub directives: Vec<&'static str>,
 }
 
 impl Decoded {
+    /// Empties it for the next instruction.
     pub fn clear(&mut self) {
         self.text.clear();
         self.parts.clear();
         self.directives.clear();
     }
 
+    /// Appends fixed text.
     #[inline]
     pub fn push_text(&mut self, text: &str) {
         self.text.push_str(text);

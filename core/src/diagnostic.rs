@@ -2,14 +2,17 @@
 //!
 //! While a unit is read its places are [`Span`]s. [`Sources::report`] turns them into [`Place`]s, which stand alone.
 
-use crate::text::{alternatives, pasted_character};
+use crate::text::{LONGEST_CHARACTER, alternatives, pasted_character};
 use crate::{Expr, Exprs, Names, Place, Sources, Span, Symbols, limits};
 
+/// How grave a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     /// Text that the source asked to print.
     Note,
+    /// The output is still written.
     Warning,
+    /// Nothing is written, but reading goes on to find more.
     Error,
     /// An error after which reading on would only make noise or take long.
     Fatal,
@@ -18,14 +21,18 @@ pub enum Level {
 /// A second place that explains a diagnostic.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Label<P> {
+    /// Where it points.
     pub place: P,
+    /// What is there.
     pub text: String,
 }
 
 /// A replacement for the text at a place.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fix<P> {
+    /// The text to replace.
     pub place: P,
+    /// What is to stand there.
     pub replacement: String,
 }
 
@@ -56,18 +63,24 @@ impl FlagAdvice {
     }
 }
 
+/// An error, a warning or a note. `P` is how it names places.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic<P = Span> {
+    /// How grave it is.
     pub level: Level,
     /// The name of the rule, in a language whose rules have names.
     pub code: Option<&'static str>,
+    /// What is wrong, in one line.
     pub message: String,
+    /// Where, unless it is about the build as a whole.
     pub place: Option<P>,
+    /// Further places that explain it.
     pub labels: Vec<Label<P>>,
     /// How to put it right.
     pub help: Vec<String>,
     /// How to put it right with a flag.
     pub flag_advice: Vec<FlagAdvice>,
+    /// An edit that an editor may offer.
     pub fix: Option<Fix<P>>,
 }
 
@@ -95,33 +108,42 @@ pub fn error<P>(place: impl Into<Option<P>>, message: impl Into<String>) -> Box<
 }
 
 impl<P: Clone> Diagnostic<P> {
+    /// Whether it fails the build.
     pub fn is_error(&self) -> bool {
         self.level >= Level::Error
     }
 
+    /// Changes its level.
     pub fn at_level(mut self: Box<Self>, level: Level) -> Box<Self> {
         self.level = level;
         self
     }
 
+    /// Makes it a warning.
     pub fn warning(self: Box<Self>) -> Box<Self> {
         self.at_level(Level::Warning)
     }
 
+    /// Makes it an error that ends the work.
     pub fn fatal(self: Box<Self>) -> Box<Self> {
         self.at_level(Level::Fatal)
     }
 
+    /// Names the rule that was broken.
     pub fn code(mut self: Box<Self>, code: &'static str) -> Box<Self> {
         self.code = Some(code);
         self
     }
 
+    /// Points to a second place, if there is one.
     pub fn label(mut self: Box<Self>, place: impl Into<Option<P>>, text: impl Into<String>) -> Box<Self> {
-        self.labels.extend(place.into().map(|place| Label { place, text: text.into() }));
+        if let Some(place) = place.into() {
+            self.labels.push(Label { place, text: text.into() });
+        }
         self
     }
 
+    /// Adds a way to put it right.
     pub fn help(mut self: Box<Self>, text: impl Into<String>) -> Box<Self> {
         self.help.push(text.into());
         self
@@ -167,12 +189,22 @@ impl Diagnostic {
 }
 
 impl Sources {
+    /// Enough bytes from a span's start to hold one character.
+    fn first_bytes(&self, span: Span) -> &[u8] {
+        self.bytes(Span { end: span.start.saturating_add(LONGEST_CHARACTER as u32), ..span })
+    }
+
+    /// Turns a diagnostic's spans into places.
     pub fn report(&self, diagnostic: Diagnostic) -> Report {
         let Diagnostic { level, code, message, place, labels, mut help, flag_advice, fix } = diagnostic;
-        // Whichever parser has stumbled over such a character, it is the cause.
-        let pasted =
-            place.and_then(|span| pasted_character(self.bytes(Span { end: span.start.saturating_add(4), ..span })));
-        help.extend(pasted.filter(|explanation| level >= Level::Error && *explanation != message));
+        // A character pasted from a web page is the cause, whichever parser has stumbled over it.
+        if level >= Level::Error
+            && let Some(span) = place
+            && let Some(explanation) = pasted_character(self.first_bytes(span))
+            && explanation != message
+        {
+            help.push(explanation);
+        }
         let label = |Label { place, text }| Some(Label { place: self.place(place)?, text });
         Report {
             level,
@@ -214,6 +246,7 @@ impl<P> Diagnostics<P> {
 impl<P: Clone + PartialEq> Diagnostics<P> {
     /// Records a message, unless it repeats an earlier one or work has stopped.
     #[cold]
+    #[allow(clippy::boxed_local, reason = "every diagnostic is made in a box")]
     pub fn push(&mut self, diagnostic: Box<Diagnostic<P>>) {
         if self.stopped {
             return;
@@ -259,6 +292,7 @@ impl<P: Clone + PartialEq> Diagnostics<P> {
         result.map_err(|diagnostic| self.push(diagnostic)).ok()
     }
 
+    /// Whether the build has failed.
     pub fn has_errors(&self) -> bool {
         self.errors > 0
     }
@@ -269,6 +303,7 @@ impl<P: Clone + PartialEq> Diagnostics<P> {
         self.stopped
     }
 
+    /// The messages, in the order in which they were pushed.
     pub fn into_vec(self) -> Vec<Diagnostic<P>> {
         self.list
     }

@@ -1,17 +1,25 @@
 //! Putting bytes, fixups and fragments into the current section.
 
-use crate::section::{Computed, Extent, Fragment, FragmentKind, Padding, StoredForm, indices};
-use crate::{
-    Assembler, Base, Cycles, Expr, Fallible, FieldId, Fill, Fixup, Origin, RangeRule, Span, Value, error, limits,
-};
+use crate::layout::Guess;
+use crate::section::{Computed, Fragment, FragmentKind, StoredForm, indices};
+use crate::{Assembler, Cycles, Expr, Fallible, FieldId, Fixup, RangeRule, Span, Value, error, limits};
 
 /// One encoding of an instruction: its bytes, and the values that still have to go into them.
 #[derive(Clone, Copy, Debug)]
 pub struct Form<'a> {
+    /// With zeros where the fixups will go.
     pub bytes: &'a [u8],
     /// In the order of their offsets.
     pub fixups: &'a [Fixup],
+    /// How long it takes, for listings.
     pub cycles: Cycles,
+}
+
+/// Whether layout may still change a fragment's size.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Certainty {
+    Certain,
+    Guessed,
 }
 
 impl Assembler {
@@ -36,12 +44,14 @@ impl Assembler {
     pub fn emit_value(&mut self, field: FieldId, expr: Expr, rule: RangeRule, span: Span) {
         let fixup = Fixup { expr, span, offset: 0, field, rule };
         let field = &self.fields[field];
-        match expr
-            .as_number()
-            .filter(|&value| field.relative.is_none() && field.codec.is_none() && field.check(value, rule).is_ok())
+        if let Some(value) = expr.as_number()
+            && field.relative.is_none()
+            && field.codec.is_none()
+            && field.check(value, rule).is_ok()
         {
-            Some(value) => self.emit_packed(field.spread(value), field.size, &[], Cycles::default()),
-            None => self.emit_packed(0, field.size, &[fixup], Cycles::default()),
+            self.emit_packed(field.spread(value), field.size, &[], Cycles::default());
+        } else {
+            self.emit_packed(0, field.size, &[fixup], Cycles::default());
         }
     }
 
@@ -50,7 +60,7 @@ impl Assembler {
     pub fn emit_packed(&mut self, bits: u128, size: u8, fixups: &[Fixup], cycles: Cycles) {
         let bytes = &mut self.sections[self.current].bytes;
         let start = bytes.len();
-        // A copy of a fixed length needs no call.
+        // A copy of a fixed length is two moves, where one of `size` bytes would be a call to memcpy.
         bytes.extend_from_slice(&bits.to_le_bytes());
         bytes.truncate(start + usize::from(size));
         self.complete_form(start as u32, fixups, cycles);
@@ -104,13 +114,16 @@ impl Assembler {
     /// Emits the offered forms, at least one, as a fragment. The size policy picks among them.
     pub fn emit_choice(&mut self) {
         let forms = self.open_choice..self.forms.len() as u32;
-        let (chosen, is_frozen) = if forms.len() == 1 { (0, true) } else { self.first_guess(forms.clone()) };
+        if forms.len() == 1 {
+            return self.emit_offered(0);
+        }
+        let Guess { form: chosen, is_frozen } = self.first_guess(forms.clone());
         if is_frozen {
             return self.emit_offered(chosen);
         }
         self.open_choice = forms.end;
-        let size = self.forms[forms.start as usize + usize::from(chosen)].bytes.len() as u32;
-        self.add_fragment(FragmentKind::Choice { forms, chosen, frozen: false }, size, false);
+        let size = self.forms[forms.start as usize + usize::from(chosen)].size();
+        self.add_fragment(FragmentKind::Choice { forms, chosen, frozen: false }, size, Certainty::Guessed);
     }
 
     /// Emits one of the offered forms as settled, and forgets them all.
@@ -141,77 +154,15 @@ impl Assembler {
         self.bulk_bytes = 0;
     }
 
-    /// Emits `count` items of `size` bytes. The count may depend on later lines.
-    pub fn emit_space(&mut self, count: Expr, size: u32, fill: Fill, span: Span) -> Fallible {
-        self.emit_padding(Padding { extent: Extent::Items { count, size }, fill, span })
-    }
-
-    /// Pads up to an address, which must not lie behind.
-    pub fn pad_to(&mut self, address: Expr, fill: Fill, span: Span) -> Fallible {
-        self.emit_padding(Padding { extent: Extent::Until(address), fill, span })
-    }
-
-    /// Pads to a multiple of `boundary`, which is not 0, unless that takes more than `most` address units.
-    ///
-    /// In a floating section the offset is what gets aligned, and the section's own alignment rises to match.
-    pub fn align(&mut self, boundary: u32, most: u32, fill: Fill, span: Span) -> Fallible {
-        let section = &self.sections[self.current];
-        if !matches!(section.header.origin, Origin::At(_))
-            && section.address(self.here(), &self.cpu).base != Base::Absolute
-        {
-            let header = self.header_mut(self.current);
-            let common = (1..=boundary).map(|times| u64::from(header.align) * u64::from(times));
-            let common = if boundary.is_multiple_of(header.align) {
-                Some(boundary.into())
-            } else {
-                common.take(1 << 16).find(|multiple| multiple.is_multiple_of(boundary.into()))
-            };
-            header.align = common.and_then(|common| u32::try_from(common).ok()).ok_or_else(|| {
-                error(
-                    span,
-                    format!("no address suits both this alignment and the section's earlier one of {}", header.align),
-                )
-                .help("align to powers of two")
-            })?;
-        }
-        self.emit_padding(Padding { extent: Extent::Align { boundary, most }, fill, span })
-    }
-
-    fn emit_padding(&mut self, padding: Padding) -> Fallible {
-        /// Up to this size, storing the bytes is cheaper than a fragment.
-        const SMALL: u32 = 64;
-        let here = self.here();
-        let address = self.address(here);
-        let goal = padding.extent.expr().map_or(Ok(Value::absolute(0)), |expr| self.value(expr));
-        let is_certain = match (padding.extent, goal) {
-            (_, Err(_)) => false,
-            (Extent::Items { .. }, Ok(count)) => count.base == Base::Absolute,
-            (Extent::Until(_), Ok(goal)) => goal.base == address.base,
-            (Extent::Align { .. }, _) => !matches!(address.base, Base::Unsettled(_)),
-        };
-        let size = if is_certain {
-            self.padding_size(&padding, goal, address)?
-        } else {
-            let goal = padding.extent.expr().map_or(Ok(Value::absolute(0)), |expr| self.estimate(expr));
-            let address = self.sections[self.current].address(here, &self.cpu);
-            self.padding_size(&padding, goal, address).unwrap_or(0)
-        };
-        match padding.fill {
-            _ if is_certain && size == 0 => {}
-            Fill::Pattern { bytes, size: period } if is_certain && size <= SMALL => {
-                let pattern = bytes[..period.into()].iter().cycle();
-                self.sections[self.current].bytes.extend(pattern.take(size as usize));
-            }
-            _ => self.add_fragment(FragmentKind::Padding(Box::new(padding)), size, is_certain),
-        }
-        Ok(())
-    }
-
     /// Emits what `encode` makes of a value, such as a LEB128 number, whose length depends on that value.
     pub fn emit_computed(&mut self, expr: Expr, encode: fn(i64, &mut Vec<u8>), span: Span) {
         match self.number(expr) {
             Some(value) => encode(value, &mut self.sections[self.current].bytes),
-            None => self.add_fragment(FragmentKind::Computed(Box::new(Computed { expr, encode, span })), 0, false),
+            None => self.add_fragment(
+                FragmentKind::Computed(Box::new(Computed { expr, encode, span })),
+                0,
+                Certainty::Guessed,
+            ),
         }
     }
 
@@ -219,13 +170,13 @@ impl Assembler {
     pub fn set_phase(&mut self, address: Option<i64>) {
         let section = &self.sections[self.current];
         let real = section.real_end(self.current, &self.cpu);
-        let is_certain = !section.has_undecided_size && !matches!(section.header.origin, Origin::After(_));
+        let is_certain = !section.has_undecided_size && !section.follows_another();
         let certain = match address {
             Some(address) => Value::absolute(address),
             None if is_certain => real,
             None => self.unsettled_point(),
         };
-        self.add_fragment(FragmentKind::Phase(address), 0, true);
+        self.add_fragment(FragmentKind::Phase(address), 0, Certainty::Certain);
         if let Some(phase) = self.sections[self.current].fragments.last_mut() {
             phase.end_address = address.map_or(real, Value::absolute);
             phase.certain_address = certain;
@@ -234,7 +185,8 @@ impl Assembler {
     }
 
     #[inline]
-    fn add_fragment(&mut self, kind: FragmentKind, size: u32, is_certain: bool) {
+    pub(crate) fn add_fragment(&mut self, kind: FragmentKind, size: u32, certainty: Certainty) {
+        let is_certain = certainty == Certainty::Certain;
         let here = self.here();
         let units = self.cpu.units(size);
         let certain_address = if is_certain { self.address(here).plus(units) } else { self.unsettled_point() };

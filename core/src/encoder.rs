@@ -3,78 +3,8 @@
 //! The syntax supplies tokens and reads expressions; the CPU owns the shapes of operands, such as `(zp),y`.
 
 use std::any::Any;
-use std::borrow::Cow;
 
-use crate::{Assembler, Cursor, Diagnostic, Expr, Fallible, Field, Kind, RangeRule, Role, Span, SymbolId, Token};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ByteOrder {
-    Little,
-    Big,
-}
-
-impl ByteOrder {
-    /// The number that up to eight bytes make.
-    #[inline]
-    pub fn read(self, bytes: &[u8]) -> u64 {
-        let append = |word: u64, byte: &u8| word << 8 | u64::from(*byte);
-        if self == ByteOrder::Big { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
-    }
-}
-
-/// What the core and the linker need to know of a CPU.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cpu {
-    pub name: Cow<'static, str>,
-    pub address_bits: u32,
-    /// How many bits one address holds. In the output they take up whole bytes.
-    pub unit_bits: u32,
-    pub byte_order: ByteOrder,
-}
-
-impl Cpu {
-    /// The number of addresses that some bytes take up.
-    #[inline]
-    pub fn units(&self, bytes: u32) -> i64 {
-        i64::from(if self.unit_bits <= 8 { bytes } else { bytes / self.unit_bytes() })
-    }
-
-    #[inline]
-    pub fn unit_bytes(&self) -> u32 {
-        self.unit_bits.div_ceil(8)
-    }
-
-    /// Where bit `bit` of a word of `units` addresses goes, counting through the output bytes from the first one's
-    /// lowest bit.
-    pub fn bit_position(&self, units: u32, bit: u32) -> u32 {
-        let ordered =
-            |index: u32, count: u32| if self.byte_order == ByteOrder::Big { count - 1 - index } else { index };
-        let unit = ordered(bit / self.unit_bits, units);
-        let bit = bit % self.unit_bits;
-        (unit * self.unit_bytes() + ordered(bit / 8, self.unit_bytes())) * 8 + bit % 8
-    }
-
-    /// The field for a signed or unsigned datum of at least `bits` bits, which takes up whole addresses.
-    pub fn data_field(&self, bits: u32) -> Field {
-        let units = bits.div_ceil(self.unit_bits);
-        let bits = (units * self.unit_bits).min(64);
-        let mut field = Field::new(Role::Data, bits as u8);
-        field.size = (units * self.unit_bytes()) as u8;
-        for bit in 0..bits {
-            field.place_bit(bit as u8, self.bit_position(units, bit) as u8);
-        }
-        field
-    }
-
-    pub fn unit_name(&self) -> &'static str {
-        if self.unit_bits == 8 { "byte" } else { "word" }
-    }
-
-    /// One past the highest address.
-    pub fn memory_size(&self) -> i64 {
-        1 << self.address_bits
-    }
-}
+use crate::{Assembler, Cpu, Cursor, Diagnostic, Expr, Fallible, Kind, RangeRule, Role, Span, SymbolId, Token};
 
 /// An encoder's own number for a mnemonic or directive. It stays valid, so a syntax may cache it by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +13,7 @@ pub struct Mnemonic(pub u32);
 /// An instruction or a register, for a syntax in which these are typed symbols that a program can copy and compute.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Keyword {
+    /// As the source spells it.
     pub name: &'static str,
     /// Its type, by the number that the CPU's object format gives it.
     pub class: u8,
@@ -120,16 +51,22 @@ pub enum Width {
     Prefers(u8),
 }
 
+/// An operand's expression, with what the syntax says of how it is to be encoded.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
+    /// Its value.
     pub expr: Expr,
+    /// Where it is written.
     pub span: Span,
+    /// How its field is to be picked.
     pub width: Width,
+    /// How its range is to be checked.
     pub rule: RangeRule,
 }
 
 /// The part of a syntax that an encoder calls back.
 pub trait OperandReader {
+    /// How this syntax spells operands.
     fn notation(&self) -> Notation;
 
     /// Reads one expression, with any size prefix or byte selector that the syntax allows for `role`.
@@ -155,6 +92,7 @@ pub trait OperandReader {
 
 /// One CPU, with the mode state of one unit.
 pub trait Encoder {
+    /// The CPU that it encodes for.
     fn cpu(&self) -> Cpu;
 
     /// Finds an instruction. A syntax that ignores case passes the name in lower case.

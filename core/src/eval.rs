@@ -13,6 +13,7 @@ use crate::{
 /// What a value is measured from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {
+    /// Nothing: the value is a plain number.
     Absolute,
     /// The start of a section that the linker will place.
     Section(SectionId),
@@ -22,23 +23,29 @@ pub enum Base {
     Unsettled(u32),
 }
 
+/// A number, or an offset from something whose own value is not known yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Value {
+    /// What it is measured from.
     pub base: Base,
+    /// Its distance from that.
     pub offset: i64,
 }
 
 impl Value {
+    /// A plain number.
     #[inline]
     pub const fn absolute(offset: i64) -> Value {
         Value { base: Base::Absolute, offset }
     }
 
+    /// The number, if it is a plain one.
     #[inline]
     pub fn as_absolute(self) -> Option<i64> {
         (self.base == Base::Absolute).then_some(self.offset)
     }
 
+    /// Moves it by a constant.
     #[inline]
     pub fn plus(self, addend: i64) -> Value {
         Value { base: self.base, offset: self.offset.wrapping_add(addend) }
@@ -85,21 +92,29 @@ impl Unknown {
 
 /// What a symbol stands for.
 pub enum Meaning {
+    /// It has this value.
     Value(Value),
+    /// It has the value of this expression.
     Expr(Expr),
 }
 
 /// The values of the leaves of expressions, at one stage of the work.
 pub trait Environment {
+    /// The trees of the unit's expressions.
     fn exprs(&self) -> &Exprs;
+    /// What a symbol stands for.
     fn symbol(&self, symbol: SymbolId) -> Meaning;
+    /// The address at which a section starts.
     fn section(&self, section: SectionId) -> Value;
+    /// The address of a point in a section.
     fn location(&self, location: Location) -> Value;
 }
 
 type Outcome = Result<Value, Unknown>;
 
+/// Work that is still to do. Each number is the addend of the expression at hand.
 enum Step {
+    /// Put an expression's value on the value stack.
     Visit(Expr),
     /// The node's operands are on the value stack.
     Apply(NodeId, i64),
@@ -112,18 +127,22 @@ enum Step {
 pub struct Evaluator {
     steps: Vec<Step>,
     values: Vec<Outcome>,
+    /// Each symbol's outcome, with the generation in which it was worked out.
     remembered: HashMap<SymbolId, (u32, Outcome)>,
+    /// Raising it makes all that is remembered stale, without touching the table.
     generation: u32,
     /// How many symbols have been worked out in this generation.
     effort: u32,
     /// How many remembered values have been worked out again because a symbol that they waited for was defined.
     reworked: u64,
     /// How many values have been asked for through [`Evaluator::evaluate_if_cheap`].
-    casual_requests: u64,
+    cheap_requests: u64,
     /// While this is set, a value that was unknown when it was last worked out counts as unknown still.
     is_saving_work: bool,
 }
 
+/// Working out fewer symbols than this again costs about as much as reading a line.
+const CHEAP_TO_FORGET: u32 = 100;
 /// Real programs work out far fewer symbols again than this, so [`Evaluator::evaluate_if_cheap`] is exact for them.
 const FREE_REWORK: u64 = 100_000;
 /// What each further request may cost, in symbols.
@@ -133,19 +152,20 @@ impl Evaluator {
     /// Drops the remembered values. A symbol that gains its first definition needs no such call.
     #[inline]
     pub fn forget(&mut self) {
-        self.generation = self.generation + 1;
+        self.generation += 1;
         self.effort = 0;
     }
 
-    /// For a caller that can live with stale values for a while, and would otherwise work out a very long chain of
-    /// constants again and again.
+    /// As [`Evaluator::forget`], unless that would mean working out a long chain of constants again. It is for a caller
+    /// to whom stale values do no harm for a while.
     #[inline]
     pub fn forget_if_cheap(&mut self) {
-        if self.effort < 100 {
+        if self.effort < CHEAP_TO_FORGET {
             self.forget();
         }
     }
 
+    /// The value of an expression, or why it has none.
     #[inline(always)]
     pub fn evaluate(&mut self, expr: Expr, environment: &impl Environment) -> Result<Value, Unknown> {
         match leaf(expr, environment) {
@@ -168,8 +188,8 @@ impl Evaluator {
 
     #[inline(never)]
     fn evaluate_tree_if_cheap(&mut self, expr: Expr, environment: &impl Environment) -> Outcome {
-        self.casual_requests += 1;
-        self.is_saving_work = self.reworked > FREE_REWORK + REWORK_PER_REQUEST * self.casual_requests;
+        self.cheap_requests += 1;
+        self.is_saving_work = self.reworked > FREE_REWORK + REWORK_PER_REQUEST * self.cheap_requests;
         let outcome = self.evaluate_tree(expr, environment);
         self.is_saving_work = false;
         outcome
@@ -177,20 +197,8 @@ impl Evaluator {
 
     #[inline(never)]
     fn evaluate_tree(&mut self, expr: Expr, environment: &impl Environment) -> Outcome {
-        // One operator on leaves, such as `<label` or `end - start`, is most of what is not a leaf, and needs no stack.
-        if let Term::Node(node) = expr.term {
-            let exprs = environment.exprs();
-            let leaf = |operand| leaf(operand, environment);
-            let outcome = match exprs.nodes[node] {
-                Node::Unary(op, operand, span) => leaf(operand).map(|operand| unary(op, operand, span, exprs)),
-                Node::Binary(op, left, right, span) => {
-                    leaf(left).zip(leaf(right)).map(|(left, right)| binary(op, Ok(left), Ok(right), span, exprs))
-                }
-                Node::Location(_) | Node::Alias(_) => None,
-            };
-            if let Some(outcome) = outcome {
-                return outcome.map(|value| value.plus(expr.addend));
-            }
+        if let Some(outcome) = operator_on_leaves(expr, environment) {
+            return outcome;
         }
         self.visit(expr, environment);
         while let Some(step) = self.steps.pop() {
@@ -240,7 +248,7 @@ impl Evaluator {
         let known = known.map(|(_, outcome)| *outcome);
         let definition = match (known, environment.symbol(symbol)) {
             (Some(Err(why)), _) if self.is_saving_work => return self.values.push(Err(why)),
-            (Some(outcome), _) if !waited_for_a_defined_symbol(&outcome, environment) => {
+            (Some(outcome), _) if !is_outdated(outcome, environment) => {
                 return self.values.push(outcome.map(|value| value.plus(addend)));
             }
             // The chain need not be followed again as far as it was known.
@@ -290,6 +298,22 @@ fn leaf(expr: Expr, environment: &impl Environment) -> Option<Value> {
     Some(value.plus(expr.addend))
 }
 
+/// The value of one operator on leaves, such as `<label` or `end - start`. Most trees are such, and need no stack.
+#[inline]
+fn operator_on_leaves(expr: Expr, environment: &impl Environment) -> Option<Outcome> {
+    let Term::Node(node) = expr.term else { return None };
+    let exprs = environment.exprs();
+    let outcome = match exprs.nodes[node] {
+        Node::Unary(op, operand, span) => unary(op, leaf(operand, environment)?, span, exprs),
+        Node::Binary(op, left, right, span) => {
+            binary(op, Ok(leaf(left, environment)?), Ok(leaf(right, environment)?), span, exprs)
+        }
+        Node::Location(_) | Node::Alias(_) => return None,
+    };
+    Some(outcome.map(|value| value.plus(expr.addend)))
+}
+
+/// The value of a symbol whose definition names no other.
 fn plain_symbol(symbol: SymbolId, environment: &impl Environment) -> Option<Value> {
     match environment.symbol(symbol) {
         Meaning::Value(value) => Some(value),
@@ -308,10 +332,12 @@ fn unary(op: UnaryOp, operand: Value, span: Span, exprs: &Exprs) -> Outcome {
 #[inline]
 fn binary(op: BinaryOp, left: Outcome, right: Outcome, span: Span, exprs: &Exprs) -> Outcome {
     let (left, right) = match (op, left, right) {
+        // `0 && x` and `1 || x` have a value even if `x` has none.
         (BinaryOp::LogicalAnd, Ok(left), _) if left.as_absolute() == Some(0) => return Ok(left),
         (BinaryOp::LogicalOr, Ok(left), _) if left.as_absolute().is_some_and(|value| value != 0) => {
             return Ok(Value::absolute(1));
         }
+        // A fault that no later stage can cure is the one to report.
         (_, Err(Unknown::Needs(_)), Err(graver @ (Unknown::Circular(_) | Unknown::Arithmetic(..)))) => {
             return Err(graver);
         }
@@ -322,6 +348,7 @@ fn binary(op: BinaryOp, left: Outcome, right: Outcome, span: Span, exprs: &Exprs
     Ok(Value { base, offset: offset.map_err(|why| Unknown::Arithmetic(why, span))? })
 }
 
+/// What the result of an operator is measured from. For example, the difference of two labels of one section is a number.
 fn combined_base(op: BinaryOp, left: Base, right: Base) -> Result<Base, Unknown> {
     use BinaryOp::*;
     match (op, left, right) {
@@ -336,11 +363,18 @@ fn combined_base(op: BinaryOp, left: Base, right: Base) -> Result<Base, Unknown>
     }
 }
 
-fn waited_for_a_defined_symbol(outcome: &Outcome, environment: &impl Environment) -> bool {
-    let (Ok(Value { base: base @ Base::Symbol(symbol), .. }) | Err(Unknown::Needs(base @ Base::Symbol(symbol)))) =
-        *outcome
-    else {
-        return false;
-    };
-    !matches!(environment.symbol(symbol), Meaning::Value(value) if value.base == base)
+/// The symbol without a value that keeps an outcome from being a number, if that is the cause.
+pub(crate) fn awaited_symbol(outcome: Outcome) -> Option<SymbolId> {
+    match outcome {
+        Ok(Value { base: Base::Symbol(symbol), .. }) | Err(Unknown::Needs(Base::Symbol(symbol))) => Some(symbol),
+        _ => None,
+    }
+}
+
+/// Whether a remembered outcome waited for a symbol that has been defined since.
+fn is_outdated(outcome: Outcome, environment: &impl Environment) -> bool {
+    let Some(symbol) = awaited_symbol(outcome) else { return false };
+    let is_still_undefined =
+        matches!(environment.symbol(symbol), Meaning::Value(value) if value.base == Base::Symbol(symbol));
+    !is_still_undefined
 }

@@ -13,50 +13,65 @@ id_type! {
 /// The part of an expression that is not a plain number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
+    /// There is none: the expression is a number.
     None,
+    /// A symbol's value.
     Symbol(SymbolId),
     /// The address at which a section starts.
     Section(SectionId),
+    /// The value of a tree.
     Node(NodeId),
 }
 
+/// An expression: a term plus a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Expr {
+    /// What is not known yet.
     pub term: Term,
+    /// What is added to it.
     pub addend: i64,
 }
 
 impl Expr {
+    /// A plain number.
     #[inline]
     pub const fn number(value: i64) -> Expr {
         Expr { term: Term::None, addend: value }
     }
 
+    /// A symbol's value. A source's own use of one goes through [`crate::Assembler::reference`].
     #[inline]
     pub const fn symbol(symbol: SymbolId) -> Expr {
         Expr { term: Term::Symbol(symbol), addend: 0 }
     }
 
+    /// The number, if it is a plain one.
     #[inline]
     pub fn as_number(self) -> Option<i64> {
         (self.term == Term::None).then_some(self.addend)
     }
 
+    /// Adds a constant, wrapping at 64 bits.
     #[inline]
     pub fn plus(self, addend: i64) -> Expr {
         Expr { term: self.term, addend: self.addend.wrapping_add(addend) }
     }
 }
 
+/// An operator with one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnaryOp {
+    /// `-x`
     Negate,
+    /// `~x`
     Complement,
     /// 1 for zero, otherwise 0.
     LogicalNot,
     /// `width` bits, starting at bit `from`.
     Bits {
+        /// The lowest bit that is taken.
         from: u8,
+        /// How many are taken.
         width: u8,
     },
 }
@@ -64,41 +79,68 @@ pub enum UnaryOp {
 /// Comparisons and logical operators give 1 or 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BinaryOp {
+    /// `x + y`
     Add,
+    /// `x - y`
     Subtract,
+    /// `x * y`
     Multiply,
     /// Rounds toward zero.
     Divide,
+    /// What [`BinaryOp::Divide`] leaves. It has the sign of `x`.
     Remainder,
     /// Rounds down.
     FloorDivide,
+    /// What [`BinaryOp::FloorDivide`] leaves. It has the sign of `y`.
     FloorRemainder,
+    /// `x` to the power of `y`.
     Power,
+    /// `x << y`
     ShiftLeft,
+    /// `x >> y`, keeping the sign.
     ShiftRight,
+    /// `x >> y`, with zeros coming in at bit 63.
     LogicalShiftRight,
+    /// `x & y`
     And,
+    /// `x | y`
     Or,
+    /// `x ^ y`
     Xor,
+    /// `x == y`
     Equal,
+    /// `x != y`
     NotEqual,
+    /// `x < y`, signed as all comparisons are.
     Less,
+    /// `x <= y`
     LessEqual,
+    /// `x > y`
     Greater,
+    /// `x >= y`
     GreaterEqual,
+    /// Neither is 0. If `x` is, `y` needs no value.
     LogicalAnd,
+    /// Not both are 0. Unless `x` is, `y` needs no value.
     LogicalOr,
+    /// Exactly one is 0.
     LogicalXor,
+    /// The smaller of the two.
     Min,
+    /// The larger of the two.
     Max,
 }
 
+/// A node of an expression's tree. A span is that of the operator.
 #[derive(Clone, Copy, Debug)]
 pub enum Node {
     /// The address of a place without a label. Layout replaces it with an [`Node::Alias`].
     Location(Location),
+    /// The value of another expression.
     Alias(Expr),
+    /// An operator and its operand.
     Unary(UnaryOp, Expr, Span),
+    /// An operator, with its left and its right operand.
     Binary(BinaryOp, Expr, Expr, Span),
 }
 
@@ -124,6 +166,7 @@ impl Integer {
         }
     }
 
+    /// Applies an operator, or says why it cannot be.
     pub fn unary(self, op: UnaryOp, value: i64) -> Result<i64, &'static str> {
         match op {
             UnaryOp::Negate => self.fit(value.overflowing_neg()),
@@ -133,6 +176,7 @@ impl Integer {
         }
     }
 
+    /// Applies an operator, or says why it cannot be.
     pub fn binary(self, op: BinaryOp, left: i64, right: i64) -> Result<i64, &'static str> {
         use BinaryOp::*;
         let truth = |holds: bool| (i64::from(holds), false);
@@ -176,7 +220,9 @@ impl Integer {
 /// The expression trees of one unit. The builders fold numbers as they go.
 #[derive(Clone, Debug, Default)]
 pub struct Exprs {
+    /// How the unit's syntax computes.
     pub integer: Integer,
+    /// The nodes of all trees.
     pub nodes: IdVec<NodeId, Node>,
 }
 
@@ -211,6 +257,7 @@ impl Exprs {
         }
     }
 
+    /// `span` is the operator's. Adding a number to anything needs no node.
     #[inline]
     pub fn binary(&mut self, op: BinaryOp, left: Expr, right: Expr, span: Span) -> Fallible<Expr> {
         let term = match (op, left.term, right.term) {

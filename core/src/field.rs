@@ -3,8 +3,7 @@
 //! A [`Field`] says which values some bits of the output can hold and where those bits are. It is plain data, so the
 //! assembler, the linker and the disassembler check and place values through the same code without knowing the CPU.
 
-use crate::text::{count, number};
-use crate::{Diagnostic, Expr, Id, Span, Value, error};
+use crate::{Diagnostic, Expr, Id, Misfit, Span};
 
 /// A field registered with [`crate::Assembler::field`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,37 +23,71 @@ impl Id for FieldId {
 /// What a value is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
+    /// It is laid down by a directive.
     Data,
+    /// An instruction computes with it.
     Immediate,
+    /// An instruction reads or writes there.
     Address,
+    /// An instruction goes there.
     Branch,
 }
 
 /// `width` bits of the value, starting at bit `from`, go to bit `to` of the bytes taken as a little-endian number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slice {
+    /// Its lowest bit in the value.
     pub from: u8,
+    /// In bits.
     pub width: u8,
+    /// Its lowest bit in the bytes.
     pub to: u8,
 }
 
 impl Slice {
+    /// Stands for each slice that a field does not need.
     pub const UNUSED: Slice = Slice { from: 0, width: 0, to: 0 };
 
     #[inline]
     fn mask(self) -> u128 {
         (1 << self.width) - 1
     }
+
+    /// Stores this slice of `value`. Other bits keep their values.
+    #[inline]
+    fn write(self, value: i64, bytes: &mut [u8]) {
+        let Slice { from, width, to } = self;
+        let bytes = &mut bytes[usize::from(to / 8)..usize::from(to + width).div_ceil(8)];
+        let is_whole_bytes = (width | to) % 8 == 0;
+        if is_whole_bytes {
+            let mut rest = value >> from;
+            for byte in bytes {
+                *byte = rest as u8;
+                rest >>= 8;
+            }
+            return;
+        }
+        let mut bits = ((value >> from) as u128) << (to % 8);
+        let mut mask = self.mask() << (to % 8);
+        for byte in bytes {
+            *byte = *byte & !(mask as u8) | (bits & mask) as u8;
+            bits >>= 8;
+            mask >>= 8;
+        }
+    }
 }
 
 /// A field holds a distance from the fixup's own address plus `bias`, rounded down to a multiple of `align`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relative {
+    /// For example 1, where a branch counts from the end of its operand byte.
     pub bias: i16,
+    /// A power of two; 1 if nothing is rounded.
     pub align: u8,
 }
 
 impl Relative {
+    /// The address that distances are measured from, for a fixup at `address`.
     #[inline]
     pub fn origin(self, address: i64) -> i64 {
         address.wrapping_add(self.bias.into()) & -i64::from(self.align)
@@ -64,8 +97,11 @@ impl Relative {
 /// Code for a field whose encoding slices cannot describe. It runs after the range check, in place of the slices.
 #[derive(Debug)]
 pub struct Codec {
+    /// Tells it from other codecs.
     pub name: &'static str,
+    /// Stores a value. Other bits keep theirs.
     pub write: fn(value: i64, bytes: &mut [u8]) -> Result<(), Misfit>,
+    /// The value that some bytes hold.
     pub read: fn(bytes: &[u8]) -> i64,
     /// Words the error for a value that `write` refused with [`Misfit::Unencodable`].
     pub explain: fn(value: i64, span: Span) -> Box<Diagnostic>,
@@ -77,21 +113,28 @@ impl PartialEq for Codec {
     }
 }
 
+/// Some bits of the output, and the values that they can hold.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Field {
+    /// What its value is for.
     pub role: Role,
-    /// How many bytes the slices span, at most 16.
+    /// How many bytes the slices span, at most [`Field::LONGEST`].
     pub size: u8,
     /// The width of the value.
     pub bits: u8,
+    /// The least value.
     pub min: i64,
+    /// The greatest value.
     pub max: i64,
     /// The value must be a multiple of this power of two.
     pub step: u16,
     /// Added to the value after the range check, for a field that stores, say, a count less one.
     pub offset: i32,
+    /// It holds a distance, and not the value itself.
     pub relative: Option<Relative>,
+    /// Where the value's bits go. Those in use come first.
     pub slices: [Slice; Field::SLICES],
+    /// Takes the place of the slices.
     pub codec: Option<&'static Codec>,
     /// The number by which an object format knows this field; 0 if it has none.
     pub relocation: u16,
@@ -104,6 +147,7 @@ pub struct Field {
 /// How a syntax bends a field's range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum RangeRule {
+    /// Not at all.
     #[default]
     AsField,
     /// A field that takes both signed and unsigned values takes only unsigned ones.
@@ -123,19 +167,11 @@ impl RangeRule {
     }
 }
 
-/// A syntax's help, in its own spellings, for a value that is out of a field's range. `written` is the source text.
-pub type RangeAdvice = fn(field: &Field, value: i64, written: &[u8]) -> Option<String>;
-
-/// Why a value does not fit its field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Misfit {
-    Range,
-    Step,
-    Unencodable,
-}
-
 impl Field {
+    /// The most slices that a field may have.
     pub const SLICES: usize = 16;
+    /// The most bytes that a field, or an instruction, may span.
+    pub const LONGEST: usize = size_of::<u128>();
 
     /// A field for a signed or unsigned value of 1 to 64 bits, none of which has a place yet.
     pub const fn new(role: Role, bits: u8) -> Field {
@@ -168,10 +204,13 @@ impl Field {
         true
     }
 
+    /// The least value that the field takes under a rule.
     #[inline]
-    fn lowest(&self, rule: RangeRule) -> i64 {
+    pub(crate) fn lowest(&self, rule: RangeRule) -> i64 {
+        // The range of a field that is only signed, such as -128 to 127, ends at the complement of its start.
+        let takes_unsigned = self.max > !self.min;
         match rule {
-            RangeRule::Unsigned if self.max > !self.min => self.min.max(0),
+            RangeRule::Unsigned if takes_unsigned => self.min.max(0),
             RangeRule::Complemented if self.min < 0 => self.min.min(!self.max),
             _ => self.min,
         }
@@ -205,23 +244,8 @@ impl Field {
             return (codec.write)(value, bytes);
         }
         let value = value.wrapping_add(self.offset.into());
-        for Slice { from, width, to } in self.used_slices() {
-            if (width | to) % 8 == 0 {
-                let whole = &mut bytes[usize::from(to / 8)..][..usize::from(width / 8)];
-                // Shifting, because a copy of unknown length would be a call.
-                whole.iter_mut().fold(value >> from, |rest, byte| {
-                    *byte = rest as u8;
-                    rest >> 8
-                });
-                continue;
-            }
-            let mut bits = ((value >> from) as u128) << (to % 8);
-            let mut mask = ((1u128 << width) - 1) << (to % 8);
-            for byte in &mut bytes[usize::from(to / 8)..usize::from(to + width).div_ceil(8)] {
-                *byte = *byte & !(mask as u8) | (bits & mask) as u8;
-                bits = bits >> 8;
-                mask = mask >> 8;
-            }
+        for slice in self.used_slices() {
+            slice.write(value, bytes);
         }
         Ok(())
     }
@@ -232,11 +256,13 @@ impl Field {
         let value = value.wrapping_add(self.offset.into());
         let mut bits = 0;
         for slice in self.slices.iter().take_while(|slice| slice.width != 0) {
-            bits |= u128::from((value >> slice.from) as u64 & u64::MAX >> (64 - slice.width)) << slice.to;
+            let mask = u64::MAX >> (64 - slice.width);
+            bits |= u128::from((value >> slice.from) as u64 & mask) << slice.to;
         }
         bits
     }
 
+    /// The slices that hold bits.
     #[inline]
     pub fn used_slices(&self) -> impl Iterator<Item = Slice> + '_ {
         self.slices.iter().copied().take_while(|slice| slice.width != 0)
@@ -251,71 +277,22 @@ impl Field {
         let word = bytes.iter().rev().fold(0u128, |word, &byte| word << 8 | u128::from(byte));
         let raw = self.used_slices().fold(0, |raw, slice| raw | (word >> slice.to & slice.mask()) << slice.from);
         let value = (raw as i64).wrapping_sub(self.offset.into());
-        if value > self.max && self.min < 0 && self.bits < 64 { value.wrapping_sub(1 << self.bits) } else { value }
-    }
-
-    /// The error for a relative field's target, if its misfit is that the target itself is not aligned.
-    #[cold]
-    pub fn misaligned_target(&self, misfit: Misfit, target: Value, span: Span) -> Option<Box<Diagnostic>> {
-        let step = self.step;
-        if misfit != Misfit::Step || self.relative.is_none() || target.offset % i64::from(step) == 0 {
-            return None;
-        }
-        let message = match target.as_absolute() {
-            Some(address) => format!("the target's address, {address:#x}, is not a multiple of {step}"),
-            None => format!("the target's address, {:#x} into its section, is not a multiple of {step}", target.offset),
-        };
-        Some(error(span, message).help(format!("align the target to a multiple of {step}")))
-    }
-
-    /// The error for a value that [`Field::write`] refused.
-    #[cold]
-    pub fn explain(&self, misfit: Misfit, value: i64, rule: RangeRule, span: Span) -> Box<Diagnostic> {
-        let noun = match self.role {
-            Role::Data => "value",
-            Role::Immediate => "operand",
-            Role::Address => "address",
-            Role::Branch => "distance",
-        };
-        let min = self.lowest(rule);
-        let max = self.max;
-        match (misfit, self.codec) {
-            (Misfit::Unencodable, Some(codec)) => (codec.explain)(value, span),
-            (Misfit::Step, _) => error(span, format!("{noun} {} is not a multiple of {}", number(value), self.step)),
-            _ if self.relative.is_some() => {
-                let (way, limit) = if value < min { ("back", min) } else { ("ahead", max) };
-                let subject = if self.role == Role::Branch { "branch" } else { "the target" };
-                let distance = count(value.unsigned_abs(), "byte");
-                if value != 0 && (value < 0) == (value < min) && limit != 0 {
-                    error(span, format!("{subject} is {distance} {way}; the limit is {}", limit.unsigned_abs()))
-                } else {
-                    error(span, format!("{subject} is at distance {value}; the range is {min} to {max}"))
-                }
-                .help(match self.role {
-                    Role::Branch => "move the target nearer, or branch on the opposite condition around a jump to it",
-                    _ => "move the target nearer",
-                })
-            }
-            _ => {
-                let message = format!("{noun} {} does not fit; the range is {min} to {}", number(value), number(max));
-                let diagnostic = error(span, message);
-                match self.role {
-                    Role::Data | Role::Immediate if self.step == 1 && max == !(-1 << self.bits.min(63)) => diagnostic
-                        .help(format!("if only the low {} bits are meant, mask the value with {max}", self.bits)),
-                    _ => diagnostic,
-                }
-            }
-        }
+        let is_negative = value > self.max && self.min < 0 && self.bits < 64;
+        if is_negative { value.wrapping_sub(1 << self.bits) } else { value }
     }
 }
 
 /// A value that belongs in some bytes. One that outlives layout is a relocation.
 #[derive(Clone, Copy, Debug)]
 pub struct Fixup {
+    /// The value.
     pub expr: Expr,
+    /// Where that is written.
     pub span: Span,
     /// In bytes, from the start of the form or section that holds it.
     pub offset: u32,
+    /// How it is stored.
     pub field: FieldId,
+    /// How its range is checked.
     pub rule: RangeRule,
 }

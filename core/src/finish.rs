@@ -1,13 +1,13 @@
 //! From a laid-out unit to its [`Object`]: writing the fragments' bytes and settling the fixups that can be settled.
 
-use std::ops::Range;
+use std::path::PathBuf;
 
 use crate::emit::too_large;
-use crate::section::{Extent, FragmentKind, Padding, address_expr, indices};
-use crate::text::count;
+use crate::eval::awaited_symbol;
+use crate::section::{Computed, Extent, FragmentKind, Padding, address_expr, indices};
 use crate::{
-    Assembled, Assembler, Base, BinaryOp, Binding, Definition, Expr, Fallible, Fill, Fixup, Location, Node, Object,
-    ObjectSection, Origin, SectionId, SectionKind, Span, Term, Unknown, Value, error, limits,
+    Assembled, Assembler, Base, BinaryOp, Binding, Definition, Expr, Fallible, Fixup, Location, Node, Object,
+    ObjectSection, Origin, SectionId, Term, Unknown, Value, error, limits,
 };
 
 impl Assembler {
@@ -24,11 +24,10 @@ impl Assembler {
         self.check_assertions();
         self.settle_labels();
         let is_laid_out = read_cleanly && !self.diagnostics.stopped();
-        let Assembler { cpu, sources, names, symbols, exprs, fields, assertions, diagnostics, .. } = self;
+        let Assembler { cpu, sources, names, symbols, exprs, fields, assertions, diagnostics, annexes, .. } = self;
         let reports = diagnostics.into_reports(&sources);
-        let mut object = Object::new(sources.files().next().unwrap_or("".as_ref()), cpu);
-        object = Object { sources, names, symbols, exprs, fields, sections, assertions, lines, ..object };
-        object.annexes = self.annexes;
+        let path = sources.files().next().map(PathBuf::from).unwrap_or_default();
+        let object = Object { path, cpu, sources, names, symbols, exprs, fields, sections, assertions, lines, annexes };
         Assembled { object, reports, is_laid_out, parses: read_cleanly }
     }
 
@@ -60,7 +59,10 @@ impl Assembler {
         let mut total = 0;
         for (id, section) in self.sections.entries() {
             let size = section.offset(section.end(id));
-            total += if has_bytes(section.header.kind) { u64::from(size) } else { 0 };
+            if section.header.kind.has_bytes() {
+                total += u64::from(size);
+            }
+            // Offsets saturate, so the largest one means that there were more.
             if total > limits::IMAGE_BYTES || size == u32::MAX {
                 let largest = (0..section.fragments.len()).max_by_key(|&index| section.fragments[index].size);
                 return self.diagnostics.push(too_large(self.fragment_span(id, largest.unwrap_or(0))));
@@ -103,7 +105,7 @@ impl Assembler {
         if self.diagnostics.stopped() {
             return out;
         }
-        let keeps_bytes = has_bytes(out.header.kind);
+        let keeps_bytes = out.header.kind.has_bytes();
         if keeps_bytes {
             out.bytes.reserve_exact(out.size as usize);
         }
@@ -118,7 +120,7 @@ impl Assembler {
             let next = section.fragments.get(index + 1);
             let end = next.map_or(section.bytes.len() as u32, |next| next.at);
             if index > 0 {
-                let start = Location { section: id, fragment: index as u32 - 1, offset: at };
+                let start = section.before_fragment(id, index);
                 let written = self.write_fragment(start, keeps_bytes.then_some(&mut out));
                 self.diagnostics.check(written);
             }
@@ -157,7 +159,7 @@ impl Assembler {
             (FragmentKind::Padding(padding), out) => {
                 let padding = Padding::clone(padding);
                 let size = fragment.size;
-                let goal = padding.extent.expr().map_or(Ok(Value::absolute(0)), |expr| self.value(expr));
+                let goal = self.value(padding.extent.goal());
                 if !self.waits_for_undefined(goal) {
                     self.padding_size(&padding, goal, address)?;
                 }
@@ -169,9 +171,7 @@ impl Assembler {
                 }
             }
             (FragmentKind::Computed(computed), Some(out)) => {
-                let expr = computed.expr;
-                let encode = computed.encode;
-                let span = computed.span;
+                let Computed { expr, encode, span } = **computed;
                 let value = self.value(expr);
                 if !self.waits_for_undefined(value) {
                     encode(self.require_number(value, span)?, &mut out.bytes);
@@ -184,58 +184,8 @@ impl Assembler {
 
     /// Whether a value lacks a symbol that has been reported as undefined.
     fn waits_for_undefined(&self, value: Result<Value, Unknown>) -> bool {
-        matches!(value, Ok(Value { base: Base::Symbol(id), .. }) | Err(Unknown::Needs(Base::Symbol(id)))
-            if self.symbols[id].binding == Binding::Local && self.symbols[id].is_referenced)
-    }
-
-    fn write_fill(&mut self, fill: Fill, size: u32, span: Span, out: &mut ObjectSection) -> Fallible {
-        let start = out.bytes.len();
-        let gap = start as u32..start as u32 + size;
-        out.bytes.resize(gap.end as usize, 0);
-        match fill {
-            _ if size == 0 => {}
-            Fill::Gap => out.gaps.push(gap),
-            Fill::Code(write) => write(gap.start, &mut out.bytes[start..]),
-            Fill::Pattern { bytes, size } => {
-                let first = usize::from(size).min(gap.len());
-                out.bytes[start..start + first].copy_from_slice(&bytes[..first]);
-                repeat_start(&mut out.bytes[start..], first);
-            }
-            Fill::Copies(from, to) => {
-                let section = &self.sections[from.section];
-                self.write_copies(section.offset(from)..section.offset(to), gap, span, out)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn write_copies(&self, original: Range<u32>, gap: Range<u32>, span: Span, out: &mut ObjectSection) -> Fallible {
-        let period = original.len();
-        if !gap.len().is_multiple_of(period) {
-            let gap = count(gap.len() as u64, "byte");
-            let period = count(period as u64, "byte");
-            return Err(error(
-                span,
-                format!("a gap of {gap} cannot be filled with copies of the previous statement, which is {period}"),
-            )
-            .help("put a one-byte value such as `0` before this, to be repeated instead"));
-        }
-        out.bytes.copy_within(indices(&original), gap.start as usize);
-        repeat_start(&mut out.bytes[indices(&gap)], period);
-        let first = out.relocations.partition_point(|relocation| relocation.offset < original.start);
-        let end = out.relocations.partition_point(|relocation| relocation.offset < original.end);
-        for copy in gap.step_by(period).take_while(|_| first < end) {
-            for index in first..end {
-                let mut relocation = out.relocations[index];
-                let shift = copy - original.start;
-                relocation.offset += shift;
-                if self.fields[relocation.field].relative.is_some() {
-                    relocation.expr = relocation.expr.plus(self.cpu.units(shift));
-                }
-                out.relocations.push(relocation);
-            }
-        }
-        Ok(())
+        let Some(symbol) = awaited_symbol(value).map(|id| &self.symbols[id]) else { return false };
+        symbol.binding == Binding::Local && symbol.is_referenced
     }
 
     /// Patches a fixup at `address`, or keeps it as a relocation.
@@ -271,19 +221,5 @@ impl Assembler {
             }
             Err(why) => self.diagnostics.push(self.explain(why, fixup.span)),
         }
-    }
-}
-
-fn has_bytes(kind: SectionKind) -> bool {
-    matches!(kind, SectionKind::Contents | SectionKind::Metadata)
-}
-
-/// Fills `bytes` with copies of its first `period` bytes.
-fn repeat_start(bytes: &mut [u8], period: usize) {
-    let mut filled = period;
-    while filled < bytes.len() {
-        let more = filled.min(bytes.len() - filled);
-        bytes.copy_within(..more, filled);
-        filled += more;
     }
 }

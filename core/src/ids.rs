@@ -5,7 +5,9 @@ use std::ops::{Deref, DerefMut, Index, IndexMut};
 
 /// A position in an [`IdVec`].
 pub trait Id: Copy {
+    /// The id of the item at a position.
     fn from_index(index: usize) -> Self;
+    /// The position of this id's item.
     fn index(self) -> usize;
 }
 
@@ -39,6 +41,7 @@ pub struct IdVec<I, T> {
 }
 
 impl<I: Id, T> IdVec<I, T> {
+    /// Adds an item, and returns its id.
     #[inline]
     pub fn push(&mut self, item: T) -> I {
         let id = self.next_id();
@@ -46,19 +49,23 @@ impl<I: Id, T> IdVec<I, T> {
         id
     }
 
+    /// Makes room for so many more items.
     pub fn reserve(&mut self, count: usize) {
         self.items.reserve(count);
     }
 
+    /// The id that the next item will get.
     #[inline]
     pub fn next_id(&self) -> I {
         I::from_index(self.items.len())
     }
 
+    /// Every id so far. The vector may change while this is in use.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + use<I, T> {
         (0..self.items.len()).map(I::from_index)
     }
 
+    /// Each item with its id.
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (I, &T)> {
         self.items.iter().enumerate().map(|(index, item)| (I::from_index(index), item))
     }

@@ -3,10 +3,16 @@
 //! A [`Syntax`] reads source and drives an [`Assembler`], handing each instruction to an [`Encoder`]. The
 //! assembler lays out whatever had no size yet and yields an [`Object`]. This crate names no CPU and no syntax.
 
+#![warn(missing_docs)]
+
 pub mod annex;
 mod assembler;
+mod cpu;
 mod decoder;
+mod define;
 mod diagnostic;
+#[cfg(feature = "disk")]
+mod disk;
 mod editor_marks;
 mod emit;
 mod encoder;
@@ -19,9 +25,11 @@ mod ids;
 mod layout;
 pub mod limits;
 mod lines;
+mod misfit;
 mod names;
 mod object;
 pub mod outline;
+mod padding;
 mod policy;
 mod section;
 pub mod slots;
@@ -30,19 +38,24 @@ mod symbol;
 mod syntax;
 pub mod text;
 mod token;
+mod values;
 
 pub use assembler::Assembler;
+pub use cpu::{ByteOrder, Cpu};
 pub use decoder::{Decoded, Decoder, Shown};
 pub use diagnostic::{Diagnostic, Diagnostics, Fallible, Fix, FlagAdvice, Label, Level, Report, error};
+#[cfg(feature = "disk")]
+pub use disk::Disk;
 pub use editor_marks::without_editor_marks;
 pub use emit::Form;
-pub use encoder::{ByteOrder, Cpu, Encoder, Keyword, Mnemonic, Notation, Operand, OperandReader, Width};
+pub use encoder::{Encoder, Keyword, Mnemonic, Notation, Operand, OperandReader, Width};
 pub use eval::{Base, Environment, Evaluator, Meaning, Unknown, Value};
 pub use expr::{BinaryOp, Expr, Exprs, Integer, Node, NodeId, Term, UnaryOp};
-pub use field::{Codec, Field, FieldId, Fixup, Misfit, RangeAdvice, RangeRule, Relative, Role, Slice};
-pub use files::{Disk, Files, MemoryFiles, Text, normalize};
+pub use field::{Codec, Field, FieldId, Fixup, RangeRule, Relative, Role, Slice};
+pub use files::{Files, MemoryFiles, Text, normalize};
 pub use ids::{Id, IdVec};
 pub use lines::{Cycles, LineRecord};
+pub use misfit::{Misfit, RangeAdvice};
 pub use names::{Name, NameMap, Names, head_of};
 pub use object::{Assertion, AssertionKind, Object, ObjectSection};
 pub use policy::{Choice, Shortest, SizePolicy};

@@ -10,18 +10,22 @@ use crate::{Assembler, Location, SectionId, Span, Value};
 pub struct Cycles {
     /// 0 if the table does not say.
     pub least: u8,
+    /// With every penalty, such as for a branch that is taken.
     pub most: u8,
 }
 
 /// A line, or the part of one that lies in one section.
 #[derive(Clone, Debug)]
 pub struct LineRecord {
+    /// The line's text.
     pub span: Span,
+    /// Where its bytes are.
     pub section: SectionId,
     /// Offsets in the section.
     pub bytes: Range<u32>,
     /// What a label on this line would be.
     pub address: Value,
+    /// Those of its instruction.
     pub cycles: Cycles,
     /// The source asked to leave it out of the listing.
     pub hidden: bool,
@@ -56,6 +60,7 @@ impl Assembler {
         self.lines.get_or_insert_default();
     }
 
+    /// Whether line records are kept.
     pub fn records_lines(&self) -> bool {
         self.lines.is_some()
     }
@@ -100,7 +105,10 @@ impl Assembler {
         let is_empty = start.offset == end.offset && added.iter().all(|new| matches!(new.kind, FragmentKind::Phase(_)));
         let here = self.here();
         match self.last_record() {
-            Some(record) if is_empty => (record.start, record.end) = (here, here),
+            Some(record) if is_empty => {
+                record.start = here;
+                record.end = here;
+            }
             _ => self.open_record(span),
         }
     }

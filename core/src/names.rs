@@ -6,7 +6,7 @@ use std::hash::Hasher;
 use foldhash::SharedSeed;
 use foldhash::fast::FoldHasher;
 
-use crate::slots::{Slots, mix};
+use crate::slots::{GOLDEN_RATIO, Slots, mix};
 use crate::{Id, id_type};
 
 id_type! {
@@ -33,7 +33,7 @@ fn hash(head: u128, text: &[u8]) -> u64 {
 
 #[inline(never)]
 fn hash_long(text: &[u8]) -> u64 {
-    let mut hasher = FoldHasher::with_seed(0x9e37_79b9_7f4a_7c15, SharedSeed::global_fixed());
+    let mut hasher = FoldHasher::with_seed(GOLDEN_RATIO, SharedSeed::global_fixed());
     hasher.write(text);
     hasher.finish()
 }
@@ -80,12 +80,13 @@ impl Names {
     fn find_by_head(&self, text: &[u8], head: u128) -> Option<Name> {
         self.table.find(hash(head, text), |index| {
             let entry = &self.entries[index];
-            let is_it = (u128::from_le_bytes(entry.head), entry.length as usize) == (head, text.len())
-                && (text.len() <= HEAD || entry.text(&self.long_names) == text);
-            is_it.then_some(Name(index as u32))
+            let starts_alike = u128::from_le_bytes(entry.head) == head && entry.length as usize == text.len();
+            let is_equal = starts_alike && (text.len() <= HEAD || entry.text(&self.long_names) == text);
+            is_equal.then_some(Name(index as u32))
         })
     }
 
+    /// The name for `text`. Equal texts get equal names.
     pub fn intern(&mut self, text: &[u8]) -> Name {
         self.intern_by_head(text, head_of(text))
     }
@@ -99,7 +100,9 @@ impl Names {
 
     #[inline(never)]
     fn intern_long_or_new(&mut self, text: &[u8], head: u128) -> Name {
-        if let Some(name) = (text.len() > HEAD).then(|| self.find_by_head(text, head)).flatten() {
+        if text.len() > HEAD
+            && let Some(name) = self.find_by_head(text, head)
+        {
             return name;
         }
         let name = Name::from_index(self.entries.len());
@@ -153,6 +156,7 @@ impl Names {
         if text.iter().any(u8::is_ascii_uppercase) { self.intern(&text.to_ascii_lowercase()) } else { name }
     }
 
+    /// A name's text.
     #[inline]
     pub fn bytes(&self, name: Name) -> &[u8] {
         self.entries[name.index()].text(&self.long_names)
@@ -163,6 +167,9 @@ impl Names {
         crate::text::brief(self.bytes(name))
     }
 }
+
+/// A [`NameMap`] grows by this many slots more than it needs, because new names come one at a time.
+const SPARE_SLOTS: usize = 64;
 
 /// A value for some names, found without hashing.
 #[derive(Clone, Debug)]
@@ -177,23 +184,27 @@ impl<T> Default for NameMap<T> {
 }
 
 impl<T: Copy> NameMap<T> {
+    /// A name's value, if it has one.
     #[inline]
     pub fn get(&self, name: Name) -> Option<T> {
         self.slots.get(name.index()).copied().flatten()
     }
 
+    /// Gives a name a value, in place of any that it had.
     #[inline]
     pub fn insert(&mut self, name: Name, value: T) {
         if self.slots.len() <= name.index() {
-            self.slots.resize(name.index() + 64, None);
+            self.slots.resize(name.index() + SPARE_SLOTS, None);
         }
         self.slots[name.index()] = Some(value);
     }
 
+    /// Takes a name's value away.
     pub fn remove(&mut self, name: Name) -> Option<T> {
         self.slots.get_mut(name.index())?.take()
     }
 
+    /// A name's value, which is made first if it has none.
     #[inline]
     pub fn get_or_insert_with(&mut self, name: Name, make: impl FnOnce() -> T) -> T {
         self.get(name).unwrap_or_else(|| {
@@ -203,10 +214,12 @@ impl<T: Copy> NameMap<T> {
         })
     }
 
+    /// Takes all values away.
     pub fn clear(&mut self) {
         self.slots.clear();
     }
 
+    /// Each name that has a value, in the order in which the names were interned.
     pub fn iter(&self) -> impl Iterator<Item = (Name, T)> + '_ {
         self.slots.iter().enumerate().filter_map(|(index, slot)| Some((Name::from_index(index), (*slot)?)))
     }

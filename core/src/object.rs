@@ -10,8 +10,10 @@ use crate::{
     Location, Meaning, Names, Origin, SectionHeader, SectionId, Sources, Span, SymbolId, Symbols, Value, error,
 };
 
+/// A section that has been laid out.
 #[derive(Clone, Debug)]
 pub struct ObjectSection {
+    /// What it is, apart from its contents.
     pub header: SectionHeader,
     /// In bytes.
     pub size: u32,
@@ -26,6 +28,7 @@ pub struct ObjectSection {
 }
 
 impl ObjectSection {
+    /// An empty section.
     pub fn new(header: SectionHeader) -> Self {
         Self { header, size: 0, bytes: Vec::new(), relocations: Vec::new(), gaps: Vec::new(), padding: Vec::new() }
     }
@@ -34,26 +37,37 @@ impl ObjectSection {
 /// A condition on final addresses.
 #[derive(Clone, Debug)]
 pub struct Assertion {
+    /// It fails if this is 0.
     pub condition: Expr,
+    /// How grave a failure is.
     pub level: Level,
+    /// What a failure says.
     pub message: Cow<'static, str>,
+    /// Who asked for it.
     pub kind: AssertionKind,
+    /// Where a failure points.
     pub span: Span,
 }
 
+/// Who asked for an assertion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AssertionKind {
     /// The program depends on it, so an object must carry it.
     Required,
     /// A check that the CPU's encoder adds. An object format that has no assertions may leave it out.
-    Hazard { help: &'static str },
+    Hazard {
+        /// How to put a failure right.
+        help: &'static str,
+    },
 }
 
 impl Assertion {
+    /// An assertion that the source makes.
     pub fn required(condition: Expr, level: Level, message: impl Into<Cow<'static, str>>, span: Span) -> Self {
         Self { condition, level, message: message.into(), kind: AssertionKind::Required, span }
     }
 
+    /// The message for its failure.
     pub fn failure(&self) -> Box<Diagnostic> {
         let message = if self.message.is_empty() { "assertion failed" } else { &self.message };
         let failure = error(self.span, message).at_level(self.level);
@@ -70,13 +84,21 @@ impl Assertion {
 pub struct Object {
     /// The source or object file, for messages.
     pub path: PathBuf,
+    /// The CPU that it is for.
     pub cpu: Cpu,
+    /// The text that its spans refer to.
     pub sources: Sources,
+    /// The texts of its symbols' and sections' names.
     pub names: Names,
+    /// Its definitions and imports.
     pub symbols: Symbols,
+    /// The trees of its relocations, symbols and assertions.
     pub exprs: Exprs,
+    /// How its relocations are stored.
     pub fields: IdVec<FieldId, Field>,
+    /// In the order in which the source first named them.
     pub sections: IdVec<SectionId, ObjectSection>,
+    /// Those that only the linker can check.
     pub assertions: Vec<Assertion>,
     /// In reading order. Empty unless they were asked for.
     pub lines: Vec<LineRecord>,
@@ -85,6 +107,7 @@ pub struct Object {
 }
 
 impl Object {
+    /// An empty object.
     pub fn new(path: &Path, cpu: Cpu) -> Self {
         Self {
             path: path.to_owned(),
@@ -101,6 +124,7 @@ impl Object {
         }
     }
 
+    /// Its annex of this type, if it has one.
     pub fn annex<T: Any>(&self) -> Option<&T> {
         self.annexes.iter().find_map(|annex| annex.downcast_ref())
     }

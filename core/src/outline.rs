@@ -5,10 +5,13 @@ use std::ops::Range;
 /// What a directive does to the text around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
+    /// Nothing.
     None,
+    /// Opens a block, as a conditional does.
     Opens,
     /// Ends one branch and starts the next.
     Divides,
+    /// Closes a block.
     Closes,
     /// Opens a body that is collected rather than assembled.
     OpensBody,
@@ -16,6 +19,7 @@ pub enum Effect {
     OpensMacro,
     /// Opens a block that the name before or after it stands for.
     OpensScope,
+    /// Closes a body that was collected.
     ClosesBody,
     /// Defines a macro on this one line.
     DefinesMacro,
@@ -25,31 +29,43 @@ pub enum Effect {
     TakesText,
 }
 
+/// What a piece of text is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     /// A name that is defined as an address.
     Label,
     /// A name that is given a value.
     Constant,
+    /// A mnemonic of the CPU.
     Instruction,
+    /// A word of the syntax.
     Directive(Effect),
     /// Any other word that starts a statement: a macro, a member of a structure, or data.
     Call,
+    /// Any other name.
     Name,
+    /// A number.
     Number,
+    /// A string or a character.
     String,
+    /// Punctuation.
     Mark,
+    /// A comment, with its marks.
     Comment,
+    /// Text that is no token.
     Invalid,
 }
 
+/// A token or a comment.
 #[derive(Clone, Debug)]
 pub struct Piece {
+    /// What it is.
     pub class: Class,
     /// In the file's bytes.
     pub range: Range<usize>,
 }
 
+/// A line of the file.
 #[derive(Clone, Debug)]
 pub struct Line {
     /// In the file's bytes, without the line's end.
@@ -67,23 +83,30 @@ pub struct Line {
 /// What it means when a word without a colon stands in the first column.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FirstColumn {
+    /// It means the same as anywhere else.
     #[default]
     Nothing,
     /// It may be a label, unless it is an instruction or a directive.
     MaybeLabel,
+    /// It is a label.
     Label,
 }
 
+/// One file, divided into lines and pieces.
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
+    /// In the order of the text.
     pub pieces: Vec<Piece>,
+    /// Every line, empty ones too.
     pub lines: Vec<Line>,
+    /// The syntax's rule for a word that starts a line.
     pub first_column: FirstColumn,
     /// In a macro's body, a parameter has a backslash before it.
     pub marks_parameters: bool,
 }
 
 impl Outline {
+    /// The pieces of one line.
     pub fn pieces_of(&self, line: &Line) -> &[Piece] {
         &self.pieces[line.pieces.clone()]
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::section::{Extent, FragmentKind, indices};
-use crate::{Assembler, Base, Expr, Fixup, Location, Unknown, Value};
+use crate::{Assembler, Base, Expr, Field, Fixup, Location, Unknown, Value};
 
 /// How one assembler picks among the forms of an instruction. Forms are numbered from the narrowest.
 pub trait SizePolicy {
@@ -65,16 +65,19 @@ impl Choice<'_> {
         self.forms.len() - 1
     }
 
+    /// The unit that is being laid out.
     #[inline]
     pub fn assembler(&self) -> &Assembler {
         self.asm
     }
 
+    /// The instruction's start.
     #[inline]
     pub fn location(&self) -> Location {
         self.position.location
     }
 
+    /// The instruction's address in this sweep.
     #[inline]
     pub fn address(&self) -> Value {
         self.position.address
@@ -86,6 +89,7 @@ impl Choice<'_> {
         self.position.drift
     }
 
+    /// The values that one of its forms needs.
     #[inline]
     pub fn fixups(&self, form: usize) -> &[Fixup] {
         &self.asm.form_fixups[indices(&self.asm.forms[self.forms.start as usize + form].fixups)]
@@ -124,13 +128,17 @@ impl Choice<'_> {
         let address = self.position.address.plus(self.asm.cpu.units(fixup.offset));
         let base = if field.relative.is_some() { address.base } else { Base::Absolute };
         let distance = field.distance(target.offset, address.offset);
-        target.base == base
-            && match field.codec {
-                None => field.check(distance, fixup.rule).is_ok(),
-                Some(_) => field.write(distance, fixup.rule, &mut [0; 16]).is_ok(),
-            }
+        if target.base != base {
+            return false;
+        }
+        match field.codec {
+            None => field.check(distance, fixup.rule).is_ok(),
+            // Only writing tells whether a codec can encode a value.
+            Some(_) => field.write(distance, fixup.rule, &mut [0; Field::LONGEST]).is_ok(),
+        }
     }
 
+    /// Whether all of a form's values fit their fields in this sweep.
     #[inline]
     pub fn fits(&mut self, form: usize) -> bool {
         (0..self.fixups(form).len()).all(|index| {

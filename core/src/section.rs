@@ -13,6 +13,7 @@ id_type! {
     SectionId
 }
 
+/// What a section is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SectionKind {
     /// Code or data that is part of the image.
@@ -30,6 +31,7 @@ pub enum SectionKind {
 pub enum Origin {
     /// Wherever the linker puts it.
     Floating,
+    /// At an address that the source gives.
     At(i64),
     /// At the end of another section. Layout turns this into [`Origin::At`], unless that one floats: then the syntax must
     /// join the two in the object.
@@ -39,8 +41,11 @@ pub enum Origin {
 /// What a section is, apart from its contents.
 #[derive(Clone, Debug)]
 pub struct SectionHeader {
+    /// Empty if it has none.
     pub name: Name,
+    /// What it is for.
     pub kind: SectionKind,
+    /// Where it starts.
     pub origin: Origin,
     /// In address units.
     pub align: u32,
@@ -52,7 +57,15 @@ pub struct SectionHeader {
     pub attributes: u32,
 }
 
+impl SectionKind {
+    /// Whether such a section has bytes, and not only a size.
+    pub fn has_bytes(self) -> bool {
+        matches!(self, SectionKind::Contents | SectionKind::Metadata)
+    }
+}
+
 impl SectionHeader {
+    /// A header with no alignment and no attributes.
     pub fn new(name: Name, kind: SectionKind, origin: Origin, span: Span) -> Self {
         Self { name, kind, origin, align: 1, stretches_image: false, span, attributes: 0 }
     }
@@ -61,6 +74,7 @@ impl SectionHeader {
 /// A point in a section whose address may not be settled yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
+    /// The section that it is in.
     pub section: SectionId,
     /// The last fragment before this point.
     pub(crate) fragment: u32,
@@ -74,7 +88,12 @@ pub enum Fill {
     /// Whatever the placement or the image fills gaps with.
     Gap,
     /// The first `size` bytes, again and again.
-    Pattern { bytes: [u8; 8], size: u8 },
+    Pattern {
+        /// The pattern, and whatever fills up the array.
+        bytes: [u8; 8],
+        /// The pattern's length, from 1 to 8.
+        size: u8,
+    },
     /// Copies of what lies between two earlier points of the section. The gap must hold a whole number of them.
     Copies(Location, Location),
     /// Bytes that a function writes, given the gap's offset in the section: a CPU's no-operation padding.
@@ -82,6 +101,7 @@ pub enum Fill {
 }
 
 impl Fill {
+    /// One byte, again and again.
     pub const fn byte(byte: u8) -> Fill {
         Fill::Pattern { bytes: [byte; 8], size: 1 }
     }
@@ -121,15 +141,6 @@ pub(crate) enum Extent {
     Align { boundary: u32, most: u32 },
 }
 
-impl Extent {
-    pub fn expr(self) -> Option<Expr> {
-        match self {
-            Extent::Items { count: expr, .. } | Extent::Until(expr) => Some(expr),
-            Extent::Align { .. } => None,
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Computed {
     pub expr: Expr,
@@ -143,6 +154,12 @@ pub(crate) struct StoredForm {
     pub bytes: Range<u32>,
     pub fixups: Range<u32>,
     pub cycles: Cycles,
+}
+
+impl StoredForm {
+    pub fn size(&self) -> u32 {
+        self.bytes.end - self.bytes.start
+    }
 }
 
 pub(crate) fn indices(range: &Range<u32>) -> Range<usize> {
@@ -182,6 +199,23 @@ impl Section {
         Location { section: id, fragment: self.fragments.len() as u32 - 1, offset: self.bytes.len() as u32 }
     }
 
+    /// The point just before a fragment other than the first.
+    #[inline]
+    pub fn before_fragment(&self, id: SectionId, index: usize) -> Location {
+        Location { section: id, fragment: index as u32 - 1, offset: self.fragments[index].at }
+    }
+
+    /// The fragments that layout may still change.
+    pub fn open_fragments(&self) -> Range<usize> {
+        self.settled.max(1)..self.fragments.len()
+    }
+
+    /// Whether it starts where another ends, so that its address depends on that one's layout.
+    pub fn follows_another(&self) -> bool {
+        matches!(self.header.origin, Origin::After(_))
+    }
+
+    /// The fragment before a location, and how many fixed bytes lie between the two.
     #[inline]
     fn since_fragment(&self, location: Location) -> (&Fragment, u32) {
         let fragment = &self.fragments[location.fragment as usize];

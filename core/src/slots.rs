@@ -2,6 +2,16 @@
 //!
 //! It serves the two look-ups that every line makes. A general table's probing costs twice as many instructions.
 
+/// Arbitrary bits for hashing: the fractions of the golden ratio and of pi.
+pub(crate) const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+const PI_FIRST: u64 = 0x243f_6a88_85a3_08d3;
+const PI_THIRD: u64 = 0xa409_3822_299f_31d1;
+
+const FIRST_SLOTS: usize = 512;
+/// A table with fewer positions than this grows fourfold, to rehash less often. A larger one doubles, to save memory.
+const SMALL: usize = 1 << 16;
+
+/// The table. It stores no keys: the caller hashes and compares the items themselves.
 #[derive(Clone, Debug)]
 pub struct Slots {
     /// A power of two of them, at most half in use. Each is a position plus one, or 0.
@@ -11,7 +21,7 @@ pub struct Slots {
 
 impl Default for Slots {
     fn default() -> Self {
-        Self { slots: vec![0; 512], used: 0 }
+        Self { slots: vec![0; FIRST_SLOTS], used: 0 }
     }
 }
 
@@ -22,7 +32,9 @@ impl Slots {
         let mask = self.slots.len().checked_sub(1)?;
         let mut at = hash as usize;
         loop {
-            if let Some(item) = found(self.slots[at & mask].checked_sub(1)? as usize) {
+            // An empty slot ends the search.
+            let position = self.slots[at & mask].checked_sub(1)?;
+            if let Some(item) = found(position as usize) {
                 return Some(item);
             }
             at = at.wrapping_add(1);
@@ -34,7 +46,8 @@ impl Slots {
     pub fn insert(&mut self, position: usize, hash_of: impl Fn(usize) -> u64) {
         self.used += 1;
         if self.used * 2 > self.slots.len() {
-            let larger = vec![0; self.slots.len() * if self.used < 1 << 16 { 4 } else { 2 }];
+            let factor = if self.used < SMALL { 4 } else { 2 };
+            let larger = vec![0; self.slots.len() * factor];
             for old in std::mem::replace(&mut self.slots, larger).into_iter().filter(|&slot| slot != 0) {
                 self.place(old, hash_of(old as usize - 1));
             }
@@ -57,7 +70,7 @@ impl Slots {
 #[inline(always)]
 pub fn mix(low: u64, high: u64) -> u64 {
     let fold = |product: u128| (product >> 64) as u64 ^ product as u64;
-    let first = fold(u128::from(low ^ 0x243f_6a88_85a3_08d3) * u128::from(high ^ 0x9e37_79b9_7f4a_7c15));
+    let first = fold(u128::from(low ^ PI_FIRST) * u128::from(high ^ GOLDEN_RATIO));
     // One multiplication leaves names that differ only in their last digits in runs of neighbouring slots.
-    first.wrapping_mul(0xa409_3822_299f_31d1) >> 32
+    first.wrapping_mul(PI_THIRD) >> 32
 }

@@ -13,7 +13,9 @@ use crate::{Fallible, Text, error, without_editor_marks};
 /// A range of positions in [`Sources`]. Position 0 belongs to no source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
+    /// Its first position.
     pub start: u32,
+    /// The position after its last.
     pub end: u32,
 }
 
@@ -33,6 +35,7 @@ impl Span {
         Span { start: self.end, end: self.end }
     }
 
+    /// Whether a position is inside it, or directly behind it.
     pub fn contains(self, position: u32) -> bool {
         (self.start..=self.end).contains(&position)
     }
@@ -41,14 +44,18 @@ impl Span {
 /// How a region came to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Via {
+    /// A file was included.
     Include,
+    /// A macro was called.
     Macro,
+    /// A block was repeated.
     Repeat,
 }
 
 /// A span resolved to a file, a line and that line's text. It outlives its [`Sources`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
+    /// As the command line or an include names it.
     pub file: PathBuf,
     /// Counted from 1.
     pub line: u32,
@@ -65,11 +72,15 @@ pub struct Place {
 /// One step of an expansion chain.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Call {
+    /// What happened there.
     pub via: Via,
+    /// The file of the call or the include.
     pub file: PathBuf,
+    /// Its line, counted from 1.
     pub line: u32,
 }
 
+/// Where a text came from.
 #[derive(Clone, Debug)]
 enum Author {
     File(PathBuf),
@@ -85,6 +96,7 @@ struct LineMarker {
     line: u32,
 }
 
+/// The text of one file or one expansion.
 #[derive(Clone, Debug)]
 struct Buffer {
     text: Text,
@@ -101,6 +113,7 @@ impl Buffer {
     }
 }
 
+/// The positions from `start` on stand for the text of a buffer from `offset` on.
 #[derive(Clone, Copy, Debug)]
 struct Region {
     start: u32,
@@ -115,17 +128,19 @@ pub struct Sources {
     buffers: Vec<Buffer>,
     regions: Vec<Region>,
     last_position: u32,
-    /// For the positions below every region, which were those of generated text: from each on, what it was made from.
+    /// After [`Sources::trace_back`]: where each generated line started, and the span that it was made from.
     origins: Vec<(u32, Span)>,
+}
+
+/// By its byte-order mark, or else by the zeros between its first letters.
+fn is_utf16(text: &[u8]) -> bool {
+    matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0, ..])
 }
 
 impl Sources {
     /// Adds a source file and returns its text without what editors add unseen, with its span.
     pub fn add_file(&mut self, path: &Path, text: Text, included_at: Option<Span>) -> Fallible<(Text, Span)> {
-        if text.starts_with(b"\xff\xfe")
-            || text.starts_with(b"\xfe\xff")
-            || matches!(text[..], [1..=255, 0, 1..=255, 0, ..])
-        {
+        if is_utf16(&text) {
             let (_, start) = self.add_file(path, Text::default(), included_at)?;
             return Err(error(start, "this file is saved as UTF-16").help("save it as UTF-8 or ASCII"));
         }
@@ -217,12 +232,12 @@ impl Sources {
 
     fn add_region(&mut self, buffer: u32, offset: u32, length: usize, caller: Option<(Via, Span)>) -> Fallible<Span> {
         let start = self.last_position + 1;
-        let Some(end) =
-            u32::try_from(length).ok().and_then(|length| start.checked_add(length)).filter(|&end| end < u32::MAX)
-        else {
+        let end = u64::from(start) + length as u64;
+        if end >= u32::MAX.into() {
             let call = caller.map_or(Span::NONE, |(_, call)| call);
             return Err(error(call, "the source and its expansions pass the limit of 4 GiB").fatal());
-        };
+        }
+        let end = end as u32;
         self.last_position = end;
         self.regions.push(Region { start, buffer, offset, caller });
         Ok(Span { start, end })
@@ -231,7 +246,7 @@ impl Sources {
     /// The region that holds a position, and the position's offset in that region's buffer.
     fn locate(&self, position: u32) -> Option<(Region, u32)> {
         let position = self.origin(Span { start: position, end: position }).start;
-        // Files, and so the bodies and the calls of macros, tend to lie before thousands of expansions.
+        // Most positions are in files, whose regions come before thousands of expansions: search those few first.
         const EARLY: usize = 8;
         let is_early = self.regions.get(EARLY).is_some_and(|region| position < region.start);
         let regions = if is_early { &self.regions[..EARLY] } else { &self.regions };
@@ -255,14 +270,16 @@ impl Sources {
             let (region, offset) = self.locate(position)?;
             let buffer = &self.buffers[region.buffer as usize];
             let lines = buffer.lines_before(offset) + lines_into_expansions;
-            if let Some(marker) =
-                buffer.markers[..buffer.markers.partition_point(|marker| marker.offset <= offset)].last()
-            {
+            let markers_before = buffer.markers.partition_point(|marker| marker.offset <= offset);
+            if let Some(marker) = buffer.markers[..markers_before].last() {
                 return Some((&marker.file, marker.line.saturating_add(lines - buffer.lines_before(marker.offset))));
             }
             match &buffer.author {
                 Author::File(path) => return Some((path, lines + 1)),
-                Author::Expansion(body) => (position, lines_into_expansions) = (*body, lines),
+                Author::Expansion(body) => {
+                    position = *body;
+                    lines_into_expansions = lines;
+                }
             }
         }
     }
@@ -288,6 +305,7 @@ impl Sources {
         })
     }
 
+    /// Resolves a span. `None` for one that was written nowhere.
     pub fn place(&self, span: Span) -> Option<Place> {
         /// How much of a line is kept on either side of the span's start.
         const CONTEXT: usize = 160;

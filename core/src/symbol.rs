@@ -17,18 +17,24 @@ id_type! {
 }
 
 impl ScopeId {
+    /// The outermost scope, which every unit has.
     pub const GLOBAL: ScopeId = ScopeId(0);
 }
 
+/// What gives a symbol its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Definition {
+    /// Nothing yet.
     Undefined,
     /// Layout replaces it with an [`Definition::Expr`].
     Label(Location),
+    /// An expression, as in `name = value`.
     Expr(Expr),
     /// Space that the linker reserves, unless some object defines the name.
     Common {
+        /// In bytes.
         size: u32,
+        /// Its address is a multiple of this.
         align: u32,
     },
 }
@@ -36,19 +42,26 @@ pub enum Definition {
 /// Who sees a symbol. An undefined symbol that is not local is an import.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Binding {
+    /// Only its own unit.
     Local,
+    /// Every unit.
     Global,
     /// Yields to a global definition; is 0 if nothing defines it.
     Weak,
 }
 
+/// A name that stands for a value.
 #[derive(Clone, Debug)]
 pub struct Symbol {
+    /// Without those of its scopes.
     pub name: Name,
+    /// The scope that holds it.
     pub scope: ScopeId,
+    /// What gives it its value.
     pub definition: Definition,
     /// The definition or, while there is none, the first mention.
     pub span: Span,
+    /// Who sees it.
     pub binding: Binding,
     /// The section in which it names a place, if it is a label.
     pub section: Option<SectionId>,
@@ -63,24 +76,30 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    /// Whether its own unit gives it a value.
     #[inline]
     pub fn is_defined(&self) -> bool {
         self.definition != Definition::Undefined
     }
 }
 
+/// A set of symbols whose names are apart from those of others.
 #[derive(Clone, Copy, Debug)]
 pub struct Scope {
     /// What stands before the names of this scope's symbols in a symbol list.
     pub name: Name,
     /// What stands between the two.
     pub separator: &'static str,
+    /// The scope around it. That of the global scope is itself.
     pub parent: ScopeId,
 }
 
+/// The symbols of one unit. A [`SymbolId`] indexes this.
 #[derive(Clone, Debug)]
 pub struct Symbols {
+    /// Every version of every symbol.
     pub all: IdVec<SymbolId, Symbol>,
+    /// The first is [`ScopeId::GLOBAL`].
     pub scopes: IdVec<ScopeId, Scope>,
     /// Every place that names a symbol, if lines are recorded.
     pub mentions: Option<Vec<(SymbolId, Span)>>,

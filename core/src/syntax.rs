@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use crate::outline::Outline;
 use crate::{Encoder, Files, Object, Report, Text};
 
+/// An input, which has been read.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
+    /// For messages, and to find the files that it includes.
     pub path: PathBuf,
+    /// Its bytes, in no particular encoding.
     pub text: Text,
 }
 
@@ -16,7 +19,9 @@ pub struct SourceFile {
 pub struct Unit<'a> {
     /// Read one after another, as one text.
     pub sources: &'a [SourceFile],
+    /// Where included files come from.
     pub files: &'a dyn Files,
+    /// The folders in which those are looked for.
     pub include_paths: &'a [PathBuf],
     /// Symbols from the command line.
     pub defines: &'a [(String, i64)],
@@ -28,6 +33,7 @@ pub struct Unit<'a> {
     pub is_whole_program: bool,
     /// Keep [`Object::lines`].
     pub record_lines: bool,
+    /// Add debug information to the object.
     pub debug_info: bool,
     /// Reading stops after this many errors.
     pub message_limit: usize,
@@ -35,7 +41,9 @@ pub struct Unit<'a> {
 
 /// What came of a unit.
 pub struct Assembled {
+    /// After errors it is incomplete.
     pub object: Object,
+    /// In reading order.
     pub reports: Vec<Report>,
     /// Every statement was understood, so sizes and addresses are right even if some values were not.
     pub is_laid_out: bool,
@@ -45,6 +53,7 @@ pub struct Assembled {
 
 /// A source language. It owns lexing, macros, conditionals, scopes, operator precedence and its size policy.
 pub trait Syntax: Sync {
+    /// Reads a unit, and hands each of its instructions to `encoder`.
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled;
 
     /// Divides one file into pieces, whatever state it is in.

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// In bytes of UTF-8.
+pub(crate) const LONGEST_CHARACTER: usize = 4;
+
 /// Source bytes as text for a message, cut short if they are very long.
 pub fn brief(bytes: &[u8]) -> Cow<'_, str> {
     const LONGEST: usize = 200;
@@ -31,7 +34,8 @@ pub fn alternatives<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String
 /// The candidate that `typo` most likely stands for. The first of equally near ones wins.
 pub fn nearest<T: AsRef<[u8]>>(typo: &[u8], candidates: impl IntoIterator<Item = T>) -> Option<String> {
     let wanted = brief(typo).to_lowercase();
-    let allowed = (wanted.len() / 3).clamp(usize::from(wanted.len() > 1), 3);
+    // One edit for each three letters, up to three. A single letter is near only to itself in another case.
+    let allowed = if wanted.len() <= 1 { 0 } else { (wanted.len() / 3).clamp(1, 3) };
     candidates
         .into_iter()
         .filter(|name| name.as_ref() != typo && name.as_ref().len().abs_diff(typo.len()) <= allowed)
@@ -44,7 +48,7 @@ pub fn nearest<T: AsRef<[u8]>>(typo: &[u8], candidates: impl IntoIterator<Item =
 
 /// `None` if the bytes do not start with UTF-8.
 pub fn first_character(bytes: &[u8]) -> Option<char> {
-    bytes[..bytes.len().min(4)].utf8_chunks().next()?.valid().chars().next()
+    bytes[..bytes.len().min(LONGEST_CHARACTER)].utf8_chunks().next()?.valid().chars().next()
 }
 
 /// What to say if the bytes start with a character that looks like another, or like nothing.

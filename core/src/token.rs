@@ -9,7 +9,9 @@ pub struct Kind(pub u8);
 impl Kind {
     /// The end of a statement.
     pub const END: Kind = Kind(0);
+    /// An identifier. The value is its [`Name`].
     pub const NAME: Kind = Kind(1);
+    /// An integer.
     pub const NUMBER: Kind = Kind(2);
     /// The value is the [`Name`] of the string's bytes.
     pub const STRING: Kind = Kind(3);
@@ -19,32 +21,46 @@ impl Kind {
     pub const FLOAT: Kind = Kind(5);
     /// Text that is no token. The value is the [`Name`] of the message; a skipped block never shows it.
     pub const INVALID: Kind = Kind(6);
+    /// `<<`
     pub const SHIFT_LEFT: Kind = Kind(7);
+    /// `>>`
     pub const SHIFT_RIGHT: Kind = Kind(8);
+    /// `<=`
     pub const LESS_EQUAL: Kind = Kind(9);
+    /// `>=`
     pub const GREATER_EQUAL: Kind = Kind(10);
+    /// `==`
     pub const EQUAL: Kind = Kind(11);
+    /// `!=` or `<>`
     pub const NOT_EQUAL: Kind = Kind(12);
+    /// `&&`
     pub const LOGICAL_AND: Kind = Kind(13);
+    /// `||`
     pub const LOGICAL_OR: Kind = Kind(14);
     /// In a stored macro body, a place for an argument. The value is the parameter's number.
     pub const PARAMETER: Kind = Kind(15);
+    /// `,`
     pub const COMMA: Kind = Kind(b',');
 
-    /// A kind that only one syntax knows. `number` is below 72.
+    /// A kind that only one syntax knows, above those of ASCII. `number` is below 72: encoders use the rest.
     pub const fn private(number: u8) -> Kind {
-        Kind(128 + number)
+        Kind(0x80 + number)
     }
 }
 
+/// A name, a number, a string or a mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Token {
+    /// What it is.
     pub kind: Kind,
+    /// Its meaning depends on the kind.
     pub value: i64,
+    /// Where it is written.
     pub span: Span,
 }
 
 impl Token {
+    /// A token whose value is a name.
     #[inline]
     pub fn named(kind: Kind, name: Name, span: Span) -> Token {
         Token { kind, value: name.0.into(), span }
@@ -56,6 +72,7 @@ impl Token {
         Name(self.value as u32)
     }
 
+    /// Whether it is this punctuation mark.
     #[inline]
     pub fn is(&self, mark: u8) -> bool {
         self.kind == Kind(mark)
@@ -76,31 +93,37 @@ impl<'a> Cursor<'a> {
         Self { rest: tokens, previous }
     }
 
+    /// The tokens that have not been taken.
     #[inline]
     pub fn rest(&self) -> &'a [Token] {
         self.rest
     }
 
+    /// Whether all have been taken.
     #[inline]
     pub fn at_end(&self) -> bool {
         self.rest.is_empty()
     }
 
+    /// That of the next token.
     #[inline]
     pub fn kind(&self) -> Kind {
         self.kind_at(0)
     }
 
+    /// That of the token so many after the next.
     #[inline]
     pub fn kind_at(&self, ahead: usize) -> Kind {
         self.rest.get(ahead).map_or(Kind::END, |token| token.kind)
     }
 
+    /// The next token, which stays.
     #[inline]
     pub fn peek(&self) -> Token {
         self.rest.first().copied().unwrap_or(Token { kind: Kind::END, value: 0, span: self.previous.after() })
     }
 
+    /// Takes the next token.
     #[inline]
     pub fn take(&mut self) -> Token {
         let Some((&first, rest)) = self.rest.split_first() else { return self.peek() };
@@ -109,6 +132,7 @@ impl<'a> Cursor<'a> {
         first
     }
 
+    /// Takes so many tokens, or all that are left.
     #[inline]
     pub fn skip(&mut self, count: usize) {
         let (skipped, rest) = self.rest.split_at(count.min(self.rest.len()));
@@ -140,6 +164,7 @@ impl<'a> Cursor<'a> {
         self.peek().span.to(self.rest.last().map_or(self.previous, |last| last.span))
     }
 
+    /// Takes a punctuation mark that must come next.
     #[inline]
     pub fn expect(&mut self, mark: u8, names: &Names) -> Fallible {
         if self.eat(mark) { Ok(()) } else { Err(self.unexpected(&format!("`{}`", char::from(mark)), names)) }
@@ -151,6 +176,7 @@ impl<'a> Cursor<'a> {
         if self.kind() == kind { Ok(self.take()) } else { Err(self.unexpected(what, names)) }
     }
 
+    /// Fails if any token is left.
     #[inline]
     pub fn expect_end(&self, names: &Names) -> Fallible {
         if self.at_end() { Ok(()) } else { Err(self.unexpected("the end of the statement", names)) }

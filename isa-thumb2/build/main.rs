@@ -8,7 +8,7 @@ mod table;
 
 use std::path::Path;
 
-use wes_core::{Disk, Fallible, Files, Sources, error};
+use wes_core::{Fallible, Sources, error};
 use wes_isa_defs::codegen::{fail_build, write_generated};
 use wes_isa_defs::parse_toml;
 
@@ -19,7 +19,9 @@ fn generate(sources: &mut Sources) -> Fallible<String> {
     let mut compiler = compile::Compiler::default();
     for name in TABLES {
         let path = Path::new("tables").join(name).with_extension("toml");
-        let text = Disk.read(&path).map_err(|cause| error(None, format!("{}: {cause}", path.display())))?;
+        let text = std::fs::read(&path)
+            .map(Into::into)
+            .map_err(|cause| error(None, format!("{}: {cause}", path.display())))?;
         compiler.add(&parse_toml(sources, &path, text)?)?;
     }
     Ok(compiler.code())

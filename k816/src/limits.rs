@@ -1,15 +1,15 @@
 //! The compiler's stated limits. Input past one is refused with a message that names it.
 
-use wes_core::limits::HASTE;
+use wes_core::limits::FUZZING_DIVISOR;
 
 /// Braces, brackets and parentheses inside one another; likewise blocks, inlines and imports that wait for each other.
 pub const NESTING: usize = 128;
 /// The statements and data entries of one unit, counting every copy that `unroll`, `repeat` and inlines make.
-pub const EXPANSION: u32 = 2_000_000 / HASTE as u32;
+pub const EXPANSION: u32 = 2_000_000 / FUZZING_DIVISOR as u32;
 /// The bytes of data in one unit, which is all the memory that there is.
 pub const DATA_BYTES: usize = 1 << 24;
 /// What the evaluator may do for one unit.
-pub const EVALUATOR_STEPS: u64 = 50_000_000 / HASTE;
+pub const EVALUATOR_STEPS: u64 = 50_000_000 / FUZZING_DIVISOR;
 /// Calls of evaluator functions inside one another.
 pub const EVALUATOR_DEPTH: usize = 10_000;
 /// The length of a string in the evaluator.

@@ -29,8 +29,10 @@ pub mod mos;
 pub mod pdp11;
 pub mod syntaxes;
 
+#[cfg(feature = "disk")]
+pub use wes_core::Disk;
 pub use wes_core::{
-    Call, Disk, Files, FlagAdvice, Level, MemoryFiles, Place, Report, SourceFile, Text, Via, error, text,
+    Call, Files, FlagAdvice, Level, MemoryFiles, Place, Report, SourceFile, Text, Via, error, text,
     without_editor_marks,
 };
 pub use wes_driver::*;

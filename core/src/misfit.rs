@@ -1,0 +1,92 @@
+//! The errors for values that do not fit their fields.
+
+use crate::text::{count, number};
+use crate::{Diagnostic, Field, RangeRule, Role, Span, Value, error};
+
+/// A syntax's help, in its own spellings, for a value that is out of a field's range. `written` is the source text.
+pub type RangeAdvice = fn(field: &Field, value: i64, written: &[u8]) -> Option<String>;
+
+/// Why a value does not fit its field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Misfit {
+    /// It is below the least value or above the greatest.
+    Range,
+    /// It is no multiple of the field's step.
+    Step,
+    /// The field's codec has no bits for it.
+    Unencodable,
+}
+
+impl Field {
+    /// The error for a relative field's target, if its misfit is that the target itself is not aligned.
+    #[cold]
+    pub fn misaligned_target(&self, misfit: Misfit, target: Value, span: Span) -> Option<Box<Diagnostic>> {
+        let step = self.step;
+        if misfit != Misfit::Step || self.relative.is_none() || target.offset % i64::from(step) == 0 {
+            return None;
+        }
+        let message = match target.as_absolute() {
+            Some(address) => format!("the target's address, {address:#x}, is not a multiple of {step}"),
+            None => format!("the target's address, {:#x} into its section, is not a multiple of {step}", target.offset),
+        };
+        Some(error(span, message).help(format!("align the target to a multiple of {step}")))
+    }
+
+    /// The error for a value that [`Field::write`] refused.
+    #[cold]
+    pub fn explain(&self, misfit: Misfit, value: i64, rule: RangeRule, span: Span) -> Box<Diagnostic> {
+        if let (Misfit::Unencodable, Some(codec)) = (misfit, self.codec) {
+            return (codec.explain)(value, span);
+        }
+        if misfit == Misfit::Step {
+            return error(span, format!("{} {} is not a multiple of {}", self.role.noun(), number(value), self.step));
+        }
+        if self.relative.is_some() {
+            return self.out_of_reach(value, self.lowest(rule), span);
+        }
+        self.out_of_range(value, self.lowest(rule), span)
+    }
+
+    fn out_of_reach(&self, distance: i64, min: i64, span: Span) -> Box<Diagnostic> {
+        let is_branch = self.role == Role::Branch;
+        let subject = if is_branch { "branch" } else { "the target" };
+        let is_too_far_back = distance < min && min < 0;
+        let is_too_far_ahead = distance >= min && distance > 0 && self.max != 0;
+        let bytes = count(distance.unsigned_abs(), "byte");
+        let message = if is_too_far_back {
+            format!("{subject} is {bytes} back; the limit is {}", min.unsigned_abs())
+        } else if is_too_far_ahead {
+            format!("{subject} is {bytes} ahead; the limit is {}", self.max.unsigned_abs())
+        } else {
+            format!("{subject} is at distance {distance}; the range is {min} to {}", self.max)
+        };
+        let help = if is_branch {
+            "move the target nearer, or branch on the opposite condition around a jump to it"
+        } else {
+            "move the target nearer"
+        };
+        error(span, message).help(help)
+    }
+
+    fn out_of_range(&self, value: i64, min: i64, span: Span) -> Box<Diagnostic> {
+        let Field { role, bits, max, step, .. } = *self;
+        let message = format!("{} {} does not fit; the range is {min} to {}", role.noun(), number(value), number(max));
+        let takes_any_bits = step == 1 && max == !(-1 << bits.min(63));
+        if takes_any_bits && matches!(role, Role::Data | Role::Immediate) {
+            return error(span, message)
+                .help(format!("if only the low {bits} bits are meant, mask the value with {max}"));
+        }
+        error(span, message)
+    }
+}
+
+impl Role {
+    fn noun(self) -> &'static str {
+        match self {
+            Role::Data => "value",
+            Role::Immediate => "operand",
+            Role::Address => "address",
+            Role::Branch => "distance",
+        }
+    }
+}
