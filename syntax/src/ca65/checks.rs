@@ -1,14 +1,15 @@
-//! ca65's rule that what is left to the linker must fit by its address size, whatever its value turns out to be.
+//! ca65's range check: a value left to the linker must fit its field by its address size, whatever it turns out to be.
 
 use wes_core::{Diagnostic, Diagnostics, Field, Fixup, Object, RangeRule, Role, SectionId, error};
 
 use super::instruction::BANK_MAY_DROP;
 use super::scopes::Scopes;
-use super::sizes::{Size, Student};
+use super::settings::Settings;
+use super::sizes::{Size, SizeAnalyzer};
 use crate::shared::advice;
 
-/// Checks every relocation, unless `is_relaxed`, and settles which of them drop their bank.
-pub fn check_relocations(object: &mut Object, scopes: &Scopes, is_relaxed: bool) -> Diagnostics {
+/// Checks every relocation, unless `--relax-checks` is given, and settles which of them drop their bank.
+pub fn check_relocations(object: &mut Object, scopes: &Scopes, settings: &Settings) -> Diagnostics {
     let mut diagnostics = Diagnostics::default();
     for section in object.sections.ids() {
         for index in 0..object.sections[section].relocations.len() {
@@ -17,16 +18,19 @@ pub fn check_relocations(object: &mut Object, scopes: &Scopes, is_relaxed: bool)
             if relocation.rule == RangeRule::Truncate {
                 continue;
             }
-            let (size, is_constant) = Student::of_object(&object.exprs, &object.symbols, scopes).size(relocation.expr);
-            let size = if field.relative.is_some() { size.max(scopes.segment_sizes[section]) } else { size };
-            let is_open = field.relative.is_some() || !is_constant;
-            if is_open && size.0 * 8 > field.bits && !is_relaxed && !diagnostics.stopped() {
+            let mut analyzer = SizeAnalyzer::of_object(&object.exprs, &object.symbols, scopes);
+            let (mut size, is_constant) = analyzer.size(relocation.expr);
+            if field.relative.is_some() {
+                size = size.max(scopes.segment_sizes[section]);
+            }
+            let needs_linker = field.relative.is_some() || !is_constant;
+            if needs_linker && size.bits() > field.bits && !settings.relax_checks && !diagnostics.stopped() {
                 diagnostics.push(too_wide(object, section, relocation, field, size));
             }
-            let drops_bank = relocation.rule == BANK_MAY_DROP && field.bits == 16 && is_open;
+            let drops_bank = relocation.rule == BANK_MAY_DROP && field.bits == Size::ABSOLUTE.bits() && needs_linker;
             if relocation.rule != RangeRule::WithinBank {
-                object.sections[section].relocations[index].rule =
-                    if drops_bank { RangeRule::Truncate } else { RangeRule::Unsigned };
+                let rule = if drops_bank { RangeRule::Truncate } else { RangeRule::Unsigned };
+                object.sections[section].relocations[index].rule = rule;
             }
         }
     }
@@ -41,7 +45,7 @@ fn too_wide(object: &Object, section: SectionId, relocation: Fixup, field: &Fiel
             .help("branch on the opposite condition around a `jmp`, as `jeq` and its kin of `.macpack longbranch` do")
     } else {
         let message =
-            format!("this is {} address of {} bits, and only {} fit here", article(size), size.0 * 8, field.bits);
+            format!("this is {} address of {} bits, and only {} fit here", with_article(size), size.bits(), field.bits);
         let too_wide = error(relocation.span, message);
         let declare = "declare it as zero page: `.importzp`, or `.segment \"NAME\": zeropage`";
         match (field.bits, field.role) {
@@ -68,6 +72,7 @@ pub fn range_advice(field: &Field, value: i64, written: &[u8]) -> Option<String>
     advice::binary_digits(field, written, "%")
 }
 
-fn article(size: Size) -> String {
-    format!("{} {}", if size == Size::ABSOLUTE { "an" } else { "a" }, size.name())
+fn with_article(size: Size) -> String {
+    let article = if size == Size::ABSOLUTE { "an" } else { "a" };
+    format!("{article} {}", size.name())
 }

@@ -3,16 +3,17 @@
 use wes_core::{Assembler, Cursor, Fallible, Kind, Span, Token};
 
 use super::Reader;
-use super::expand::Mode;
+use super::expand::Replacing;
 use super::expression::Context;
 use super::keywords::{Keyword, Test};
+use crate::shared::conditional::Sense;
 
 impl Context<'_> {
-    /// Whether the test comes out as `wanted`.
-    fn test(&mut self, asm: &mut Assembler, test: Test, wanted: bool, cursor: &mut Cursor) -> Fallible<bool> {
+    /// Reads a conditional's test, and says whether its branch is taken.
+    fn test(&mut self, asm: &mut Assembler, test: Test, sense: Sense, cursor: &mut Cursor) -> Fallible<bool> {
         let holds = match test {
             Test::Value => self.constant(asm, cursor)?.0 != 0,
-            Test::Blank => return Ok(cursor.at_end() == wanted),
+            Test::Blank => return Ok(sense.takes_branch(cursor.at_end())),
             Test::Constant => {
                 let (expr, _) = self.value(asm, cursor)?;
                 self.known(asm, expr).is_some()
@@ -21,28 +22,24 @@ impl Context<'_> {
             Test::Referenced => self.is_referenced(asm, cursor)?,
             Test::Cpu(processor) => self.cpus.current == processor,
         };
-        if let Err(rest) = cursor.expect_end(&asm.names) {
-            let rest = match test {
-                Test::Defined => rest.help("to test several names, write `.if .defined(one) || .defined(other)`"),
-                _ => rest,
-            };
-            // ca65 skips the rest of such a line along with the branch, which is wrong if the rest would take it.
-            if holds == wanted
-                || matches!(test, Test::Value)
-                || matches!(test, Test::Defined) && self.alternative_holds(asm, wanted, cursor)
-            {
-                return Err(rest);
-            }
-            asm.diagnostics.push(rest.warning());
+        let is_taken = sense.takes_branch(holds);
+        let Err(mut excess) = cursor.expect_end(&asm.names) else { return Ok(is_taken) };
+        if test == Test::Defined {
+            excess = excess.help("to test several names, write `.if .defined(one) || .defined(other)`");
         }
-        Ok(holds == wanted)
+        // ca65 skips the rest of such a line along with the branch, which is wrong if the rest would take it.
+        if is_taken || test == Test::Value || (test == Test::Defined && self.alternative_holds(asm, sense, cursor)) {
+            return Err(excess);
+        }
+        asm.diagnostics.push(excess.warning());
+        Ok(false)
     }
 
-    /// For the rest of `.ifdef one || other`: whether the test comes out as `wanted` for one of the other names.
-    fn alternative_holds(&mut self, asm: &mut Assembler, wanted: bool, cursor: &mut Cursor) -> bool {
+    /// For the rest of `.ifdef one || other`: whether one of the other names would take the branch.
+    fn alternative_holds(&mut self, asm: &mut Assembler, sense: Sense, cursor: &mut Cursor) -> bool {
         while matches!(cursor.kind(), Kind::LOGICAL_OR | Kind(b'|')) {
             cursor.skip(1);
-            if self.is_defined(asm, cursor).is_ok_and(|holds| holds == wanted) {
+            if self.is_defined(asm, cursor).is_ok_and(|holds| sense.takes_branch(holds)) {
                 return true;
             }
         }
@@ -55,8 +52,10 @@ impl Reader<'_> {
     pub(super) fn conditional(&mut self, keyword: Keyword, span: Span, cursor: &mut Cursor) -> Fallible {
         let Self { asm, context, input, .. } = self;
         match keyword {
-            Keyword::If(test, wanted) => input.conditionals.begin(span, || context.test(asm, test, wanted, cursor))?,
-            Keyword::ElseIf => input.conditionals.next_branch(span, || context.test(asm, Test::Value, true, cursor))?,
+            Keyword::If(test, sense) => input.conditionals.begin(span, || context.test(asm, test, sense, cursor))?,
+            Keyword::ElseIf => {
+                input.conditionals.next_branch(span, || context.test(asm, Test::Value, Sense::Holds, cursor))?
+            }
             Keyword::Else => return input.conditionals.last_branch(span).and(cursor.expect_end(&asm.names)),
             _ => return input.conditionals.end(span).and(cursor.expect_end(&asm.names)),
         }
@@ -67,22 +66,30 @@ impl Reader<'_> {
     /// Looks for a conditional directive anywhere in a line that is not assembled.
     #[inline]
     pub(super) fn skipped_line(&mut self, tokens: &mut Vec<Token>, span: Span) -> Fallible {
-        let find = |tokens: &[Token]| {
-            let conditional = |(at, token)| Some((at, Keyword::of(token).filter(|keyword| keyword.is_conditional())?));
-            tokens.iter().enumerate().find_map(conditional)
-        };
-        let mut found = find(tokens);
+        let mut found = first_conditional(tokens);
         // A `.define` may stand for one. What cannot be expanded is no error here.
-        if found.is_none() && self.has_conditional_defines && self.expand(tokens, Mode::DEFINES).is_ok() {
-            found = find(tokens);
+        if found.is_none() && self.has_conditional_defines && self.expand(tokens, Replacing::DEFINES).is_ok() {
+            found = first_conditional(tokens);
         }
         let Some((at, keyword)) = found else { return Ok(()) };
         self.asm.begin_line(span);
         let span = tokens[at].span;
         tokens.drain(..=at);
         if keyword == Keyword::ElseIf && self.input.conditionals.is_waiting() {
-            self.expand(tokens, Mode::ALL)?;
+            self.expand(tokens, Replacing::ALL)?;
         }
         self.conditional(keyword, span, &mut Cursor::new(tokens, span))
     }
+}
+
+/// The first conditional directive among some tokens, and its index.
+fn first_conditional(tokens: &[Token]) -> Option<(usize, Keyword)> {
+    for (index, token) in tokens.iter().enumerate() {
+        if let Some(keyword) = Keyword::of(token)
+            && keyword.is_conditional()
+        {
+            return Some((index, keyword));
+        }
+    }
+    None
 }

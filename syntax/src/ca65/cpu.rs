@@ -8,11 +8,26 @@ use super::functions::string;
 use super::instruction::Quirk;
 use super::systems::{PROCESSORS, Processor};
 
-/// A longer one is known only in lower case.
+/// A longer mnemonic is known only in lower case.
 const LONGEST_MNEMONIC: usize = 32;
 
+/// A register of the 65816 whose width can change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Register {
+    Accumulator,
+    Index,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RegisterWidth {
+    Bits8,
+    Bits16,
+}
+
+/// What a name means to the selected CPU.
 #[derive(Clone, Copy)]
 pub enum Word {
+    /// Nothing, so a symbol or a macro may have it.
     Free,
     Register,
     Instruction(Mnemonic, Quirk),
@@ -23,8 +38,8 @@ pub struct Cpus {
     /// The unit is for a CPU that ca65 does not have, which takes the place of `none`. Its operands go by value.
     pub is_described: bool,
     /// The register widths of the 65816, which outlast a switch to another CPU.
-    pub has_wide_accumulator: bool,
-    pub has_wide_index: bool,
+    pub accumulator_width: RegisterWidth,
+    pub index_width: RegisterWidth,
     /// By processor. Filled with the lower-case words when it is first selected; other spellings join as they are met.
     words: [NameMap<Word>; PROCESSORS.len()],
 }
@@ -33,29 +48,38 @@ pub struct Cpus {
 pub type Encoders = [Option<Box<dyn Encoder>>; PROCESSORS.len()];
 
 impl Cpus {
-    pub fn new(processor: Processor, is_described: bool, encoder: Option<&dyn Encoder>, names: &mut Names) -> Self {
+    /// Starts with `processor`. For `None`, the encoder is that of a described CPU.
+    pub fn new(processor: Option<Processor>, encoder: Option<&dyn Encoder>, names: &mut Names) -> Self {
         let mut cpus = Self {
-            current: processor,
-            is_described,
-            has_wide_accumulator: false,
-            has_wide_index: false,
+            current: processor.unwrap_or(Processor::None),
+            is_described: processor.is_none(),
+            accumulator_width: RegisterWidth::Bits8,
+            index_width: RegisterWidth::Bits8,
             words: Default::default(),
         };
         cpus.learn(encoder, names);
         cpus
     }
 
+    /// Whether the selected CPU is the unit's described one.
+    fn uses_described(&self) -> bool {
+        self.is_described && self.current == Processor::None
+    }
+
+    /// Enters the registers and mnemonics of the selected CPU.
     fn learn(&mut self, encoder: Option<&dyn Encoder>, names: &mut Names) {
+        let has_quirks = !self.uses_described();
         let words = &mut self.words[self.current as usize];
-        for register in self.current.registers().iter().filter(|_| !self.is_described) {
-            words.insert(names.intern(register.as_bytes()), Word::Register);
-            words.insert(names.intern(register.to_ascii_uppercase().as_bytes()), Word::Register);
+        if !self.is_described {
+            for register in self.current.registers() {
+                words.insert(names.intern(register.as_bytes()), Word::Register);
+                words.insert(names.intern(register.to_ascii_uppercase().as_bytes()), Word::Register);
+            }
         }
         let Some(encoder) = encoder else { return };
         for name in encoder.mnemonics().into_iter().filter(|name| !self.current.is_foreign(name)) {
             if let Some(mnemonic) = encoder.lookup(name.as_bytes()) {
-                let quirk =
-                    if self.is_described && self.current == Processor::None { Quirk::None } else { Quirk::of(name) };
+                let quirk = if has_quirks { Quirk::of(name) } else { Quirk::None };
                 words.insert(names.intern(name.as_bytes()), Word::Instruction(mnemonic, quirk));
             }
         }
@@ -69,21 +93,26 @@ impl Cpus {
 
     #[inline]
     pub fn word(&mut self, names: &Names, name: Name) -> Word {
-        self.known_word(name).unwrap_or_else(|| self.respelled(names, name))
+        self.known_word(name).unwrap_or_else(|| self.word_in_other_case(names, name))
     }
 
-    fn respelled(&mut self, names: &Names, name: Name) -> Word {
+    /// Looks a name such as `LDA` up in lower case, and remembers what it finds.
+    fn word_in_other_case(&mut self, names: &Names, name: Name) -> Word {
         let text = names.bytes(name);
-        let mut lower = [0; LONGEST_MNEMONIC];
-        let Some(lower) = lower.get_mut(..text.len()).filter(|_| text.iter().any(u8::is_ascii_uppercase)) else {
+        if text.len() > LONGEST_MNEMONIC || !text.iter().any(u8::is_ascii_uppercase) {
             return Word::Free;
-        };
+        }
+        let mut buffer = [0; LONGEST_MNEMONIC];
+        let lower = &mut buffer[..text.len()];
         lower.copy_from_slice(text);
         lower.make_ascii_lowercase();
-        // A macro's local name reads like another, but is never a mnemonic.
-        let word =
-            names.find(lower).and_then(|lower| self.known_word(lower)).filter(|_| names.find(text) == Some(name));
-        word.inspect(|&word| self.words[self.current as usize].insert(name, word)).unwrap_or(Word::Free)
+        let Some(word) = names.find(lower).and_then(|lower| self.known_word(lower)) else { return Word::Free };
+        // A macro's `.local` name has the text of another name, but is never a mnemonic.
+        if names.find(text) != Some(name) {
+            return Word::Free;
+        }
+        self.words[self.current as usize].insert(name, word);
+        word
     }
 }
 
@@ -119,30 +148,34 @@ impl Reader<'_> {
 
     /// Carries out a directive that a described CPU has of its own. Returns false if there is none.
     pub(super) fn described_directive(&mut self, cursor: &mut Cursor) -> Fallible<bool> {
-        let is_described = self.context.cpus.is_described && self.context.cpus.current == Processor::None;
-        let Some(encoder) = self.encoders[Processor::None as usize].as_mut().filter(|_| is_described) else {
+        if !self.context.cpus.uses_described() {
             return Ok(false);
-        };
+        }
+        let Some(encoder) = &mut self.encoders[Processor::None as usize] else { return Ok(false) };
         let token = cursor.take();
         let name = self.asm.names.bytes(token.name())[1..].to_ascii_lowercase();
         encoder.directive(&mut self.asm, &name, token.span, cursor, &mut self.context)
     }
 
     /// `.a8`, `.a16`, `.i8` and `.i16`
-    pub(super) fn set_width(&mut self, directive: &str, span: Span) -> Fallible {
+    pub(super) fn set_width(&mut self, register: Register, width: RegisterWidth, span: Span) -> Fallible {
         let cpus = &mut self.context.cpus;
-        let Some(encoder) = self.encoders[cpus.current as usize].as_mut().filter(|_| cpus.current == Processor::W65816)
-        else {
-            return Err(error(span, "only the 65816 has register widths").advise_flag(
-                "put `.p816` above, or use {}",
-                "-a",
-                &["65816"],
-            ));
+        let (Processor::W65816, Some(encoder)) = (cpus.current, &mut self.encoders[cpus.current as usize]) else {
+            let wrong_cpu = error(span, "only the 65816 has register widths");
+            return Err(wrong_cpu.advise_flag("put `.p816` above, or use {}", "-a", &["65816"]));
         };
-        *if directive.starts_with('a') { &mut cpus.has_wide_accumulator } else { &mut cpus.has_wide_index } =
-            directive.ends_with("16");
-        encoder
-            .directive(&mut self.asm, directive.as_bytes(), span, &mut Cursor::new(&[], span), &mut self.context)
-            .map(drop)
+        match register {
+            Register::Accumulator => cpus.accumulator_width = width,
+            Register::Index => cpus.index_width = width,
+        }
+        // The encoder has a directive of its own for each.
+        let directive: &[u8] = match (register, width) {
+            (Register::Accumulator, RegisterWidth::Bits8) => b"a8",
+            (Register::Accumulator, RegisterWidth::Bits16) => b"a16",
+            (Register::Index, RegisterWidth::Bits8) => b"i8",
+            (Register::Index, RegisterWidth::Bits16) => b"i16",
+        };
+        encoder.directive(&mut self.asm, directive, span, &mut Cursor::new(&[], span), &mut self.context)?;
+        Ok(())
     }
 }

@@ -9,7 +9,18 @@ use super::settings::Feature;
 use super::systems::Processor;
 
 /// The largest alignment that ld65 takes.
-const ALIGNMENT: u32 = 0x1_0000;
+const LARGEST_ALIGNMENT: u32 = 0x1_0000;
+
+/// The number of addresses in 24 bits.
+const LARGEST_RESERVATION: i64 = 0x100_0000;
+
+// The types in cc65's debug information.
+const GT_VOID: u8 = 0x00;
+const GT_BYTE: u8 = 0x20;
+const GT_WORD: u8 = 0x21;
+const GT_PTR: u8 = 0x41;
+const GT_FAR_PTR: u8 = 0x42;
+const GT_DBYTE: u8 = 0x51;
 
 impl Datum {
     pub fn bytes(self) -> u8 {
@@ -24,11 +35,11 @@ impl Datum {
     /// As cc65's debug information encodes it.
     fn element_type(self) -> Option<&'static [u8]> {
         match self {
-            Datum::Byte | Datum::Literal => Some(&[0x20]),
-            Datum::Word => Some(&[0x21]),
-            Datum::BigWord => Some(&[0x51]),
-            Datum::Address => Some(&[0x41, 0]),
-            Datum::FarAddress => Some(&[0x42, 0]),
+            Datum::Byte | Datum::Literal => Some(&[GT_BYTE]),
+            Datum::Word => Some(&[GT_WORD]),
+            Datum::BigWord => Some(&[GT_DBYTE]),
+            Datum::Address => Some(&[GT_PTR, GT_VOID]),
+            Datum::FarAddress => Some(&[GT_FAR_PTR, GT_VOID]),
             Datum::DoubleWord | Datum::Part(_) => None,
         }
     }
@@ -46,13 +57,15 @@ impl Reader<'_> {
             if drops_bank || self.context.has(Feature::ForceRange) { RangeRule::Truncate } else { RangeRule::Unsigned };
         loop {
             if cursor.kind() == Kind::STRING && matches!(datum, Datum::Byte | Datum::Literal) {
-                self.string(cursor.take(), datum == Datum::Byte)?;
+                self.string(cursor.take(), datum)?;
             } else {
                 let (mut expr, span) = self.context.value(&mut self.asm, cursor)?;
                 if let Datum::Part(from) = datum {
                     expr = self.asm.exprs.unary(UnaryOp::Bits { from, width: 8 }, expr, span)?;
                 }
-                if let Some(number) = expr.as_number().filter(|number| number >> (8 * datum.bytes()) != 0) {
+                if let Some(number) = expr.as_number()
+                    && number >> (8 * datum.bytes()) != 0
+                {
                     expr = self.context.traceable(&self.asm, number);
                 }
                 self.asm.emit_value(field, expr, rule, span);
@@ -61,17 +74,19 @@ impl Reader<'_> {
                 break;
             }
         }
-        if let Some(element) = datum.element_type().filter(|_| self.context.wants_debug_info) {
+        if self.context.wants_debug_info
+            && let Some(element) = datum.element_type()
+        {
             let bytes = self.asm.offset(start)..self.asm.offset(self.asm.here());
             self.context.notes.arrays.push((Stretch { section: start.section, bytes }, element));
         }
         Ok(())
     }
 
-    fn string(&mut self, token: Token, is_mapped: bool) -> Fallible {
+    fn string(&mut self, token: Token, datum: Datum) -> Fallible {
         self.bytes.clear();
         self.bytes.extend_from_slice(self.asm.names.bytes(token.name()));
-        if is_mapped {
+        if datum != Datum::Literal {
             let exact_bytes = self.context.lexer.exact_bytes.borrow();
             let exact = exact_bytes.get(&token.name());
             for (index, byte) in self.bytes.iter_mut().enumerate() {
@@ -86,7 +101,8 @@ impl Reader<'_> {
     /// `.asciiz "string", ...`
     pub(super) fn terminated_string(&mut self, cursor: &mut Cursor) -> Fallible {
         loop {
-            self.string(cursor.expect_kind(Kind::STRING, "a string in double quotes", &self.asm.names)?, true)?;
+            let string = cursor.expect_kind(Kind::STRING, "a string in double quotes", &self.asm.names)?;
+            self.string(string, Datum::Byte)?;
             if !cursor.eat(b',') {
                 return self.fields.emit_text(&mut self.asm, &[0], cursor.previous());
             }
@@ -104,33 +120,29 @@ impl Reader<'_> {
 
     /// `.res count[, value]`
     pub(super) fn reserve(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
-        let count = self.context.bounded(&mut self.asm, cursor, "the count", 0, 0x100_0000)?;
+        let count = self.context.bounded(&mut self.asm, cursor, "the count", 0, LARGEST_RESERVATION)?;
         let fill = self.fill(cursor)?;
         self.asm.emit_space(Expr::number(count), self.asm.cpu.unit_bytes(), fill, span)
     }
 
     /// `.align boundary[, value]`. It aligns the place in the segment, whatever `.org` has made of the address.
     pub(super) fn align(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
-        let boundary = self.context.bounded(&mut self.asm, cursor, "the alignment", 1, ALIGNMENT)?;
+        let boundary = self.context.bounded(&mut self.asm, cursor, "the alignment", 1, LARGEST_ALIGNMENT)?;
         let fill = self.fill(cursor)?;
         if self.context.cpus.is_described {
             return self.asm.align(boundary, u32::MAX, fill, span);
         }
-        let count = boundary - 1 - (self.asm.offset(self.asm.here()) + boundary - 1) % boundary;
+        let offset = self.asm.offset(self.asm.here());
+        let padding = offset.next_multiple_of(boundary) - offset;
         let header = self.asm.header_mut(self.asm.current_section());
-        let mut multiples = (boundary.max(header.align)..=ALIGNMENT).step_by(boundary.max(header.align) as usize);
-        header.align =
-            multiples.find(|multiple| multiple.is_multiple_of(boundary.min(header.align))).ok_or_else(|| {
-                error(
-                    span,
-                    format!(
-                        "with the segment's earlier alignment of {}, this needs more than {ALIGNMENT}",
-                        header.align
-                    ),
-                )
-                .help("align to powers of two")
-            })?;
-        self.asm.emit_space(Expr::number(count.into()), 1, fill, span)
+        let Some(combined) = common_alignment(boundary, header.align) else {
+            let earlier = header.align;
+            let message =
+                format!("with the segment's earlier alignment of {earlier}, this needs more than {LARGEST_ALIGNMENT}");
+            return Err(error(span, message).help("align to powers of two"));
+        };
+        header.align = combined;
+        self.asm.emit_space(Expr::number(padding.into()), 1, fill, span)
     }
 
     /// Reads the name of a struct or union, and gives its size.
@@ -138,17 +150,30 @@ impl Reader<'_> {
         let scopes = &mut self.context.scopes;
         let path = scopes.path(&mut self.asm, cursor)?;
         let block = scopes.find_scope(&self.asm, path).and_then(|scope| scopes.block(scope));
-        block.filter(|block| block.kind == ScopeKind::Structure).and_then(|block| block.extent).ok_or_else(|| {
-            error(path.span, format!("`{}` is not a complete struct or union", self.asm.names.show(path.name)))
-                .help("define it with `.struct` above this line")
-        })
+        if let Some(block) = block
+            && block.kind == ScopeKind::Structure
+            && let Some(size) = block.extent
+        {
+            return Ok(size);
+        }
+        let message = format!("`{}` is not a complete struct or union", self.asm.names.show(path.name));
+        Err(error(path.span, message).help("define it with `.struct` above this line"))
     }
 
     /// `.tag struct[, count]`
     pub(super) fn tag(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
         let size = self.record_size(cursor)?;
-        let count =
-            if cursor.eat(b',') { self.context.bounded(&mut self.asm, cursor, "the count", 1, 0xff_ffff)? } else { 1 };
+        let mut count = 1;
+        if cursor.eat(b',') {
+            count = self.context.bounded(&mut self.asm, cursor, "the count", 1, LARGEST_RESERVATION - 1)?;
+        }
         self.asm.emit_space(Expr::number(count), size.saturating_mul(self.asm.cpu.unit_bytes()), Fill::Gap, span)
     }
+}
+
+/// The least common multiple of two alignments, if ld65 takes it.
+fn common_alignment(first: u32, second: u32) -> Option<u32> {
+    let larger = first.max(second);
+    let smaller = first.min(second);
+    (larger..=LARGEST_ALIGNMENT).step_by(larger as usize).find(|multiple| multiple.is_multiple_of(smaller))
 }

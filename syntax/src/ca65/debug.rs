@@ -28,6 +28,13 @@ const STORAGE: [(&str, Storage); 4] = [
     ("static", Storage::Static),
 ];
 
+/// A `.dbg line` whose code has not ended yet.
+pub struct OpenLine {
+    file: usize,
+    line: u32,
+    start: Mark,
+}
+
 impl Reader<'_> {
     /// `.debuginfo`
     pub(super) fn set_debug_info(&mut self, is_on: bool) {
@@ -78,11 +85,9 @@ impl Reader<'_> {
                 let file = self.note_file(FileNote { path: path(), size: 0, modified: 0 });
                 cursor.expect(b',', &self.asm.names)?;
                 let line = self.context.bounded(&mut self.asm, cursor, "the line", 0, u32::MAX)?;
-                self.compiled_line = Some((file, line, self.segments.mark(&self.asm)));
+                self.compiled_line = Some(OpenLine { file, line, start: self.segments.mark(&self.asm) });
             }
-            Subject::Function | Subject::Variable => {
-                self.compiled_symbol(name, subject == Subject::Function, cursor)?
-            }
+            Subject::Function | Subject::Variable => self.compiled_symbol(name, subject, cursor)?,
         }
         Ok(())
     }
@@ -98,7 +103,7 @@ impl Reader<'_> {
     }
 
     fn end_compiled_line(&mut self) {
-        if let Some((file, line, start)) = self.compiled_line.take() {
+        if let Some(OpenLine { file, line, start }) = self.compiled_line.take() {
             self.context.notes.compiled_lines.push(CompiledLine {
                 file,
                 line,
@@ -108,10 +113,9 @@ impl Reader<'_> {
     }
 
     /// `, "type", storage[, "symbol"][, offset]`
-    fn compiled_symbol(&mut self, name: Vec<u8>, is_function: bool, cursor: &mut Cursor) -> Fallible {
+    fn compiled_symbol(&mut self, name: Vec<u8>, subject: Subject, cursor: &mut Cursor) -> Fallible {
         let digits = self.next_string(cursor)?;
-        let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok().filter(|pair| pair.len() == 2)?, 16).ok();
-        let kind = digits.chunks(2).map(byte).collect::<Option<_>>();
+        let kind = digits.chunks(2).map(hexadecimal_byte).collect::<Option<_>>();
         let kind = kind.ok_or_else(|| error(cursor.previous(), "a type is pairs of hexadecimal digits"))?;
         cursor.expect(b',', &self.asm.names)?;
         let storage = choice(&self.asm, cursor, "a storage class", &STORAGE)?;
@@ -127,9 +131,13 @@ impl Reader<'_> {
             0
         };
         let scope = self.context.scopes.current;
-        let symbol = self.context.scopes.block(scope).and_then(|block| block.label).filter(|_| is_function);
-        self.compiled_symbols
-            .push((CompiledSymbol { name, is_function, storage, kind, symbol, offset, scope }, symbol_name));
+        let is_function = subject == Subject::Function;
+        let mut symbol = None;
+        if is_function && let Some(block) = self.context.scopes.block(scope) {
+            symbol = block.label;
+        }
+        let compiled = CompiledSymbol { name, is_function, storage, kind, symbol, offset, scope };
+        self.compiled_symbols.push((compiled, symbol_name));
         Ok(())
     }
 
@@ -151,9 +159,20 @@ impl Reader<'_> {
             .map(|id| (id, scopes.state(id).extent))
             .collect();
         for (mut compiled, name) in self.compiled_symbols.drain(..) {
-            let named = |name| scopes.find_outward(symbols, compiled.scope, name, |id| symbols[id].name == name);
-            compiled.symbol = compiled.symbol.or_else(|| named(name?));
+            if compiled.symbol.is_none()
+                && let Some(name) = name
+            {
+                // An alias has lost its name by now, so this passes over it.
+                compiled.symbol = scopes.find_outward(symbols, compiled.scope, name, |id| symbols[id].name == name);
+            }
             notes.compiled_symbols.push(compiled);
         }
     }
+}
+
+fn hexadecimal_byte(digits: &[u8]) -> Option<u8> {
+    if digits.len() != 2 {
+        return None;
+    }
+    u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }

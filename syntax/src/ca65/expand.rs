@@ -10,32 +10,36 @@ use super::functions::string;
 use super::keywords::{Keyword, Rewrite};
 use super::lexer::{CHEAP, KEYWORD, PATH, REWRITE};
 use super::sprintf::{Argument, Format};
+use crate::shared::input::{COPIED_TOKEN_WORK, text_work};
 use crate::shared::scanner::Dialect;
 
 /// The longest string that functions can build.
 pub const STRING_BYTES: usize = 1 << 20;
 
+/// A line with more unread tokens than this has been multiplied by macros, so its memory counts as work.
+const LONG_LINE: usize = 1024;
+
 /// What a reading of tokens replaces.
 #[derive(Clone, Copy)]
-pub struct Mode {
+pub struct Replacing {
     defines: bool,
     functions: bool,
     depth: u32,
 }
 
-impl Mode {
+impl Replacing {
     /// For a line that is assembled now.
-    pub const ALL: Mode = Mode { defines: true, functions: true, depth: 0 };
+    pub const ALL: Replacing = Replacing { defines: true, functions: true, depth: 0 };
     /// For a line that is stored or skipped.
-    pub const DEFINES: Mode = Mode { functions: false, ..Mode::ALL };
+    pub const DEFINES: Replacing = Replacing { functions: false, ..Replacing::ALL };
 
-    fn deeper(self, span: Span) -> Fallible<Mode> {
+    fn deeper(self, span: Span) -> Fallible<Replacing> {
         if self.depth >= limits::EXPRESSION_DEPTH {
             let message =
                 format!("functions and `.define` macros nest deeper than the limit of {}", limits::EXPRESSION_DEPTH);
             return Err(error(span, message).fatal());
         }
-        Ok(Mode { depth: self.depth + 1, ..self })
+        Ok(Replacing { depth: self.depth + 1, ..self })
     }
 }
 
@@ -46,17 +50,21 @@ fn names_a_define(token: &Token) -> bool {
 
 impl Reader<'_> {
     #[inline(always)]
-    fn is_replaced(&self, token: &Token, mode: Mode) -> bool {
+    fn is_replaced(&self, token: &Token, replacing: Replacing) -> bool {
         match token.kind {
-            REWRITE => mode.functions,
+            REWRITE => replacing.functions,
             Kind::NAME => self.context.defines.get(token.name()).is_some(),
             _ => false,
         }
     }
 
     #[inline(always)]
-    pub(super) fn expand(&mut self, tokens: &mut Vec<Token>, mode: Mode) -> Fallible {
-        if tokens.iter().any(|token| self.is_replaced(token, mode)) { self.rewrite_line(tokens, mode) } else { Ok(()) }
+    pub(super) fn expand(&mut self, tokens: &mut Vec<Token>, replacing: Replacing) -> Fallible {
+        if tokens.iter().any(|token| self.is_replaced(token, replacing)) {
+            self.rewrite_line(tokens, replacing)
+        } else {
+            Ok(())
+        }
     }
 
     /// An empty buffer. Put it back in `spare_lists` after use.
@@ -67,54 +75,65 @@ impl Reader<'_> {
     }
 
     #[inline(never)]
-    fn rewrite_line(&mut self, tokens: &mut Vec<Token>, mut mode: Mode) -> Fallible {
+    fn rewrite_line(&mut self, tokens: &mut Vec<Token>, mut replacing: Replacing) -> Fallible {
         self.pending.clear();
-        let kept = tokens.iter().take_while(|token| !self.is_replaced(token, mode) && !names_a_define(token)).count();
+        let kept =
+            tokens.iter().take_while(|token| !self.is_replaced(token, replacing) && !names_a_define(token)).count();
         self.pending.extend(tokens.drain(kept..).rev());
-        while let Some(token) = self.next_token(mode)? {
+        while let Some(token) = self.next_token(replacing)? {
             tokens.push(token);
             if names_a_define(&token) {
-                tokens.extend(self.next_token(Mode { defines: false, ..mode })?);
-                mode.functions = false;
+                // The name of the macro stays as it is, and the functions of its body wait until it is used.
+                if let Some(name) = self.next_token(Replacing { defines: false, ..replacing })? {
+                    tokens.push(name);
+                }
+                replacing.functions = false;
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn next_token(&mut self, mode: Mode) -> Fallible<Option<Token>> {
+    fn next_token(&mut self, replacing: Replacing) -> Fallible<Option<Token>> {
         match self.pending.last() {
-            Some(token) if self.is_replaced(token, mode) => self.next_after_replacing(mode),
+            Some(token) if self.is_replaced(token, replacing) => self.next_after_replacing(replacing),
             _ => Ok(self.pending.pop()),
         }
     }
 
     #[inline(never)]
-    fn next_after_replacing(&mut self, mode: Mode) -> Fallible<Option<Token>> {
+    fn next_after_replacing(&mut self, replacing: Replacing) -> Fallible<Option<Token>> {
         while let Some(token) = self.pending.pop() {
-            let define =
-                (token.kind == Kind::NAME && mode.defines).then(|| self.context.defines.get(token.name())).flatten();
-            match (define, Keyword::of(&token)) {
-                (Some(index), _) => self.call_define(index, token.span, mode.deeper(token.span)?)?,
-                (_, Some(Keyword::Rewrite(function))) if mode.functions => {
-                    self.rewrite(function, token.span, mode.deeper(token.span)?)?
-                }
-                _ => return Ok(Some(token)),
+            if replacing.defines
+                && token.kind == Kind::NAME
+                && let Some(index) = self.context.defines.get(token.name())
+            {
+                self.call_define(index, token.span, replacing.deeper(token.span)?)?;
+            } else if replacing.functions
+                && let Some(Keyword::Rewrite(function)) = Keyword::of(&token)
+            {
+                self.rewrite(function, token.span, replacing.deeper(token.span)?)?;
+            } else {
+                return Ok(Some(token));
             }
         }
         Ok(None)
     }
 
     /// Reads the tokens between braces, or else those before the next `end` mark, which stays unread.
-    fn next_list(&mut self, end: u8, mode: Mode, list: &mut Vec<Token>) -> Fallible {
-        let mut next = self.next_token(mode)?;
+    fn next_list(&mut self, end: u8, replacing: Replacing, list: &mut Vec<Token>) -> Fallible {
+        let mut next = self.next_token(replacing)?;
         let brace = next.filter(|token| token.is(b'{'));
+        let mut closer = end;
         if brace.is_some() {
-            next = self.next_token(mode)?;
+            closer = b'}';
+            next = self.next_token(replacing)?;
         }
-        while let Some(token) = next.filter(|token| !token.is(if brace.is_some() { b'}' } else { end })) {
+        while let Some(token) = next
+            && !token.is(closer)
+        {
             list.push(token);
-            next = self.next_token(mode)?;
+            next = self.next_token(replacing)?;
         }
         match (brace, next) {
             (Some(brace), None) => return Err(error(brace.span, "this `{` is never closed").help("add `}`")),
@@ -124,18 +143,18 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn next_mark(&mut self, mark: u8, call: Span, mode: Mode) -> Fallible<Span> {
+    fn next_mark(&mut self, mark: u8, call: Span, replacing: Replacing) -> Fallible<Span> {
         if let Some(token) = self.pending.pop_if(|token| token.is(mark)) {
             return Ok(token.span);
         }
-        let token = self.next_token(mode)?;
+        let token = self.next_token(replacing)?;
         Cursor::new(token.as_slice(), call)
             .expect(mark, &self.asm.names)
             .map_err(|missing| missing.label(call, "for this"))?;
         Ok(token.map_or(call, |token| token.span))
     }
 
-    fn call_define(&mut self, index: u32, call: Span, mode: Mode) -> Fallible {
+    fn call_define(&mut self, index: u32, call: Span, replacing: Replacing) -> Fallible {
         let mut arguments = self.spare_arguments.pop().unwrap_or_default();
         let mut list = self.spare_list();
         arguments.clear();
@@ -143,23 +162,24 @@ impl Reader<'_> {
         let definition = self.definitions[index as usize].span;
         for number in 0..count {
             if number > 0 {
-                self.next_mark(b',', call, mode)?;
+                self.next_mark(b',', call, replacing)?;
             }
             list.clear();
-            self.next_list(b',', mode, &mut list)?;
+            self.next_list(b',', replacing, &mut list)?;
             if list.is_empty() {
                 return Err(error(call, format!("argument {} of this macro is missing", number + 1))
                     .label(definition, "defined here"));
             }
             arguments.push(&list);
         }
+        // The value of `.paramcount`.
         arguments.push(&[Token { kind: Kind::NUMBER, value: count as i64, span: call }]);
         for token in self.definitions[index as usize].body.tokens.iter().rev() {
-            let replacement = [Token { span: call, ..*token }];
+            let at_call = [Token { span: call, ..*token }];
             let replacement =
-                if token.kind == Kind::PARAMETER { arguments.get(token.value as usize) } else { &replacement };
-            // A token that is copied costs memory as well as time.
-            self.input.charge(if self.pending.len() > 1024 { 8 } else { 1 } * replacement.len() as u64, call)?;
+                if token.kind == Kind::PARAMETER { arguments.get(token.value as usize) } else { &at_call };
+            let work_per_token = if self.pending.len() > LONG_LINE { COPIED_TOKEN_WORK } else { 1 };
+            self.input.charge(work_per_token * replacement.len() as u64, call)?;
             self.pending.extend(replacement.iter().rev());
         }
         self.spare_arguments.push(arguments);
@@ -167,18 +187,18 @@ impl Reader<'_> {
         self.input.charge(1, call)
     }
 
-    /// Reads up to the `)` that closes a function, or with `stops_at_comma` up to a comma before that.
-    fn next_expressions(&mut self, stops_at_comma: bool, mode: Mode) -> Fallible<Vec<Token>> {
+    /// Reads up to the `)` that closes a function, or to an `end` mark before it that no brackets enclose.
+    fn next_expressions(&mut self, end: u8, replacing: Replacing) -> Fallible<Vec<Token>> {
         let mut tokens = self.spare_list();
         let mut depth = 0u32;
         let mut is_braced = false;
-        while let Some(token) = self.next_token(mode)? {
+        while let Some(token) = self.next_token(replacing)? {
             match token.kind.0 {
                 b'{' | b'}' => is_braced = token.is(b'{'),
                 _ if is_braced => {}
                 b'(' => depth += 1,
                 b')' if depth > 0 => depth -= 1,
-                mark @ (b')' | b',') if depth == 0 && (mark == b')' || stops_at_comma) => {
+                mark if depth == 0 && (mark == b')' || mark == end) => {
                     self.pending.push(token);
                     break;
                 }
@@ -190,36 +210,53 @@ impl Reader<'_> {
     }
 
     /// Reads `count,`. A negative count is 0.
-    fn next_count(&mut self, call: Span, mode: Mode) -> Fallible<usize> {
-        let tokens = self.next_expressions(true, mode)?;
+    fn next_count(&mut self, call: Span, replacing: Replacing) -> Fallible<usize> {
+        let tokens = self.next_expressions(b',', replacing)?;
         let cursor = &mut Cursor::new(&tokens, call);
         let (count, _) = self.context.constant(&mut self.asm, cursor)?;
         cursor.expect_end(&self.asm.names)?;
         self.spare_lists.push(tokens);
-        self.next_mark(b',', call, mode)?;
+        self.next_mark(b',', call, replacing)?;
         Ok(usize::try_from(count).unwrap_or(0))
     }
 
     /// Replaces the call of a function with its result.
-    fn rewrite(&mut self, function: Rewrite, call: Span, mode: Mode) -> Fallible {
-        self.next_mark(b'(', call, mode)?;
-        if matches!(function, Rewrite::Left | Rewrite::Mid | Rewrite::Right) {
-            let start = if function == Rewrite::Mid { self.next_count(call, mode)? } else { 0 };
-            let count = self.next_count(call, mode)?;
-            let mut list = self.spare_list();
-            self.next_list(b')', mode, &mut list)?;
-            self.next_mark(b')', call, mode)?;
-            let start = if function == Rewrite::Right { list.len().saturating_sub(count) } else { start };
-            self.pending.extend(list.iter().skip(start).take(count).rev());
-            self.spare_lists.push(list);
-            return Ok(());
+    fn rewrite(&mut self, function: Rewrite, call: Span, replacing: Replacing) -> Fallible {
+        self.next_mark(b'(', call, replacing)?;
+        match function {
+            Rewrite::Left | Rewrite::Mid | Rewrite::Right => self.slice_tokens(function, call, replacing),
+            Rewrite::Concat | Rewrite::Ident | Rewrite::Sprintf | Rewrite::String => {
+                self.build_token(function, call, replacing)
+            }
         }
-        let tokens = self.next_expressions(false, mode)?;
-        let span = call.to(self.next_mark(b')', call, mode)?);
+    }
+
+    /// `.left`, `.mid` and `.right`, from after the `(`.
+    fn slice_tokens(&mut self, function: Rewrite, call: Span, replacing: Replacing) -> Fallible {
+        let mut start = 0;
+        if function == Rewrite::Mid {
+            start = self.next_count(call, replacing)?;
+        }
+        let count = self.next_count(call, replacing)?;
+        let mut list = self.spare_list();
+        self.next_list(b')', replacing, &mut list)?;
+        self.next_mark(b')', call, replacing)?;
+        if function == Rewrite::Right {
+            start = list.len().saturating_sub(count);
+        }
+        self.pending.extend(list.iter().skip(start).take(count).rev());
+        self.spare_lists.push(list);
+        Ok(())
+    }
+
+    /// The functions that give one string or name, from after the `(`.
+    fn build_token(&mut self, function: Rewrite, call: Span, replacing: Replacing) -> Fallible {
+        let tokens = self.next_expressions(b')', replacing)?;
+        let span = call.to(self.next_mark(b')', call, replacing)?);
         let cursor = &mut Cursor::new(&tokens, call);
         let mut text = Vec::new();
         match function {
-            Rewrite::Sprintf => self.format(cursor, &mut text)?,
+            Rewrite::Sprintf => self.sprintf(cursor, &mut text)?,
             Rewrite::String => self.spell(cursor, &mut text)?,
             _ => loop {
                 text.extend_from_slice(string(&self.asm, cursor)?);
@@ -232,7 +269,7 @@ impl Reader<'_> {
             return Err(error(span, format!("this string is longer than the limit of {STRING_BYTES} bytes")).fatal());
         }
         cursor.expect_end(&self.asm.names)?;
-        self.input.charge(text.len() as u64 / 4, span)?;
+        self.input.charge(text_work(text.len()), span)?;
         let token = match function {
             Rewrite::Ident => self.identifier(&text, span)?,
             _ => Token::named(Kind::STRING, self.asm.names.intern(&text), span),
@@ -244,7 +281,10 @@ impl Reader<'_> {
 
     fn identifier(&mut self, text: &[u8], span: Span) -> Fallible<Token> {
         let lexer = &self.context.lexer;
-        let (kind, rest) = text.strip_prefix(&[lexer.local_mark]).map_or((Kind::NAME, text), |rest| (CHEAP, rest));
+        let (kind, rest) = match text.strip_prefix(&[lexer.local_mark]) {
+            Some(rest) => (CHEAP, rest),
+            None => (Kind::NAME, text),
+        };
         let starts_well = rest.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_');
         if !starts_well || !rest.iter().all(|&byte| lexer.lexicon().continues_name(byte)) {
             return Err(error(span, format!("`{}` is not a name", brief(text)))
@@ -256,23 +296,28 @@ impl Reader<'_> {
     /// The argument of `.string`: a name as it is written, or a number in decimal.
     fn spell(&mut self, cursor: &mut Cursor, text: &mut Vec<u8>) -> Fallible {
         if !matches!(cursor.kind(), Kind::NAME | CHEAP | PATH) {
-            text.extend(self.context.constant(&mut self.asm, cursor)?.0.to_string().bytes());
+            let (number, _) = self.context.constant(&mut self.asm, cursor)?;
+            text.extend(number.to_string().bytes());
             return Ok(());
         }
-        let mut last = None;
-        while matches!(cursor.kind(), Kind::NAME | CHEAP | PATH)
-            && last != Some(cursor.kind() == PATH)
-            && text.len() <= STRING_BYTES
-        {
-            let token = cursor.take();
-            text.extend_from_slice(if token.kind == PATH { b"::" } else { self.asm.names.bytes(token.name()) });
-            last = Some(token.kind == PATH);
+        // Names and `::` alternate.
+        let mut wants_separator = cursor.kind() == PATH;
+        while text.len() <= STRING_BYTES {
+            match cursor.kind() {
+                PATH if wants_separator => text.extend_from_slice(b"::"),
+                Kind::NAME | CHEAP if !wants_separator => {
+                    text.extend_from_slice(self.asm.names.bytes(cursor.peek().name()))
+                }
+                _ => break,
+            }
+            cursor.skip(1);
+            wants_separator = !wants_separator;
         }
         Ok(())
     }
 
     /// The arguments of `.sprintf`.
-    fn format(&mut self, cursor: &mut Cursor, text: &mut Vec<u8>) -> Fallible {
+    fn sprintf(&mut self, cursor: &mut Cursor, text: &mut Vec<u8>) -> Fallible {
         let span = cursor.peek().span;
         let template = string(&self.asm, cursor)?.to_vec();
         let mut format = Format::new(&template);

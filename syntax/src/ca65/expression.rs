@@ -3,16 +3,16 @@
 use wes_core::annex::{DebugNotes, LinkRequests};
 use wes_core::{
     Assembler, Base, BinaryOp, Cursor, Diagnostic, Expr, Fallible, Kind, Name, NameMap, Node, Span, SymbolId, Term,
-    Token, UnaryOp, Value, error,
+    Token, UnaryOp, Unit, Value, error,
 };
 
 use super::cpu::{Cpus, Word};
 use super::instruction::OperandState;
 use super::keywords::Keyword;
 use super::lexer::{CHEAP, KEYWORD, LOGICAL_XOR, Lexer, MODULO, PATH, SIZE_PREFIX, UNKNOWN_KEYWORD, UNNAMED};
-use super::scopes::{Flag, Path, Scopes};
+use super::scopes::{Flag, Scopes, SymbolPath};
 use super::settings::{Feature, Settings};
-use super::sizes::{Size, Student};
+use super::sizes::{Size, SizeAnalyzer};
 use crate::shared::charmap::Charmap;
 use crate::shared::locals::UnnamedLabels;
 use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, parse};
@@ -36,6 +36,12 @@ pub struct Context<'a> {
     largest_constant: Option<(SymbolId, i64)>,
 }
 
+// The levels of precedence, loosest first.
+const LOGICAL_OR: u8 = 1;
+const LOGICAL_AND: u8 = 2;
+const COMPARISON: u8 = 3;
+const SUM: u8 = 4;
+const PRODUCT: u8 = 5;
 const UNARY: u8 = 6;
 
 impl Grammar for Context<'_> {
@@ -43,25 +49,25 @@ impl Grammar for Context<'_> {
     fn infix(&self, token: &Token) -> Option<Infix> {
         use BinaryOp::*;
         let (op, level) = match token.kind {
-            Kind(b'*') => (Multiply, 5),
-            Kind(b'/') => (Divide, 5),
-            MODULO => (Remainder, 5),
-            Kind(b'&') => (And, 5),
-            Kind(b'^') => (Xor, 5),
-            Kind::SHIFT_LEFT => (ShiftLeft, 5),
-            Kind::SHIFT_RIGHT => (LogicalShiftRight, 5),
-            Kind(b'+') => (Add, 4),
-            Kind(b'-') => (Subtract, 4),
-            Kind(b'|') => (Or, 4),
-            Kind(b'=') => (Equal, 3),
-            Kind::NOT_EQUAL => (NotEqual, 3),
-            Kind(b'<') => (Less, 3),
-            Kind(b'>') => (Greater, 3),
-            Kind::LESS_EQUAL => (LessEqual, 3),
-            Kind::GREATER_EQUAL => (GreaterEqual, 3),
-            Kind::LOGICAL_AND => (LogicalAnd, 2),
-            LOGICAL_XOR => (LogicalXor, 2),
-            Kind::LOGICAL_OR => (LogicalOr, 1),
+            Kind(b'*') => (Multiply, PRODUCT),
+            Kind(b'/') => (Divide, PRODUCT),
+            MODULO => (Remainder, PRODUCT),
+            Kind(b'&') => (And, PRODUCT),
+            Kind(b'^') => (Xor, PRODUCT),
+            Kind::SHIFT_LEFT => (ShiftLeft, PRODUCT),
+            Kind::SHIFT_RIGHT => (LogicalShiftRight, PRODUCT),
+            Kind(b'+') => (Add, SUM),
+            Kind(b'-') => (Subtract, SUM),
+            Kind(b'|') => (Or, SUM),
+            Kind(b'=') => (Equal, COMPARISON),
+            Kind::NOT_EQUAL => (NotEqual, COMPARISON),
+            Kind(b'<') => (Less, COMPARISON),
+            Kind(b'>') => (Greater, COMPARISON),
+            Kind::LESS_EQUAL => (LessEqual, COMPARISON),
+            Kind::GREATER_EQUAL => (GreaterEqual, COMPARISON),
+            Kind::LOGICAL_AND => (LogicalAnd, LOGICAL_AND),
+            LOGICAL_XOR => (LogicalXor, LOGICAL_AND),
+            Kind::LOGICAL_OR => (LogicalOr, LOGICAL_OR),
             _ => return None,
         };
         Some(Infix { op, level, grouping: Grouping::Left })
@@ -76,7 +82,7 @@ impl Grammar for Context<'_> {
             b'<' => Some(UnaryOp::Bits { from: 0, width: 8 }),
             b'>' => Some(UnaryOp::Bits { from: 8, width: 8 }),
             b'^' => Some(UnaryOp::Bits { from: 16, width: 8 }),
-            b'!' => return Some(Prefix { op: Some(UnaryOp::LogicalNot), level: 1 }),
+            b'!' => return Some(Prefix { op: Some(UnaryOp::LogicalNot), level: LOGICAL_OR }),
             _ => return None,
         };
         Some(Prefix { op, level: UNARY })
@@ -87,16 +93,18 @@ impl Grammar for Context<'_> {
         if matches!(op, BinaryOp::ShiftLeft | BinaryOp::LogicalShiftRight)
             && right.as_number().is_some_and(|count| count < 0)
         {
-            // ca65 takes the count as unsigned.
-            right = Expr::number(64);
+            // ca65 takes the count as unsigned, so every bit is shifted out.
+            right = Expr::number(i64::BITS.into());
         }
         let folded = asm.exprs.binary(op, left, right, span)?;
         // An address has the size of its widest part, so `zp + $100 - $100` must not become `zp`.
-        let size = |expr: Expr| Size::of_value(expr.addend.wrapping_abs());
         let hides_size = folded.term != Term::None
             && (left.term == folded.term || right.term == folded.term)
-            && size(folded) != size(left).max(size(right));
-        Ok(if hides_size { asm.exprs.node(Node::Binary(op, left, right, span)) } else { folded })
+            && Size::of_addend(folded) != Size::of_addend(left).max(Size::of_addend(right));
+        if hides_size {
+            return Ok(asm.exprs.node(Node::Binary(op, left, right, span)));
+        }
+        Ok(folded)
     }
 
     #[inline(always)]
@@ -110,10 +118,10 @@ impl Grammar for Context<'_> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(settings: &'a Settings, cpus: Cpus, wants_debug_info: bool) -> Self {
+    pub fn new(settings: &'a Settings, cpus: Cpus, unit: &Unit) -> Self {
         Self {
             settings,
-            lexer: Lexer::new(settings.features, settings.ignore_case),
+            lexer: Lexer::new(settings),
             scopes: Scopes::default(),
             unnamed: UnnamedLabels::default(),
             charmap: settings.system.map_or_else(Charmap::default, |system| (system.charmap)()),
@@ -122,7 +130,7 @@ impl<'a> Context<'a> {
             defines: NameMap::default(),
             requests: LinkRequests::default(),
             notes: DebugNotes::default(),
-            wants_debug_info,
+            wants_debug_info: unit.debug_info,
             operand: OperandState::default(),
             largest_constant: None,
         }
@@ -136,7 +144,7 @@ impl<'a> Context<'a> {
     /// Reads a symbol's name and finds or adds the symbol.
     #[inline(always)]
     pub fn symbol(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
-        let path @ Path { name, span, .. } = self.scopes.path(asm, cursor)?;
+        let path @ SymbolPath { name, span, .. } = self.scopes.path(asm, cursor)?;
         if let Some(Word::Register) = self.cpus.known_word(name) {
             return Err(reserved(asm, name, span));
         }
@@ -203,8 +211,8 @@ impl<'a> Context<'a> {
         self.expression(asm, cursor)
     }
 
-    /// The last [`Context::value`], a number that may not fit, in terms of a constant that it named. An error can then
-    /// point to where that is defined.
+    /// Restates `number`, the last [`Context::value`], as the largest constant that it named plus a difference. If the
+    /// number does not fit, the error can then point to that constant's definition.
     #[cold]
     pub fn traceable(&self, asm: &Assembler, number: i64) -> Expr {
         match self.largest_constant {
@@ -216,7 +224,7 @@ impl<'a> Context<'a> {
     /// The value of an expression, if it is one that no later line can change.
     #[inline]
     pub fn known(&self, asm: &Assembler, expr: Expr) -> Option<i64> {
-        expr.as_number().or_else(|| Student::new(asm, &self.scopes).study(expr).constant())
+        expr.as_number().or_else(|| SizeAnalyzer::new(asm, &self.scopes).analyze(expr).constant())
     }
 
     /// Reads an expression whose value a directive needs at once.
@@ -235,16 +243,20 @@ impl<'a> Context<'a> {
         let start = cursor.peek().span;
         let expr = parse(self, asm, cursor, 0, nesting)?;
         let span = start.to(cursor.previous());
-        Ok((self.known(asm, expr).map_or_else(|| self.constant_from_outside(asm, expr, span), Ok)?, span))
+        let value = match self.known(asm, expr) {
+            Some(value) => value,
+            None => self.constant_from_outside(asm, expr, span)?,
+        };
+        Ok((value, span))
     }
 
-    /// Takes the names that this scope has not defined for those of the scopes around it, and holds it to that.
+    /// Evaluates with the outer symbols of the names that this scope has not defined. It may then not define them later.
     fn constant_from_outside(&mut self, asm: &mut Assembler, expr: Expr, span: Span) -> Fallible<i64> {
-        let mut student = Student::new(asm, &self.scopes);
-        student.borrowed = Some(Vec::new());
-        let Some(value) = student.study(expr).constant() else { return asm.number_now(expr, span) };
-        for id in student.borrowed.unwrap_or_default() {
-            self.scopes.state_mut(id).set(Flag::Borrowed, true);
+        let mut analyzer = SizeAnalyzer::new(asm, &self.scopes);
+        analyzer.borrowed = Some(Vec::new());
+        let Some(value) = analyzer.analyze(expr).constant() else { return asm.number_now(expr, span) };
+        for id in analyzer.borrowed.unwrap_or_default() {
+            self.scopes.state_mut(id).set(Flag::Borrowed);
         }
         Ok(value)
     }

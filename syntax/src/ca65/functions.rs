@@ -3,12 +3,13 @@
 use wes_core::text::{alternatives, brief, nearest};
 use wes_core::{Assembler, Cursor, Expr, Fallible, Kind, ScopeId, Span, Token, UnaryOp, error};
 
-use super::cpu::{Word, lacking};
+use super::cpu::{RegisterWidth, Word, lacking};
 use super::expression::Context;
 use super::keywords::{Function, Keyword, Variable};
 use super::lexer::{CHEAP, SIZE_PREFIX};
-use super::scopes::{Flag, Path};
+use super::scopes::{Flag, SymbolPath};
 use super::settings::Feature;
+use super::sizes::Size;
 use super::systems::{CAPABILITIES, Processor};
 use crate::shared::pratt::{Nesting, parse};
 
@@ -33,7 +34,8 @@ pub fn token_list<'t>(cursor: &mut Cursor<'t>, end: u8) -> Fallible<&'t [Token]>
     let opener = cursor.peek();
     let is_braced = cursor.eat(b'{');
     let rest = cursor.rest();
-    let length = rest.iter().position(|token| token.is(if is_braced { b'}' } else { end }));
+    let closer = if is_braced { b'}' } else { end };
+    let length = rest.iter().position(|token| token.is(closer));
     if is_braced && length.is_none() {
         return Err(error(opener.span, "this `{` is never closed").help("add `}`"));
     }
@@ -44,10 +46,13 @@ pub fn token_list<'t>(cursor: &mut Cursor<'t>, end: u8) -> Fallible<&'t [Token]>
 
 impl Context<'_> {
     pub(super) fn variable(&self, asm: &mut Assembler, variable: Variable, span: Span) -> i64 {
-        let bits = |is_wide: bool| if is_wide && self.cpus.current == Processor::W65816 { 16 } else { 8 };
+        let bits = |width| match width {
+            RegisterWidth::Bits16 if self.cpus.current == Processor::W65816 => 16,
+            _ => 8,
+        };
         match variable {
-            Variable::AccumulatorBits => bits(self.cpus.has_wide_accumulator),
-            Variable::IndexBits => bits(self.cpus.has_wide_index),
+            Variable::AccumulatorBits => bits(self.cpus.accumulator_width),
+            Variable::IndexBits => bits(self.cpus.index_width),
             Variable::Cpu => self.cpus.current.instruction_sets(),
             Variable::Version => VERSION,
             Variable::Time => self.settings.time.unwrap_or_else(|| {
@@ -68,7 +73,7 @@ impl Context<'_> {
         nesting: Nesting,
     ) -> Fallible<Expr> {
         let value = match function {
-            Function::Bits(from, width) => {
+            Function::Bits { from, width } => {
                 let operand = parse(self, asm, cursor, 0, nesting)?;
                 return asm.exprs.unary(UnaryOp::Bits { from, width }, operand, span);
             }
@@ -90,44 +95,50 @@ impl Context<'_> {
             }
             Function::Blank => token_list(cursor, b')')?.is_empty().into(),
             Function::TokenCount => token_list(cursor, b')')?.len() as i64,
-            Function::Match | Function::ExactMatch => {
-                self.matches(asm, cursor, function == Function::ExactMatch)?.into()
-            }
+            Function::Match | Function::ExactMatch => self.matches(asm, cursor, function)?.into(),
             Function::Capability => self.has_capabilities(asm, cursor)?.into(),
             Function::Defined => self.is_defined(asm, cursor)?.into(),
             Function::Referenced => self.is_referenced(asm, cursor)?.into(),
             Function::DefinedMacro => {
-                self.macros.get(cursor.expect_kind(Kind::NAME, "a name", &asm.names)?.name()).is_some().into()
-            }
-            Function::IsMnemonic if self.cpus.current.is_lacking() => return Err(lacking(self.cpus.current, span)),
-            Function::IsMnemonic => {
                 let name = cursor.expect_kind(Kind::NAME, "a name", &asm.names)?.name();
-                let is_hidden = self.has(Feature::UbiquitousIdents) && self.macros.get(name).is_some();
-                (matches!(self.cpus.word(&asm.names, name), Word::Instruction(..)) && !is_hidden).into()
+                self.macros.get(name).is_some().into()
             }
-            Function::AddressSize => {
-                let path = self.scopes.path(asm, cursor)?;
-                let symbol = self.scopes.find(asm, path).or_else(|| asm.symbols.find(path.scope, path.name));
-                self.scopes.state(symbol.ok_or_else(|| not_yet_defined(asm, path))?).size.0.into()
-            }
+            Function::IsMnemonic => self.is_mnemonic(asm, span, cursor)?.into(),
+            Function::AddressSize => self.address_size(asm, cursor)?.0.into(),
             Function::SizeOf => self.size_of(asm, cursor)?.into(),
             Function::StringLength => string(asm, cursor)?.len() as i64,
-            Function::StringAt => {
-                let text = cursor.expect_kind(Kind::STRING, "a string", &asm.names)?.name();
-                cursor.expect(b',', &asm.names)?;
-                let (index, span) = self.constant_within(asm, cursor, nesting)?;
-                let text = asm.names.bytes(text);
-                let byte = usize::try_from(index).ok().and_then(|index| text.get(index));
-                let outside = || {
-                    error(
-                        span,
-                        format!("the index is {index}; the string has {} characters, counted from 0", text.len()),
-                    )
-                };
-                self.charmap.code(*byte.ok_or_else(outside)?).into()
-            }
+            Function::StringAt => self.string_at(asm, cursor, nesting)?.into(),
         };
         Ok(Expr::number(value))
+    }
+
+    fn is_mnemonic(&mut self, asm: &Assembler, span: Span, cursor: &mut Cursor) -> Fallible<bool> {
+        if self.cpus.current.is_lacking() {
+            return Err(lacking(self.cpus.current, span));
+        }
+        let name = cursor.expect_kind(Kind::NAME, "a name", &asm.names)?.name();
+        let is_hidden = self.has(Feature::UbiquitousIdents) && self.macros.get(name).is_some();
+        Ok(matches!(self.cpus.word(&asm.names, name), Word::Instruction(..)) && !is_hidden)
+    }
+
+    fn address_size(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Size> {
+        let path = self.scopes.path(asm, cursor)?;
+        let symbol = self.scopes.find(asm, path).or_else(|| asm.symbols.find(path.scope, path.name));
+        let symbol = symbol.ok_or_else(|| not_yet_defined(asm, path))?;
+        Ok(self.scopes.state(symbol).size)
+    }
+
+    /// `.strat(string, index)`
+    fn string_at(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<u8> {
+        let text = cursor.expect_kind(Kind::STRING, "a string", &asm.names)?.name();
+        cursor.expect(b',', &asm.names)?;
+        let (index, span) = self.constant_within(asm, cursor, nesting)?;
+        let text = asm.names.bytes(text);
+        let Some(&byte) = usize::try_from(index).ok().and_then(|index| text.get(index)) else {
+            let message = format!("the index is {index}; the string has {} characters, counted from 0", text.len());
+            return Err(error(span, message));
+        };
+        Ok(self.charmap.code(byte))
     }
 
     fn has_capabilities(&self, asm: &Assembler, cursor: &mut Cursor) -> Fallible<bool> {
@@ -157,7 +168,8 @@ impl Context<'_> {
         let extent = match self.scopes.find_scope(asm, path).and_then(|scope| self.scopes.block(scope)) {
             Some(block) => block.extent,
             None => {
-                let state = self.scopes.state(self.scopes.find(asm, path).ok_or_else(|| not_yet_defined(asm, path))?);
+                let symbol = self.scopes.find(asm, path).ok_or_else(|| not_yet_defined(asm, path))?;
+                let state = self.scopes.state(symbol);
                 state.has(Flag::Measured).then_some(state.extent)
             }
         };
@@ -167,26 +179,29 @@ impl Context<'_> {
         })
     }
 
-    fn matches(&mut self, asm: &Assembler, cursor: &mut Cursor, is_exact: bool) -> Fallible<bool> {
+    /// `.match` compares the kinds of two lists' tokens, and `.xmatch` their values too.
+    fn matches(&mut self, asm: &Assembler, cursor: &mut Cursor, function: Function) -> Fallible<bool> {
         let left = token_list(cursor, b',')?;
         cursor.expect(b',', &asm.names)?;
         let right = token_list(cursor, b')')?;
+        let mut pairs = left.iter().zip(right);
+        Ok(left.len() == right.len() && pairs.all(|(left, right)| self.tokens_match(asm, left, right, function)))
+    }
+
+    fn tokens_match(&self, asm: &Assembler, left: &Token, right: &Token, function: Function) -> bool {
+        if left.kind != right.kind || Keyword::of(left) != Keyword::of(right) {
+            return false;
+        }
+        let is_exact = function == Function::ExactMatch;
         let is_register = |token: &Token| matches!(self.cpus.known_word(token.name()), Some(Word::Register));
         let text = |token: &Token| asm.names.bytes(token.name());
-        let same = |(left, right): (&Token, &Token)| {
-            left.kind == right.kind
-                && Keyword::of(left) == Keyword::of(right)
-                && match left.kind {
-                    Kind::NAME if is_register(left) || is_register(right) => {
-                        text(left).eq_ignore_ascii_case(text(right))
-                    }
-                    Kind::STRING => !is_exact || text(left) == text(right),
-                    Kind::NAME | CHEAP | Kind::NUMBER | Kind::CHARACTER => !is_exact || left.value == right.value,
-                    SIZE_PREFIX => left.value == right.value,
-                    _ => true,
-                }
-        };
-        Ok(left.len() == right.len() && left.iter().zip(right).all(same))
+        match left.kind {
+            Kind::NAME if is_register(left) || is_register(right) => text(left).eq_ignore_ascii_case(text(right)),
+            Kind::STRING if is_exact => text(left) == text(right),
+            Kind::NAME | CHEAP | Kind::NUMBER | Kind::CHARACTER if is_exact => left.value == right.value,
+            SIZE_PREFIX => left.value == right.value,
+            _ => true,
+        }
     }
 }
 
@@ -194,6 +209,6 @@ pub fn string<'a>(asm: &'a Assembler, cursor: &mut Cursor) -> Fallible<&'a [u8]>
     Ok(asm.names.bytes(cursor.expect_kind(Kind::STRING, "a string in double quotes", &asm.names)?.name()))
 }
 
-fn not_yet_defined(asm: &Assembler, path: Path) -> Box<wes_core::Diagnostic> {
+fn not_yet_defined(asm: &Assembler, path: SymbolPath) -> Box<wes_core::Diagnostic> {
     error(path.span, format!("`{}` is not defined here", asm.names.show(path.name))).help("define it above this line")
 }

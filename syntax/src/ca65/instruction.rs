@@ -1,20 +1,26 @@
 //! Instructions. An operand's width is decided here, once, from the address size of its expression.
 
 use wes_core::{
-    Assembler, Cursor, Diagnostic, Expr, Fallible, Kind, Level, Mnemonic, Notation, Operand, OperandReader, RangeRule,
-    Role, Span, SymbolId, Term, Token, Width, error,
+    Assembler, AssertionKind, Cursor, Diagnostic, Expr, Fallible, Kind, Level, Mnemonic, Notation, Operand,
+    OperandReader, RangeRule, Role, Span, SymbolId, Term, Token, Width, error,
 };
 
 use super::Reader;
+use super::cpu::{Register, RegisterWidth};
 use super::expression::Context;
 use super::lexer::SIZE_PREFIX;
 use super::scopes::Flag;
 use super::settings::Feature;
-use super::sizes::{Size, Student};
+use super::sizes::{Size, SizeAnalyzer};
 use super::systems::Processor;
+use crate::shared::scanner::brackets_opened;
 
 /// Marks an address whose bank the linker drops if it goes into 16 bits. Every other value is read as unsigned.
 pub const BANK_MAY_DROP: RangeRule = RangeRule::AsField;
+
+// The bits of the 65816's status register that make the accumulator and the index registers narrow.
+const STATUS_M: i64 = 0x20;
+const STATUS_X: i64 = 0x10;
 
 /// How ca65 treats a mnemonic differently from most.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -29,8 +35,8 @@ pub enum Quirk {
     Jump,
     /// `.smart` may make it `rtl`.
     Return,
-    /// `.smart` follows what it does to the register widths: whether it widens them.
-    Status(bool),
+    /// `.smart` follows what it does to the registers: it gives them this width.
+    Status(RegisterWidth),
     /// It has a form for the zero page indexed by Y.
     ZeroPageY,
 }
@@ -40,7 +46,8 @@ impl Quirk {
         match mnemonic {
             "jmp" | "jsr" => Quirk::Jump,
             "rts" => Quirk::Return,
-            "rep" | "sep" => Quirk::Status(mnemonic == "rep"),
+            "rep" => Quirk::Status(RegisterWidth::Bits16),
+            "sep" => Quirk::Status(RegisterWidth::Bits8),
             "ldx" | "stx" | "lax" => Quirk::ZeroPageY,
             "bit" | "bitq" | "brk" => Quirk::None,
             "per" => Quirk::Expressions,
@@ -57,8 +64,9 @@ impl Quirk {
 #[derive(Clone, Copy, Default)]
 pub struct OperandState {
     quirk: Quirk,
-    /// The operand starts with a bracket; and whether that bracket holds a bare pointer, which is in bank 0.
+    /// The operand starts with a bracket.
     is_indirect: bool,
+    /// That bracket holds a bare pointer, which is in bank 0.
     is_plain_pointer: bool,
     /// How far `*` is from the start of the instruction.
     pub bytes_before: u8,
@@ -79,7 +87,10 @@ impl OperandReader for Context<'_> {
 
     #[inline(always)]
     fn operand(&mut self, asm: &mut Assembler, cursor: &mut Cursor, role: Role) -> Fallible<Operand> {
-        let forced = (role == Role::Address && cursor.kind() == SIZE_PREFIX).then(|| cursor.take().value as u8);
+        let mut forced = None;
+        if role == Role::Address && cursor.kind() == SIZE_PREFIX {
+            forced = Some(cursor.take().value as u8);
+        }
         let (mut expr, span) = match self.operand.quirk {
             Quirk::Piecemeal(bytes) => self.piecemeal_value(asm, cursor, bytes)?,
             _ => self.value(asm, cursor)?,
@@ -108,9 +119,11 @@ impl OperandReader for Context<'_> {
             Role::Immediate if self.has(Feature::ForceRange) => rule = RangeRule::Truncate,
             _ => {}
         }
-        let is_one_byte =
-            role == Role::Immediate && !self.cpus.has_wide_accumulator || self.operand.is_indirect || forced == Some(8);
-        if let Some(number) = expr.as_number().filter(|&number| number as u64 > if is_one_byte { 0xff } else { 0xffff })
+        let is_narrow_immediate = role == Role::Immediate && self.cpus.accumulator_width == RegisterWidth::Bits8;
+        let is_one_byte = is_narrow_immediate || self.operand.is_indirect || forced == Some(8);
+        let largest = if is_one_byte { 0xff } else { 0xffff };
+        if let Some(number) = expr.as_number()
+            && number as u64 > largest
         {
             expr = self.traceable(asm, number);
         }
@@ -121,7 +134,7 @@ impl OperandReader for Context<'_> {
 impl Context<'_> {
     #[inline(never)]
     fn piecemeal_value(&mut self, asm: &mut Assembler, cursor: &mut Cursor, bytes: u8) -> Fallible<(Expr, Span)> {
-        // For `bbr` and `bbs`, that is the middle of the instruction.
+        // As the target of `bbr` or `bbs`, `*` would branch into the middle of the instruction.
         if let [star] = cursor.rest()
             && star.is(b'*')
             && bytes == 1
@@ -132,7 +145,8 @@ impl Context<'_> {
         }
         self.operand.bytes_before = 1 + self.operand.pieces * bytes;
         let value = self.value(asm, cursor);
-        (self.operand.bytes_before, self.operand.pieces) = (0, self.operand.pieces + 1);
+        self.operand.bytes_before = 0;
+        self.operand.pieces += 1;
         value
     }
 
@@ -141,7 +155,7 @@ impl Context<'_> {
         let size = match (forced, expr.as_number()) {
             (Some(bits), _) => Size(bits / 8),
             (_, Some(number)) => Size::of_value(number).min(Size::FAR),
-            _ => Student::new(asm, &self.scopes).size(expr).0,
+            _ => SizeAnalyzer::new(asm, &self.scopes).size(expr).0,
         };
         if size == Size::FAR && self.operand.quirk == Quirk::Jump && !self.has(Feature::LongJsrJmpRts) {
             return Err(error(span, "this address has 24 bits, and the instruction takes 16")
@@ -153,10 +167,10 @@ impl Context<'_> {
             self.operand.guess = Some((symbol, span));
         }
         Ok(match size {
-            _ if forced.is_some() => Width::Forced(size.0 * 8),
+            _ if forced.is_some() => Width::Forced(size.bits()),
             // This size comes from a negative constant, and rules out no form.
             Size::LONG => Width::Prefers(8),
-            _ => Width::Prefers(size.or(Size::ABSOLUTE).0 * 8),
+            _ => Width::Prefers(size.or(Size::ABSOLUTE).bits()),
         })
     }
 }
@@ -173,9 +187,8 @@ impl Reader<'_> {
         let written = cursor.rest();
         cursor.skip(written.len());
         self.context.operand = OperandState { quirk, ..OperandState::default() };
-        let tokens = if matches!(written.first(), Some(first) if first.is(b'(') || first.is(b'['))
-            && !self.context.cpus.is_described
-        {
+        let starts_with_bracket = written.first().is_some_and(|first| first.is(b'(') || first.is(b'['));
+        let tokens = if starts_with_bracket && !self.context.cpus.is_described {
             bracketed_operands(&mut self.context, &self.asm, written, &mut self.respelled)?
         } else {
             written
@@ -184,47 +197,72 @@ impl Reader<'_> {
         if quirk == Quirk::Return && self.is_smart && self.context.has(Feature::LongJsrJmpRts) {
             let is_far =
                 self.context.scopes.block(self.context.scopes.current).is_some_and(|block| block.size == Size::FAR);
-            mnemonic = encoder.lookup(b"rtl").filter(|_| is_far).unwrap_or(mnemonic);
-        }
-        let assertions = self.asm.assertions.len();
-        encoder.instruction(&mut self.asm, mnemonic, span, &mut Cursor::new(tokens, span), &mut self.context)?;
-        // The only check that an encoder adds with an instruction is for `jmp ($xxFF)`, which ca65 refuses.
-        if self.context.settings.relax_checks {
-            self.asm.assertions.truncate(assertions);
-        }
-        self.asm.assertions[assertions..].iter_mut().for_each(|assertion| assertion.level = Level::Error);
-
-        let OperandState { guess, is_indirect, .. } = self.context.operand;
-        if let Some((symbol, span)) = guess.filter(|_| !is_indirect && matches!(quirk, Quirk::None | Quirk::ZeroPageY))
-        {
-            let is_y = |token: &Token| {
-                token.kind == Kind::NAME && matches!(self.asm.names.bytes(token.name()), b"y" | b"Y" | b"s" | b"S")
-            };
-            let state = self.context.scopes.state_mut(symbol);
-            if !state.has(Flag::Guessed) && (quirk == Quirk::ZeroPageY || !tokens.last().is_some_and(is_y)) {
-                state.set(Flag::Guessed, true);
-                self.guesses.push((symbol, span));
+            if is_far && let Some(long_return) = encoder.lookup(b"rtl") {
+                mnemonic = long_return;
             }
+        }
+        let first_assertion = self.asm.assertions.len();
+        encoder.instruction(&mut self.asm, mnemonic, span, &mut Cursor::new(tokens, span), &mut self.context)?;
+        if let Some((symbol, span)) = self.context.operand.guess {
+            let last_token = tokens.last().copied();
+            self.note_guess(symbol, span, last_token);
+        }
+        if self.asm.assertions.len() > first_assertion {
+            self.judge_hazards(first_assertion);
         }
         if let Some(value @ Expr { term: Term::Node(_), .. }) = self.context.operand.plain_address {
             self.note_byte_as_address(mnemonic, value, written);
         }
         match quirk {
-            Quirk::Status(widens) if self.is_smart => self.follow_status(widens, span),
+            Quirk::Status(width) if self.is_smart => self.follow_status(width, span),
             _ => Ok(()),
         }
     }
 
-    fn follow_status(&mut self, widens: bool, span: Span) -> Fallible {
+    /// Notes that an operand was taken for absolute, if the zero page would have made the instruction shorter.
+    #[inline]
+    fn note_guess(&mut self, symbol: SymbolId, span: Span, last_token: Option<Token>) {
+        let OperandState { quirk, is_indirect, .. } = self.context.operand;
+        if is_indirect || !matches!(quirk, Quirk::None | Quirk::ZeroPageY) {
+            return;
+        }
+        let is_y_or_s = |token: Token| {
+            token.kind == Kind::NAME && matches!(self.asm.names.bytes(token.name()), b"y" | b"Y" | b"s" | b"S")
+        };
+        let state = self.context.scopes.state_mut(symbol);
+        if !state.has(Flag::Guessed) && (quirk == Quirk::ZeroPageY || !last_token.is_some_and(is_y_or_s)) {
+            state.set(Flag::Guessed);
+            self.guesses.push((symbol, span));
+        }
+    }
+
+    /// ca65 refuses a hazard such as `jmp ($xxFF)`, unless its checks are relaxed. The encoder has just added the
+    /// assertions from `first` on.
+    #[cold]
+    fn judge_hazards(&mut self, first: usize) {
+        for mut assertion in self.asm.assertions.split_off(first) {
+            if matches!(assertion.kind, AssertionKind::Hazard { .. }) {
+                if self.context.settings.relax_checks {
+                    continue;
+                }
+                assertion.level = Level::Error;
+            }
+            self.asm.assertions.push(assertion);
+        }
+    }
+
+    /// After `rep` or `sep`, gives `width` to the registers whose bits the operand has.
+    fn follow_status(&mut self, width: RegisterWidth, span: Span) -> Fallible {
         let Some(bits) = self.context.operand.last_value.and_then(|expr| self.context.known(&self.asm, expr)) else {
             return Err(error(span, "`.smart` cannot follow this, because its operand has no value here")
                 .help("state the widths with `.a8`, `.a16`, `.i8` and `.i16`, or write `::name` for an outer constant")
                 .warning());
         };
-        for (bit, directives) in [(0x20, ["a8", "a16"]), (0x10, ["i8", "i16"])] {
-            if bits & bit != 0 {
-                self.set_width(directives[usize::from(widens)], span)?;
-            }
+        if bits & STATUS_M != 0 {
+            self.set_width(Register::Accumulator, width, span)?;
+        }
+        if bits & STATUS_X != 0 {
+            self.set_width(Register::Index, width, span)?;
         }
         Ok(())
     }
@@ -246,12 +284,7 @@ fn bracketed_operands<'t>(
         respelled.extend_from_slice(tokens);
         return Ok(respelled);
     }
-    let mut depth = 0;
-    let closer = tokens.iter().position(|token| {
-        depth += i32::from(token.is(b'(') || token.is(b'[')) - i32::from(token.is(b')') || token.is(b']'));
-        depth == 0
-    });
-    let (inside, after) = tokens.split_at(closer.map_or(tokens.len(), |closer| closer + 1));
+    let (inside, after) = tokens.split_at(group_length(tokens));
     let is_x = |token: &Token| token.kind == Kind::NAME && matches!(asm.names.bytes(token.name()), b"x" | b"X");
     if after.first().is_some_and(|next| !next.is(b',')) || after.last().is_some_and(is_x) {
         return Err(starts_like_indirection(first.span));
@@ -267,6 +300,18 @@ fn bracketed_operands<'t>(
         _ => token,
     }));
     Ok(respelled)
+}
+
+/// How many tokens there are up to and including the bracket that closes the first, or else all of them.
+fn group_length(tokens: &[Token]) -> usize {
+    let mut depth = 0;
+    for (index, token) in tokens.iter().enumerate() {
+        depth += brackets_opened(token.kind);
+        if depth == 0 {
+            return index + 1;
+        }
+    }
+    tokens.len()
 }
 
 #[cold]

@@ -2,9 +2,16 @@
 
 use wes_core::{BinaryOp, Kind, Level, Token};
 
+use super::cpu::{Register, RegisterWidth};
 use super::lexer::{KEYWORD, LOGICAL_XOR, MODULO, REWRITE};
 use super::sizes::Size;
 use super::systems::Processor;
+use crate::shared::conditional::Sense;
+
+// The numbers of the linker's tables that have names.
+pub const CONSTRUCTORS: u8 = 0;
+pub const DESTRUCTORS: u8 = 1;
+pub const INTERRUPTORS: u8 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keyword {
@@ -65,8 +72,7 @@ pub enum Keyword {
     Record(Layout),
     EndRecord(Layout),
     Function(Function),
-    /// The test, and the result that takes the branch.
-    If(Test, bool),
+    If(Test, Sense),
     Message(Level),
     /// Another spelling of this kind of token.
     Operator(Kind),
@@ -77,8 +83,7 @@ pub enum Keyword {
     /// Enters a symbol in this table of the linker's, or in the one that an argument names.
     Table(Option<u8>),
     Variable(Variable),
-    /// Sets a register width, through the CPU's directive of this name.
-    Width(&'static str),
+    Width(Register, RegisterWidth),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,14 +110,18 @@ pub enum Layout {
 pub enum Function {
     AddressSize,
     Bank,
-    /// The first bit and the width.
-    Bits(u8, u8),
+    /// Some bits of a value, such as `.hibyte`.
+    Bits {
+        from: u8,
+        width: u8,
+    },
     Blank,
     Capability,
     Constant,
     Defined,
     DefinedMacro,
     ExactMatch,
+    /// `.min` or `.max`
     Extreme(BinaryOp),
     IsMnemonic,
     Match,
@@ -166,8 +175,8 @@ pub enum Variable {
 
 /// Sorted by name. The value of a keyword's token is its place here.
 pub static KEYWORDS: &[(&str, Keyword)] = &[
-    (".a16", Keyword::Width("a16")),
-    (".a8", Keyword::Width("a8")),
+    (".a16", Keyword::Width(Register::Accumulator, RegisterWidth::Bits16)),
+    (".a8", Keyword::Width(Register::Accumulator, RegisterWidth::Bits8)),
     (".addr", Keyword::Data(Datum::Address)),
     (".addrsize", Keyword::Function(Function::AddressSize)),
     (".align", Keyword::Align),
@@ -177,7 +186,7 @@ pub static KEYWORDS: &[(&str, Keyword)] = &[
     (".assert", Keyword::Assert),
     (".autoimport", Keyword::AutoImport),
     (".bank", Keyword::Function(Function::Bank)),
-    (".bankbyte", Keyword::Function(Function::Bits(16, 8))),
+    (".bankbyte", Keyword::Function(Function::Bits { from: 16, width: 8 })),
     (".bankbytes", Keyword::Data(Datum::Part(16))),
     (".bitand", Keyword::Operator(Kind(b'&'))),
     (".bitnot", Keyword::Operator(Kind(b'~'))),
@@ -195,7 +204,7 @@ pub static KEYWORDS: &[(&str, Keyword)] = &[
     (".concat", Keyword::Rewrite(Rewrite::Concat)),
     (".condes", Keyword::Table(None)),
     (".const", Keyword::Function(Function::Constant)),
-    (".constructor", Keyword::Table(Some(0))),
+    (".constructor", Keyword::Table(Some(CONSTRUCTORS))),
     (".cpu", Keyword::Variable(Variable::Cpu)),
     (".data", Keyword::Standard("DATA")),
     (".dbg", Keyword::Dbg),
@@ -207,7 +216,7 @@ pub static KEYWORDS: &[(&str, Keyword)] = &[
     (".definedmacro", Keyword::Function(Function::DefinedMacro)),
     (".delmac", Keyword::DeleteMacro),
     (".delmacro", Keyword::DeleteMacro),
-    (".destructor", Keyword::Table(Some(1))),
+    (".destructor", Keyword::Table(Some(DESTRUCTORS))),
     (".dword", Keyword::Data(Datum::DoubleWord)),
     (".else", Keyword::Else),
     (".elseif", Keyword::ElseIf),
@@ -236,39 +245,39 @@ pub static KEYWORDS: &[(&str, Keyword)] = &[
     (".forceimport", Keyword::Share(Sharing::ForcedImport, Size::UNKNOWN)),
     (".global", Keyword::Share(Sharing::Global, Size::UNKNOWN)),
     (".globalzp", Keyword::Share(Sharing::Global, Size::ZERO_PAGE)),
-    (".hibyte", Keyword::Function(Function::Bits(8, 8))),
+    (".hibyte", Keyword::Function(Function::Bits { from: 8, width: 8 })),
     (".hibytes", Keyword::Data(Datum::Part(8))),
-    (".hiword", Keyword::Function(Function::Bits(16, 16))),
-    (".i16", Keyword::Width("i16")),
-    (".i8", Keyword::Width("i8")),
+    (".hiword", Keyword::Function(Function::Bits { from: 16, width: 16 })),
+    (".i16", Keyword::Width(Register::Index, RegisterWidth::Bits16)),
+    (".i8", Keyword::Width(Register::Index, RegisterWidth::Bits8)),
     (".ident", Keyword::Rewrite(Rewrite::Ident)),
-    (".if", Keyword::If(Test::Value, true)),
-    (".ifblank", Keyword::If(Test::Blank, true)),
-    (".ifconst", Keyword::If(Test::Constant, true)),
-    (".ifdef", Keyword::If(Test::Defined, true)),
-    (".ifnblank", Keyword::If(Test::Blank, false)),
-    (".ifnconst", Keyword::If(Test::Constant, false)),
-    (".ifndef", Keyword::If(Test::Defined, false)),
-    (".ifnref", Keyword::If(Test::Referenced, false)),
-    (".ifp02", Keyword::If(Test::Cpu(Processor::Nmos), true)),
-    (".ifp02x", Keyword::If(Test::Cpu(Processor::Undocumented), true)),
-    (".ifp4510", Keyword::If(Test::Cpu(Processor::C4510), true)),
-    (".ifp45gs02", Keyword::If(Test::Cpu(Processor::Gs02), true)),
-    (".ifp6280", Keyword::If(Test::Cpu(Processor::Huc6280), true)),
-    (".ifp816", Keyword::If(Test::Cpu(Processor::W65816), true)),
-    (".ifpc02", Keyword::If(Test::Cpu(Processor::C02), true)),
-    (".ifpce02", Keyword::If(Test::Cpu(Processor::Ce02), true)),
-    (".ifpdtv", Keyword::If(Test::Cpu(Processor::Dtv), true)),
-    (".ifpm740", Keyword::If(Test::Cpu(Processor::M740), true)),
-    (".ifpsc02", Keyword::If(Test::Cpu(Processor::Sc02), true)),
-    (".ifpsweet16", Keyword::If(Test::Cpu(Processor::Sweet16), true)),
-    (".ifpwc02", Keyword::If(Test::Cpu(Processor::W65c02), true)),
-    (".ifref", Keyword::If(Test::Referenced, true)),
+    (".if", Keyword::If(Test::Value, Sense::Holds)),
+    (".ifblank", Keyword::If(Test::Blank, Sense::Holds)),
+    (".ifconst", Keyword::If(Test::Constant, Sense::Holds)),
+    (".ifdef", Keyword::If(Test::Defined, Sense::Holds)),
+    (".ifnblank", Keyword::If(Test::Blank, Sense::Fails)),
+    (".ifnconst", Keyword::If(Test::Constant, Sense::Fails)),
+    (".ifndef", Keyword::If(Test::Defined, Sense::Fails)),
+    (".ifnref", Keyword::If(Test::Referenced, Sense::Fails)),
+    (".ifp02", Keyword::If(Test::Cpu(Processor::Nmos), Sense::Holds)),
+    (".ifp02x", Keyword::If(Test::Cpu(Processor::Undocumented), Sense::Holds)),
+    (".ifp4510", Keyword::If(Test::Cpu(Processor::C4510), Sense::Holds)),
+    (".ifp45gs02", Keyword::If(Test::Cpu(Processor::Gs02), Sense::Holds)),
+    (".ifp6280", Keyword::If(Test::Cpu(Processor::Huc6280), Sense::Holds)),
+    (".ifp816", Keyword::If(Test::Cpu(Processor::W65816), Sense::Holds)),
+    (".ifpc02", Keyword::If(Test::Cpu(Processor::C02), Sense::Holds)),
+    (".ifpce02", Keyword::If(Test::Cpu(Processor::Ce02), Sense::Holds)),
+    (".ifpdtv", Keyword::If(Test::Cpu(Processor::Dtv), Sense::Holds)),
+    (".ifpm740", Keyword::If(Test::Cpu(Processor::M740), Sense::Holds)),
+    (".ifpsc02", Keyword::If(Test::Cpu(Processor::Sc02), Sense::Holds)),
+    (".ifpsweet16", Keyword::If(Test::Cpu(Processor::Sweet16), Sense::Holds)),
+    (".ifpwc02", Keyword::If(Test::Cpu(Processor::W65c02), Sense::Holds)),
+    (".ifref", Keyword::If(Test::Referenced, Sense::Holds)),
     (".import", Keyword::Share(Sharing::Import, Size::UNKNOWN)),
     (".importzp", Keyword::Share(Sharing::Import, Size::ZERO_PAGE)),
     (".incbin", Keyword::IncBin),
     (".include", Keyword::Include),
-    (".interruptor", Keyword::Table(Some(2))),
+    (".interruptor", Keyword::Table(Some(INTERRUPTORS))),
     (".isize", Keyword::Variable(Variable::IndexBits)),
     (".ismnem", Keyword::Function(Function::IsMnemonic)),
     (".ismnemonic", Keyword::Function(Function::IsMnemonic)),
@@ -277,11 +286,11 @@ pub static KEYWORDS: &[(&str, Keyword)] = &[
     (".list", Keyword::List),
     (".listbytes", Keyword::ListingLayout),
     (".literal", Keyword::Data(Datum::Literal)),
-    (".lobyte", Keyword::Function(Function::Bits(0, 8))),
+    (".lobyte", Keyword::Function(Function::Bits { from: 0, width: 8 })),
     (".lobytes", Keyword::Data(Datum::Part(0))),
     (".local", Keyword::Local),
     (".localchar", Keyword::LocalChar),
-    (".loword", Keyword::Function(Function::Bits(0, 16))),
+    (".loword", Keyword::Function(Function::Bits { from: 0, width: 16 })),
     (".mac", Keyword::Macro),
     (".macpack", Keyword::MacPack),
     (".macro", Keyword::Macro),
@@ -357,7 +366,10 @@ pub static KEYWORDS: &[(&str, Keyword)] = &[
 impl Keyword {
     #[inline]
     pub fn of(token: &Token) -> Option<Keyword> {
-        matches!(token.kind, KEYWORD | REWRITE).then(|| KEYWORDS[token.value as usize].1)
+        match token.kind {
+            KEYWORD | REWRITE => Some(KEYWORDS[token.value as usize].1),
+            _ => None,
+        }
     }
 
     #[inline]

@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use wes_core::{Kind, Name, NameMap, Names};
 
 use super::keywords;
-use super::settings::{Feature, Features};
+use super::settings::{Feature, Features, Settings};
 use crate::shared::literal::{c_escape, digits};
-use crate::shared::scanner::{Class, Dialect, Lexeme, Lexicon, Scanner, named};
+use crate::shared::scanner::{ByteClass, Dialect, Lexeme, Lexicon, Scanner, named};
 
 pub const KEYWORD: Kind = Kind::private(0);
 /// A keyword that is a [`keywords::Rewrite`].
@@ -39,9 +39,9 @@ const PLAIN: Lexicon = Lexicon::new(&[
     (b"&&", Kind::LOGICAL_AND),
     (b"||", Kind::LOGICAL_OR),
 ])
-.with(Class::Literal, b".\"'$%:aAfFzZ")
-.with(Class::Comment, b";")
-.with(Class::Invalid, b"@?\\`");
+.with(ByteClass::Literal, b".\"'$%:aAfFzZ")
+.with(ByteClass::Comment, b";")
+.with(ByteClass::Invalid, b"@?\\`");
 
 /// Why a line's statement goes on in the next line.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,12 +62,19 @@ pub struct Lexer {
     pub exact_bytes: RefCell<HashMap<Name, Vec<bool>>>,
 }
 
+/// One byte of a string or character.
+struct Character {
+    byte: u8,
+    /// An escape gave it as a number.
+    is_exact: bool,
+}
+
 impl Lexer {
-    pub fn new(features: Features, ignores_case: bool) -> Self {
+    pub fn new(settings: &Settings) -> Self {
         let mut lexer = Self {
             lexicon: PLAIN,
-            features,
-            ignores_case,
+            features: settings.features,
+            ignores_case: settings.ignore_case,
             local_mark: b'@',
             continuation: Cell::new(None),
             keywords: RefCell::default(),
@@ -79,14 +86,23 @@ impl Lexer {
 
     /// Call this after changing a setting.
     pub fn update(&mut self) {
-        let when = |is_on: bool, bytes: &'static [u8]| if is_on { bytes } else { &[] };
-        self.lexicon = PLAIN
-            .with(Class::Literal, &[self.local_mark])
-            .with(Class::Literal, when(self.ignores_case, LETTERS))
-            .with(Class::Literal, when(self.features.has(Feature::CComments), b"/"))
-            .with(Class::Literal, when(self.features.has(Feature::LineContinuations), b"\\"))
-            .in_names(b"@", self.features.has(Feature::AtInIdentifiers))
-            .in_names(b"$", self.features.has(Feature::DollarInIdentifiers));
+        let mut lexicon = PLAIN.with(ByteClass::Literal, &[self.local_mark]);
+        if self.ignores_case {
+            lexicon = lexicon.with(ByteClass::Literal, LETTERS);
+        }
+        if self.features.has(Feature::CComments) {
+            lexicon = lexicon.with(ByteClass::Literal, b"/");
+        }
+        if self.features.has(Feature::LineContinuations) {
+            lexicon = lexicon.with(ByteClass::Literal, b"\\");
+        }
+        if self.features.has(Feature::AtInIdentifiers) {
+            lexicon = lexicon.in_names(b"@");
+        }
+        if self.features.has(Feature::DollarInIdentifiers) {
+            lexicon = lexicon.in_names(b"$");
+        }
+        self.lexicon = lexicon;
     }
 
     #[inline]
@@ -105,23 +121,27 @@ impl Lexer {
 
     /// Skips to just after the end of a C comment, or else notes that it goes on.
     pub fn skip_comment(&self, scanner: &mut Scanner) {
-        let end = memchr::memmem::find(scanner.rest(), b"*/");
-        scanner.at = end.map_or(scanner.line.len(), |end| scanner.at + end + 2);
-        self.continuation.set(end.is_none().then_some(Continuation::Comment));
+        match memchr::memmem::find(scanner.rest(), b"*/") {
+            Some(length) => {
+                scanner.at += length + b"*/".len();
+                self.continuation.set(None);
+            }
+            None => {
+                scanner.at = scanner.line.len();
+                self.continuation.set(Some(Continuation::Comment));
+            }
+        }
     }
 
+    /// A name, or a size prefix.
     #[inline]
     fn word(&self, scanner: &mut Scanner, names: &mut Names) -> Lexeme {
-        let bits = match scanner.peek(0) | 0x20 {
-            _ if scanner.peek(1) != b':' => 0,
-            b'z' => 8,
-            b'a' => 16,
-            b'f' => 24,
-            _ => 0,
+        let bits = match scanner.rest() {
+            [b'z' | b'Z', b':', ..] => 8,
+            [b'a' | b'A', b':', ..] => 16,
+            [b'f' | b'F', b':', ..] => 24,
+            _ => return named(Kind::NAME, self.take_name(scanner, names)),
         };
-        if bits == 0 {
-            return named(Kind::NAME, self.take_name(scanner, names));
-        }
         scanner.at += 2;
         Ok((SIZE_PREFIX, bits))
     }
@@ -177,16 +197,17 @@ impl Lexer {
         }
     }
 
-    /// Reads one byte of a string or character, and says whether it was given as a number.
-    fn character(&self, scanner: &mut Scanner) -> Option<Result<(u8, bool), String>> {
-        Some(match scanner.take()? {
-            b'\\' if self.features.has(Feature::StringEscapes) && scanner.eat(b'?') => Ok((b'?', false)),
-            b'\\' if self.features.has(Feature::StringEscapes) => {
-                let is_numeric = matches!(scanner.peek(0), b'0'..=b'7' | b'x' | b'X');
-                c_escape(scanner).map(|byte| (byte, is_numeric))
-            }
-            byte => Ok((byte, false)),
-        })
+    /// Reads one byte of a string or character. `None` is the end of the line.
+    fn character(&self, scanner: &mut Scanner) -> Option<Result<Character, String>> {
+        let byte = scanner.take()?;
+        if byte != b'\\' || !self.features.has(Feature::StringEscapes) {
+            return Some(Ok(Character { byte, is_exact: false }));
+        }
+        if scanner.eat(b'?') {
+            return Some(Ok(Character { byte: b'?', is_exact: false }));
+        }
+        let is_exact = matches!(scanner.peek(0), b'0'..=b'7' | b'x' | b'X');
+        Some(c_escape(scanner).map(|byte| Character { byte, is_exact }))
     }
 
     fn string(&self, scanner: &mut Scanner, names: &mut Names, quote: u8) -> Lexeme {
@@ -196,7 +217,14 @@ impl Lexer {
             while !scanner.eat(quote) {
                 characters.push(self.character(scanner).ok_or_else(unclosed)?);
             }
-            let (bytes, exact): (Vec<u8>, Vec<bool>) = characters.into_iter().collect::<Result<_, _>>()?;
+            // A bad escape is reported only now, so that its token takes in the whole string.
+            let mut bytes = Vec::new();
+            let mut exact = Vec::new();
+            for character in characters {
+                let character = character?;
+                bytes.push(character.byte);
+                exact.push(character.is_exact);
+            }
             let mut name = names.intern(&bytes);
             if exact.contains(&true) {
                 name = names.twin(name);
@@ -216,10 +244,13 @@ impl Lexer {
 
     fn character_constant(&self, scanner: &mut Scanner) -> Lexeme {
         let is_lone_backslash = scanner.rest().starts_with(b"\\'") && scanner.peek(2) != b'\'';
-        let character =
-            if is_lone_backslash { scanner.take().map(|byte| Ok((byte, false))) } else { self.character(scanner) };
-        match character.transpose()? {
-            Some((byte, _)) if scanner.eat(b'\'') || self.features.has(Feature::MissingCharTerm) => {
+        let byte = if is_lone_backslash {
+            scanner.take()
+        } else {
+            self.character(scanner).transpose()?.map(|character| character.byte)
+        };
+        match byte {
+            Some(byte) if scanner.eat(b'\'') || self.features.has(Feature::MissingCharTerm) => {
                 Ok((Kind::CHARACTER, byte.into()))
             }
             _ => Err("a character is one byte between two `'`; a string goes in double quotes".into()),

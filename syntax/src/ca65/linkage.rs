@@ -5,13 +5,16 @@ use wes_core::{Binding, Cursor, Definition, Expr, Fallible, Kind, Name, ScopeId,
 
 use super::Reader;
 use super::functions::choice;
-use super::keywords::Sharing;
+use super::keywords::{CONSTRUCTORS, DESTRUCTORS, INTERRUPTORS, Sharing};
 use super::lexer::LABEL_ASSIGN;
 use super::scopes::Flag;
-use super::sizes::{Size, Student};
+use super::sizes::{Size, SizeAnalyzer};
 
-const TABLES: [(&str, u8); 3] = [("constructor", 0), ("destructor", 1), ("interruptor", 2)];
+const TABLES: [(&str, u8); 3] =
+    [("constructor", CONSTRUCTORS), ("destructor", DESTRUCTORS), ("interruptor", INTERRUPTORS)];
+const LAST_TABLE: u8 = 6;
 const DEFAULT_PRIORITY: u8 = 7;
+const LAST_PRIORITY: u8 = 32;
 
 impl Reader<'_> {
     fn shared_name(&mut self, cursor: &mut Cursor) -> Fallible<(SymbolId, Span)> {
@@ -44,19 +47,17 @@ impl Reader<'_> {
             |what: &str, help: &str| Err(error(span, format!("`{name}` {what}")).label(earlier, "see here").help(help));
         let global_suits = "declare it with `.global`, which suits both the file that defines it and those that use it";
         let is_import = matches!(sharing, Sharing::Import | Sharing::ForcedImport);
-        let (declared, now) = if state.has(Flag::Import) || is_import && state.has(Flag::Global) {
-            (state.size, assumed)
-        } else {
-            (state.export_size, size.or(state.export_size))
-        };
+        let takes_import_size = state.has(Flag::Import) || (is_import && state.has(Flag::Global));
+        let old_size = if takes_import_size { state.size } else { state.export_size };
+        let new_size = if takes_import_size { assumed } else { size.or(state.export_size) };
         if symbol.is_variable {
             return conflict("is a variable, and cannot be shared", "define it with `=`");
         } else if is_import && (symbol.is_defined() || state.has(Flag::Export)) {
             return conflict("belongs to this file, and cannot be imported", global_suits);
         } else if sharing == Sharing::Export && state.has(Flag::Import) {
             return conflict("is imported, and cannot be exported", global_suits);
-        } else if declared.or(now) != now {
-            let sizes = format!("is {} here, and was declared as {}", now.name(), declared.name());
+        } else if old_size.or(new_size) != new_size {
+            let sizes = format!("is {} here, and was declared as {}", new_size.name(), old_size.name());
             return conflict(&sizes, "give it the same address size in both places");
         }
         if is_import {
@@ -64,17 +65,18 @@ impl Reader<'_> {
             if !state.has(Flag::Import) {
                 symbol.span = span;
             }
-            state.set(Flag::Global, false);
-            state.set(Flag::Import, true);
+            state.clear(Flag::Global);
+            state.set(Flag::Import);
             symbol.is_referenced |= sharing == Sharing::ForcedImport;
         } else if sharing == Sharing::Export || symbol.is_defined() || state.has(Flag::Export) {
-            state.export_size = now;
-            state.set(Flag::Global, false);
-            state.set(Flag::Export, true);
+            state.export_size = new_size;
+            state.clear(Flag::Global);
+            state.set(Flag::Export);
             symbol.is_referenced |= sharing == Sharing::Export;
         } else if !state.has(Flag::Import) && !state.has(Flag::Global) {
-            (state.size, state.export_size) = (assumed, size);
-            state.set(Flag::Global, true);
+            state.size = assumed;
+            state.export_size = size;
+            state.set(Flag::Global);
         }
         Ok(())
     }
@@ -84,24 +86,38 @@ impl Reader<'_> {
         let (symbol, span) = self.shared_name(cursor)?;
         let table = match table {
             Some(table) => table,
-            None => cursor.expect(b',', &self.asm.names).and_then(|()| match cursor.kind() {
-                Kind::NAME => choice(&self.asm, cursor, "a table", &TABLES),
-                _ => self.context.bounded(&mut self.asm, cursor, "the table's number", 0, 6),
-            })?,
+            None => self.table_argument(cursor)?,
         };
-        let stated = cursor.eat(b',').then(|| self.context.bounded(&mut self.asm, cursor, "the priority", 1, 32));
-        let priority = stated.transpose()?.unwrap_or(DEFAULT_PRIORITY);
+        let mut priority = DEFAULT_PRIORITY;
+        if cursor.eat(b',') {
+            priority = self.context.bounded(&mut self.asm, cursor, "the priority", 1, LAST_PRIORITY)?;
+        }
         self.declare(symbol, Sharing::Export, Size::UNKNOWN, span)?;
-        if *self.table_entries.entry((symbol, table)).or_insert(priority) != priority {
+        let first_priority = *self.table_entries.entry((symbol, table)).or_insert(priority);
+        if first_priority != priority {
             return Err(error(span, "this symbol is in that table already, with another priority")
                 .help("remove one of the two lines"));
         }
         Ok(())
     }
 
+    /// Reads `, table`, as a name or a number.
+    fn table_argument(&mut self, cursor: &mut Cursor) -> Fallible<u8> {
+        cursor.expect(b',', &self.asm.names)?;
+        match cursor.kind() {
+            Kind::NAME => choice(&self.asm, cursor, "a table", &TABLES),
+            _ => self.context.bounded(&mut self.asm, cursor, "the table's number", 0, LAST_TABLE),
+        }
+    }
+
     /// Makes each name that its scope never defined an alias of the one outside, or an import, or an error.
     pub(super) fn bind_names(&mut self) {
-        let bindings: Vec<_> = self.asm.symbols.all.ids().filter_map(|id| Some((id, self.outer_symbol(id)?))).collect();
+        let mut bindings = Vec::new();
+        for id in self.asm.symbols.all.ids() {
+            if let Some(outer) = self.outer_symbol(id) {
+                bindings.push((id, outer));
+            }
+        }
         for &(id, outer) in &bindings {
             let state = self.context.scopes.state(id);
             self.asm.symbols[outer].is_referenced = true;
@@ -115,18 +131,22 @@ impl Reader<'_> {
             alias.name = Name::default();
             *self.context.scopes.state_mut(id) = Default::default();
         }
-        let bound =
-            |id: SymbolId| bindings.binary_search_by_key(&id, |&(inner, _)| inner).map_or(id, |at| bindings[at].1);
-        self.context.notes.references.iter_mut().for_each(|(id, _)| *id = bound(*id));
-        let entries = self.table_entries.iter().map(|(&(id, table), &priority)| TableEntry {
-            symbol: bound(id),
-            table,
-            priority,
-        });
-        self.context.requests.table_entries.extend(entries);
-        self.asm.symbols.all.ids().for_each(|id| self.settle_binding(id));
+        let bound = |id: SymbolId| match bindings.binary_search_by_key(&id, |&(inner, _)| inner) {
+            Ok(index) => bindings[index].1,
+            Err(_) => id,
+        };
+        for (id, _) in &mut self.context.notes.references {
+            *id = bound(*id);
+        }
+        for (&(id, table), &priority) in &self.table_entries {
+            self.context.requests.table_entries.push(TableEntry { symbol: bound(id), table, priority });
+        }
+        for id in self.asm.symbols.all.ids() {
+            self.settle_binding(id);
+        }
     }
 
+    /// The symbol that a name means if its own scope used it and never defined it.
     fn outer_symbol(&mut self, id: SymbolId) -> Option<SymbolId> {
         let scopes = &self.context.scopes;
         let symbols = &mut self.asm.symbols;
@@ -134,15 +154,21 @@ impl Reader<'_> {
         let span = symbols[id].span;
         if symbols[id].scope == ScopeId::GLOBAL
             || !symbols[id].is_referenced
-            || scopes.is_own(symbols, id)
+            || scopes.is_declared(symbols, id)
             || scopes.state(id).has(Flag::Pinned)
         {
             return None;
         }
-        let is_imported = self.imports_automatically && !scopes.state(id).has(Flag::Export);
-        scopes.outer_meaning(symbols, id).or_else(|| is_imported.then(|| symbols.mention(ScopeId::GLOBAL, name, span)))
+        if let Some(outer) = scopes.outer_meaning(symbols, id) {
+            return Some(outer);
+        }
+        if self.imports_automatically && !scopes.state(id).has(Flag::Export) {
+            return Some(symbols.mention(ScopeId::GLOBAL, name, span));
+        }
+        None
     }
 
+    /// Decides whether a symbol is imported or exported, and the address size that the object gives it.
     fn settle_binding(&mut self, id: SymbolId) {
         let mut state = self.context.scopes.state(id);
         let symbol = &self.asm.symbols[id];
@@ -158,15 +184,16 @@ impl Reader<'_> {
             Definition::Undefined => {
                 let is_automatic =
                     self.imports_automatically && symbol.is_referenced && symbol.scope == ScopeId::GLOBAL;
-                size = size.or(if self.context.settings.far_code { Size::FAR } else { Size::ABSOLUTE });
+                let code_size = if self.context.settings.far_code { Size::FAR } else { Size::ABSOLUTE };
+                size = size.or(code_size);
                 if is_automatic || state.has(Flag::Global) {
                     state.size = size;
-                    state.set(Flag::Import, true);
+                    state.set(Flag::Import);
                     *self.context.scopes.state_mut(id) = state;
                 }
             }
             Definition::Expr(expr) if size == Size::UNKNOWN && symbol.name != Name::default() && is_size_wanted => {
-                size = Student::new(&self.asm, &self.context.scopes).study(expr).size;
+                size = SizeAnalyzer::new(&self.asm, &self.context.scopes).analyze(expr).size;
             }
             _ => {}
         }

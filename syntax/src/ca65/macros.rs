@@ -6,21 +6,27 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 use wes_core::text::count;
-use wes_core::{Binding, Cursor, Fallible, Kind, Name, Object, Span, Symbol, Token, Via, error};
+use wes_core::{Binding, Cursor, Fallible, Kind, Name, Object, Span, Token, Via, error};
 
 use super::Reader;
 use super::cpu::Word;
-use super::expand::Mode;
+use super::expand::Replacing;
+use super::expression::Context;
 use super::functions::token_list;
 use super::keywords::Keyword;
 use super::lexer::CHEAP;
 use super::settings::Feature;
 use crate::shared::token_block::TokenBlock;
 
-pub struct Definition {
+/// Each `.local` is a new symbol at every call, which costs as much work as reading this many tokens.
+const LOCAL_WORK: u64 = 16;
+/// So many parameters of a call cost as much work as reading one token.
+const PARAMETERS_PER_WORK: u64 = 4;
+
+pub struct MacroDefinition {
     pub span: Span,
     pub parameters: usize,
-    /// That of a `.define` has no line ends.
+    /// The body of a `.define` has no line ends.
     pub body: Rc<TokenBlock>,
     locals: Vec<Token>,
 }
@@ -28,11 +34,13 @@ pub struct Definition {
 /// The number of each name that stands for an argument.
 type Parameters = HashMap<Name, usize>;
 
+/// Turns the parameters' names into places for arguments. `named` is how many the heading names.
 fn mark_parameters(body: &mut TokenBlock, parameters: &Parameters, named: usize) {
     for token in &mut body.tokens {
         let number = match token.kind {
             Kind::NAME | CHEAP => parameters.get(&token.name()).copied(),
-            _ => (Keyword::of(token) == Some(Keyword::ParamCount)).then_some(named),
+            _ if Keyword::of(token) == Some(Keyword::ParamCount) => Some(named),
+            _ => None,
         };
         if let Some(number) = number {
             token.kind = Kind::PARAMETER;
@@ -42,17 +50,21 @@ fn mark_parameters(body: &mut TokenBlock, parameters: &Parameters, named: usize)
 }
 
 /// Gives the symbols of `.local` names the numbered ones that ca65 does, so that no two in a label file clash.
-pub fn number_locals(object: &mut Object, locals: &[Name], has_debug_info: bool) {
-    let is_seen = |symbol: &&mut Symbol| has_debug_info || symbol.binding != Binding::Local;
-    let mut numbers = None;
-    for symbol in object.symbols.all.iter_mut().filter(is_seen) {
-        let numbers: &HashMap<Name, u32> = numbers.get_or_insert_with(|| locals.iter().copied().zip(0..).collect());
-        if let Some(number) = numbers.get(&symbol.name) {
-            let mark = object.names.bytes(symbol.name).first().filter(|first| matches!(first, b'@' | b'?'));
-            let name: Vec<u8> =
-                mark.copied().into_iter().chain(format!("LOCAL-MACRO_SYMBOL-{number:04X}").bytes()).collect();
-            symbol.name = object.names.intern(&name);
+pub fn number_locals(object: &mut Object, locals: &[Name], context: &Context) {
+    // Built only if some symbol's name can be seen from outside.
+    let mut numbers: Option<HashMap<Name, u32>> = None;
+    for symbol in object.symbols.all.iter_mut() {
+        if symbol.binding == Binding::Local && !context.wants_debug_info {
+            continue;
         }
+        let numbers = numbers.get_or_insert_with(|| locals.iter().copied().zip(0..).collect());
+        let Some(number) = numbers.get(&symbol.name) else { continue };
+        let mark = match object.names.bytes(symbol.name) {
+            [b'@', ..] => "@",
+            [b'?', ..] => "?",
+            _ => "",
+        };
+        symbol.name = object.names.intern(format!("{mark}LOCAL-MACRO_SYMBOL-{number:04X}").as_bytes());
     }
 }
 
@@ -106,14 +118,16 @@ impl Reader<'_> {
         let mut body = TokenBlock { tokens: cursor.rest().to_vec(), span: cursor.span() };
         cursor.skip(body.tokens.len());
         mark_parameters(&mut body, &parameters, parameters.len());
-        if let Some(own) = body.tokens.iter().find(|token| token.kind == Kind::NAME && token.name() == name.name()) {
+        if let Some(recursion) =
+            body.tokens.iter().find(|token| token.kind == Kind::NAME && token.name() == name.name())
+        {
             return Err(
-                error(own.span, "a `.define` cannot use itself").help("use `.macro`, or a variable with `.set`")
+                error(recursion.span, "a `.define` cannot use itself").help("use `.macro`, or a variable with `.set`")
             );
         }
         self.has_conditional_defines |= body.tokens.iter().filter_map(Keyword::of).any(Keyword::is_conditional);
         self.context.defines.insert(name.name(), self.definitions.len() as u32);
-        self.definitions.push(Definition {
+        self.definitions.push(MacroDefinition {
             span: name.span,
             parameters: parameters.len(),
             body: Rc::new(body),
@@ -129,8 +143,10 @@ impl Reader<'_> {
             Keyword::Undefine => (&mut self.context.defines, ".define"),
             _ => (&mut self.context.macros, ".macro"),
         };
-        let missing = || error(name.span, format!("no `{definer}` has defined `{}`", self.asm.names.show(name.name())));
-        macros.remove(name.name()).map(drop).ok_or_else(missing)
+        if macros.remove(name.name()).is_none() {
+            return Err(error(name.span, format!("no `{definer}` has defined `{}`", self.asm.names.show(name.name()))));
+        }
+        Ok(())
     }
 
     /// Reads the next line of a block that `opener` began.
@@ -139,15 +155,18 @@ impl Reader<'_> {
         let unclosed = || error(opener, "this block is never closed").help(format!("add `{closer}`")).fatal();
         let span = self.next_line(line).ok_or_else(unclosed)?;
         self.asm.begin_line(span);
-        let expanded = self.expand(line, Mode::DEFINES);
+        let expanded = self.expand(line, Replacing::DEFINES);
         self.asm.diagnostics.check(expanded);
-        self.input.charge(line.len() as u64 * u64::from(self.input.frames().len() > 1), span)?;
+        // Only lines that come from an include, a macro or a repeat can multiply.
+        let work = if self.input.frames().len() > 1 { line.len() as u64 } else { 0 };
+        self.input.charge(work, span)?;
         Ok(span)
     }
 
     /// `.macro name [parameter, ...]`
     pub(super) fn define_macro(&mut self, opener: Span, cursor: &mut Cursor) -> Fallible {
-        let heading = self.new_macro_name(cursor).and_then(|name| Ok((name, self.parameters(cursor)?)));
+        // An error in the heading waits until the body has been read, so that the body is not assembled.
+        let heading = self.macro_heading(cursor);
         let mut body = TokenBlock::default();
         let mut line = Vec::new();
         let mut locals = Vec::new();
@@ -173,8 +192,13 @@ impl Reader<'_> {
         }
         mark_parameters(&mut body, &parameters, named);
         self.context.macros.insert(name.name(), self.definitions.len() as u32);
-        self.definitions.push(Definition { span: name.span, parameters: named, body: Rc::new(body), locals });
+        self.definitions.push(MacroDefinition { span: name.span, parameters: named, body: Rc::new(body), locals });
         Ok(())
+    }
+
+    fn macro_heading(&mut self, cursor: &mut Cursor) -> Fallible<(Token, Parameters)> {
+        let name = self.new_macro_name(cursor)?;
+        Ok((name, self.parameters(cursor)?))
     }
 
     fn local_names(&mut self, cursor: &mut Cursor, locals: &mut Vec<Token>) -> Fallible {
@@ -206,7 +230,10 @@ impl Reader<'_> {
         }
         cursor.expect_end(&self.asm.names)?;
         let given = arguments.count();
-        (given..definition.parameters).for_each(|_| arguments.push(&[]));
+        for _ in given..definition.parameters {
+            arguments.push(&[]);
+        }
+        // The value of `.paramcount`.
         arguments.push(&[Token { kind: Kind::NUMBER, value: given as i64, span: Span::NONE }]);
         let first = self.macro_locals.len();
         for local in &definition.locals {
@@ -215,9 +242,10 @@ impl Reader<'_> {
             arguments.push(&[Token::named(local.kind, name, Span::NONE)]);
         }
         self.macro_locals[first..].reverse();
-        // Each local is a new symbol every time, which costs more than reading a token.
-        self.input.charge(definition.locals.len() as u64 * 16 + definition.parameters as u64 / 4, call)?;
-        self.input.push_tokens(&mut self.asm, definition.body.clone(), 1, Via::Macro, call)?.arguments = arguments;
+        let work = definition.locals.len() as u64 * LOCAL_WORK + definition.parameters as u64 / PARAMETERS_PER_WORK;
+        self.input.charge(work, call)?;
+        let frame = self.input.push_tokens(&mut self.asm, definition.body.clone(), 1, Via::Macro, call)?;
+        frame.arguments = arguments;
         self.finish_exit();
         Ok(())
     }
@@ -227,7 +255,9 @@ impl Reader<'_> {
         match self.input.frames() {
             [outer @ .., top] if top.via != Some(Via::Macro) => {
                 let is_in_macro = outer.iter().any(|frame| frame.via == Some(Via::Macro));
-                self.pending_exit = self.pending_exit.or(is_in_macro.then_some((span, self.asm.here())));
+                if is_in_macro && self.pending_exit.is_none() {
+                    self.pending_exit = Some((span, self.asm.here()));
+                }
                 is_in_macro
             }
             _ => self.input.exit_macro(),
@@ -237,7 +267,10 @@ impl Reader<'_> {
     /// Carries out an `.exitmacro` that has waited for repeats, once they have ended.
     pub(super) fn finish_exit(&mut self) {
         let is_in_macro = self.input.top().is_some_and(|frame| frame.via == Some(Via::Macro));
-        let Some((span, start)) = self.pending_exit.take_if(|_| is_in_macro) else { return };
+        if !is_in_macro {
+            return;
+        }
+        let Some((span, start)) = self.pending_exit.take() else { return };
         self.input.exit_macro();
         if start != self.asm.here() {
             let late = error(span, "as in ca65, this does not end the `.repeat`, which went on to emit bytes");
@@ -247,22 +280,13 @@ impl Reader<'_> {
 
     /// `.repeat count[, counter]`
     pub(super) fn repeat(&mut self, opener: Span, cursor: &mut Cursor) -> Fallible {
-        let heading = self.context.bounded(&mut self.asm, cursor, "the count", 0, u32::MAX).and_then(|times| {
-            let counter =
-                cursor.eat(b',').then(|| cursor.expect_kind(Kind::NAME, "the counter's name", &self.asm.names));
-            Ok((times, counter.transpose()?.map(|counter| counter.name())))
-        });
+        let heading = self.repeat_heading(cursor);
         let mut body = TokenBlock::default();
         let mut line = Vec::new();
         let mut depth = 1;
         while depth > 0 {
             let span = self.body_line(&mut line, opener, ".endrepeat")?;
-            let closer = line.iter().position(|token| {
-                let keyword = Keyword::of(token);
-                depth += i64::from(keyword == Some(Keyword::Repeat)) - i64::from(keyword == Some(Keyword::EndRepeat));
-                depth == 0
-            });
-            if let Some(at) = closer {
+            if let Some(at) = find_end_of_repeat(&line, &mut depth) {
                 self.asm.diagnostics.check(Cursor::new(&line[at + 1..], span).expect_end(&self.asm.names));
                 line.truncate(at);
             }
@@ -270,13 +294,27 @@ impl Reader<'_> {
                 body.push_line(&line, span);
             }
         }
-        let (times @ 1.., counter) = heading? else { return Ok(()) };
-        body.mark_parameters(Kind::NAME, |name| (Some(name) == counter).then_some(0));
+        let (times, counter) = heading?;
+        if times == 0 {
+            return Ok(());
+        }
+        body.mark_parameters(Kind::NAME, |name| if Some(name) == counter { Some(0) } else { None });
         let mut arguments = self.spare_arguments.pop().unwrap_or_default();
         arguments.clear();
         arguments.push(&[Token { kind: Kind::NUMBER, value: 0, span: Span::NONE }]);
-        self.input.push_tokens(&mut self.asm, Rc::new(body), times.into(), Via::Repeat, opener)?.arguments = arguments;
+        let frame = self.input.push_tokens(&mut self.asm, Rc::new(body), times.into(), Via::Repeat, opener)?;
+        frame.arguments = arguments;
         Ok(())
+    }
+
+    /// Reads the count, and the counter's name if there is one.
+    fn repeat_heading(&mut self, cursor: &mut Cursor) -> Fallible<(u32, Option<Name>)> {
+        let times = self.context.bounded(&mut self.asm, cursor, "the count", 0, u32::MAX)?;
+        if !cursor.eat(b',') {
+            return Ok((times, None));
+        }
+        let counter = cursor.expect_kind(Kind::NAME, "the counter's name", &self.asm.names)?;
+        Ok((times, Some(counter.name())))
     }
 
     /// Advances a repeat's counter.
@@ -287,4 +325,19 @@ impl Reader<'_> {
             counter.value = frame.iteration as i64;
         }
     }
+}
+
+/// Follows how many repeats are open through a line, and finds the `.endrepeat` that closes the outermost.
+fn find_end_of_repeat(line: &[Token], depth: &mut u64) -> Option<usize> {
+    for (index, token) in line.iter().enumerate() {
+        match Keyword::of(token) {
+            Some(Keyword::Repeat) => *depth += 1,
+            Some(Keyword::EndRepeat) => *depth -= 1,
+            _ => {}
+        }
+        if *depth == 0 {
+            return Some(index);
+        }
+    }
+    None
 }

@@ -36,23 +36,25 @@ use std::path::PathBuf;
 use wes_core::annex::CompiledSymbol;
 use wes_core::outline::Outline;
 use wes_core::{
-    Assembled, Assembler, Assertion, Definition, Encoder, Expr, Integer, Location, Name, ScopeId, Shortest, Span,
-    SymbolId, Syntax, Text, Token, Unit, Via, error,
+    Assembled, Assembler, Assertion, Definition, Encoder, Expr, Fallible, Integer, Location, Name, ScopeId, Shortest,
+    SourceFile, Span, SymbolId, Syntax, Text, Token, Unit, Via, error,
 };
 
 use self::cpu::{Cpus, Encoders};
 use self::expression::Context;
 use self::lexer::Continuation;
 use self::records::Record;
-use self::segments::{Mark, Segments};
+use self::segments::Segments;
 pub use self::settings::{FEATURES, Feature, Features, Settings};
 use self::sizes::Size;
 pub use self::systems::{PROCESSORS, Processor, SYSTEMS, System};
 use crate::shared::charmap::Charmap;
 use crate::shared::data::DataFields;
+use crate::shared::format::format;
 use crate::shared::input::{Frame, Input, Next};
 use crate::shared::scanner::Scanner;
 use crate::shared::token_block::Arguments;
+use crate::shared::unit::{UnitReader, read_unit};
 
 #[derive(Clone, Debug, Default)]
 pub struct Ca65(pub Settings);
@@ -67,7 +69,7 @@ struct Reader<'a> {
     text: Text,
     /// Of the files being read, outermost first.
     folders: Vec<PathBuf>,
-    definitions: Vec<macros::Definition>,
+    definitions: Vec<macros::MacroDefinition>,
     /// What each `.local` has stood for, in the order that ca65 numbers them.
     macro_locals: Vec<Name>,
     /// Some `.define` holds a conditional directive, so even skipped lines need expanding.
@@ -89,8 +91,7 @@ struct Reader<'a> {
     table_entries: BTreeMap<(SymbolId, u8), u8>,
     linker_assertions: Vec<Assertion>,
     file_numbers: HashMap<PathBuf, usize>,
-    /// The file and line of `.dbg line`, and where its code starts.
-    compiled_line: Option<(usize, u32, Mark)>,
+    compiled_line: Option<debug::OpenLine>,
     /// Each with the name of its symbol, which may be defined further down.
     compiled_symbols: Vec<(CompiledSymbol, Option<Name>)>,
     // Buffers, kept so that an ordinary line does not allocate.
@@ -107,7 +108,7 @@ impl Syntax for Ca65 {
     }
 
     fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
-        crate::shared::format::format(text, &self.outline(text, encoder))
+        format(text, &self.outline(text, encoder))
     }
 
     fn directives(&self) -> Vec<String> {
@@ -118,12 +119,7 @@ impl Syntax for Ca65 {
         let mut reader = Reader::new(unit, &self.0, encoder);
         reader.add_standard_segments();
         reader.predefine();
-        for source in unit.sources {
-            let opened = reader.open_file(&source.path, source.text.clone(), None);
-            reader.asm.diagnostics.check(opened);
-            reader.read();
-        }
-        reader.finish()
+        read_unit(reader, unit)
     }
 }
 
@@ -132,17 +128,20 @@ impl<'a> Reader<'a> {
         let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Shortest));
         asm.exprs.integer = Integer::Wrapping(64);
         asm.range_advice = checks::range_advice;
-        let processor =
-            PROCESSORS.map(|(_, processor)| processor).into_iter().find(|processor| processor.arch() == asm.cpu.name);
-        let is_described = processor.is_none();
-        let processor = processor.filter(|_| !settings.has_no_cpu).unwrap_or(Processor::None);
+        let mut processor = PROCESSORS.iter().map(|&(_, known)| known).find(|known| known.arch() == asm.cpu.name);
+        if settings.has_no_cpu && processor.is_some() {
+            processor = Some(Processor::None);
+        }
+        let first = processor.unwrap_or(Processor::None) as usize;
         let mut encoders = Encoders::default();
-        encoders[processor as usize] = Some(encoder).filter(|_| !settings.has_no_cpu);
-        let cpus = Cpus::new(processor, is_described, encoders[processor as usize].as_deref(), &mut asm.names);
+        if !settings.has_no_cpu {
+            encoders[first] = Some(encoder);
+        }
+        let cpus = Cpus::new(processor, encoders[first].as_deref(), &mut asm.names);
         Reader {
             unit,
             asm,
-            context: Context::new(settings, cpus, unit.debug_info),
+            context: Context::new(settings, cpus, unit),
             encoders,
             input: Input::default(),
             text: Text::default(),
@@ -184,31 +183,13 @@ impl<'a> Reader<'a> {
             define(&["CPU_ISET_", name], 1 << processor as u32);
             define(&["CPU_", name], processor.instruction_sets());
         }
-        let symbols = self.context.settings.system.iter().flat_map(|system| system.symbols);
-        symbols.for_each(|name| define(&["__", name, "__"], 1));
-        self.unit.defines.iter().for_each(|(name, value)| define(&[name], *value));
-    }
-
-    fn read(&mut self) {
-        let mut tokens = Vec::new();
-        loop {
-            tokens.clear();
-            let span = match self.input.next(&mut self.asm, &mut self.text, &mut tokens) {
-                Next::Text(range, span) => self.tokenize(range, span, &mut tokens),
-                Next::Tokens(span) => span,
-                Next::Iteration => {
-                    self.begin_iteration();
-                    continue;
-                }
-                Next::End(frame) => {
-                    self.end_frame(*frame);
-                    continue;
-                }
-                Next::Done => return,
-            };
-            if let Err(diagnostic) = self.line(&mut tokens, span) {
-                self.asm.diagnostics.push(diagnostic);
+        if let Some(system) = self.context.settings.system {
+            for name in system.symbols {
+                define(&["__", name, "__"], 1);
             }
+        }
+        for (name, value) in self.unit.defines {
+            define(&[name], *value);
         }
     }
 
@@ -259,33 +240,70 @@ impl<'a> Reader<'a> {
     }
 
     fn require_closed_blocks(&mut self) {
-        let scope = self.context.scopes.block(self.context.scopes.current);
-        let scope = scope.map(|block| (block.span, if block.label.is_some() { ".endproc" } else { ".endscope" }));
-        if let Some((span, closer)) = self.records.last().map(|record| (record.span, record.closer())).or(scope) {
+        let record = self.records.last().map(|record| (record.span, record.closer()));
+        let scope = self.context.scopes.block(self.context.scopes.current).map(|block| (block.span, block.closer()));
+        if let Some((span, closer)) = record.or(scope) {
             self.asm.diagnostics.push(error(span, "this block is never closed").help(format!("add `{closer}`")));
         }
     }
+}
 
-    fn finish(mut self) -> Assembled {
+impl UnitReader for Reader<'_> {
+    fn asm(&mut self) -> &mut Assembler {
+        &mut self.asm
+    }
+
+    fn open(&mut self, source: &SourceFile) -> Fallible {
+        self.open_file(&source.path, source.text.clone(), None)
+    }
+
+    fn read(&mut self) {
+        let mut tokens = Vec::new();
+        loop {
+            tokens.clear();
+            let span = match self.input.next(&mut self.asm, &mut self.text, &mut tokens) {
+                Next::Text(range, span) => self.tokenize(range, span, &mut tokens),
+                Next::Tokens(span) => span,
+                Next::Iteration => {
+                    self.begin_iteration();
+                    continue;
+                }
+                Next::End(frame) => {
+                    self.end_frame(*frame);
+                    continue;
+                }
+                Next::Done => return,
+            };
+            if let Err(diagnostic) = self.line(&mut tokens, span) {
+                self.asm.diagnostics.push(diagnostic);
+            }
+        }
+    }
+
+    fn end_source(&mut self) {
         self.require_closed_blocks();
         self.context.unnamed.finish(&mut self.asm);
         self.bind_names();
         self.check_source();
-        for encoder in self.encoders.iter_mut().flatten() {
-            encoder.finish(&mut self.asm);
-        }
+    }
+
+    fn encoders(&mut self) -> (&mut Assembler, Vec<&mut Box<dyn Encoder>>) {
+        (&mut self.asm, self.encoders.iter_mut().flatten().collect())
+    }
+
+    fn into_assembled(mut self) -> Assembled {
         if self.context.wants_debug_info {
             self.finish_notes();
         }
         let mut assembled = self.asm.finish();
         let context = self.context;
         let object = &mut assembled.object;
-        // What is left over after other errors may be so only because of them.
+        // After another error, a relocation may be left over only because of that error.
         if !assembled.reports.iter().any(|report| report.is_error()) && !context.cpus.is_described {
-            let diagnostics = checks::check_relocations(object, &context.scopes, context.settings.relax_checks);
+            let diagnostics = checks::check_relocations(object, &context.scopes, context.settings);
             assembled.reports.extend(diagnostics.into_reports(&object.sources));
         }
-        macros::number_locals(object, &self.macro_locals, context.wants_debug_info);
+        macros::number_locals(object, &self.macro_locals, &context);
         object.assertions.extend(self.linker_assertions);
         object.annexes.push(Box::new(context.requests));
         if context.wants_debug_info {

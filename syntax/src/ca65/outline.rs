@@ -6,10 +6,11 @@ use wes_core::outline::{Effect, FirstColumn, Outline};
 use super::keywords::{KEYWORDS, Keyword};
 use super::lexer::Lexer;
 use super::{Feature, Settings};
-use crate::shared::outline::Shape;
+use crate::shared::outline::LineRules;
 
 fn effect(word: &[u8]) -> Option<Effect> {
-    Some(match KEYWORDS.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(word))?.1 {
+    let (_, keyword) = KEYWORDS.iter().find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(word))?;
+    Some(match keyword {
         Keyword::If(..) => Effect::Opens,
         Keyword::Repeat => Effect::OpensBody,
         Keyword::Proc | Keyword::Scope | Keyword::Enum | Keyword::Record(_) => Effect::OpensScope,
@@ -32,8 +33,8 @@ pub fn outline(settings: &Settings, text: &[u8], encoder: &dyn Encoder) -> Outli
         features.set(feature, true);
     }
     features.set(Feature::LineContinuations, false);
-    let shape = Shape { first_column: FirstColumn::MaybeLabel, has_block_comments: true, ..Shape::new(effect) };
-    shape.outline(text, &Lexer::new(features, false), encoder)
+    let rules = LineRules { first_column: FirstColumn::MaybeLabel, has_block_comments: true, ..LineRules::new(effect) };
+    rules.outline(text, &Lexer::new(&Settings { features, ..Settings::default() }), encoder)
 }
 
 pub fn directives() -> Vec<String> {

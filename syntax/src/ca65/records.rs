@@ -5,9 +5,10 @@ use wes_core::{BinaryOp, Cursor, Expr, Fallible, Kind, Node, Span, SymbolId, err
 
 use super::Reader;
 use super::keywords::{Datum, Keyword, Layout};
+use super::scopes::SymbolKind;
 
 /// The largest record, and the largest offset in one.
-const LARGEST: u32 = 0xff_ffff;
+const LARGEST_RECORD: u32 = 0xff_ffff;
 
 pub struct Record {
     pub span: Span,
@@ -24,8 +25,14 @@ enum RecordKind {
         /// The member of an outer record that this one is.
         member: Option<SymbolId>,
     },
-    /// With the last value that was stated, and how far the next member is from it.
-    Enumeration((Expr, i64)),
+    Enumeration(NextValue),
+}
+
+/// The value of an enumeration's next member: `steps` past the last value that was stated.
+#[derive(Clone, Copy)]
+struct NextValue {
+    base: Expr,
+    steps: i64,
 }
 
 impl Record {
@@ -49,12 +56,17 @@ impl Reader<'_> {
         }
         let name = cursor.take();
         let start = self.segments.mark(&self.asm);
-        self.context.scopes.open(&mut self.asm, name.name(), kind, name.span, start).map(|_| true)
+        self.context.scopes.open(&mut self.asm, name.name(), kind, name.span, start)?;
+        Ok(true)
     }
 
     pub(super) fn open_enumeration(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
         let has_scope = self.record_scope(ScopeKind::Enumeration, span, cursor)?;
-        self.records.push(Record { span, has_scope, kind: RecordKind::Enumeration((Expr::number(0), 0)) });
+        self.records.push(Record {
+            span,
+            has_scope,
+            kind: RecordKind::Enumeration(NextValue { base: Expr::number(0), steps: 0 }),
+        });
         Ok(())
     }
 
@@ -78,7 +90,9 @@ impl Reader<'_> {
     pub(super) fn member(&mut self, cursor: &mut Cursor) -> Fallible {
         let first = cursor.peek();
         let Some(record) = self.records.last() else { return Ok(()) };
-        if let Some(index) = self.context.macros.get(first.name()).filter(|_| first.kind == Kind::NAME) {
+        if first.kind == Kind::NAME
+            && let Some(index) = self.context.macros.get(first.name())
+        {
             cursor.skip(1);
             return self.call_macro(index, first.span, cursor);
         }
@@ -96,23 +110,31 @@ impl Reader<'_> {
     fn close_record(&mut self, cursor: &mut Cursor) -> Fallible {
         let span = cursor.take().span;
         let Some(record) = self.records.pop() else { return Ok(()) };
-        let members =
-            if let RecordKind::Members { size, member, .. } = record.kind { Some((member, size)) } else { None };
+        let RecordKind::Members { size, member, .. } = record.kind else {
+            if record.has_scope {
+                self.close_scope(None);
+            }
+            return Ok(());
+        };
         if record.has_scope {
-            self.close_scope(members.map(|(_, size)| size));
+            self.close_scope(Some(size));
         }
-        members.map_or(Ok(()), |(member, size)| self.add_member(member, size.into(), span))
+        self.add_member(member, size.into(), span)
     }
 
     /// `name[ = value]`
-    fn enumerator(&mut self, next: (Expr, i64), cursor: &mut Cursor) -> Fallible {
+    fn enumerator(&mut self, mut next: NextValue, cursor: &mut Cursor) -> Fallible {
         if cursor.kind() != Kind::NAME {
             return Err(cursor.unexpected("the name of a member, or `.endenum`", &self.asm.names));
         }
         let (symbol, span) = self.context.symbol(&mut self.asm, cursor)?;
-        let (base, steps) = if cursor.eat(b'=') { (self.context.value(&mut self.asm, cursor)?.0, 0) } else { next };
+        if cursor.eat(b'=') {
+            let (base, _) = self.context.value(&mut self.asm, cursor)?;
+            next = NextValue { base, steps: 0 };
+        }
+        let NextValue { base, steps } = next;
         if let Some(record) = self.records.last_mut() {
-            record.kind = RecordKind::Enumeration((base, steps + 1));
+            record.kind = RecordKind::Enumeration(NextValue { base, steps: steps + 1 });
         }
         // ca65 keeps the sum, so whatever is computed from the member is at least as wide as the base.
         let value = match base.as_number() {
@@ -121,7 +143,7 @@ impl Reader<'_> {
             }
             _ => base.plus(steps),
         };
-        self.context.scopes.define(&mut self.asm, symbol, value, false, span)
+        self.context.scopes.define(&mut self.asm, symbol, value, SymbolKind::Equate, span)
     }
 
     /// `[name] storage`
@@ -129,7 +151,7 @@ impl Reader<'_> {
         let mut member = None;
         if cursor.kind() == Kind::NAME {
             let (symbol, span) = self.context.symbol(&mut self.asm, cursor)?;
-            self.context.scopes.define(&mut self.asm, symbol, Expr::number(offset.into()), false, span)?;
+            self.context.scopes.define(&mut self.asm, symbol, Expr::number(offset.into()), SymbolKind::Equate, span)?;
             member = Some(symbol);
         }
         let before = *cursor;
@@ -141,7 +163,7 @@ impl Reader<'_> {
             Some(Keyword::Tag) => self.record_size(cursor)?,
             Some(Keyword::Record(layout)) => return self.open_record(layout, member, token.span, cursor),
             Some(Keyword::Org) => {
-                let origin = self.context.bounded(&mut self.asm, cursor, "the offset", 0, LARGEST)?;
+                let origin = self.context.bounded(&mut self.asm, cursor, "the offset", 0, LARGEST_RECORD)?;
                 if let Some(Record { kind: RecordKind::Members { offset, .. }, .. }) = self.records.last_mut() {
                     *offset = origin;
                 }
@@ -154,8 +176,11 @@ impl Reader<'_> {
                 )));
             }
         };
-        let count =
-            if cursor.at_end() { 1 } else { self.context.bounded(&mut self.asm, cursor, "the count", 1, LARGEST)? };
+        let count = if cursor.at_end() {
+            1
+        } else {
+            self.context.bounded(&mut self.asm, cursor, "the count", 1, LARGEST_RECORD)?
+        };
         self.add_member(member, u64::from(unit) * u64::from(count), token.span)
     }
 
@@ -164,11 +189,14 @@ impl Reader<'_> {
         else {
             return Ok(());
         };
-        let too_large = || error(span, format!("this makes the record larger than the limit of {LARGEST} bytes"));
-        let bytes = u32::try_from(bytes).ok().filter(|&bytes| bytes <= LARGEST).ok_or_else(too_large)?;
+        let too_large =
+            || error(span, format!("this makes the record larger than the limit of {LARGEST_RECORD} bytes"));
+        let bytes = u32::try_from(bytes).ok().filter(|&bytes| bytes <= LARGEST_RECORD).ok_or_else(too_large)?;
         match layout {
             Layout::Struct => {
-                (*offset, *size) = offset.checked_add(bytes).zip(size.checked_add(bytes)).ok_or_else(too_large)?
+                let new_offset = offset.checked_add(bytes).ok_or_else(too_large)?;
+                *size = size.checked_add(bytes).ok_or_else(too_large)?;
+                *offset = new_offset;
             }
             Layout::Union => *size = bytes.max(*size),
         }

@@ -12,10 +12,22 @@ use wes_core::{
 
 use super::lexer::{CHEAP, PATH};
 use super::segments::Mark;
-use super::sizes::{Size, Student};
+use super::sizes::{Size, SizeAnalyzer};
 
-/// Scopes inside one another. Every look-up may walk through all of them.
+/// The most scopes inside one another. Every look-up may walk through all of them.
 const DEPTH: usize = 1_000;
+/// The list of states grows by this many at a time.
+const STATES_AHEAD: usize = 64;
+/// How long a chain of `a = b` is followed in search of a plain number.
+const ALIAS_CHAIN: usize = 8;
+
+/// What label files and debuggers take a symbol for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SymbolKind {
+    /// `name:` or `name := value`
+    Label,
+    Equate,
+}
 
 #[derive(Clone, Copy)]
 pub enum Flag {
@@ -32,13 +44,13 @@ pub enum Flag {
     Borrowed,
     /// An instruction has taken it for absolute, for want of a size.
     Guessed,
-    /// [`State::extent`] is set.
+    /// [`SymbolState::extent`] is set.
     Measured,
 }
 
 /// What this syntax knows of a symbol besides what the core does.
 #[derive(Clone, Copy, Default)]
-pub struct State {
+pub struct SymbolState {
     pub size: Size,
     pub export_size: Size,
     flags: u16,
@@ -46,21 +58,26 @@ pub struct State {
     pub extent: u32,
 }
 
-impl State {
+impl SymbolState {
     #[inline]
     pub fn has(self, flag: Flag) -> bool {
-        self.flags & 1 << flag as u16 != 0
+        self.flags & (1 << flag as u16) != 0
     }
 
     #[inline]
-    pub fn set(&mut self, flag: Flag, is_set: bool) {
-        self.flags = self.flags & !(1 << flag as u16) | u16::from(is_set) << flag as u16;
+    pub fn set(&mut self, flag: Flag) {
+        self.flags |= 1 << flag as u16;
+    }
+
+    #[inline]
+    pub fn clear(&mut self, flag: Flag) {
+        self.flags &= !(1 << flag as u16);
     }
 
     #[inline]
     pub fn measure(&mut self, extent: u32) {
         self.extent = extent;
-        self.set(Flag::Measured, true);
+        self.set(Flag::Measured);
     }
 }
 
@@ -77,9 +94,16 @@ pub struct Block {
     is_open: bool,
 }
 
+impl Block {
+    /// The directive that ends it.
+    pub fn closer(&self) -> &'static str {
+        if self.label.is_some() { ".endproc" } else { ".endscope" }
+    }
+}
+
 /// A name with the scope that it is in, or is looked up from.
 #[derive(Clone, Copy)]
-pub struct Path {
+pub struct SymbolPath {
     pub scope: ScopeId,
     pub name: Name,
     pub span: Span,
@@ -102,7 +126,7 @@ pub struct Scopes {
     pub segment_sizes: IdVec<SectionId, Size>,
     /// In the order of their scopes.
     pub cheap_ranges: Vec<CheapRange>,
-    states: Vec<State>,
+    states: Vec<SymbolState>,
     /// By scope. `None` for one that has only been named so far, and for one of cheap labels.
     blocks: Vec<Option<Block>>,
     children: HashMap<(ScopeId, Name), ScopeId>,
@@ -119,14 +143,14 @@ pub struct Scopes {
 
 impl Scopes {
     #[inline]
-    pub fn state(&self, id: SymbolId) -> State {
+    pub fn state(&self, id: SymbolId) -> SymbolState {
         self.states.get(id.index()).copied().unwrap_or_default()
     }
 
     #[inline]
-    pub fn state_mut(&mut self, id: SymbolId) -> &mut State {
+    pub fn state_mut(&mut self, id: SymbolId) -> &mut SymbolState {
         if self.states.len() <= id.index() {
-            self.states.resize(id.index() + 64, State::default());
+            self.states.resize(id.index() + STATES_AHEAD, SymbolState::default());
         }
         &mut self.states[id.index()]
     }
@@ -160,7 +184,7 @@ impl Scopes {
             scope = self.child(asm, self.current, Name::default());
         }
         self.current = scope;
-        self.depth = self.depth + 1;
+        self.depth += 1;
         self.blocks.resize(self.blocks.len().max(scope.index() + 1), None);
         let size = self.segment_sizes[asm.current_section()];
         Ok(self.blocks[scope.index()].insert(Block {
@@ -186,7 +210,7 @@ impl Scopes {
             self.labels += 1;
         }
         self.current = asm.symbols.scopes[self.current].parent;
-        self.depth = self.depth - 1;
+        self.depth -= 1;
     }
 
     /// The scope and those around it, innermost first.
@@ -209,7 +233,7 @@ impl Scopes {
 
     /// Whether a symbol is defined or declared, rather than only used.
     #[inline]
-    pub fn is_own(&self, symbols: &Symbols, id: SymbolId) -> bool {
+    pub fn is_declared(&self, symbols: &Symbols, id: SymbolId) -> bool {
         symbols[id].is_defined() || self.state(id).has(Flag::Import) || self.state(id).has(Flag::Global)
     }
 
@@ -217,16 +241,15 @@ impl Scopes {
     pub fn outer_meaning(&self, symbols: &Symbols, id: SymbolId) -> Option<SymbolId> {
         let scope = symbols[id].scope;
         let name = symbols[id].name;
-        let looks_outward =
-            self.block(scope).is_some() && !self.state(id).has(Flag::Pinned) && !self.is_own(symbols, id);
-        let outer =
-            || self.find_outward(symbols, symbols.scopes[scope].parent, name, |outer| self.is_own(symbols, outer));
-        looks_outward.then(outer)?
+        if self.block(scope).is_none() || self.state(id).has(Flag::Pinned) || self.is_declared(symbols, id) {
+            return None;
+        }
+        self.find_outward(symbols, symbols.scopes[scope].parent, name, |outer| self.is_declared(symbols, outer))
     }
 
     /// Reads `name`, `@name`, `scope::name` or `::name`.
     #[inline(always)]
-    pub fn path(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Path> {
+    pub fn path(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<SymbolPath> {
         let first = cursor.peek();
         let (scope, is_explicit) = match first.kind {
             Kind::NAME if cursor.kind_at(1) != PATH => (self.current, false),
@@ -234,24 +257,24 @@ impl Scopes {
             _ => return self.qualified_path(asm, cursor),
         };
         cursor.skip(1);
-        Ok(Path { scope, name: first.name(), span: first.span, is_explicit })
+        Ok(SymbolPath { scope, name: first.name(), span: first.span, is_explicit })
     }
 
     #[inline(never)]
-    fn qualified_path(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<Path> {
+    fn qualified_path(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<SymbolPath> {
         let first = cursor.peek();
         let mut scope = ScopeId::GLOBAL;
         if first.kind != PATH {
             let Token { span, .. } = cursor.expect_kind(Kind::NAME, "a name", &asm.names)?;
             let known =
-                self.find_scope(asm, Path { scope: self.current, name: first.name(), span, is_explicit: false });
+                self.find_scope(asm, SymbolPath { scope: self.current, name: first.name(), span, is_explicit: false });
             scope = known.unwrap_or_else(|| self.child(asm, self.current, first.name()));
         }
         for _ in 0..DEPTH {
             cursor.skip(1);
             let part = cursor.expect_kind(Kind::NAME, "a name", &asm.names)?;
             if cursor.kind() != PATH {
-                return Ok(Path { scope, name: part.name(), span: first.span.to(part.span), is_explicit: true });
+                return Ok(SymbolPath { scope, name: part.name(), span: first.span.to(part.span), is_explicit: true });
             }
             scope = self.child(asm, scope, part.name());
         }
@@ -269,7 +292,7 @@ impl Scopes {
         })
     }
 
-    pub fn find_scope(&self, asm: &Assembler, path: Path) -> Option<ScopeId> {
+    pub fn find_scope(&self, asm: &Assembler, path: SymbolPath) -> Option<ScopeId> {
         let reach = if path.is_explicit { 1 } else { usize::MAX };
         let mut parents = Self::outward(&asm.symbols, path.scope).take(reach);
         parents.find_map(|parent| self.children.get(&(parent, path.name)).copied())
@@ -277,13 +300,15 @@ impl Scopes {
 
     /// The symbol that a path names at this point, without mentioning it.
     #[inline]
-    pub fn find(&self, asm: &Assembler, path: Path) -> Option<SymbolId> {
-        let own = || self.find_outward(&asm.symbols, path.scope, path.name, |id| self.is_own(&asm.symbols, id));
-        if path.is_explicit { asm.symbols.find(path.scope, path.name) } else { own() }
+    pub fn find(&self, asm: &Assembler, path: SymbolPath) -> Option<SymbolId> {
+        if path.is_explicit {
+            return asm.symbols.find(path.scope, path.name);
+        }
+        self.find_outward(&asm.symbols, path.scope, path.name, |id| self.is_declared(&asm.symbols, id))
     }
 
     /// Whether a scope has used a name that it does not define, and which so far means what `path` names.
-    pub fn is_used_in_a_scope(&mut self, asm: &Assembler, path: Path) -> bool {
+    pub fn is_used_in_a_scope(&mut self, asm: &Assembler, path: SymbolPath) -> bool {
         let symbols = &asm.symbols;
         for id in (self.indexed..symbols.all.len()).map(SymbolId::from_index) {
             if self.block(symbols[id].scope).is_some() {
@@ -292,10 +317,11 @@ impl Scopes {
         }
         self.indexed = symbols.all.len();
         let mut mentions = self.inner_mentions.remove(&path.name).unwrap_or_default();
-        mentions.retain(|&id| !self.is_own(symbols, id) && !self.state(id).has(Flag::Pinned));
-        let meant = self.find(asm, path).filter(|&id| self.is_own(symbols, id));
+        mentions.retain(|&id| !self.is_declared(symbols, id) && !self.state(id).has(Flag::Pinned));
+        let meant = self.find(asm, path).filter(|&id| self.is_declared(symbols, id));
         let is_used = mentions.iter().any(|&id| {
-            let would_find_it = meant.is_some() || Self::outward(symbols, symbols[id].scope).any(|it| it == path.scope);
+            let would_find_it =
+                meant.is_some() || Self::outward(symbols, symbols[id].scope).any(|scope| scope == path.scope);
             symbols[id].is_referenced && would_find_it && self.outer_meaning(symbols, id) == meant
         });
         self.inner_mentions.insert(path.name, mentions);
@@ -303,10 +329,10 @@ impl Scopes {
     }
 
     #[inline]
-    pub fn mention(&mut self, asm: &mut Assembler, path: Path) -> SymbolId {
+    pub fn mention(&mut self, asm: &mut Assembler, path: SymbolPath) -> SymbolId {
         let id = asm.symbols.mention(path.scope, path.name, path.span);
         if path.is_explicit && !self.block(path.scope).is_some_and(|block| block.is_open) {
-            self.state_mut(id).set(Flag::Pinned, true);
+            self.state_mut(id).set(Flag::Pinned);
         }
         id
     }
@@ -318,7 +344,7 @@ impl Scopes {
             return asm.reference(id);
         }
         let mut target = id;
-        for _ in 0..8 {
+        for _ in 0..ALIAS_CHAIN {
             match asm.symbols[target].definition {
                 Definition::Expr(Expr { term: Term::Symbol(next), addend: 0 }) => target = next,
                 _ => break,
@@ -326,7 +352,13 @@ impl Scopes {
         }
         asm.symbols[id].is_referenced = true;
         let is_plain = !self.state(target).has(Flag::Derived) && (target == id || !asm.symbols[target].is_variable);
-        is_plain.then(|| asm.reference(target)).filter(|expr| expr.term == Term::None).unwrap_or(Expr::symbol(id))
+        if is_plain {
+            let expr = asm.reference(target);
+            if expr.term == Term::None {
+                return expr;
+            }
+        }
+        Expr::symbol(id)
     }
 
     /// Checks that a symbol may be given a definition, and ends the range of cheap labels.
@@ -335,21 +367,17 @@ impl Scopes {
         let state = self.state(id);
         let symbol = &asm.symbols[id];
         if state.has(Flag::Import) {
-            return Err(error(
-                span,
-                format!("`{}` is imported, so it cannot be defined here", asm.names.show(symbol.name)),
-            )
-            .label(symbol.span, "the import")
-            .help("declare it with `.global`, which suits both the file that defines it and those that use it"));
+            let message = format!("`{}` is imported, so it cannot be defined here", asm.names.show(symbol.name));
+            return Err(error(span, message)
+                .label(symbol.span, "the import")
+                .help("declare it with `.global`, which suits both the file that defines it and those that use it"));
         }
         if state.has(Flag::Borrowed) {
             let name = asm.names.show(symbol.name);
-            return Err(error(
-                span,
-                format!("this defines a new `{name}`, but its scope has used the value of the outer one"),
-            )
-            .label(symbol.span, "first used here")
-            .help(format!("write `::{name}` wherever the outer one is meant")));
+            let message = format!("this defines a new `{name}`, but its scope has used the value of the outer one");
+            return Err(error(span, message)
+                .label(symbol.span, "first used here")
+                .help(format!("write `::{name}` wherever the outer one is meant")));
         }
         if !symbol.is_defined() && !matches!(asm.names.bytes(symbol.name), [b'@' | b'?', ..]) {
             self.owner = Some(id);
@@ -359,12 +387,17 @@ impl Scopes {
     }
 
     #[inline]
-    fn note_definition(&mut self, id: SymbolId, size: Size, is_label: bool) -> &mut State {
+    fn note_definition(&mut self, id: SymbolId, size: Size, kind: SymbolKind) -> &mut SymbolState {
         let state = self.state_mut(id);
         state.size = size;
-        state.set(Flag::Label, is_label);
-        state.set(Flag::Export, state.has(Flag::Export) || state.has(Flag::Global));
-        state.set(Flag::Global, false);
+        match kind {
+            SymbolKind::Label => state.set(Flag::Label),
+            SymbolKind::Equate => state.clear(Flag::Label),
+        }
+        if state.has(Flag::Global) {
+            state.set(Flag::Export);
+            state.clear(Flag::Global);
+        }
         state
     }
 
@@ -373,25 +406,33 @@ impl Scopes {
     pub fn define_label(&mut self, asm: &mut Assembler, id: SymbolId, size: Size, span: Span) -> Fallible {
         self.admit(asm, id, span)?;
         asm.define_label(id, span)?;
-        self.labels += u32::from(self.owner == Some(id));
-        let own =
-            asm.address(asm.here()).as_absolute().map_or(self.segment_sizes[asm.current_section()], Size::of_value);
-        self.note_definition(id, size.or(own), true);
+        if self.owner == Some(id) {
+            self.labels += 1;
+        }
+        let natural_size = match asm.address(asm.here()).as_absolute() {
+            Some(address) => Size::of_value(address),
+            None => self.segment_sizes[asm.current_section()],
+        };
+        self.note_definition(id, size.or(natural_size), SymbolKind::Label);
         Ok(())
     }
 
-    pub fn define(&mut self, asm: &mut Assembler, id: SymbolId, expr: Expr, is_label: bool, span: Span) -> Fallible {
+    pub fn define(&mut self, asm: &mut Assembler, id: SymbolId, expr: Expr, kind: SymbolKind, span: Span) -> Fallible {
         self.admit(asm, id, span)?;
         let (size, simple) = match expr.as_number() {
             Some(value) => (Size::of_value(value), expr),
             None => {
-                let study = Student::new(asm, self).study(expr);
-                (study.size, study.simplified().unwrap_or(expr))
+                let analysis = SizeAnalyzer::new(asm, self).analyze(expr);
+                (analysis.size, analysis.simplified().unwrap_or(expr))
             }
         };
         asm.define(id, Definition::Expr(simple), span)?;
-        self.note_definition(id, size, is_label)
-            .set(Flag::Derived, expr.term != Term::None && simple.term == Term::None);
+        let state = self.note_definition(id, size, kind);
+        if expr.term != Term::None && simple.term == Term::None {
+            state.set(Flag::Derived);
+        } else {
+            state.clear(Flag::Derived);
+        }
         Ok(())
     }
 
@@ -406,7 +447,7 @@ impl Scopes {
             asm.reference(id);
         }
         let version = asm.assign(id, Expr::number(value), span)?;
-        self.note_definition(version, Size::of_value(value), false);
+        self.note_definition(version, Size::of_value(value), SymbolKind::Equate);
         Ok(())
     }
 }

@@ -12,12 +12,13 @@ use super::sizes::{SIZE_NAMES, Size};
 use super::systems::Processor;
 
 /// The most segments in one object of ca65's format.
-const SEGMENTS: usize = 256;
+const MOST_SEGMENTS: usize = 256;
+const LAST_ADDRESS: i64 = 0xff_ffff;
 
 /// A point in the reading of the source, as a place in the output.
 #[derive(Clone, Copy, Default)]
 pub struct Mark {
-    /// How many visits had ended.
+    /// How many of [`Segments::visits`] had ended.
     visit: usize,
     section: SectionId,
     offset: u32,
@@ -26,8 +27,9 @@ pub struct Mark {
 #[derive(Default)]
 pub struct Segments {
     by_name: NameMap<SectionId>,
-    /// What each stay in a segment added to it, and where the present one began.
+    /// What was added to a segment between each switch to it and the next switch.
     visits: Vec<Stretch>,
+    /// The offset at which the present visit began.
     visit_start: u32,
     pub stack: Vec<(SectionId, Span)>,
 }
@@ -76,9 +78,11 @@ impl Reader<'_> {
 
     fn add_segment(&mut self, name: Name, size: Size, span: Span) -> SectionId {
         let mut header = SectionHeader::new(name, SectionKind::Contents, Origin::Floating, span);
-        // Where operands go by value, labels need addresses.
-        if let Some(origin) =
-            self.unit.origin.filter(|_| self.context.cpus.is_described && self.context.scopes.segment_sizes.is_empty())
+        // A described CPU sizes operands by their values, so the labels of the first segment need addresses.
+        let is_first = self.context.scopes.segment_sizes.is_empty();
+        if is_first
+            && self.context.cpus.is_described
+            && let Some(origin) = self.unit.origin
         {
             header.origin = Origin::At(origin);
         }
@@ -119,8 +123,8 @@ impl Reader<'_> {
                 return Err(error(span, "this cannot be the name of a segment")
                     .help("use letters, digits and `_`, and no digit first"));
             }
-            if self.context.scopes.segment_sizes.len() == SEGMENTS {
-                return Err(error(span, format!("the limit is {SEGMENTS} segments in one source")).fatal());
+            if self.context.scopes.segment_sizes.len() == MOST_SEGMENTS {
+                return Err(error(span, format!("the limit is {MOST_SEGMENTS} segments in one source")).fatal());
             }
             let id = self.add_segment(name, size.or(Size::ABSOLUTE), span);
             self.switch_segment(id);
@@ -144,9 +148,8 @@ impl Reader<'_> {
         let asm = &mut self.asm;
         let segments = &mut self.segments;
         let origin = asm.address(asm.here()).as_absolute();
-        segments
-            .visits
-            .push(Stretch { section: asm.current_section(), bytes: segments.visit_start..asm.offset(asm.here()) });
+        let visit = Stretch { section: asm.current_section(), bytes: segments.visit_start..asm.offset(asm.here()) };
+        segments.visits.push(visit);
         asm.switch_section(id);
         segments.visit_start = asm.offset(asm.here());
         if !self.context.has(Feature::OrgPerSeg) && asm.address(asm.here()).as_absolute() != origin {
@@ -156,7 +159,7 @@ impl Reader<'_> {
 
     /// `.org address` and `* = address`
     pub(super) fn origin(&mut self, cursor: &mut Cursor) -> Fallible {
-        let address = self.context.bounded(&mut self.asm, cursor, "the address", 0, 0xff_ffff)?;
+        let address = self.context.bounded(&mut self.asm, cursor, "the address", 0, LAST_ADDRESS)?;
         self.asm.set_phase(Some(address));
         Ok(())
     }

@@ -78,10 +78,15 @@ pub struct Features(u32);
 impl Features {
     #[inline]
     pub fn has(self, feature: Feature) -> bool {
-        self.0 & 1 << feature as u32 != 0
+        self.0 & (1 << feature as u32) != 0
     }
 
     pub fn set(&mut self, feature: Feature, is_on: bool) {
-        self.0 = self.0 & !(1 << feature as u32) | u32::from(is_on) << feature as u32;
+        let bit = 1 << feature as u32;
+        if is_on {
+            self.0 |= bit;
+        } else {
+            self.0 &= !bit;
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Address sizes: how many bytes ca65 takes an expression to need, judging only by what it has read so far.
 //!
-//! The size follows the symbols in an expression rather than its value. To tell which symbols still count, the study
+//! The size follows the symbols in an expression rather than its value. To tell which symbols still count, the analysis
 //! keeps sums and multiples of them apart, and so also finds constants such as `256 - * + start`.
 
 use hashbrown::HashMap;
@@ -10,6 +10,7 @@ use wes_core::{
 };
 
 use super::scopes::{Flag, Scopes};
+use crate::shared::pratt::gives_truth;
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +46,17 @@ impl Size {
         }
     }
 
+    /// The size of the number that an expression adds or subtracts.
+    #[inline]
+    pub fn of_addend(expr: Expr) -> Size {
+        Size::of_value(expr.addend.wrapping_abs())
+    }
+
+    #[inline]
+    pub fn bits(self) -> u8 {
+        self.0 * 8
+    }
+
     #[inline]
     pub fn or(self, other: Size) -> Size {
         if self == Size::UNKNOWN { other } else { self }
@@ -61,51 +73,68 @@ impl Size {
     }
 }
 
-/// A number plus multiples of segment starts and imports. A place whose factor is 0 is free.
+/// A multiple of a segment's start or of an import. With a factor of 0 it is a free slot.
+#[derive(Clone, Copy)]
+struct Multiple {
+    base: Base,
+    factor: i64,
+}
+
+impl Multiple {
+    const FREE: Multiple = Multiple { base: Base::Absolute, factor: 0 };
+}
+
+/// A number plus up to three multiples.
 #[derive(Clone, Copy)]
 struct Sum {
     number: i64,
-    multiples: [(Base, i64); 3],
+    multiples: [Multiple; 3],
 }
 
 impl Sum {
     #[inline]
     fn of(value: Value) -> Sum {
-        let free = (Base::Absolute, 0);
-        Sum { number: value.offset, multiples: [(value.base, (value.base != Base::Absolute).into()), free, free] }
+        let factor = if value.base == Base::Absolute { 0 } else { 1 };
+        let first = Multiple { base: value.base, factor };
+        Sum { number: value.offset, multiples: [first, Multiple::FREE, Multiple::FREE] }
     }
 
     #[inline]
-    fn bases(&self) -> impl Iterator<Item = (Base, i64)> + use<> {
-        self.multiples.into_iter().filter(|(_, factor)| *factor != 0)
+    fn bases(&self) -> impl Iterator<Item = Multiple> + use<> {
+        self.multiples.into_iter().filter(|multiple| multiple.factor != 0)
     }
 
-    /// This plus `factor` times the other.
+    /// This plus `factor` times the other. `None` if that has too many bases.
     fn plus(mut self, factor: i64, other: Sum) -> Option<Sum> {
         self.number = self.number.wrapping_add(factor.wrapping_mul(other.number));
-        for (base, times) in other.bases() {
-            let same = self.multiples.iter().position(|&(own, factor)| own == base && factor != 0);
-            let place =
-                &mut self.multiples[same.or_else(|| self.multiples.iter().position(|(_, factor)| *factor == 0))?];
-            *place = (base, place.1.wrapping_add(factor.wrapping_mul(times)));
+        for added in other.bases() {
+            let same_base = self.multiples.iter().position(|slot| slot.base == added.base && slot.factor != 0);
+            let index = same_base.or_else(|| self.multiples.iter().position(|slot| slot.factor == 0))?;
+            let slot = &mut self.multiples[index];
+            slot.base = added.base;
+            slot.factor = slot.factor.wrapping_add(factor.wrapping_mul(added.factor));
         }
         Some(self)
+    }
+
+    fn times(self, factor: i64) -> Option<Sum> {
+        Sum::of(Value::absolute(0)).plus(factor, self)
     }
 }
 
 /// What is known of an expression.
 #[derive(Clone, Copy)]
-pub struct Study {
+pub struct Analysis {
     pub size: Size,
     sum: Option<Sum>,
 }
 
-impl Study {
-    const NOTHING: Study = Study { size: Size::UNKNOWN, sum: None };
+impl Analysis {
+    const NOTHING: Analysis = Analysis { size: Size::UNKNOWN, sum: None };
 
     #[inline]
-    fn number(value: i64, size: Size) -> Study {
-        Study { size, sum: Some(Sum::of(Value::absolute(value))) }
+    fn number(value: i64, size: Size) -> Analysis {
+        Analysis { size, sum: Some(Sum::of(Value::absolute(value))) }
     }
 
     #[inline]
@@ -116,11 +145,11 @@ impl Study {
     /// The expression as a number, or as one segment start or import plus a number.
     pub fn simplified(&self) -> Option<Expr> {
         let sum = self.sum?;
-        let mut bases = self.sum?.bases();
+        let mut bases = sum.bases();
         let term = match (bases.next(), bases.next()) {
             (None, _) => Term::None,
-            (Some((Base::Section(section), 1)), None) => Term::Section(section),
-            (Some((Base::Symbol(symbol), 1)), None) => Term::Symbol(symbol),
+            (Some(Multiple { base: Base::Section(section), factor: 1 }), None) => Term::Section(section),
+            (Some(Multiple { base: Base::Symbol(symbol), factor: 1 }), None) => Term::Symbol(symbol),
             _ => return None,
         };
         Some(Expr { term, addend: sum.number })
@@ -128,7 +157,7 @@ impl Study {
 }
 
 /// Looks at the expressions of a unit, or of its finished object.
-pub struct Student<'a> {
+pub struct SizeAnalyzer<'a> {
     exprs: &'a Exprs,
     symbols: &'a Symbols,
     scopes: &'a Scopes,
@@ -136,16 +165,16 @@ pub struct Student<'a> {
     asm: Option<&'a Assembler>,
     /// Take a name that its scope has not defined yet for that of a scope around it, and list each such name here.
     pub borrowed: Option<Vec<SymbolId>>,
-    remembered: Option<HashMap<SymbolId, Study>>,
+    remembered: Option<HashMap<SymbolId, Analysis>>,
     depth: u32,
 }
 
 /// Beyond this many operators and definitions inside one another, the size is unknown.
 const DEPTH: u32 = 400;
-/// Definitions are remembered from this depth on, so that those that use one another twice cost no more.
+/// From this depth on, each definition is analysed only once. Else `b = a + a`, `c = b + b`, ... takes exponential time.
 const SHALLOW: u32 = 6;
 
-impl<'a> Student<'a> {
+impl<'a> SizeAnalyzer<'a> {
     #[inline]
     pub fn new(asm: &'a Assembler, scopes: &'a Scopes) -> Self {
         Self { asm: Some(asm), ..Self::of_object(&asm.exprs, &asm.symbols, scopes) }
@@ -165,7 +194,7 @@ impl<'a> Student<'a> {
                 Definition::Label(location) => self.asm.map(|asm| asm.address(location).base),
                 Definition::Expr(Expr { term: Term::Section(section), .. }) => Some(Base::Section(section)),
                 Definition::Undefined if !self.scopes.state(id).has(Flag::Import) && self.asm.is_some() => {
-                    return (self.undefined(id).size.widest(Size::of_value(expr.addend.wrapping_abs())), false);
+                    return (self.undefined(id).size.widest(Size::of_addend(expr)), false);
                 }
                 _ => None,
             };
@@ -173,17 +202,17 @@ impl<'a> Student<'a> {
                 return (self.scopes.segment_sizes[section], false);
             }
         }
-        let study = self.study(expr);
-        (study.size, study.constant().is_some())
+        let analysis = self.analyze(expr);
+        (analysis.size, analysis.constant().is_some())
     }
 
-    pub fn study(&mut self, expr: Expr) -> Study {
-        let mut study = self.part(expr);
-        if let Some(sum) = study.sum {
-            let widest = sum.bases().map(|(base, _)| self.size_of(base)).max();
-            study.size = widest.unwrap_or(study.size.max(Size::of_value(sum.number)));
+    pub fn analyze(&mut self, expr: Expr) -> Analysis {
+        let mut analysis = self.part(expr);
+        if let Some(sum) = analysis.sum {
+            let widest = sum.bases().map(|multiple| self.size_of(multiple.base)).max();
+            analysis.size = widest.unwrap_or(analysis.size.max(Size::of_value(sum.number)));
         }
-        study
+        analysis
     }
 
     #[inline]
@@ -196,22 +225,22 @@ impl<'a> Student<'a> {
     }
 
     #[inline]
-    fn value(&self, value: Value) -> Study {
-        Study { size: self.size_of(value.base).or(Size::of_value(value.offset)), sum: Some(Sum::of(value)) }
+    fn value(&self, value: Value) -> Analysis {
+        Analysis { size: self.size_of(value.base).or(Size::of_value(value.offset)), sum: Some(Sum::of(value)) }
     }
 
     #[inline]
-    fn location(&self, location: Location) -> Study {
-        self.asm.map_or(Study::NOTHING, |asm| self.value(asm.address(location)))
+    fn location(&self, location: Location) -> Analysis {
+        self.asm.map_or(Analysis::NOTHING, |asm| self.value(asm.address(location)))
     }
 
-    fn part(&mut self, expr: Expr) -> Study {
+    fn part(&mut self, expr: Expr) -> Analysis {
         if self.depth > DEPTH {
-            return Study::NOTHING;
+            return Analysis::NOTHING;
         }
         self.depth += 1;
-        let mut study = match expr.term {
-            Term::None => Study::number(0, Size::of_value(expr.addend)),
+        let mut analysis = match expr.term {
+            Term::None => Analysis::number(0, Size::of_value(expr.addend)),
             Term::Section(section) => self.value(Value { base: Base::Section(section), offset: 0 }),
             Term::Symbol(symbol) => self.symbol(symbol),
             Term::Node(node) => match self.exprs.nodes[node] {
@@ -223,33 +252,34 @@ impl<'a> Student<'a> {
         };
         self.depth -= 1;
         if matches!(expr.term, Term::Symbol(_) | Term::Node(_)) {
-            study.size = study.size.widest(Size::of_value(expr.addend.wrapping_abs()));
+            analysis.size = analysis.size.widest(Size::of_addend(expr));
         }
-        if let Some(sum) = &mut study.sum {
+        if let Some(sum) = &mut analysis.sum {
             sum.number = sum.number.wrapping_add(expr.addend);
         }
-        study
+        analysis
     }
 
     #[inline]
-    fn symbol(&mut self, id: SymbolId) -> Study {
+    fn symbol(&mut self, id: SymbolId) -> Analysis {
         let state = self.scopes.state(id);
-        let mut study = match self.symbols[id].definition {
+        let mut analysis = match self.symbols[id].definition {
             Definition::Label(location) => self.location(location),
             Definition::Expr(Expr { term: Term::None, addend }) => {
-                Study::number(addend, if state.has(Flag::Derived) { state.size } else { Size::of_value(addend) })
+                let size = if state.has(Flag::Derived) { state.size } else { Size::of_value(addend) };
+                Analysis::number(addend, size)
             }
             Definition::Expr(expr) => self.definition(id, expr),
             _ if state.has(Flag::Import) => self.value(Value { base: Base::Symbol(id), offset: 0 }),
             _ => return self.undefined(id),
         };
         if state.size != Size::UNKNOWN {
-            study.size = study.size.min(state.size);
+            analysis.size = analysis.size.min(state.size);
         }
-        study
+        analysis
     }
 
-    fn definition(&mut self, id: SymbolId, expr: Expr) -> Study {
+    fn definition(&mut self, id: SymbolId, expr: Expr) -> Analysis {
         if self.depth < SHALLOW {
             return self.part(expr);
         }
@@ -257,18 +287,18 @@ impl<'a> Student<'a> {
         if let Some(&known) = remembered.get(&id) {
             return known;
         }
-        remembered.insert(id, Study::NOTHING);
-        let study = self.part(expr);
-        self.remembered.get_or_insert_default().insert(id, study);
-        study
+        remembered.insert(id, Analysis::NOTHING);
+        let analysis = self.part(expr);
+        self.remembered.get_or_insert_default().insert(id, analysis);
+        analysis
     }
 
     #[inline]
-    fn undefined(&mut self, id: SymbolId) -> Study {
+    fn undefined(&mut self, id: SymbolId) -> Analysis {
         let symbol = &self.symbols[id];
         let size = self.scopes.state(id).size;
         if symbol.scope == ScopeId::GLOBAL {
-            return Study { size, sum: None };
+            return Analysis { size, sum: None };
         }
         if let Some(borrowed) = &mut self.borrowed
             && let Some(outer) = self.scopes.outer_meaning(self.symbols, id)
@@ -276,53 +306,56 @@ impl<'a> Student<'a> {
             borrowed.push(id);
             return self.part(Expr::symbol(outer));
         }
-        // The nearest scope that has met the name lends its size, even if that is none yet.
-        let lent =
-            || self.scopes.find_outward(self.symbols, self.symbols.scopes[symbol.scope].parent, symbol.name, |_| true);
-        let lent = (size == Size::UNKNOWN && symbol.scope == self.scopes.current).then(lent).flatten();
-        Study { size: lent.map_or(size, |outer| self.scopes.state(outer).size), sum: None }
+        if size == Size::UNKNOWN && symbol.scope == self.scopes.current {
+            // The nearest scope that has met the name lends its size, even if that is none yet.
+            let parent = self.symbols.scopes[symbol.scope].parent;
+            if let Some(outer) = self.scopes.find_outward(self.symbols, parent, symbol.name, |_| true) {
+                return Analysis { size: self.scopes.state(outer).size, sum: None };
+            }
+        }
+        Analysis { size, sum: None }
     }
 
-    fn unary(&mut self, op: UnaryOp, operand: Expr) -> Study {
+    fn unary(&mut self, op: UnaryOp, operand: Expr) -> Analysis {
         let operand = self.part(operand);
         let size = match op {
             UnaryOp::Negate => {
-                return Study { sum: operand.sum.and_then(|sum| Sum::of(Value::absolute(0)).plus(-1, sum)), ..operand };
+                return Analysis { sum: operand.sum.and_then(|sum| sum.times(-1)), ..operand };
             }
             UnaryOp::Complement => operand.size,
             UnaryOp::LogicalNot => Size::ZERO_PAGE,
             UnaryOp::Bits { width, .. } => Size(width / 8),
         };
         let value = operand.constant().and_then(|value| self.exprs.integer.unary(op, value).ok());
-        value.map_or(Study { size, sum: None }, |value| Study::number(value, size))
+        value.map_or(Analysis { size, sum: None }, |value| Analysis::number(value, size))
     }
 
-    fn binary(&mut self, op: BinaryOp, left: Expr, right: Expr) -> Study {
+    fn binary(&mut self, op: BinaryOp, left: Expr, right: Expr) -> Analysis {
         let left = self.part(left);
         let right = self.part(right);
         let constants = (left.constant(), right.constant());
         let widest = left.size.widest(right.size);
-        let times = |factor: i64, other: Study| other.sum.and_then(|sum| Sum::of(Value::absolute(0)).plus(factor, sum));
+        let times = |factor: i64, other: Analysis| other.sum.and_then(|sum| sum.times(factor));
         let joined = |factor: i64| left.sum.zip(right.sum).and_then(|(left, right)| left.plus(factor, right));
-        let truth = crate::shared::pratt::gives_truth(op).then_some(Size::ZERO_PAGE);
+        let result_size = |usual: Size| if gives_truth(op) { Size::ZERO_PAGE } else { usual };
         match (op, constants) {
-            (BinaryOp::Add, _) => Study { size: widest, sum: joined(1) },
-            (BinaryOp::Subtract, _) => Study { size: widest, sum: joined(-1) },
-            (BinaryOp::Multiply, (Some(factor), _)) => Study { size: widest, sum: times(factor, right) },
-            (BinaryOp::Multiply, (_, Some(factor))) => Study { size: widest, sum: times(factor, left) },
-            (BinaryOp::LogicalAnd, (Some(0), _)) => Study::number(0, Size::ZERO_PAGE),
-            (BinaryOp::LogicalOr, (Some(value), _)) if value != 0 => Study::number(1, Size::ZERO_PAGE),
+            (BinaryOp::Add, _) => Analysis { size: widest, sum: joined(1) },
+            (BinaryOp::Subtract, _) => Analysis { size: widest, sum: joined(-1) },
+            (BinaryOp::Multiply, (Some(factor), _)) => Analysis { size: widest, sum: times(factor, right) },
+            (BinaryOp::Multiply, (_, Some(factor))) => Analysis { size: widest, sum: times(factor, left) },
+            (BinaryOp::LogicalAnd, (Some(0), _)) => Analysis::number(0, Size::ZERO_PAGE),
+            (BinaryOp::LogicalOr, (Some(value), _)) if value != 0 => Analysis::number(1, Size::ZERO_PAGE),
             (_, (Some(first), Some(second))) => match self.exprs.integer.binary(op, first, second) {
-                Ok(value) => Study::number(value, truth.unwrap_or(left.size)),
-                Err(_) => Study::NOTHING,
+                Ok(value) => Analysis::number(value, result_size(left.size)),
+                Err(_) => Analysis::NOTHING,
             },
             (BinaryOp::And, (Some(mask), None) | (None, Some(mask))) => {
                 let mask = Size::of_value(mask);
                 let other = if constants.0.is_some() { right } else { left };
-                Study { size: other.size.or(mask).min(mask), sum: None }
+                Analysis { size: other.size.or(mask).min(mask), sum: None }
             }
-            (BinaryOp::And, _) => Study { size: left.size.min(right.size), sum: None },
-            _ => Study { size: truth.unwrap_or(widest), sum: None },
+            (BinaryOp::And, _) => Analysis { size: left.size.min(right.size), sum: None },
+            _ => Analysis { size: result_size(widest), sum: None },
         }
     }
 }

@@ -25,8 +25,9 @@ impl<'a> Format<'a> {
     }
 
     fn take_while(&mut self, accepts: impl Fn(&u8) -> bool) -> &'a [u8] {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(self.rest.iter().take_while(|byte| accepts(byte)).count());
+        let length = self.rest.iter().take_while(|byte| accepts(byte)).count();
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
         taken
     }
 
@@ -39,22 +40,25 @@ impl<'a> Format<'a> {
     pub fn next_conversion(&mut self, out: &mut Vec<u8>) -> Result<Option<Conversion<'a>>, &'static str> {
         loop {
             out.extend_from_slice(self.take_while(|&byte| byte != b'%'));
-            self.rest = match self.rest {
+            match self.rest {
                 [] => return Ok(None),
-                [_, b'%', rest @ ..] => rest,
+                [b'%', b'%', rest @ ..] => {
+                    self.rest = rest;
+                    out.push(b'%');
+                }
                 [_, rest @ ..] => {
                     self.rest = rest;
                     return self.conversion().map(Some);
                 }
-            };
-            out.push(b'%');
+            }
         }
     }
 
     fn conversion(&mut self) -> Result<Conversion<'a>, &'static str> {
         let flags = self.take_while(|byte| b"-+ #0".contains(byte));
         let width = self.number();
-        let precision = (self.take_while(|&byte| byte == b'.').len() == 1).then(|| self.number());
+        let dots = self.take_while(|&byte| byte == b'.');
+        let precision = if dots.len() == 1 { Some(self.number()) } else { None };
         let Some((&letter, rest)) = self.rest.split_first().filter(|(letter, _)| b"diouxXsc".contains(letter)) else {
             return Err("a `%` in this format does not end in d, i, o, u, x, X, s or c; write `%%` for a percent sign");
         };
@@ -69,20 +73,23 @@ impl Conversion<'_> {
     }
 
     pub fn write(&self, argument: Argument, out: &mut Vec<u8>) -> Result<(), &'static str> {
-        let (mut body, is_left) = match argument {
-            // ca65 has the sides the other way round for text.
-            Argument::String(text) => {
-                (text[..text.len().min(self.precision.unwrap_or(usize::MAX))].to_vec(), !self.has(b'-'))
-            }
-            Argument::Number(code @ 1..=255) if self.letter == b'c' => (vec![code as u8], !self.has(b'-')),
+        let body = match argument {
+            Argument::String(text) => text[..text.len().min(self.precision.unwrap_or(usize::MAX))].to_vec(),
+            Argument::Number(code @ 1..=255) if self.letter == b'c' => vec![code as u8],
             Argument::Number(_) if self.letter == b'c' => return Err("`%c` takes a code from 1 to 255"),
-            Argument::Number(value) => (self.number(value).into_bytes(), self.has(b'-')),
+            Argument::Number(value) => self.number(value).into_bytes(),
         };
-        let padding = self.width.saturating_sub(body.len());
-        let (before, after) = if is_left { (0, padding) } else { (padding, 0) };
-        out.resize(out.len() + before, b' ');
-        out.append(&mut body);
-        out.resize(out.len() + after, b' ');
+        // For text, ca65 reverses the meaning of `-`.
+        let is_text = matches!(self.letter, b's' | b'c');
+        let is_left_aligned = if is_text { !self.has(b'-') } else { self.has(b'-') };
+        let padding = std::iter::repeat_n(b' ', self.width.saturating_sub(body.len()));
+        if is_left_aligned {
+            out.extend(body);
+            out.extend(padding);
+        } else {
+            out.extend(padding);
+            out.extend(body);
+        }
         Ok(())
     }
 
@@ -102,7 +109,15 @@ impl Conversion<'_> {
             b'o' => format!("{magnitude:o}"),
             _ => magnitude.to_string(),
         };
-        let sign = [(is_negative, "-"), (self.has(b'+'), "+"), (self.has(b' '), " ")].into_iter().find(|(has, _)| *has);
+        let sign = if is_negative {
+            "-"
+        } else if self.has(b'+') {
+            "+"
+        } else if self.has(b' ') {
+            " "
+        } else {
+            ""
+        };
         let base = match self.letter {
             _ if !self.has(b'#') => "",
             b'x' => "0x",
@@ -110,9 +125,12 @@ impl Conversion<'_> {
             b'o' if precision <= digits.len() => "0",
             _ => "",
         };
-        let lead = [sign.map_or("", |(_, sign)| sign), base].concat();
+        let lead = [sign, base].concat();
         let is_zeroed = self.has(b'0') && !self.has(b'-') && self.precision.is_none();
-        let length = precision.max(if is_zeroed { self.width.saturating_sub(lead.len()) } else { 0 });
+        let mut length = precision;
+        if is_zeroed {
+            length = length.max(self.width.saturating_sub(lead.len()));
+        }
         [lead, "0".repeat(length.saturating_sub(digits.len())), digits].concat()
     }
 }

@@ -5,10 +5,11 @@ use wes_core::{Assembler, Cursor, Diagnostic, Expr, Fallible, Kind, Mnemonic, Sp
 
 use super::Reader;
 use super::cpu::{Word, lacking};
-use super::expand::Mode;
+use super::expand::Replacing;
 use super::instruction::Quirk;
 use super::keywords::{KEYWORDS, Keyword};
 use super::lexer::{CHEAP, KEYWORD, LABEL_ASSIGN, PATH, SIZE_PREFIX, UNKNOWN_KEYWORD, UNNAMED};
+use super::scopes::SymbolKind;
 use super::segments::Segments;
 use super::settings::Feature;
 use super::sizes::Size;
@@ -25,7 +26,7 @@ impl Reader<'_> {
         let Some(first) = tokens.first() else { return Ok(()) };
         // After a branch that was taken, the next one's condition need not make sense.
         if Keyword::of(first) != Some(Keyword::ElseIf)
-            && let Err(failure) = self.expand(tokens, Mode::ALL)
+            && let Err(failure) = self.expand(tokens, Replacing::ALL)
         {
             return Err(self.abandon_line(tokens, failure));
         }
@@ -47,10 +48,13 @@ impl Reader<'_> {
     /// Keeps the conditionals paired when the line of an `.if` cannot even be expanded.
     #[cold]
     fn abandon_line(&mut self, tokens: &[Token], failure: Box<Diagnostic>) -> Box<Diagnostic> {
-        match tokens.first().filter(|first| matches!(Keyword::of(first), Some(Keyword::If(..)))) {
-            Some(first) => self.input.conditionals.begin(first.span, || Err(failure.clone())).err().unwrap_or(failure),
-            None => failure,
+        if let Some(first) = tokens.first()
+            && matches!(Keyword::of(first), Some(Keyword::If(..)))
+            && let Err(reported) = self.input.conditionals.begin(first.span, || Err(failure.clone()))
+        {
+            return reported;
         }
+        failure
     }
 
     #[inline]
@@ -66,21 +70,26 @@ impl Reader<'_> {
         }
         let Some(label) = self.definition(cursor, line)? else { return Ok(()) };
         let start = self.segments.mark(&self.asm);
-        let done = if cursor.kind() == Kind::NAME && self.call(cursor)? { Ok(()) } else { self.operation(cursor) };
+        let is_call = cursor.kind() == Kind::NAME && self.call(cursor)?;
+        let result = if is_call { Ok(()) } else { self.operation(cursor) };
+        // The label's `.sizeof` is what its line emits.
         self.context.scopes.state_mut(label).measure(Segments::growth(&self.asm, start));
-        done
+        result
     }
 
     /// `:` or `@:`
     fn unnamed_label(&mut self, cursor: &mut Cursor) -> Fallible {
         let token = cursor.take();
-        if token.kind == UNNAMED
-            && (token.value != 0 || !cursor.eat(b':') && !self.context.has(Feature::LabelsWithoutColons))
-        {
+        let defines_label = match token.kind {
+            UNNAMED => token.value == 0 && (cursor.eat(b':') || self.context.has(Feature::LabelsWithoutColons)),
+            _ => true,
+        };
+        if !defines_label {
             return Err(error(token.span, "this refers to an unnamed label, and cannot start a line")
                 .help("a lone `:` defines one"));
         }
-        self.context.unnamed.define(&mut self.asm, token.span).map(drop)
+        self.context.unnamed.define(&mut self.asm, token.span)?;
+        Ok(())
     }
 
     /// Carries out the instruction or macro that the next token names. Returns false if it is neither.
@@ -91,7 +100,8 @@ impl Reader<'_> {
             && let Some((mnemonic, span, length)) = self.dotted_mnemonic(cursor)
         {
             cursor.skip(length);
-            return self.instruction(mnemonic, Quirk::None, span, cursor).map(|()| true);
+            self.instruction(mnemonic, Quirk::None, span, cursor)?;
+            return Ok(true);
         }
         let word = self.context.cpus.word(&self.asm.names, first.name());
         let is_instruction = matches!(word, Word::Instruction(..)) && !self.context.has(Feature::UbiquitousIdents);
@@ -132,11 +142,15 @@ impl Reader<'_> {
         let next = cursor.peek();
         match next.kind {
             Kind(b':') => cursor.skip(1),
-            Kind(b'=') | LABEL_ASSIGN => return self.assignment(symbol, span, cursor).map(|()| None),
+            Kind(b'=') | LABEL_ASSIGN => {
+                self.assignment(symbol, span, cursor)?;
+                return Ok(None);
+            }
             KEYWORD if Keyword::of(&next) == Some(Keyword::Set) => {
                 cursor.skip(1);
                 let (value, _) = self.context.constant(&mut self.asm, cursor)?;
-                return self.context.scopes.set(&mut self.asm, symbol, value, span).map(|()| None);
+                self.context.scopes.set(&mut self.asm, symbol, value, span)?;
+                return Ok(None);
             }
             _ if self.context.has(Feature::LabelsWithoutColons) && self.starts_line(first.span, line) => {}
             _ => return Err(self.unknown_statement(first)),
@@ -154,10 +168,10 @@ impl Reader<'_> {
 
     /// `= value` or `:= value`. After an error the symbol is still defined, to spare further ones.
     pub(super) fn assignment(&mut self, symbol: SymbolId, span: Span, cursor: &mut Cursor) -> Fallible {
-        let is_label = cursor.take().kind == LABEL_ASSIGN;
+        let kind = if cursor.take().kind == LABEL_ASSIGN { SymbolKind::Label } else { SymbolKind::Equate };
         let value = self.context.value(&mut self.asm, cursor);
         let expr = value.as_ref().map_or(Expr::number(0), |(expr, _)| *expr);
-        self.context.scopes.define(&mut self.asm, symbol, expr, is_label, span)?;
+        self.context.scopes.define(&mut self.asm, symbol, expr, kind, span)?;
         value.map(drop)
     }
 

@@ -72,7 +72,11 @@ impl Processor {
             C4510 => &[Nmos, C02, Ce02],
             Gs02 => &[Nmos, C02, Ce02, C4510],
         };
-        others.iter().fold(1 << self as u32, |bits, &other| bits | 1 << other as u32)
+        let mut bits = 1 << self as u32;
+        for &other in others {
+            bits |= 1 << other as u32;
+        }
+        bits
     }
 
     /// Whether wes has no table for it. A source may select it, as long as it uses none of its instructions.
@@ -97,7 +101,7 @@ impl Processor {
             "sxa", "sya", "xaa", "xas",
         ];
         matches!(mnemonic, "bbr" | "bbs" | "rmb" | "smb")
-            || matches!(self, Undocumented | Dtv) && UNDOCUMENTED.contains(&mnemonic)
+            || (matches!(self, Undocumented | Dtv) && UNDOCUMENTED.contains(&mnemonic))
     }
 }
 

@@ -123,9 +123,15 @@ impl Reader<'_> {
             let scope = self.asm.symbols[id].scope;
             ranges.binary_search_by_key(&scope, |range| range.scope).ok().map(|index| ranges[index])
         };
-        let is_missing = |&id: &SymbolId| self.asm.symbols[id].is_referenced && !self.asm.symbols[id].is_defined();
-        let missing: Vec<_> =
-            self.asm.symbols.all.ids().filter(is_missing).filter_map(|id| Some((id, range_of(id)?))).collect();
+        let mut missing = Vec::new();
+        for (id, symbol) in self.asm.symbols.all.entries() {
+            if symbol.is_referenced
+                && !symbol.is_defined()
+                && let Some(range) = range_of(id)
+            {
+                missing.push((id, range));
+            }
+        }
         if missing.is_empty() {
             return;
         }

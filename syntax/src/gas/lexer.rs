@@ -3,7 +3,7 @@
 use wes_core::{Kind, Name, Names};
 
 use crate::shared::literal::digits;
-use crate::shared::scanner::{Class, Dialect, Lexeme, Lexicon, Scanner, named};
+use crate::shared::scanner::{ByteClass, Dialect, Lexeme, Lexicon, Scanner, named};
 
 /// `1b` and `1f`. The value is the name of the digits.
 pub const BACKWARD: Kind = Kind::private(1);
@@ -11,6 +11,7 @@ pub const FORWARD: Kind = Kind::private(2);
 /// `!!`
 pub const EXCLUSIVE_OR: Kind = Kind::private(3);
 
+/// `COUNT` consecutive bytes.
 const fn bytes_from<const COUNT: usize>(first: u8) -> [u8; COUNT] {
     let mut bytes = [0; COUNT];
     let mut index = 0;
@@ -36,15 +37,15 @@ pub static LEXICON: Lexicon = Lexicon::new(&[
     (b"||", Kind::LOGICAL_OR),
     (b"!!", EXCLUSIVE_OR),
 ])
-.with(Class::Letter, b".")
-.with(Class::Letter, &bytes_from::<64>(0xc0))
-.with(Class::Invalid, PASTED)
-.with(Class::Literal, b"\"'/$")
-.with(Class::Comment, b"\n;@")
-.with(Class::Invalid, b"\\")
-.in_names(b".$", true)
-.in_names(&bytes_from::<128>(0x80), true)
-.in_names(PASTED, false);
+.with(ByteClass::Letter, b".")
+.with(ByteClass::Letter, &bytes_from::<64>(0xc0))
+.with(ByteClass::Invalid, PASTED)
+.with(ByteClass::Literal, b"\"'/$")
+.with(ByteClass::Comment, b"\n;@")
+.with(ByteClass::Invalid, b"\\")
+.in_names(b".$")
+.in_names(&bytes_from::<128>(0x80))
+.not_in_names(PASTED);
 
 pub struct Lexer;
 
@@ -85,7 +86,9 @@ fn other_literal(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
         }
         (b'\'', _) => Ok((Kind::NUMBER, character(scanner)?.into())),
         (b'/', b'/' | b'*') => skip_comment(scanner).map(|()| (Kind::END, 0)),
-        (b'$', next) if LEXICON.class(next) == Class::Letter => named(Kind::NAME, scanner.intern_name(&LEXICON, names)),
+        (b'$', next) if LEXICON.class(next) == ByteClass::Letter => {
+            named(Kind::NAME, scanner.intern_name(&LEXICON, names))
+        }
         // `$` marks an immediate as `#` does.
         (first, _) => {
             scanner.at += 1;

@@ -276,7 +276,7 @@ impl Reader<'_> {
     fn expand(&mut self, body: &TextBlock, arguments: &[(&[u8], &[u8])], via: Via, call: Span) -> Fallible<&mut Frame> {
         let plain = self.macros.in_usual_notation(body, arguments);
         let number = self.macros.calls;
-        self.input.expand_text(&mut self.out.asm, plain.as_ref().unwrap_or(body), (via, call), |_, after, out| {
+        self.input.expand_text(&mut self.out.asm, plain.as_ref().unwrap_or(body), via, call, |_, after, out| {
             let word = name(&mut Scanner::new(after, Span::NONE));
             let (text, length) = match after {
                 [b'@', ..] => return Ok(write!(out, "{number}").ok().map(|()| 1)),

@@ -22,7 +22,9 @@ mod symbols;
 use std::num::NonZeroU32;
 
 use wes_core::outline::Outline;
-use wes_core::{Assembled, Assembler, Encoder, Name, NameMap, Shortest, Syntax, Text, Unit, error};
+use wes_core::{
+    Assembled, Assembler, Encoder, Fallible, Name, NameMap, Shortest, SourceFile, Syntax, Text, Unit, error,
+};
 use wes_elf::{Streamer, elf_encoder};
 
 use self::cpp_lines::CppLines;
@@ -30,9 +32,11 @@ use self::debug::LocSetting;
 use self::expression::Expressions;
 use self::keywords::Keyword;
 use self::macros::Macros;
+use crate::shared::format::format;
 use crate::shared::input::{Input, Next};
 use crate::shared::instruction::predefine;
 use crate::shared::scanner::Scanner;
+use crate::shared::unit::{UnitReader, read_unit};
 
 /// The syntax, with the options of GNU as for it.
 #[derive(Clone, Debug, Default)]
@@ -75,7 +79,7 @@ impl Syntax for Gas {
         for predefined in out.asm.symbols.all.iter_mut() {
             predefined.is_variable = true;
         }
-        let mut reader = Reader {
+        let reader = Reader {
             unit,
             expressions: Expressions::new(&mut out.asm),
             out,
@@ -89,12 +93,7 @@ impl Syntax for Gas {
             loc_settings: NameMap::default(),
             scratch: Vec::new(),
         };
-        for source in unit.sources {
-            let opened = reader.input.push_file(&mut reader.out.asm, &source.path, source.text.clone(), None);
-            reader.out.asm.diagnostics.check(opened);
-            reader.read();
-        }
-        reader.finish()
+        read_unit(reader, unit)
     }
 
     fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline {
@@ -102,7 +101,7 @@ impl Syntax for Gas {
     }
 
     fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
-        crate::shared::format::format(text, &self.outline(text, encoder))
+        format(text, &self.outline(text, encoder))
     }
 
     fn directives(&self) -> Vec<String> {
@@ -110,7 +109,15 @@ impl Syntax for Gas {
     }
 }
 
-impl Reader<'_> {
+impl UnitReader for Reader<'_> {
+    fn asm(&mut self) -> &mut Assembler {
+        &mut self.out.asm
+    }
+
+    fn open(&mut self, source: &SourceFile) -> Fallible {
+        self.input.push_file(&mut self.out.asm, &source.path, source.text.clone(), None)
+    }
+
     fn read(&mut self) {
         let mut tokens = Vec::new();
         loop {
@@ -118,6 +125,7 @@ impl Reader<'_> {
                 Next::Text(line, mut span) => {
                     let text = self.text.clone();
                     let end = self.input.top().map_or(line.end, |frame| frame.end());
+                    // The scanner covers the frame's whole text, so its span must start where that does.
                     span.start -= line.start as u32;
                     let mut scanner = Scanner::in_text(&text, 0..end, span);
                     scanner.at = line.start;
@@ -133,9 +141,17 @@ impl Reader<'_> {
         }
     }
 
-    fn finish(mut self) -> Assembled {
+    fn end_source(&mut self) {
         self.input.conditionals.require_closed(0, ".endif", &mut self.out.asm.diagnostics);
         self.expressions.finish(&mut self.out.asm);
+    }
+
+    /// None: the streamer owns the encoder, and finishes it between its sections and its debug information.
+    fn encoders(&mut self) -> (&mut Assembler, Vec<&mut Box<dyn Encoder>>) {
+        (&mut self.out.asm, Vec::new())
+    }
+
+    fn into_assembled(self) -> Assembled {
         // These are large for a compiler's output, and the object can reuse their memory.
         drop((self.expressions, self.keyword_of));
         self.out.finish()

@@ -5,8 +5,8 @@ use wes_core::{Encoder, Kind, Names};
 
 use super::keywords::{Directive, find_directive};
 use super::lexer::{LEXICON, Lexer};
-use crate::shared::outline::Shape;
-use crate::shared::scanner::{Class, Dialect, Lexeme, Lexicon, Scanner};
+use crate::shared::outline::LineRules;
+use crate::shared::scanner::{ByteClass, Dialect, Lexeme, Lexicon, Scanner};
 
 /// Reads a line that may have several statements, and the parameters of a macro.
 struct LineLexer(Lexicon);
@@ -43,12 +43,16 @@ fn effect(word: &[u8]) -> Option<Effect> {
 }
 
 pub fn outline(text: &[u8], encoder: &dyn Encoder) -> Outline {
-    let shape = Shape {
+    let rules = LineRules {
         separator: Some(b';'),
         has_block_comments: true,
         comment_line_mark: Some(b'#'),
         has_text_arguments: true,
-        ..Shape::new(effect)
+        ..LineRules::new(effect)
     };
-    shape.outline(text, &LineLexer(LEXICON.clone().with(Class::Mark, b";").with(Class::Literal, b"\\")), encoder)
+    rules.outline(
+        text,
+        &LineLexer(LEXICON.clone().with(ByteClass::Mark, b";").with(ByteClass::Literal, b"\\")),
+        encoder,
+    )
 }

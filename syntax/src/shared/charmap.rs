@@ -39,7 +39,9 @@ impl Charmap {
 
     /// Gives each of `bytes` the code at the same place in `codes`.
     fn with(mut self, bytes: impl IntoIterator<Item = u8>, codes: impl IntoIterator<Item = u8>) -> Self {
-        bytes.into_iter().zip(codes).for_each(|(byte, code)| self.set(byte, code));
+        for (byte, code) in bytes.into_iter().zip(codes) {
+            self.set(byte, code);
+        }
         self
     }
 
@@ -55,6 +57,7 @@ impl Charmap {
 
     /// What goes into a Commodore's screen memory to show the PETSCII character.
     fn commodore_screen() -> Self {
+        // By block of 32 codes.
         const FLIPPED_BITS: [u8; 8] = [0x80, 0x00, 0x40, 0x20, 0x40, 0xc0, 0x80, 0x80];
         Self(Self::petscii().0.map(|code| code ^ FLIPPED_BITS[usize::from(code >> 5)]))
     }

@@ -2,6 +2,20 @@
 
 use wes_core::{Diagnostics, Fallible, Span, error, limits};
 
+/// Which result of its test takes a conditional's branch: `.ifdef` has one sense, and `.ifndef` the other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sense {
+    Holds,
+    Fails,
+}
+
+impl Sense {
+    #[inline]
+    pub fn takes_branch(self, test_holds: bool) -> bool {
+        test_holds == (self == Sense::Holds)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Branch {
     /// Its lines are assembled.
@@ -12,15 +26,16 @@ enum Branch {
     Done,
 }
 
-struct Open {
+struct OpenConditional {
     branch: Branch,
     span: Span,
+    /// Its `else`, once that has been read.
     otherwise: Option<Span>,
 }
 
 #[derive(Default)]
 pub struct Conditionals {
-    open: Vec<Open>,
+    open: Vec<OpenConditional>,
 }
 
 impl Conditionals {
@@ -47,7 +62,7 @@ impl Conditionals {
             );
         }
         let branch = if self.is_active() { Branch::Waiting } else { Branch::Done };
-        self.open.push(Open { branch, span, otherwise: None });
+        self.open.push(OpenConditional { branch, span, otherwise: None });
         self.next_branch(span, test)
     }
 
@@ -57,8 +72,9 @@ impl Conditionals {
         if let Some(otherwise) = open.otherwise {
             return Err(error(span, "this conditional has had its last branch").label(otherwise, "the last branch"));
         }
-        let is_waiting = std::mem::replace(&mut open.branch, Branch::Done) == Branch::Waiting;
-        if is_waiting {
+        let was_waiting = open.branch == Branch::Waiting;
+        open.branch = Branch::Done;
+        if was_waiting {
             open.branch = if test()? { Branch::Taken } else { Branch::Waiting };
         }
         Ok(())
@@ -72,7 +88,8 @@ impl Conditionals {
     }
 
     pub fn end(&mut self, span: Span) -> Fallible {
-        self.open.pop().map(drop).ok_or_else(|| unopened(span))
+        self.open.pop().ok_or_else(|| unopened(span))?;
+        Ok(())
     }
 
     /// Closes the conditionals beyond `depth` quietly, as leaving a macro early does.
@@ -82,7 +99,9 @@ impl Conditionals {
 
     /// Closes the conditionals beyond `depth`, and reports the innermost as lacking `closer`.
     pub fn require_closed(&mut self, depth: usize, closer: &str, diagnostics: &mut Diagnostics) {
-        if let Some(open) = self.open.get(depth..).and_then(<[_]>::last) {
+        if self.open.len() > depth
+            && let Some(open) = self.open.last()
+        {
             diagnostics.push(error(open.span, "this conditional is never closed").help(format!("add `{closer}`")));
         }
         self.abandon(depth);

@@ -2,9 +2,12 @@
 
 use wes_core::{Assembler, Expr, Fallible, FieldId, Fill, RangeRule, Span};
 
-/// The fields for data of 1 to 8 bytes, registered as they are first needed.
+/// The largest datum, in bytes.
+const WIDEST: usize = 8;
+
+/// The field for each size of datum, registered when it is first needed.
 #[derive(Default)]
-pub struct DataFields([Option<FieldId>; 9]);
+pub struct DataFields([Option<FieldId>; WIDEST + 1]);
 
 impl DataFields {
     /// Where one address holds more than a byte, a datum takes up at least one address.
@@ -40,8 +43,9 @@ impl DataFields {
     pub fn fill(&mut self, asm: &mut Assembler, bytes: u8, value: i64, rule: RangeRule, span: Span) -> Fallible<Fill> {
         let field = self.field(asm, bytes);
         let field = &asm.fields()[field];
-        let mut pattern = [0; 16];
+        // Where addresses hold more than a byte, a datum is rounded up to whole addresses.
+        let mut pattern = [0; 2 * WIDEST];
         field.write(value, rule, &mut pattern).map_err(|misfit| field.explain(misfit, value, rule, span))?;
-        Ok(Fill::Pattern { bytes: std::array::from_fn(|index| pattern[index]), size: field.size.min(8) })
+        Ok(Fill::Pattern { bytes: std::array::from_fn(|index| pattern[index]), size: field.size.min(WIDEST as u8) })
     }
 }

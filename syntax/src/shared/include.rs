@@ -29,11 +29,10 @@ pub fn find<'a>(
         }
     }
     let missing = error(span, format!("cannot find `{}`", brief(name))).fatal();
-    Err(if relative.is_absolute() {
-        missing
-    } else {
-        missing.help(format!("it is not in {}; name its folder with -I", alternatives(tried)))
-    })
+    if relative.is_absolute() {
+        return Err(missing);
+    }
+    Err(missing.help(format!("it is not in {}; name its folder with -I", alternatives(tried))))
 }
 
 /// The folder that holds a file.
@@ -67,18 +66,19 @@ pub fn emit_binary(
         (Count::AtMost, Some(most)) => Some(most.min((bytes.len() as i64).saturating_sub(skip))),
         _ => written,
     };
-    let rest = usize::try_from(skip).ok().and_then(|skip| bytes.get(skip..));
-    let rest = rest.ok_or_else(|| error(span, format!("cannot skip {skip} bytes of a file of {}", bytes.len())))?;
-    let part = count.map_or(Some(rest), |count| rest.get(..usize::try_from(count).ok()?));
-    let part = part.ok_or_else(|| {
-        error(span, format!("cannot take {} bytes; the file has {} from there", count.unwrap_or(0), rest.len()))
-    })?;
+    let Some(mut part) = usize::try_from(skip).ok().and_then(|skip| bytes.get(skip..)) else {
+        return Err(error(span, format!("cannot skip {skip} bytes of a file of {}", bytes.len())));
+    };
+    if let Some(count) = count {
+        let Some(taken) = usize::try_from(count).ok().and_then(|count| part.get(..count)) else {
+            return Err(error(span, format!("cannot take {count} bytes; the file has {} from there", part.len())));
+        };
+        part = taken;
+    }
     let unit = asm.cpu.unit_bytes() as usize;
     if !part.len().is_multiple_of(unit) {
-        return Err(error(
-            span,
-            format!("{} bytes are not a whole number of this CPU's {unit}-byte words", part.len()),
-        ));
+        let message = format!("{} bytes are not a whole number of this CPU's {unit}-byte words", part.len());
+        return Err(error(span, message));
     }
     asm.emit_bulk(part, span)
 }

@@ -85,8 +85,23 @@ pub struct Input {
     pub conditionals: Conditionals,
 }
 
-/// The work that starting a frame or an iteration counts as, in tokens.
-const OVERHEAD: u64 = 12;
+// Work is counted in tokens read.
+
+/// The work of starting a frame or an iteration.
+const FRAME_WORK: u64 = 12;
+/// The work of opening a file again.
+const FILE_WORK: u64 = 200;
+/// The work of each token of a long copy, which costs memory as well as time.
+pub const COPIED_TOKEN_WORK: u64 = 8;
+/// An argument of more tokens than this is a long copy.
+const LONG_ARGUMENT: usize = 64;
+const BYTES_PER_TOKEN: u64 = 4;
+
+/// The work of reading so many bytes of text.
+#[inline]
+pub fn text_work(bytes: usize) -> u64 {
+    bytes as u64 / BYTES_PER_TOKEN
+}
 
 impl Input {
     /// Starts a source file. `included_at` is `None` for one named on the command line.
@@ -94,7 +109,7 @@ impl Input {
         let (text, span) = asm.sources.add_file(path, text, included_at)?;
         // Only reading a file again multiplies input.
         let again = included_at.is_some() && !self.included.insert(path.to_owned());
-        let work = if again { 200 + text.len() as u64 / 4 } else { 0 };
+        let work = if again { FILE_WORK + text_work(text.len()) } else { 0 };
         let range = 0..text.len();
         let via = included_at.map(|_| Via::Include);
         let frame = self.push(Content::Text(text), range, span.start, via, included_at.unwrap_or(Span::NONE), work)?;
@@ -114,7 +129,7 @@ impl Input {
         let length = text.len();
         let text = Text::from(text);
         let span = asm.sources.add_expansion(text.clone(), body, via, call)?;
-        self.push(Content::Text(text), 0..length, span.start, Some(via), call, OVERHEAD + length as u64 / 4)
+        self.push(Content::Text(text), 0..length, span.start, Some(via), call, FRAME_WORK + text_work(length))
     }
 
     /// Starts `times` readings, at least one, of a block of text as it is.
@@ -126,8 +141,9 @@ impl Input {
         via: Via,
         call: Span,
     ) -> Fallible<&mut Frame> {
-        let shift = asm.sources.add_replay(block.span, via, call)?.start.wrapping_sub(block.range.start as u32);
-        let work = times.saturating_mul(OVERHEAD + block.range.len() as u64 / 4);
+        let replay = asm.sources.add_replay(block.span, via, call)?;
+        let shift = replay.start.wrapping_sub(block.range.start as u32);
+        let work = times.saturating_mul(FRAME_WORK + text_work(block.range.len()));
         let frame = self.push(Content::Text(block.text.clone()), block.range.clone(), shift, Some(via), call, work)?;
         frame.iterations = times;
         Ok(frame)
@@ -142,9 +158,10 @@ impl Input {
         via: Via,
         call: Span,
     ) -> Fallible<&mut Frame> {
-        let shift = asm.sources.add_replay(block.span, via, call)?.start.wrapping_sub(block.span.start);
+        let replay = asm.sources.add_replay(block.span, via, call)?;
+        let shift = replay.start.wrapping_sub(block.span.start);
         let range = 0..block.tokens.len();
-        let work = times.saturating_mul(OVERHEAD + block.tokens.len() as u64);
+        let work = times.saturating_mul(FRAME_WORK + block.tokens.len() as u64);
         let frame = self.push(Content::Tokens(block), range, shift, Some(via), call, work)?;
         frame.iterations = times;
         Ok(frame)
@@ -196,12 +213,10 @@ impl Input {
         self.work = self.work.saturating_add(work);
         if self.work > limits::EXPANSION_WORK {
             let millions = limits::EXPANSION_WORK / 1_000_000;
-            return Err(error(
-                span,
-                format!("macros, repeats and includes pass the limit of {millions} million tokens"),
-            )
-            .help("check the repeat counts, and that each recursive macro ends")
-            .fatal());
+            let message = format!("macros, repeats and includes pass the limit of {millions} million tokens");
+            return Err(error(span, message)
+                .help("check the repeat counts, and that each recursive macro ends")
+                .fatal());
         }
         Ok(())
     }
@@ -218,11 +233,14 @@ impl Input {
     /// The next line of the top frame, as [`Next::Text`] or [`Next::Tokens`].
     #[inline(always)]
     pub fn next_in_frame(&mut self, asm: &mut Assembler, text: &mut Text, tokens: &mut Vec<Token>) -> Option<Next> {
-        let frame = self.frames.last_mut().filter(|frame| frame.at < frame.range.end && !asm.diagnostics.stopped())?;
+        let frame = self.frames.last_mut()?;
+        if frame.at >= frame.range.end || asm.diagnostics.stopped() {
+            return None;
+        }
         match &frame.content {
-            Content::Text(own) => {
-                if !std::ptr::eq(&own[..], &text[..]) {
-                    *text = own.clone();
+            Content::Text(frame_text) => {
+                if !std::ptr::eq(&frame_text[..], &text[..]) {
+                    *text = frame_text.clone();
                 }
                 let (range, span) = frame.take_text_line(text);
                 Some(Next::Text(range, span))
@@ -239,14 +257,17 @@ impl Input {
     /// What comes when the top frame has no more lines.
     #[inline]
     pub fn end_of_frame(&mut self, asm: &Assembler) -> Next {
-        match self.frames.last_mut() {
-            _ if asm.diagnostics.stopped() => Next::Done,
-            Some(frame) if frame.iteration + 1 < frame.iterations => {
-                (frame.iteration, frame.at) = (frame.iteration + 1, frame.range.start);
-                Next::Iteration
-            }
-            _ => self.pop().map_or(Next::Done, Next::End),
+        if asm.diagnostics.stopped() {
+            return Next::Done;
         }
+        if let Some(frame) = self.frames.last_mut()
+            && frame.iteration + 1 < frame.iterations
+        {
+            frame.iteration += 1;
+            frame.at = frame.range.start;
+            return Next::Iteration;
+        }
+        self.pop().map_or(Next::Done, Next::End)
     }
 
     #[inline(never)]
@@ -295,8 +316,9 @@ impl Input {
 
     /// Skips what is left of the innermost macro. The frames still end as usual. Returns false outside any macro.
     pub fn exit_macro(&mut self) -> bool {
-        let innermost = self.frames.iter().rposition(|frame| frame.via == Some(Via::Macro));
-        innermost.inspect(|&depth| self.skip_frames(depth)).is_some()
+        let Some(depth) = self.frames.iter().rposition(|frame| frame.via == Some(Via::Macro)) else { return false };
+        self.skip_frames(depth);
+        true
     }
 
     /// Skips what is left of every frame from `depth` inward.
@@ -325,7 +347,8 @@ impl Frame {
         let start = self.at;
         let feed = line_end(text, self.at).min(self.range.end);
         self.at = feed + 1;
-        let end = feed - usize::from(feed > start && text[feed - 1] == b'\r');
+        let has_carriage_return = feed > start && text[feed - 1] == b'\r';
+        let end = feed - usize::from(has_carriage_return);
         (start..end, Span { start: self.shift.wrapping_add(start as u32), end: self.shift.wrapping_add(end as u32) })
     }
 
@@ -344,16 +367,14 @@ impl Frame {
                 Kind::END => break,
                 Kind::PARAMETER => {
                     let argument = self.arguments.get(token.value as usize);
-                    // A token that is copied costs memory as well as time.
-                    substituted += if argument.len() > 64 { 8 } else { 1 } * argument.len() as u64;
+                    let work_per_token = if argument.len() > LONG_ARGUMENT { COPIED_TOKEN_WORK } else { 1 };
+                    substituted += work_per_token * argument.len() as u64;
                     if substituted > budget {
                         break;
                     }
-                    out.extend(
-                        argument
-                            .iter()
-                            .map(|given| if given.span == Span::NONE { Token { span, ..*given } } else { *given }),
-                    );
+                    let placed =
+                        |given: &Token| if given.span == Span::NONE { Token { span, ..*given } } else { *given };
+                    out.extend(argument.iter().map(placed));
                 }
                 _ => out.push(Token { span, ..*token }),
             }

@@ -12,17 +12,20 @@ pub fn unknown<'a>(
     others: impl IntoIterator<Item = &'a [u8]>,
 ) -> Box<Diagnostic> {
     let lower = name.to_ascii_lowercase();
-    encoder.explain_missing(&lower, span).filter(|_| encoder.lookup(&lower).is_none()).unwrap_or_else(|| {
-        let candidates = encoder.mnemonics().into_iter().map(str::as_bytes).chain(others);
-        let what = if name.starts_with(b".") { "directive" } else { "instruction or macro" };
-        let unknown = error(span, format!("there is no {what} `{}`", brief(name)));
-        match nearest(name, candidates) {
-            None if !name.starts_with(b".") => {
-                unknown.help("a label needs a `:` after it, and a macro must be defined before its first use")
-            }
-            similar => unknown.suggest(similar),
-        }
-    })
+    if encoder.lookup(&lower).is_none()
+        && let Some(explained) = encoder.explain_missing(&lower, span)
+    {
+        return explained;
+    }
+    let is_directive = name.starts_with(b".");
+    let what = if is_directive { "directive" } else { "instruction or macro" };
+    let unknown = error(span, format!("there is no {what} `{}`", brief(name)));
+    let candidates = encoder.mnemonics().into_iter().map(str::as_bytes).chain(others);
+    let similar = nearest(name, candidates);
+    if similar.is_none() && !is_directive {
+        return unknown.help("a label needs a `:` after it, and a macro must be defined before its first use");
+    }
+    unknown.suggest(similar)
 }
 
 /// If `tokens` start with a word that has a dot in it, such as `fcvt.s.w`: its text, its span and how many tokens it is.
@@ -42,7 +45,10 @@ pub fn dotted_word<'a>(asm: &'a Assembler, tokens: &[Token]) -> Option<(&'a [u8]
         span = span.to(token.span);
         length += 1;
     }
-    (length > 1).then(|| (asm.sources.bytes(span), span, length))
+    if length == 1 {
+        return None;
+    }
+    Some((asm.sources.bytes(span), span, length))
 }
 
 /// Defines the symbols from the command line. Of two with one name, the later wins.

@@ -59,12 +59,16 @@ pub type Escape = fn(&mut Scanner) -> Result<u8, String>;
 /// Reads a string that starts with its quote into `out`. `escape` is called after a backslash, if backslashes count.
 pub fn quoted(scanner: &mut Scanner, out: &mut Vec<u8>, escape: Option<Escape>) -> Result<(), String> {
     let quote = scanner.take().unwrap_or(b'"');
-    let mut fault = Ok(());
+    // After a bad escape the string is still read to its end, so that its token takes in all of it.
+    let mut outcome = Ok(());
     loop {
         out.extend_from_slice(scanner.take_while(|byte| byte != quote && (byte != b'\\' || escape.is_none())));
         match (scanner.take(), escape) {
-            (Some(b'\\'), Some(escape)) => fault = fault.and(escape(scanner).map(|byte| out.push(byte))),
-            (Some(_), _) => return fault,
+            (Some(b'\\'), Some(escape)) => match escape(scanner) {
+                Ok(byte) => out.push(byte),
+                Err(why) => outcome = outcome.and(Err(why)),
+            },
+            (Some(_), _) => return outcome,
             (None, _) => return Err(format!("this string has no closing `{}`", char::from(quote))),
         }
     }
@@ -72,26 +76,28 @@ pub fn quoted(scanner: &mut Scanner, out: &mut Vec<u8>, escape: Option<Escape>) 
 
 /// Reads what follows a backslash, by C's rules, with at most two digits after `\x`.
 pub fn c_escape(scanner: &mut Scanner) -> Result<u8, String> {
-    let code = |scanner: &mut Scanner, radix: u32, most: usize| {
-        let length = scanner.rest().iter().take(most).take_while(|&&byte| char::from(byte).is_digit(radix)).count();
-        scanner.at += length;
-        let value = digits(&scanner.line[scanner.at - length..scanner.at], radix, None)?;
-        u8::try_from(value).map_err(|_| format!("this escape is {value}; a byte holds at most 255"))
-    };
     if matches!(scanner.peek(0), b'0'..=b'7') {
-        return code(scanner, 8, 3);
+        return numeric_escape(scanner, 8, 3);
     }
     Ok(match scanner.take() {
-        Some(b'a') => 7,
-        Some(b'b') => 8,
-        Some(b't') => 9,
-        Some(b'n') => 10,
-        Some(b'v') => 11,
-        Some(b'f') => 12,
-        Some(b'r') => 13,
-        Some(b'e') => 27,
-        Some(b'x' | b'X') => return code(scanner, 16, 2),
+        Some(b'a') => b'\x07',
+        Some(b'b') => b'\x08',
+        Some(b't') => b'\t',
+        Some(b'n') => b'\n',
+        Some(b'v') => b'\x0b',
+        Some(b'f') => b'\x0c',
+        Some(b'r') => b'\r',
+        Some(b'e') => b'\x1b',
+        Some(b'x' | b'X') => return numeric_escape(scanner, 16, 2),
         Some(byte @ (b'\\' | b'"' | b'\'')) => byte,
         other => return Err(format!("`\\{}` is not an escape; write `\\\\` for a backslash", brief(other.as_slice()))),
     })
+}
+
+fn numeric_escape(scanner: &mut Scanner, radix: u32, most_digits: usize) -> Result<u8, String> {
+    let rest = scanner.rest();
+    let length = rest.iter().take(most_digits).take_while(|&&byte| char::from(byte).is_digit(radix)).count();
+    scanner.at += length;
+    let value = digits(&rest[..length], radix, None)?;
+    u8::try_from(value).map_err(|_| format!("this escape is {value}; a byte holds at most 255"))
 }

@@ -73,10 +73,12 @@ impl UnnamedLabels {
 
     /// The label `distance` away: -1 is the last one, 1 the next.
     pub fn find(&mut self, asm: &mut Assembler, distance: i64, span: Span) -> Fallible<SymbolId> {
-        let index = self.defined.checked_add_signed(distance as isize - isize::from(distance > 0));
-        let missing =
-            || error(span, "there are not that many unnamed labels before this").help("add a `:` label above");
-        Ok(self.symbol(asm, index.ok_or_else(missing)?, span))
+        // The next label has the index `defined`.
+        let offset = if distance > 0 { distance - 1 } else { distance };
+        let Some(index) = self.defined.checked_add_signed(offset as isize) else {
+            return Err(error(span, "there are not that many unnamed labels before this").help("add a `:` label above"));
+        };
+        Ok(self.symbol(asm, index, span))
     }
 
     /// Reports references to labels that never came.

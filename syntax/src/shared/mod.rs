@@ -15,4 +15,5 @@ pub mod pratt;
 pub mod scanner;
 pub mod text_macro;
 pub mod token_block;
+pub mod unit;
 mod window;

@@ -7,9 +7,9 @@ use wes_core::{Encoder, Kind, NameMap, Names, Span, Token};
 
 use super::scanner::{Dialect, Scanner};
 
-/// The shape of one syntax's lines.
+/// How one syntax's lines divide into labels, statements and comments.
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct LineRules {
     /// What a word does if it is a directive.
     pub directive: fn(&[u8]) -> Option<Effect>,
     pub first_column: FirstColumn,
@@ -26,7 +26,7 @@ pub struct Shape {
 }
 
 struct Outliner<'a, D> {
-    shape: Shape,
+    rules: LineRules,
     lexer: &'a D,
     encoder: &'a dyn Encoder,
     text: &'a [u8],
@@ -34,10 +34,13 @@ struct Outliner<'a, D> {
     /// Of the words that have started statements.
     classes: NameMap<Class>,
     pieces: Vec<Piece>,
+    // What the lines so far leave open.
     is_in_comment: bool,
+    open_brackets: usize,
+    follows_backslash: bool,
 }
 
-impl Shape {
+impl LineRules {
     pub const fn new(directive: fn(&[u8]) -> Option<Effect>) -> Self {
         Self {
             directive,
@@ -51,33 +54,25 @@ impl Shape {
     }
 
     pub fn outline(self, text: &[u8], lexer: &impl Dialect, encoder: &dyn Encoder) -> Outline {
-        let (names, classes, pieces) = Default::default();
-        let mut outliner = Outliner { shape: self, lexer, encoder, text, names, classes, pieces, is_in_comment: false };
+        let mut outliner = Outliner {
+            rules: self,
+            lexer,
+            encoder,
+            text,
+            names: Names::default(),
+            classes: NameMap::default(),
+            pieces: Vec::new(),
+            is_in_comment: false,
+            open_brackets: 0,
+            follows_backslash: false,
+        };
         let mut lines = Vec::new();
         let mut start = 0;
-        let mut open_brackets = 0usize;
-        let mut is_joined = false;
         while start < text.len() {
-            let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length);
-            let range = start..end - usize::from(text[start..end].ends_with(b"\r"));
-            let is_continued = outliner.is_in_comment || open_brackets > 0 || is_joined;
-            let first = outliner.pieces.len();
-            outliner.lex(range.clone());
-            let mut line =
-                Line { range, pieces: first..outliner.pieces.len(), label_pieces: 0, is_continued, has_text: false };
-            if !is_joined {
-                outliner.classify(&mut line);
-            }
-            for piece in outliner.pieces[first..].iter().filter(|_| self.brackets_continue) {
-                match &text[piece.range.clone()] {
-                    b"(" | b"[" => open_brackets += 1,
-                    b")" | b"]" => open_brackets = open_brackets.saturating_sub(1),
-                    _ => {}
-                }
-            }
-            is_joined = outliner.pieces[first..].last().is_some_and(|last| text[last.range.clone()] == *b"\\");
-            lines.push(line);
-            start = end + 1;
+            let feed = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length);
+            let end = if text[start..feed].ends_with(b"\r") { feed - 1 } else { feed };
+            lines.push(outliner.line(start..end));
+            start = feed + 1;
         }
         Outline {
             pieces: outliner.pieces,
@@ -89,6 +84,42 @@ impl Shape {
 }
 
 impl<D: Dialect> Outliner<'_, D> {
+    fn line(&mut self, range: Range<usize>) -> Line {
+        let is_continued = self.is_in_comment || self.open_brackets > 0 || self.follows_backslash;
+        let first = self.pieces.len();
+        self.lex(range.clone());
+        let mut line = Line { range, pieces: first..self.pieces.len(), label_pieces: 0, is_continued, has_text: false };
+        if !self.follows_backslash {
+            self.classify(&mut line);
+        }
+        let pieces = &self.pieces[first..];
+        if self.rules.brackets_continue {
+            for piece in pieces {
+                match &self.text[piece.range.clone()] {
+                    b"(" | b"[" => self.open_brackets += 1,
+                    b")" | b"]" => self.open_brackets = self.open_brackets.saturating_sub(1),
+                    _ => {}
+                }
+            }
+        }
+        self.follows_backslash = pieces.last().is_some_and(|last| self.text[last.range.clone()] == *b"\\");
+        line
+    }
+
+    /// If a block comment starts or goes on at `rest`, how much of `rest` it takes.
+    fn block_comment(&mut self, rest: &[u8]) -> Option<usize> {
+        let inside = match rest {
+            [] => return None,
+            _ if self.is_in_comment => rest,
+            [b'/', b'*', inside @ ..] if self.rules.has_block_comments => inside,
+            _ => return None,
+        };
+        let closer = memchr::memmem::find(inside, b"*/");
+        self.is_in_comment = closer.is_none();
+        let after = closer.map_or(0, |at| inside.len() - at - b"*/".len());
+        Some(rest.len() - after)
+    }
+
     /// Adds a line's pieces, with every word as a [`Class::Name`].
     fn lex(&mut self, line: Range<usize>) {
         let span = Span { start: line.start as u32, end: line.end as u32 };
@@ -99,17 +130,15 @@ impl<D: Dialect> Outliner<'_, D> {
             scanner.skip_blanks();
             let start = line.start + scanner.at;
             let rest = scanner.rest();
-            let opener = if self.shape.has_block_comments && rest.starts_with(b"/*") { 2 } else { 0 };
-            if !rest.is_empty() && (self.is_in_comment || opener > 0) {
-                let skipped = if self.is_in_comment { 0 } else { opener };
-                let end = memchr::memmem::find(&rest[skipped..], b"*/").map(|at| skipped + at + 2);
-                self.is_in_comment = end.is_none();
-                scanner.at += end.unwrap_or(rest.len());
+            if let Some(length) = self.block_comment(rest) {
+                scanner.at += length;
                 self.push_comment(start..line.start + scanner.at);
                 continue;
             }
-            let is_comment = self.pieces.len() == first && rest.first().copied() == self.shape.comment_line_mark;
-            let Some(token) = scanner.token(self.lexer, &mut self.names, previous).filter(|_| !is_comment) else {
+            if self.pieces.len() == first && rest.first().copied() == self.rules.comment_line_mark {
+                return self.push_comment(start..line.end);
+            }
+            let Some(token) = scanner.token(self.lexer, &mut self.names, previous) else {
                 return self.push_comment(start..line.end);
             };
             // Some lexers pass over a mark that means nothing.
@@ -140,7 +169,7 @@ impl<D: Dialect> Outliner<'_, D> {
     fn operation(&mut self, index: usize) -> Class {
         let word = &self.text[self.pieces[index].range.clone()];
         self.classes.get_or_insert_with(self.names.intern(word), || {
-            match (self.encoder.lookup(&word.to_ascii_lowercase()), (self.shape.directive)(word)) {
+            match (self.encoder.lookup(&word.to_ascii_lowercase()), (self.rules.directive)(word)) {
                 (Some(_), _) => Class::Instruction,
                 (_, Some(effect)) => Class::Directive(effect),
                 _ => Class::Call,
@@ -156,11 +185,11 @@ impl<D: Dialect> Outliner<'_, D> {
             if self.pieces[at].class == Class::Name {
                 self.pieces[at].class = if self.is_assigned(at, line) { Class::Constant } else { self.operation(at) };
                 line.has_text |= match self.pieces[at].class {
-                    Class::Call => self.shape.has_text_arguments,
+                    Class::Call => self.rules.has_text_arguments,
                     class => class == Class::Directive(Effect::TakesText),
                 };
             }
-            let separator = self.shape.separator.as_slice();
+            let separator = self.rules.separator.as_slice();
             let Some(end) = (at..line.pieces.end).find(|&index| self.text_at(index, line) == separator) else { break };
             at = self.labels(end + 1, line);
         }
@@ -168,53 +197,63 @@ impl<D: Dialect> Outliner<'_, D> {
             let Piece { class, range } = self.pieces[index].clone();
             let text = &self.text[range];
             // An escaped quote ends a string or not, depending on a setting.
-            line.has_text |= class == Class::Invalid || text.contains(&b'\\') && class == Class::String;
+            line.has_text |= class == Class::Invalid || (class == Class::String && text.contains(&b'\\'));
             if class == Class::Name && text.starts_with(b".") && matches!(self.operation(index), Class::Directive(_)) {
                 self.pieces[index].class = self.operation(index);
             }
         }
     }
 
+    /// Whether the piece `name` is followed by `=` or by a directive such as `.set`.
     fn is_assigned(&mut self, name: usize, line: &Line) -> bool {
-        matches!(self.text_at(name + 1, line), b"=" | b":=" | b"==")
-            || name + 1 < line.pieces.end
-                && self.operation(name) == Class::Call
-                && self.operation(name + 1) == Class::Directive(Effect::Assigns)
+        if matches!(self.text_at(name + 1, line), b"=" | b":=" | b"==") {
+            return true;
+        }
+        name + 1 < line.pieces.end
+            && self.operation(name) == Class::Call
+            && self.operation(name + 1) == Class::Directive(Effect::Assigns)
+    }
+
+    /// The piece after the word that starts at `at`. A word may be several pieces, such as `main.loop`, `+3` or `loop\@`.
+    fn end_of_word(&self, at: usize, line: &Line) -> usize {
+        let mut end = at + 1;
+        while end < line.pieces.end
+            && self.pieces[end].range.start == self.pieces[end - 1].range.end
+            && self.pieces[end].class != Class::Comment
+            && !matches!(self.text_at(end, line), b":" | b"=" | b":=")
+            && self.text_at(end, line) != self.rules.separator.as_slice()
+        {
+            end += 1;
+        }
+        end
     }
 
     /// Marks the labels from piece `at` on, and returns the piece after them.
     fn labels(&mut self, mut at: usize, line: &Line) -> usize {
         while at < line.pieces.end {
+            // An unnamed label.
+            if self.text_at(at, line) == b":" {
+                at += 1;
+                continue;
+            }
             let Piece { class, range } = self.pieces[at].clone();
             let is_bare = range.start == line.range.start && self.is_bare_label(at, line);
-            // A label may be several pieces, such as `main.loop`, `+3` or `loop\@`.
-            let mut end = at + 1;
-            while end < line.pieces.end
-                && self.pieces[end].range.start == self.pieces[end - 1].range.end
-                && self.pieces[end].class != Class::Comment
-                && !matches!(self.text_at(end, line), b":" | b"=" | b":=")
-                && self.text_at(end, line) != self.shape.separator.as_slice()
-            {
-                end += 1;
-            }
+            let end = self.end_of_word(at, line);
             let has_colon = self.text_at(end, line) == b":" && class != Class::Comment;
-            if self.text_at(at, line) == b":" {
-                end = at + 1;
-            } else if !has_colon && (!is_bare || self.is_assigned(at, line)) {
+            if !has_colon && (!is_bare || self.is_assigned(at, line)) {
                 break;
-            } else {
-                let names = self.pieces[at..end].iter_mut().filter(|piece| piece.class == Class::Name);
-                names.last().into_iter().for_each(|name| name.class = Class::Label);
-                end += usize::from(has_colon);
             }
-            at = end;
+            if let Some(name) = self.pieces[at..end].iter_mut().rfind(|piece| piece.class == Class::Name) {
+                name.class = Class::Label;
+            }
+            at = if has_colon { end + 1 } else { end };
         }
         at
     }
 
     /// Whether the piece in the first column is a label although it has no colon.
     fn is_bare_label(&mut self, at: usize, line: &Line) -> bool {
-        match (self.shape.first_column, self.pieces[at].class) {
+        match (self.rules.first_column, self.pieces[at].class) {
             (FirstColumn::Label, Class::Name) => self.operation(at) != Class::Directive(Effect::ClosesBody),
             (FirstColumn::MaybeLabel, Class::Name) => {
                 self.operation(at) == Class::Call

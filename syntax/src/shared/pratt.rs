@@ -115,7 +115,8 @@ fn compound<G: Grammar>(grammar: &mut G, asm: &mut Assembler, cursor: &mut Curso
     let inner = nesting.deeper(first.span)?;
     if let Some(Prefix { op, level }) = grammar.prefix(&first) {
         let operand = parse(grammar, asm, cursor, level, inner)?;
-        return op.map_or(Ok(operand), |op| grammar.unary(asm, op, operand, first.span));
+        let Some(op) = op else { return Ok(operand) };
+        return grammar.unary(asm, op, operand, first.span);
     }
     let expr = parse(grammar, asm, cursor, 0, inner)?;
     cursor.expect(G::BRACKETS[1], &asm.names).map_err(|missing| missing.label(first.span, "to close this"))?;
@@ -132,7 +133,9 @@ fn operators<G: Grammar>(
     nesting: Nesting,
 ) -> Fallible<Expr> {
     let mut last_level = 0;
-    while let Some(infix) = grammar.infix(&cursor.peek()).filter(|infix| infix.level >= level) {
+    while let Some(infix) = grammar.infix(&cursor.peek())
+        && infix.level >= level
+    {
         let span = cursor.take().span;
         if infix.grouping == Grouping::Never && last_level == infix.level {
             return Err(error(span, "comparisons cannot be chained").help("join them with `&&`"));
@@ -144,9 +147,14 @@ fn operators<G: Grammar>(
             _ => false,
         };
         let inner = Nesting { is_skipped: nesting.is_skipped || is_decided, ..nesting.deeper(span)? };
-        let right = parse(grammar, asm, cursor, infix.level + u8::from(infix.grouping != Grouping::Right), inner)?;
+        let right_level = if infix.grouping == Grouping::Right { infix.level } else { infix.level + 1 };
+        let mut right = parse(grammar, asm, cursor, right_level, inner)?;
+        if is_decided {
+            // The right side cannot change the result, so it need not have a value.
+            right = left;
+        }
         if !nesting.is_skipped {
-            left = grammar.binary(asm, infix.op, left, if is_decided { left } else { right }, span)?;
+            left = grammar.binary(asm, infix.op, left, right, span)?;
         }
     }
     Ok(left)

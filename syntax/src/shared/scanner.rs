@@ -10,8 +10,11 @@ use wes_core::{Kind, Name, Names, Span, Token};
 
 use super::window::Window;
 
+const FORM_FEED: u8 = 0x0c;
+
+/// What a byte does at the start of a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
+pub enum ByteClass {
     Blank,
     /// Starts a name.
     Letter,
@@ -26,9 +29,10 @@ pub enum Class {
     Invalid,
 }
 
+/// The tables that drive the scanner.
 #[derive(Clone)]
 pub struct Lexicon {
-    classes: [Class; 256],
+    classes: [ByteClass; 256],
     continues_name: [bool; 256],
     pairs: &'static [(&'static [u8; 2], Kind)],
 }
@@ -36,28 +40,29 @@ pub struct Lexicon {
 impl Lexicon {
     /// C's names and ASCII's punctuation, digits as literals, and the given operators of two characters.
     pub const fn new(pairs: &'static [(&'static [u8; 2], Kind)]) -> Self {
-        let mut lexicon = Lexicon { classes: [Class::Invalid; 256], continues_name: [false; 256], pairs };
+        let mut lexicon = Lexicon { classes: [ByteClass::Invalid; 256], continues_name: [false; 256], pairs };
         let mut byte = 0u8;
         while byte < 128 {
             lexicon.continues_name[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
             lexicon.classes[byte as usize] = match byte {
-                b' ' | b'\t' | b'\r' | 0x0c => Class::Blank,
-                b'a'..=b'z' | b'A'..=b'Z' | b'_' => Class::Letter,
-                b'0'..=b'9' => Class::Literal,
-                b'!'..=b'~' => Class::Mark,
-                _ => Class::Invalid,
+                b' ' | b'\t' | b'\r' | FORM_FEED => ByteClass::Blank,
+                b'a'..=b'z' | b'A'..=b'Z' | b'_' => ByteClass::Letter,
+                b'0'..=b'9' => ByteClass::Literal,
+                b'!'..=b'~' => ByteClass::Mark,
+                _ => ByteClass::Invalid,
             };
             byte += 1;
         }
         let mut pair = 0;
         while pair < pairs.len() {
-            lexicon.classes[pairs[pair].0[0] as usize] = Class::PairStart;
+            let ([first, _], _) = pairs[pair];
+            lexicon.classes[*first as usize] = ByteClass::PairStart;
             pair += 1;
         }
         lexicon
     }
 
-    pub const fn with(mut self, class: Class, bytes: &[u8]) -> Self {
+    pub const fn with(mut self, class: ByteClass, bytes: &[u8]) -> Self {
         let mut index = 0;
         while index < bytes.len() {
             self.classes[bytes[index] as usize] = class;
@@ -66,18 +71,28 @@ impl Lexicon {
         self
     }
 
-    /// Allows these bytes inside a name, or forbids them. Letters, digits and `_` are always allowed.
-    pub const fn in_names(mut self, bytes: &[u8], allowed: bool) -> Self {
+    /// Allows these bytes inside a name. Letters, digits and `_` are always allowed.
+    pub const fn in_names(mut self, bytes: &[u8]) -> Self {
         let mut index = 0;
         while index < bytes.len() {
-            self.continues_name[bytes[index] as usize] = allowed;
+            self.continues_name[bytes[index] as usize] = true;
+            index += 1;
+        }
+        self
+    }
+
+    /// Takes back what [`Lexicon::in_names`] has allowed.
+    pub const fn not_in_names(mut self, bytes: &[u8]) -> Self {
+        let mut index = 0;
+        while index < bytes.len() {
+            self.continues_name[bytes[index] as usize] = false;
             index += 1;
         }
         self
     }
 
     #[inline]
-    pub fn class(&self, byte: u8) -> Class {
+    pub fn class(&self, byte: u8) -> ByteClass {
         self.classes[usize::from(byte)]
     }
 
@@ -99,7 +114,7 @@ pub fn named(kind: Kind, name: Name) -> Lexeme {
 pub trait Dialect {
     fn lexicon(&self) -> &Lexicon;
 
-    /// Reads what starts with a byte of [`Class::Literal`], and takes at least that byte. `previous` is the kind of
+    /// Reads what starts with a byte of [`ByteClass::Literal`], and takes at least that byte. `previous` is the kind of
     /// the token before. Return [`Kind::END`] for a comment that does not end the line.
     fn literal(&self, scanner: &mut Scanner, names: &mut Names, previous: Kind) -> Lexeme;
 
@@ -197,7 +212,7 @@ impl<'a> Scanner<'a> {
 
     #[inline]
     pub fn skip_blanks(&mut self) {
-        self.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | 0x0c));
+        self.take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | FORM_FEED));
     }
 
     /// From byte `start` of the line to here.
@@ -214,7 +229,7 @@ impl<'a> Scanner<'a> {
     /// Appends the tokens of the rest of the line, and returns how many more brackets they open than they close.
     #[inline(always)]
     pub fn tokens(&mut self, dialect: &impl Dialect, names: &mut Names, out: &mut Vec<Token>) -> i32 {
-        // A copy can live in registers.
+        // A local copy of the scanner can stay in registers for the whole loop.
         let mut scanner = *self;
         let mut previous = Kind::END;
         let mut open = 0;
@@ -238,32 +253,32 @@ impl<'a> Scanner<'a> {
             let start = self.at;
             let byte = self.line[self.at];
             let (kind, value) = match lexicon.class(byte) {
-                Class::Blank => {
+                ByteClass::Blank => {
                     self.at += 1;
                     continue;
                 }
-                Class::Letter => {
+                ByteClass::Letter => {
                     let (text, head) = self.take_name_and_head(lexicon);
                     (Kind::NAME, dialect.intern(names, text, head).0.into())
                 }
-                Class::Mark => {
+                ByteClass::Mark => {
                     self.at += 1;
                     (Kind(byte), 0)
                 }
-                Class::PairStart => (self.operator(lexicon), 0),
-                Class::Literal => match self.lend(|scanner| dialect.literal(scanner, names, previous)) {
+                ByteClass::PairStart => (self.operator(lexicon), 0),
+                ByteClass::Literal => match self.lend(|scanner| dialect.literal(scanner, names, previous)) {
                     Ok((Kind::END, _)) => continue,
                     Ok(lexeme) => lexeme,
                     Err(message) => invalid(&message, names),
                 },
-                Class::Comment => return None,
-                Class::Invalid => invalid(&self.lend(|scanner| scanner.stray_character(dialect)), names),
+                ByteClass::Comment => return None,
+                ByteClass::Invalid => invalid(&self.lend(|scanner| scanner.stray_character(dialect)), names),
             };
             return Some(Token { kind, value, span: self.span_from(start) });
         }
     }
 
-    /// Lets a function that may not be inlined move a copy, so that the scanner itself needs no address.
+    /// Runs `read` on a copy and takes over its position. If `read` is not inlined, only the copy has to be in memory.
     #[inline(always)]
     pub fn lend<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let mut copy = *self;
@@ -276,9 +291,16 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub fn operator(&mut self, lexicon: &Lexicon) -> Kind {
         let next = [self.peek(0), self.peek(1)];
-        let pair = lexicon.pairs.iter().find(|(pair, _)| **pair == next);
-        self.at += 1 + usize::from(pair.is_some());
-        pair.map_or(Kind(next[0]), |(_, kind)| *kind)
+        match lexicon.pairs.iter().find(|(pair, _)| **pair == next) {
+            Some(&(_, kind)) => {
+                self.at += 2;
+                kind
+            }
+            None => {
+                self.at += 1;
+                Kind(next[0])
+            }
+        }
     }
 
     #[cold]
@@ -287,12 +309,17 @@ impl<'a> Scanner<'a> {
         let rest = self.rest();
         let decoded = first_character(rest);
         self.at += decoded.map_or(1, char::len_utf8);
-        match (decoded, pasted_character(rest)) {
-            _ if byte.is_ascii_graphic() => {
-                dialect.stray(byte).map_or(format!("`{}` has no meaning here", char::from(byte)), Into::into)
-            }
-            (_, Some(explanation)) => explanation,
-            (Some(character), _) if !character.is_control() => {
+        if byte.is_ascii_graphic() {
+            return match dialect.stray(byte) {
+                Some(explanation) => explanation.into(),
+                None => format!("`{}` has no meaning here", char::from(byte)),
+            };
+        }
+        if let Some(explanation) = pasted_character(rest) {
+            return explanation;
+        }
+        match decoded {
+            Some(character) if !character.is_control() => {
                 format!("`{character}` can stand only in a string or a comment")
             }
             _ => format!("the byte {byte:#04x} can stand only in a string or a comment; is this file text?"),
@@ -325,7 +352,7 @@ mod tests {
 
     #[test]
     fn a_name_ends_at_the_first_byte_that_cannot_continue_it() {
-        let lexicon = Lexicon::new(&[]).in_names(b"$", true);
+        let lexicon = Lexicon::new(&[]).in_names(b"$");
         for length in 1..40 {
             for byte in 0..=255 {
                 let text = [&b"aZ_9".repeat(10)[..length], &[byte, b'x', b' ', b'y']].concat();

@@ -1,21 +1,33 @@
 //! Macros whose arguments are put in as text, at backslashes, before the lines are read.
 
+use std::fmt::Arguments;
+use std::io::Write;
+
 use wes_core::{Assembler, Fallible, Span, Via};
 
-use super::input::{Frame, Input, TextBlock};
+use super::input::{Frame, Input, TextBlock, text_work};
 
 /// The most text that one call makes before its work is counted, so that doubling arguments stop early.
 const UNCOUNTED: usize = 1 << 20;
 
+/// An expansion is likely to be up to so many bytes longer than its body.
+const ROOM_FOR_ARGUMENTS: usize = 32;
+
+/// Appends formatted text to an expansion.
+pub fn append(out: &mut Vec<u8>, text: Arguments) {
+    // Writing to a vector cannot fail.
+    let _ = out.write_fmt(text);
+}
+
 impl TextBlock {
     /// Puts the block's lines into the listing, as the definition that they are. `closer` is the line after them.
     pub fn list(&self, asm: &mut Assembler, closer: Span) {
-        let mut start = self.span.start;
-        for line in
-            self.bytes().split_inclusive(|&byte| byte == b'\n').take(if asm.records_lines() { usize::MAX } else { 0 })
-        {
-            asm.begin_line(Span { start, end: start + line.trim_ascii_end().len() as u32 });
-            start += line.len() as u32;
+        if asm.records_lines() {
+            let mut start = self.span.start;
+            for line in self.bytes().split_inclusive(|&byte| byte == b'\n') {
+                asm.begin_line(Span { start, end: start + line.trim_ascii_end().len() as u32 });
+                start += line.len() as u32;
+            }
         }
         asm.begin_line(closer);
     }
@@ -30,14 +42,15 @@ impl Input {
         &mut self,
         asm: &mut Assembler,
         body: &TextBlock,
-        (via, call): (Via, Span),
+        via: Via,
+        call: Span,
         mut replace: impl FnMut(&mut Assembler, &[u8], &mut Vec<u8>) -> Fallible<Option<usize>>,
     ) -> Fallible<&mut Frame> {
         let mut rest = body.bytes();
         if !rest.contains(&b'\\') {
             return self.push_text(asm, body, 1, via, call);
         }
-        let mut text = Vec::with_capacity(rest.len() + 32);
+        let mut text = Vec::with_capacity(rest.len() + ROOM_FOR_ARGUMENTS);
         let mut counted = 0;
         while let Some(at) = memchr::memchr(b'\\', rest) {
             text.extend_from_slice(&rest[..at]);
@@ -47,7 +60,7 @@ impl Input {
                 None => text.push(b'\\'),
             }
             if text.len() - counted > UNCOUNTED {
-                self.charge((text.len() - counted) as u64 / 4, call)?;
+                self.charge(text_work(text.len() - counted), call)?;
                 counted = text.len();
             }
         }

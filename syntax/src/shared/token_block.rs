@@ -59,7 +59,8 @@ impl Arguments {
     #[inline]
     pub fn get(&self, number: usize) -> &[Token] {
         let Some(&end) = self.ends.get(number) else { return &[] };
-        &self.tokens[number.checked_sub(1).map_or(0, |before| self.ends[before]) as usize..end as usize]
+        let start = if number == 0 { 0 } else { self.ends[number - 1] };
+        &self.tokens[start as usize..end as usize]
     }
 
     pub fn tokens_mut(&mut self) -> &mut [Token] {
@@ -70,7 +71,7 @@ impl Arguments {
 /// Splits tokens at the commas that no brackets enclose. No tokens give no parts.
 pub fn split_arguments(tokens: &[Token]) -> impl Iterator<Item = &[Token]> {
     let mut depth = 0u32;
-    let parts = tokens.split(move |token| {
+    let mut parts = tokens.split(move |token| {
         match token.kind.0 {
             b'(' | b'[' | b'{' => depth += 1,
             b')' | b']' | b'}' => depth = depth.saturating_sub(1),
@@ -78,5 +79,9 @@ pub fn split_arguments(tokens: &[Token]) -> impl Iterator<Item = &[Token]> {
         }
         depth == 0 && token.kind == Kind::COMMA
     });
-    parts.filter(move |_| !tokens.is_empty())
+    if tokens.is_empty() {
+        // `split` gives one empty part.
+        parts.next();
+    }
+    parts
 }

@@ -45,6 +45,7 @@ impl Window {
             let offset = bytes - u8x16::splat(first);
             offset.min(u8x16::splat(last - first)).simd_eq(offset)
         };
+        // Setting bit 5 turns a capital into a small letter.
         let letters = within(self.0 | u8x16::splat(0x20), b'a', b'z');
         let word = letters | within(self.0, b'0', b'9') | self.0.simd_eq(u8x16::splat(b'_'));
         (word.to_bitmask() as u16 | 1).trailing_ones() as usize
@@ -60,7 +61,8 @@ impl Window {
 /// Where the first line feed from `start` on is, or else the text's end.
 #[inline(always)]
 pub fn line_end(text: &[u8], start: usize) -> usize {
-    let feeds = |both: &[u8; 32]| Window::at(both, 0).find(b'\n') | Window::at(both, 16).find(b'\n') << 16;
+    // Most lines end within two windows, which is too short for a call of `memchr` to pay.
+    let feeds = |both: &[u8; 32]| Window::at(both, 0).find(b'\n') | (Window::at(both, 16).find(b'\n') << 16);
     match text[start..].first_chunk().map_or(0, feeds) {
         0 => memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length),
         feeds => start + feeds.trailing_zeros() as usize,

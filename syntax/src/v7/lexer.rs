@@ -2,18 +2,18 @@
 
 use wes_core::{Kind, Names};
 
-use crate::shared::scanner::{Class, Dialect, Lexeme, Lexicon, Scanner, named};
+use crate::shared::scanner::{ByteClass, Dialect, Lexeme, Lexicon, Scanner, named};
 
 /// `1b` and `1f`. The value is the digit.
 pub const BACKWARD: Kind = Kind::private(0);
 pub const FORWARD: Kind = Kind::private(1);
 
 static LEXICON: Lexicon = Lexicon::new(&[])
-    .with(Class::Letter, b".")
-    .in_names(b".~", true)
-    .with(Class::Literal, b"~'\"<\\")
-    .with(Class::Comment, b"/")
-    .with(Class::Invalid, b"#@?{}`>\x0c");
+    .with(ByteClass::Letter, b".")
+    .in_names(b".~")
+    .with(ByteClass::Literal, b"~'\"<\\")
+    .with(ByteClass::Comment, b"/")
+    .with(ByteClass::Invalid, b"#@?{}`>\x0c");
 
 pub struct Lexer;
 

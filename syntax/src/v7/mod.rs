@@ -27,7 +27,8 @@ use self::lexer::Lexer;
 use self::segments::Segments;
 use self::source::Source;
 use self::symbols::Symbols;
-use crate::shared::outline::Shape;
+use crate::shared::format::format;
+use crate::shared::outline::LineRules;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct V7 {
@@ -61,11 +62,11 @@ struct Reader {
 
 impl Syntax for V7 {
     fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline {
-        Shape { separator: Some(b';'), ..Shape::new(symbols::effect) }.outline(text, &Lexer, encoder)
+        LineRules { separator: Some(b';'), ..LineRules::new(symbols::effect) }.outline(text, &Lexer, encoder)
     }
 
     fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
-        crate::shared::format::format(text, &self.outline(text, encoder))
+        format(text, &self.outline(text, encoder))
     }
 
     fn directives(&self) -> Vec<String> {
@@ -92,12 +93,13 @@ impl Syntax for V7 {
             }
         }
         drop(source);
-        let Reader { mut asm, state, .. } = reader;
+        let Reader { mut asm, mut encoder, state, .. } = reader;
         if state.sweep == Sweep::Emit {
             state.symbols.export(&mut asm, &state.segments);
         } else {
             asm.read_again();
         }
+        encoder.finish(&mut asm);
         asm.finish()
     }
 }

@@ -14,6 +14,7 @@ use crate::shared::scanner::Scanner;
 /// Labels without a colon that are spelt like statements.
 #[derive(Default)]
 pub struct Suspects {
+    /// Each with the level of its message, should nothing refer to it.
     defined: Vec<(SymbolId, Token, Level)>,
     /// Conditional directives in column 1 of lines that a conditional skips.
     skipped: Vec<Token>,
@@ -34,7 +35,7 @@ impl Reader<'_> {
             // In `jmp end` and `bne .end`, the operand reads as a directive.
             (_, Some(word)) => {
                 let is_last = matches!(rest.trim_ascii_start(), [] | [b';', ..]);
-                let is_operand = word.kind == Kind::NAME || word.kind == DOT_NAME && is_last;
+                let is_operand = word.kind == Kind::NAME || (word.kind == DOT_NAME && is_last);
                 if !is_operand || !matches!(self.keyword(word.name()), Keyword::Directive(_)) {
                     return;
                 }
@@ -73,8 +74,8 @@ impl Reader<'_> {
         if skipped.is_empty() {
             return;
         }
-        skipped_operands
-            .extend(self.asm.symbols.all.iter().filter(|symbol| symbol.is_referenced).map(|used| used.name));
+        let used = self.asm.symbols.all.iter().filter(|symbol| symbol.is_referenced);
+        skipped_operands.extend(used.map(|symbol| symbol.name));
         for label in skipped {
             if !skipped_operands.contains(&label.name()) {
                 self.asm.diagnostics.push(self.unindented(label));

@@ -8,13 +8,18 @@ use wes_core::{
 };
 
 use super::Reader;
+use super::expression::Placeholder;
 use super::keywords::Keyword;
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
 
+/// Emitting one item of a structure costs as much work as reading this many tokens.
+const ITEM_WORK: u64 = 4;
+
 /// What one operand of a data directive emits.
 #[derive(Clone)]
 pub enum Item {
+    /// A value of this many bytes.
     Value(u8, Operand),
     Text(Vec<u8>, Span),
     /// The terminator of a string, which is no field of its own.
@@ -53,22 +58,24 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn emit_space(&mut self, count: Expr, size: u8, value: Option<Operand>, span: Span) -> Fallible {
-        let fill = match value.map(|value| (self.asm.number(value.expr), value)) {
-            None => Fill::byte(self.options.space_fill),
-            Some((Some(number), value)) => self.data.fill(&mut self.asm, size, number, value.rule, value.span)?,
-            Some((None, value)) => {
+    /// Emits `count` items of `size` bytes each.
+    fn emit_space(&mut self, mut count: Expr, size: u8, value: Option<Operand>, span: Span) -> Fallible {
+        let mut fill = Fill::byte(self.options.space_fill);
+        if let Some(value) = value {
+            if let Some(number) = self.asm.number(value.expr) {
+                fill = self.data.fill(&mut self.asm, size, number, value.rule, value.span)?;
+            } else {
                 // The value comes later, so the first item carries it and the others copy that.
-                let count = self.asm.number_now(count, span)?;
+                let mut copies = self.asm.number_now(count, span)?;
                 let start = self.asm.here();
-                if count > 0 {
+                if copies > 0 {
                     self.data.emit(&mut self.asm, size, value.expr, value.rule, value.span);
+                    copies -= 1;
                 }
-                let fill = Fill::Copies(start, self.asm.here());
-                let size = self.data.size(&mut self.asm, size);
-                return self.asm.emit_space(Expr::number(count - i64::from(count > 0)), size, fill, span);
+                fill = Fill::Copies(start, self.asm.here());
+                count = Expr::number(copies);
             }
-        };
+        }
         let size = self.data.size(&mut self.asm, size);
         self.asm.emit_space(count, size, fill, span)
     }
@@ -125,14 +132,14 @@ impl Reader<'_> {
     /// `count[, value]`
     pub(super) fn space(&mut self, cursor: &mut Cursor, size: u8) -> Fallible {
         let (count, span) = self.expressions.expression(&mut self.asm, cursor)?;
-        let value = cursor.eat(b',').then(|| self.expressions.selected(&mut self.asm, cursor)).transpose()?;
+        let value = if cursor.eat(b',') { Some(self.expressions.selected(&mut self.asm, cursor)?) } else { None };
         self.put(Item::Space { count, size, value, span })
     }
 
     /// `.abyte modifier, items`: the modifier is added to each byte or, if it has `._` in it, replaces each.
     pub(super) fn modified_bytes(&mut self, cursor: &mut Cursor) -> Fallible {
-        let modifier = *cursor;
         let length = cursor.rest().iter().position(|token| token.kind == Kind::COMMA).unwrap_or(cursor.rest().len());
+        let modifier = Cursor::new(&cursor.rest()[..length], cursor.previous());
         cursor.skip(length);
         cursor.expect(b',', &self.asm.names)?;
         loop {
@@ -151,23 +158,26 @@ impl Reader<'_> {
             };
             for mut value in values {
                 self.input.charge(length as u64, value.span)?;
-                self.expressions.placeholder = Some((value.expr, false));
-                let modifier = &mut Cursor::new(&modifier.rest()[..length], modifier.previous());
-                let modified = self.expressions.expression(&mut self.asm, modifier);
-                let replaces = self.expressions.placeholder.take().is_some_and(|(_, is_used)| is_used);
-                let (modified, span) = modified?;
-                modifier.expect_end(&self.asm.names)?;
-                value.expr = if replaces {
-                    modified
-                } else {
-                    self.asm.exprs.binary(BinaryOp::Add, value.expr, modified, span)?
-                };
+                value.expr = self.modify(value.expr, modifier)?;
                 self.put(Item::Value(1, value))?;
             }
             if !cursor.eat(b',') {
                 return Ok(());
             }
         }
+    }
+
+    /// Applies the modifier of `.abyte` to one byte.
+    fn modify(&mut self, byte: Expr, mut modifier: Cursor) -> Fallible<Expr> {
+        self.expressions.placeholder = Some(Placeholder { value: byte, is_used: false });
+        let result = self.expressions.expression(&mut self.asm, &mut modifier);
+        let replaces = self.expressions.placeholder.take().is_some_and(|placeholder| placeholder.is_used);
+        let (result, span) = result?;
+        modifier.expect_end(&self.asm.names)?;
+        if replaces {
+            return Ok(result);
+        }
+        self.asm.exprs.binary(BinaryOp::Add, byte, result, span)
     }
 
     pub(super) fn begin_structure(&mut self, name: Token) -> Fallible {
@@ -197,7 +207,7 @@ impl Reader<'_> {
     /// A structure's name as a statement: its items, with those that are given replaced.
     pub(super) fn emit_structure(&mut self, index: u32, cursor: &mut Cursor) -> Fallible {
         let defaults = self.structures[index as usize].clone();
-        self.input.charge(defaults.len() as u64 * 4, cursor.previous())?;
+        self.input.charge(defaults.len() as u64 * ITEM_WORK, cursor.previous())?;
         for default in defaults.iter().cloned() {
             if let Item::Terminator(_) = default {
                 self.put(default)?;
@@ -224,8 +234,12 @@ impl Reader<'_> {
     fn text_field(&mut self, cursor: &mut Cursor, length: usize) -> Fallible<Item> {
         let (mut text, span) = match self.item(cursor, 1)? {
             Item::Value(_, Operand { expr, span, .. }) => {
-                let bytes = self.asm.number_now(expr, span)?.to_le_bytes();
-                (bytes[..bytes[..4].iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)].to_vec(), span)
+                // A number stands for its four bytes, lowest first, without the zeros at the top.
+                let mut bytes = (self.asm.number_now(expr, span)? as u32).to_le_bytes().to_vec();
+                while bytes.last() == Some(&0) {
+                    bytes.pop();
+                }
+                (bytes, span)
             }
             Item::Text(text, span) => (text, span),
             other => return Ok(other),

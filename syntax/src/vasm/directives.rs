@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use wes_core::text::{alternatives, brief};
-use wes_core::{Assertion, Binding, Cursor, Expr, Fallible, Kind, Level, Span, Text, Token, error};
+use wes_core::{Assembler, Assertion, Binding, Cursor, Expr, Fallible, Kind, Level, Span, Text, Token, error};
 
 use super::Reader;
-use super::expression::guess;
+use super::expression::{Expressions, guess};
 use super::keywords::{Assignment, Directive, Keyword, Test};
-use super::sections::claim_address;
+use super::sections::{ZERO_PAGE_BITS, claim_address};
 use crate::shared::include;
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
@@ -18,20 +18,75 @@ fn name<'a>(scanner: &mut Scanner<'a>, what: &str) -> Fallible<(&'a [u8], Span)>
     scanner.skip_blanks();
     let start = scanner.at;
     let quote = scanner.peek(0);
-    let text = if scanner.eat(b'"') || scanner.eat(b'\'') {
-        Some(scanner.take_while(|byte| byte != quote)).filter(|_| scanner.eat(quote))
+    let is_quoted = scanner.eat(b'"') || scanner.eat(b'\'');
+    let text = if is_quoted {
+        scanner.take_while(|byte| byte != quote)
     } else {
-        Some(scanner.take_while(|byte| !byte.is_ascii_whitespace() && byte != b',' && byte != b';'))
+        scanner.take_while(|byte| !byte.is_ascii_whitespace() && byte != b',' && byte != b';')
     };
+    let is_unclosed = is_quoted && !scanner.eat(quote);
     let span = scanner.span_from(start);
-    Ok((text.filter(|text| !text.is_empty()).ok_or_else(|| error(span, format!("expected {what} here")))?, span))
+    if text.is_empty() || is_unclosed {
+        return Err(error(span, format!("expected {what} here")));
+    }
+    Ok((text, span))
 }
 
 /// The rest of a line as a message, without any quotes around it.
 fn message(mut scanner: Scanner) -> String {
     scanner.skip_blanks();
-    let quoted = matches!(scanner.peek(0), b'"' | b'\'').then(|| name(&mut { scanner }, "").ok()).flatten();
-    brief(quoted.map_or_else(|| scanner.take_while(|byte| byte != b';').trim_ascii(), |(text, _)| text)).into_owned()
+    let mut ahead = scanner;
+    if matches!(scanner.peek(0), b'"' | b'\'')
+        && let Ok((quoted, _)) = name(&mut ahead, "")
+    {
+        return brief(quoted).into_owned();
+    }
+    brief(scanner.take_while(|byte| byte != b';').trim_ascii()).into_owned()
+}
+
+fn expect_end(asm: &Assembler, cursor: &mut Cursor) -> Fallible {
+    cursor.expect_end(&asm.names).map_err(|extra| extra.help("separate items with commas; a comment starts with `;`"))
+}
+
+/// A file that a directive names.
+struct FoundFile {
+    path: PathBuf,
+    text: Text,
+    /// Of its name.
+    span: Span,
+}
+
+impl Directive {
+    /// Whether it has an address even if it emits nothing. See [`claim_address`].
+    fn claims_address(self) -> bool {
+        use Directive::*;
+        matches!(self, Data(_) | Characters | Ascii | Space(_) | Align | Even | Assert | Phase)
+    }
+}
+
+impl Expressions<'_> {
+    /// Reads a conditional's test, and says whether its branch is taken.
+    fn test(&mut self, asm: &mut Assembler, test: Test, cursor: &mut Cursor) -> Fallible<bool> {
+        let is_taken = match test {
+            Test::Blank(sense) => return Ok(sense.takes_branch(cursor.at_end())),
+            Test::Compare(op) => {
+                let (expr, span) = self.expression(asm, cursor)?;
+                let truth = asm.exprs.binary(op, expr, Expr::number(0), span)?;
+                guess(asm, truth, span)? != 0
+            }
+            Test::Defined(sense) | Test::Used(sense) => {
+                let (scope, name, _) = self.symbol_name(asm, cursor)?;
+                let symbol = asm.symbols.find(scope, name).map(|symbol| &asm.symbols[symbol]);
+                let holds = match test {
+                    Test::Used(_) => symbol.is_some_and(|symbol| symbol.is_referenced && !symbol.is_defined()),
+                    _ => symbol.is_some_and(|symbol| symbol.is_defined()),
+                };
+                sense.takes_branch(holds)
+            }
+        };
+        cursor.expect_end(&asm.names)?;
+        Ok(is_taken)
+    }
 }
 
 impl Reader<'_> {
@@ -42,70 +97,70 @@ impl Reader<'_> {
         mut scanner: Scanner,
         tokens: &mut Vec<Token>,
     ) -> Fallible {
-        // These read their operands as text.
-        let mut file = None;
-        if let Directive::Data(_)
-        | Directive::Characters
-        | Directive::Ascii
-        | Directive::Space(_)
-        | Directive::Align
-        | Directive::Even
-        | Directive::Assert
-        | Directive::Phase = directive
-        {
+        if directive.claims_address() {
             claim_address(&mut self.asm);
         }
+        // These read their first operands as text.
         match directive {
             Directive::Macro => return self.define_macro(None, word, scanner, tokens),
             Directive::ListingLayout => return Ok(()),
             Directive::Fail => return Err(error(word.span, format!("fail: {}", message(scanner)))),
+            Directive::Include => return self.include(word, scanner, tokens),
+            Directive::IncludeBinary => return self.include_binary(word, scanner, tokens),
             Directive::Text(mark) => self.delimited_text(&mut scanner, mark)?,
             Directive::TextOrSection if !self.options.section_words => self.delimited_text(&mut scanner, 0)?,
-            Directive::Include | Directive::IncludeBinary => file = Some(self.find_file(&mut scanner)?),
             Directive::IncludeFolder => {
                 let (folder, _) = name(&mut scanner, "a folder")?;
                 self.include_folders.push(String::from_utf8_lossy(folder).replace('\\', "/").into());
             }
-            Directive::Section => {
-                let (text, span) = name(&mut scanner, "the section's name")?;
-                scanner.skip_blanks();
-                let flags = scanner.eat(b',').then(|| name(&mut scanner, "attributes such as \"acrx\"")).transpose()?;
-                let name = self.asm.names.intern(text);
-                self.section(name, flags.map(|(flags, _)| flags), span)?;
-            }
+            Directive::Section => self.named_section(&mut scanner)?,
             Directive::Cpu => {
-                name(&mut scanner, "the name of a CPU").and_then(|(name, span)| self.select_cpu(name, span))?
+                let (name, span) = name(&mut scanner, "the name of a CPU")?;
+                self.select_cpu(name, span)?;
             }
             _ => {}
         }
-        let span = word.span;
         let cursor = &mut self.operands(word, scanner, tokens);
-        match (directive, file) {
-            (Directive::Include, Some((file, span))) => {
-                cursor.expect_end(&self.asm.names).and_then(|()| self.include(file, span))?
+        match directive {
+            Directive::Assert => self.assert(cursor, scanner),
+            Directive::If(test) => {
+                self.input.conditionals.begin(word.span, || self.expressions.test(&mut self.asm, test, cursor))
             }
-            (_, Some(((_, bytes), span))) => self.include_binary(&bytes, span, cursor)?,
-            (Directive::Assert, _) => return self.assert(cursor, scanner),
-            (Directive::If(test), _) => return self.condition(test, span, cursor),
-            _ => self.token_directive(directive, word, cursor)?,
+            _ => {
+                self.token_directive(directive, word, cursor)?;
+                expect_end(&self.asm, cursor)
+            }
         }
-        cursor
-            .expect_end(&self.asm.names)
-            .map_err(|extra| extra.help("separate items with commas; a comment starts with `;`"))
+    }
+
+    /// `.section name[, attributes]`
+    fn named_section(&mut self, scanner: &mut Scanner) -> Fallible {
+        let (text, span) = name(scanner, "the section's name")?;
+        scanner.skip_blanks();
+        let mut flags = None;
+        if scanner.eat(b',') {
+            let (letters, _) = name(scanner, "attributes such as \"acrx\"")?;
+            flags = Some(letters);
+        }
+        let name = self.asm.names.intern(text);
+        self.section(name, flags, span)
+    }
+
+    /// A directive that is itself a section's name, such as `.bss`.
+    fn section_word(&mut self, word: Token) -> Fallible {
+        let name = self.asm.names.bytes(word.name()).to_ascii_lowercase();
+        let name = self.asm.names.intern(name.strip_prefix(b".").unwrap_or(&name));
+        self.section(name, None, word.span)
     }
 
     fn token_directive(&mut self, directive: Directive, word: Token, cursor: &mut Cursor) -> Fallible {
         let span = word.span;
         match directive {
-            Directive::ZeroSection
-            | Directive::TextOrSection
-            | Directive::DataOrSection
-            | Directive::SpaceOrSection
-                if self.options.section_words || directive == Directive::ZeroSection =>
+            Directive::ZeroSection => self.section_word(word),
+            Directive::TextOrSection | Directive::DataOrSection | Directive::SpaceOrSection
+                if self.options.section_words =>
             {
-                let name = self.asm.names.bytes(word.name()).to_ascii_lowercase();
-                let name = self.asm.names.intern(name.strip_prefix(b".").unwrap_or(&name));
-                self.section(name, None, span)
+                self.section_word(word)
             }
             Directive::Data(size) => self.data_list(cursor, size),
             Directive::DataOrSection if cursor.at_end() => {
@@ -120,7 +175,8 @@ impl Reader<'_> {
             Directive::Space(size) => self.space(cursor, size),
             Directive::SpaceOrSection => self.space(cursor, 1),
             Directive::Align => {
-                self.expressions.number(&mut self.asm, cursor).and_then(|(bits, span)| self.align(bits, span))
+                let (bits, span) = self.expressions.number(&mut self.asm, cursor)?;
+                self.align(bits, span)
             }
             Directive::Even => self.align(1, span),
             Directive::Org => self.org(cursor),
@@ -146,9 +202,10 @@ impl Reader<'_> {
             Directive::ExitMacro if self.input.exit_macro() => Ok(()),
             Directive::EndMacro | Directive::ExitMacro => Err(error(span, "no `.macro` is open here")),
             Directive::EndRepeat => Err(error(span, "no `.rept` is open here")),
-            Directive::Struct => cursor
-                .expect_kind(Kind::NAME, "the structure's name", &self.asm.names)
-                .and_then(|name| self.begin_structure(name)),
+            Directive::Struct => {
+                let name = cursor.expect_kind(Kind::NAME, "the structure's name", &self.asm.names)?;
+                self.begin_structure(name)
+            }
             Directive::EndStruct => self.end_structure(span),
             Directive::Inline => {
                 let owner = self.expressions.locals.owner;
@@ -167,8 +224,8 @@ impl Reader<'_> {
                 self.input.skip_frames(0);
                 Ok(())
             }
-            Directive::List(is_on) => {
-                self.asm.hide_lines(!is_on);
+            Directive::List | Directive::NoList => {
+                self.asm.hide_lines(directive == Directive::NoList);
                 Ok(())
             }
             Directive::DirectPage => match self.expressions.number(&mut self.asm, cursor)? {
@@ -183,7 +240,6 @@ impl Reader<'_> {
             // `directive` has done these.
             Directive::Text(_)
             | Directive::TextOrSection
-            | Directive::ZeroSection
             | Directive::Section
             | Directive::IncludeFolder
             | Directive::Cpu => Ok(()),
@@ -197,29 +253,6 @@ impl Reader<'_> {
         }
     }
 
-    fn condition(&mut self, test: Test, span: Span, cursor: &mut Cursor) -> Fallible {
-        let Self { asm, expressions, input, .. } = self;
-        input.conditionals.begin(span, || {
-            let holds = match test {
-                Test::Blank(wanted) => return Ok(cursor.at_end() == wanted),
-                Test::Compare(op) => {
-                    let (expr, span) = expressions.expression(asm, cursor)?;
-                    let truth = asm.exprs.binary(op, expr, Expr::number(0), span)?;
-                    guess(asm, truth, span)? != 0
-                }
-                Test::Defined(wanted) | Test::Used(wanted) => {
-                    let (scope, name, _) = expressions.symbol_name(asm, cursor)?;
-                    let symbol = asm.symbols.find(scope, name).map(|symbol| &asm.symbols[symbol]);
-                    let asks_for_use = matches!(test, Test::Used(_));
-                    symbol.is_some_and(|symbol| {
-                        if asks_for_use { symbol.is_referenced && !symbol.is_defined() } else { symbol.is_defined() }
-                    }) == wanted
-                }
-            };
-            cursor.expect_end(&asm.names).map(|()| holds)
-        })
-    }
-
     fn declare(&mut self, directive: Directive, cursor: &mut Cursor) -> Fallible {
         loop {
             let (symbol, _) = self.expressions.symbol(&mut self.asm, cursor)?;
@@ -228,7 +261,7 @@ impl Reader<'_> {
                 Directive::Global => symbol.binding = Binding::Global,
                 Directive::Weak => symbol.binding = Binding::Weak,
                 Directive::Local => symbol.binding = Binding::Local,
-                _ => symbol.attributes = 8,
+                _ => symbol.attributes = ZERO_PAGE_BITS,
             }
             if !cursor.eat(b',') {
                 return Ok(());
@@ -253,21 +286,24 @@ impl Reader<'_> {
     }
 
     /// Searches as vasm does, and last beside the including file.
-    fn find_file(&mut self, scanner: &mut Scanner) -> Fallible<((PathBuf, Text), Span)> {
+    fn find_file(&mut self, scanner: &mut Scanner) -> Fallible<FoundFile> {
         let (file, span) = name(scanner, "a file name")?;
-        let main = include::folder_of(self.unit.sources.first().map(|source| source.path.as_path()));
-        let roots = &[Path::new(""), main][..if self.options.skip_source_folder { 1 } else { 2 }];
-        let given = self.unit.include_paths.iter().chain(&self.include_folders);
-        let below: Vec<PathBuf> = given.flat_map(|folder| roots.iter().map(move |root| root.join(folder))).collect();
-        let folders = roots
-            .iter()
-            .copied()
-            .chain(below.iter().map(PathBuf::as_path))
-            .chain([include::folder_of(self.input.current_file())]);
-        Ok((include::find(self.unit.files, file, folders, span)?, span))
+        let mut roots = vec![Path::new("")];
+        if !self.options.skip_source_folder {
+            roots.push(include::folder_of(self.unit.sources.first().map(|source| source.path.as_path())));
+        }
+        let mut folders: Vec<PathBuf> = roots.iter().map(PathBuf::from).collect();
+        for folder in self.unit.include_paths.iter().chain(&self.include_folders) {
+            folders.extend(roots.iter().map(|root| root.join(folder)));
+        }
+        folders.push(include::folder_of(self.input.current_file()).into());
+        let (path, text) = include::find(self.unit.files, file, folders.iter().map(PathBuf::as_path), span)?;
+        Ok(FoundFile { path, text, span })
     }
 
-    fn include(&mut self, (path, text): (PathBuf, Text), span: Span) -> Fallible {
+    fn include(&mut self, word: Token, mut scanner: Scanner, tokens: &mut Vec<Token>) -> Fallible {
+        let FoundFile { path, text, span } = self.find_file(&mut scanner)?;
+        self.operands(word, scanner, tokens).expect_end(&self.asm.names)?;
         if self.options.include_once && self.asm.sources.files().any(|read| read == path) {
             return Ok(());
         }
@@ -275,20 +311,24 @@ impl Reader<'_> {
     }
 
     /// `.incbin file[, skip[, most]]`
-    fn include_binary(&mut self, bytes: &[u8], span: Span, cursor: &mut Cursor) -> Fallible {
+    fn include_binary(&mut self, word: Token, mut scanner: Scanner, tokens: &mut Vec<Token>) -> Fallible {
+        let file = self.find_file(&mut scanner)?;
+        let cursor = &mut self.operands(word, scanner, tokens);
         let number = |asm: &mut _, cursor: &mut Cursor| self.expressions.number(asm, cursor);
-        include::emit_binary(&mut self.asm, bytes, span, cursor, include::Count::AtMost, number)
+        include::emit_binary(&mut self.asm, &file.text, file.span, cursor, include::Count::AtMost, number)?;
+        expect_end(&self.asm, cursor)
     }
 
     fn select_cpu(&mut self, name: &[u8], span: Span) -> Fallible {
-        let known = self.options.cpu_names.iter().find(|(own, _)| own.as_bytes().eq_ignore_ascii_case(name));
+        let known = self.options.cpu_names.iter().find(|(spelling, _)| spelling.as_bytes().eq_ignore_ascii_case(name));
         let unknown = || {
-            let names = alternatives(self.options.cpu_names.iter().map(|(own, _)| own));
+            let names = alternatives(self.options.cpu_names.iter().map(|(spelling, _)| spelling));
             error(span, format!("there is no CPU `{}` here", brief(name))).help(format!("choose {names}"))
         };
         let encoder = known.and_then(|(_, real)| (self.unit.cpus)(real)).ok_or_else(unknown)?;
         self.earlier_encoders.push(std::mem::replace(&mut self.encoder, encoder));
         self.asm.cpu = self.encoder.cpu();
+        // The new CPU may have other mnemonics, so the built-in words must be looked up again.
         let stale: Vec<_> = self
             .keywords
             .iter()

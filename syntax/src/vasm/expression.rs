@@ -12,14 +12,29 @@ use crate::shared::advice;
 use crate::shared::locals::{DOT_NAME, LocalScopes, UnnamedLabels};
 use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, gives_truth};
 
+/// The symbols with an address size that the operand being read has named.
+#[derive(Clone, Copy, Default)]
+struct DeclaredSizes {
+    count: u32,
+    /// The sum of their sizes.
+    bits: u32,
+}
+
+/// What `._` stands for in the modifier of `abyte`.
+pub struct Placeholder {
+    pub value: Expr,
+    pub is_used: bool,
+}
+
+/// The level of the prefix operators, above every other.
+const UNARY: u8 = 11;
+
 pub struct Expressions<'a> {
     options: &'a Vasm,
     pub locals: LocalScopes,
     pub unnamed: UnnamedLabels,
-    /// The address sizes, in bits, of the symbols in the operand being read that have one: their sum and their number.
-    declared: (u32, u32),
-    /// What `._` stands for in the modifier of `abyte`, and whether it has been used.
-    pub placeholder: Option<(Expr, bool)>,
+    declared: DeclaredSizes,
+    pub placeholder: Option<Placeholder>,
     /// The constant whose value is being read.
     pub defining: Option<SymbolId>,
     /// Constants, each with a symbol that had no value when the constant used it.
@@ -65,20 +80,26 @@ impl Grammar for Expressions<'_> {
             Kind(b'<' | b'>') => Some(UnaryOp::Bits { from: self.selected_bit(token.kind)?, width: 8 }),
             _ => return None,
         };
-        Some(Prefix { op, level: 11 })
+        Some(Prefix { op, level: UNARY })
     }
 
     #[inline(always)]
     fn atom(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
+        if cursor.kind() == DOT_NAME
+            && let Some(placeholder) = &mut self.placeholder
+            && asm.names.bytes(cursor.peek().name()) == b"._"
+        {
+            cursor.skip(1);
+            placeholder.is_used = true;
+            return Ok(placeholder.value);
+        }
         let symbol = match cursor.kind() {
             Kind::NUMBER | Kind::CHARACTER => return Ok(Expr::number(cursor.take().value)),
-            DOT_NAME if self.placeholder.is_some() && asm.names.bytes(cursor.peek().name()) == b"._" => {
-                cursor.skip(1);
-                self.placeholder = self.placeholder.map(|(item, _)| (item, true));
-                return Ok(self.placeholder.map_or(Expr::number(0), |(item, _)| item));
-            }
             Kind::NAME | DOT_NAME => self.symbol(asm, cursor)?.0,
-            UNNAMED => self.unnamed.find(asm, cursor.peek().value, cursor.take().span)?,
+            UNNAMED => {
+                let token = cursor.take();
+                self.unnamed.find(asm, token.value, token.span)?
+            }
             Kind(b'*') => {
                 cursor.skip(1);
                 claim_address(asm);
@@ -87,7 +108,8 @@ impl Grammar for Expressions<'_> {
             _ => return Err(not_a_value(asm, *cursor)),
         };
         let bits = asm.symbols[symbol].attributes;
-        self.declared = (self.declared.0 + bits, self.declared.1 + u32::from(bits != 0));
+        self.declared.bits += bits;
+        self.declared.count += u32::from(bits != 0);
         match self.defining {
             _ if nesting.is_skipped => Ok(Expr::number(0)),
             Some(constant) => Ok(self.reference_for(asm, symbol, constant)),
@@ -98,6 +120,7 @@ impl Grammar for Expressions<'_> {
     #[inline]
     fn unary(&mut self, asm: &mut Assembler, op: UnaryOp, operand: Expr, span: Span) -> Fallible<Expr> {
         let result = asm.exprs.unary(op, operand, span)?;
+        // In vasm, true is -1.
         if op == UnaryOp::LogicalNot { asm.exprs.unary(UnaryOp::Negate, result, span) } else { Ok(result) }
     }
 
@@ -117,7 +140,7 @@ impl<'a> Expressions<'a> {
             options,
             locals: LocalScopes::default(),
             unnamed: UnnamedLabels::default(),
-            declared: (0, 0),
+            declared: DeclaredSizes::default(),
             placeholder: None,
             defining: None,
             needs: Vec::new(),
@@ -142,9 +165,10 @@ impl<'a> Expressions<'a> {
         let mut needed: Vec<SymbolId> = self.needs.iter().map(|(constant, _)| *constant).filter(is_needed).collect();
         needed.dedup();
         while let Some(constant) = needed.pop() {
-            let own = self.needs[self.needs.partition_point(|(other, _)| *other < constant)..].iter();
-            for &(_, symbol) in own.take_while(|(other, _)| *other == constant) {
-                if !std::mem::replace(&mut asm.symbols[symbol].is_referenced, true) {
+            let first = self.needs.partition_point(|(other, _)| *other < constant);
+            for &(_, symbol) in self.needs[first..].iter().take_while(|(other, _)| *other == constant) {
+                if !asm.symbols[symbol].is_referenced {
+                    asm.symbols[symbol].is_referenced = true;
                     needed.push(symbol);
                 }
             }
@@ -162,9 +186,11 @@ impl<'a> Expressions<'a> {
     pub fn symbol_name(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(ScopeId, Name, Span)> {
         let options = self.options;
         let fold = |asm: &mut Assembler, name| if options.ignore_case { asm.names.lowercase(name) } else { name };
-        let (scope, name, span) = self.locals.read_name(asm, cursor, fold)?;
-        let is_local = scope == ScopeId::GLOBAL && asm.names.bytes(name).ends_with(b"$");
-        Ok((if is_local { self.locals.current(asm) } else { scope }, name, span))
+        let (mut scope, name, span) = self.locals.read_name(asm, cursor, fold)?;
+        if scope == ScopeId::GLOBAL && asm.names.bytes(name).ends_with(b"$") {
+            scope = self.locals.current(asm);
+        }
+        Ok((scope, name, span))
     }
 
     #[inline(always)]
@@ -201,7 +227,9 @@ impl<'a> Expressions<'a> {
             // This is for vasm before 2.0, in which the first selector binds as tightly as the others.
             shift = None;
         }
-        cursor.skip(shift.is_some().into());
+        if shift.is_some() {
+            cursor.skip(1);
+        }
         let tokens = cursor.rest();
         let (mut expr, span) = self.expression(asm, cursor)?;
         let rule = match shift {
@@ -278,19 +306,20 @@ impl OperandReader for Expressions<'_> {
         let mut rule = RangeRule::AsField;
         if role == Role::Address && matches!(first.kind, Kind(b'<' | b'>' | b'!' | b'|')) {
             cursor.skip(1);
-            (width, rule) = match first.kind {
-                _ if first.is(if self.options.swap_selectors { b'>' } else { b'<' }) => {
-                    (Width::Forced(8), RangeRule::Truncate)
-                }
-                Kind(b'<' | b'>') => (Width::Prefers(asm.cpu.address_bits as u8), rule),
-                _ => (Width::Prefers(16), rule),
-            };
+            if self.selected_bit(first.kind) == Some(0) {
+                width = Width::Forced(8);
+                rule = RangeRule::Truncate;
+            } else if matches!(first.kind, Kind(b'<' | b'>')) {
+                width = Width::Prefers(asm.cpu.address_bits as u8);
+            } else {
+                width = Width::Prefers(16);
+            }
         }
-        self.declared = (0, 0);
+        self.declared = DeclaredSizes::default();
         let (expr, span) = self.expression(asm, cursor)?;
-        // Two such symbols make a difference, which goes by its value.
-        if let (Width::ByValue, (bits, 1)) = (width, self.declared) {
-            width = Width::Prefers(bits as u8);
+        // One symbol with an address size gives it to the operand. Two are a difference, which goes by its value.
+        if width == Width::ByValue && self.declared.count == 1 {
+            width = Width::Prefers(self.declared.bits as u8);
         }
         Ok(Operand { expr, span: first.span.to(span), width, rule })
     }

@@ -1,9 +1,12 @@
 //! What the first word of a statement means.
 
+use std::sync::LazyLock;
+
 use wes_core::outline::Effect;
 use wes_core::{Mnemonic, Name};
 
 use super::Reader;
+use crate::shared::conditional::Sense;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keyword {
@@ -76,7 +79,8 @@ pub enum Directive {
     Assert,
     Fail,
     End,
-    List(bool),
+    List,
+    NoList,
     /// A title, a page break or blank lines for a printed listing.
     ListingLayout,
     Cpu,
@@ -96,9 +100,9 @@ pub enum Assignment {
 pub enum Test {
     /// The value, compared with zero.
     Compare(wes_core::BinaryOp),
-    Defined(bool),
-    Used(bool),
-    Blank(bool),
+    Defined(Sense),
+    Used(Sense),
+    Blank(Sense),
 }
 
 /// Each directive with its spellings.
@@ -115,7 +119,7 @@ pub static DIRECTIVES: &[(&str, Directive)] = {
         ("di64", Data(8)),
         ("addr da defp", Address),
         ("asciiz string", String(0)),
-        ("str", String(13)),
+        ("str", String(b'\r')),
         ("fcc defm", Text(0)),
         ("fcs", Text(0x80)),
         ("abyte", ModifiedBytes),
@@ -151,12 +155,12 @@ pub static DIRECTIVES: &[(&str, Directive)] = {
         ("ifge", If(Test::Compare(GreaterEqual))),
         ("iflt", If(Test::Compare(Less))),
         ("ifle", If(Test::Compare(LessEqual))),
-        ("ifdef ifd", If(Test::Defined(true))),
-        ("ifndef ifnd", If(Test::Defined(false))),
-        ("ifused", If(Test::Used(true))),
-        ("ifnused", If(Test::Used(false))),
-        ("ifblank", If(Test::Blank(true))),
-        ("ifnblank", If(Test::Blank(false))),
+        ("ifdef ifd", If(Test::Defined(Sense::Holds))),
+        ("ifndef ifnd", If(Test::Defined(Sense::Fails))),
+        ("ifused", If(Test::Used(Sense::Holds))),
+        ("ifnused", If(Test::Used(Sense::Fails))),
+        ("ifblank", If(Test::Blank(Sense::Holds))),
+        ("ifnblank", If(Test::Blank(Sense::Fails))),
         ("else el", Else),
         ("endif ei fi", EndIf),
         ("include", Include),
@@ -174,8 +178,8 @@ pub static DIRECTIVES: &[(&str, Directive)] = {
         ("assert", Assert),
         ("fail", Fail),
         ("end", End),
-        ("list", List(true)),
-        ("nolist", List(false)),
+        ("list", List),
+        ("nolist", NoList),
         ("nam subttl page space", ListingLayout),
         ("cpu", Cpu),
         ("setdp", DirectPage),
@@ -185,16 +189,19 @@ pub static DIRECTIVES: &[(&str, Directive)] = {
 
 /// The directive of this spelling, in any case and with or without a dot.
 pub fn find_directive(text: &[u8]) -> Option<Directive> {
-    static SPELLINGS: std::sync::LazyLock<Vec<(&str, Directive)>> = std::sync::LazyLock::new(|| {
-        let mut all: Vec<_> = DIRECTIVES
-            .iter()
-            .flat_map(|&(names, directive)| names.split(' ').map(move |name| (name, directive)))
-            .collect();
-        all.sort_unstable_by_key(|(name, _)| *name);
-        all
-    });
+    static SPELLINGS: LazyLock<Vec<(&str, Directive)>> = LazyLock::new(sorted_spellings);
     let lower = text.strip_prefix(b".").unwrap_or(text).iter().map(u8::to_ascii_lowercase);
-    SPELLINGS.binary_search_by(|(name, _)| name.bytes().cmp(lower.clone())).ok().map(|index| SPELLINGS[index].1)
+    let index = SPELLINGS.binary_search_by(|(name, _)| name.bytes().cmp(lower.clone())).ok()?;
+    Some(SPELLINGS[index].1)
+}
+
+fn sorted_spellings() -> Vec<(&'static str, Directive)> {
+    let mut spellings = Vec::new();
+    for &(names, directive) in DIRECTIVES {
+        spellings.extend(names.split(' ').map(|name| (name, directive)));
+    }
+    spellings.sort_unstable_by_key(|(name, _)| *name);
+    spellings
 }
 
 pub fn dotted_directives() -> Vec<String> {
@@ -225,25 +232,26 @@ impl Reader<'_> {
         self.keywords.get(name).unwrap_or_else(|| self.classify(name))
     }
 
+    /// Finds what a word means that is not in `keywords` as it is spelt.
     fn classify(&mut self, name: Name) -> Keyword {
         let folded = self.expressions.fold(&mut self.asm, name);
         let lower = self.asm.names.bytes(name).to_ascii_lowercase();
-        let synonym = || {
-            self.options
-                .synonyms
-                .iter()
-                .find(|(own, _)| own.as_bytes() == lower)
-                .and_then(|(_, real)| self.encoder.lookup(real.as_bytes()))
+        let built_in = if let Some(mnemonic) = self.find_mnemonic(&lower) {
+            Keyword::Instruction(mnemonic)
+        } else if let Some(directive) = find_directive(&lower) {
+            Keyword::Directive(directive)
+        } else {
+            return self.keywords.get(folded).unwrap_or(Keyword::None);
         };
-        let built_in = self
-            .encoder
-            .lookup(&lower)
-            .or_else(synonym)
-            .map(Keyword::Instruction)
-            .or_else(|| find_directive(&lower).map(Keyword::Directive));
-        if let Some(keyword) = built_in {
-            self.keywords.insert(name, keyword);
+        self.keywords.insert(name, built_in);
+        built_in
+    }
+
+    fn find_mnemonic(&self, lower: &[u8]) -> Option<Mnemonic> {
+        if let Some(mnemonic) = self.encoder.lookup(lower) {
+            return Some(mnemonic);
         }
-        built_in.or_else(|| self.keywords.get(folded)).unwrap_or(Keyword::None)
+        let (_, real) = self.options.synonyms.iter().find(|(synonym, _)| synonym.as_bytes() == lower)?;
+        self.encoder.lookup(real.as_bytes())
     }
 }

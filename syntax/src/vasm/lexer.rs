@@ -5,7 +5,7 @@ use wes_core::{Kind, Names};
 use super::Vasm;
 use crate::shared::literal::{Escape, c_escape, digits, quoted};
 use crate::shared::locals::DOT_NAME;
-use crate::shared::scanner::{Class, Dialect, Lexeme, Lexicon, Scanner, named};
+use crate::shared::scanner::{ByteClass, Dialect, Lexeme, Lexicon, Scanner, named};
 
 /// `:+`, `:--` and so on. The value is the distance.
 pub const UNNAMED: Kind = Kind::private(1);
@@ -24,9 +24,9 @@ const LEXICON: Lexicon = Lexicon::new(&[
     (b"||", Kind::LOGICAL_OR),
     (b"//", MODULO),
 ])
-.with(Class::Literal, b".\"'$%@:\\")
-.with(Class::Comment, b";")
-.in_names(b"$", true);
+.with(ByteClass::Literal, b".\"'$%@:\\")
+.with(ByteClass::Comment, b";")
+.in_names(b"$");
 
 pub struct Lexer {
     lexicon: Lexicon,
@@ -51,22 +51,24 @@ impl Dialect for Lexer {
 }
 
 impl Lexer {
+    /// A number after a mark such as `$`.
     #[inline(always)]
     fn prefixed(&self, scanner: &mut Scanner, radix: u32) -> Lexeme {
-        Ok((Kind::NUMBER, word(digits(&scanner.take_name(&self.lexicon)[1..], radix, None)?)))
+        let text = scanner.take_name(&self.lexicon);
+        let value = digits(&text[1..], radix, None)?;
+        Ok((Kind::NUMBER, signed_32(value)))
     }
 
     #[inline(never)]
     fn rarer_literal(&self, scanner: &mut Scanner, names: &mut Names, previous: Kind) -> Lexeme {
-        let prefixed = |scanner: &mut Scanner, radix| self.prefixed(scanner, radix);
         let next = scanner.peek(1);
         match scanner.peek(0) {
             b'$' if next == b'-' => {
                 scanner.at += 1;
-                prefixed(scanner, 16).map(|(kind, value)| (kind, value.wrapping_neg()))
+                self.prefixed(scanner, 16).map(|(kind, value)| (kind, value.wrapping_neg()))
             }
-            b'%' if next.is_ascii_digit() && !follows_value(scanner, previous) => prefixed(scanner, 2),
-            b'@' if next.is_ascii_digit() => prefixed(scanner, 8),
+            b'%' if next.is_ascii_digit() && !follows_value(scanner, previous) => self.prefixed(scanner, 2),
+            b'@' if next.is_ascii_digit() => self.prefixed(scanner, 8),
             b'.' if self.lexicon.continues_name(next) => named(DOT_NAME, scanner.intern_name(&self.lexicon, names)),
             b'"' | b'\'' => self.text(scanner, names, previous),
             b':' if matches!(next, b'+' | b'-') => {
@@ -75,7 +77,7 @@ impl Lexer {
                 Ok((UNNAMED, if next == b'+' { signs } else { -signs }))
             }
             // vasm skips the `$` of `$'A'`, and the backslash before a name that is no macro parameter.
-            b'$' | b'\\' if matches!(next, b'"' | b'\'') || self.lexicon.class(next) == Class::Letter => {
+            b'$' | b'\\' if matches!(next, b'"' | b'\'') || self.lexicon.class(next) == ByteClass::Letter => {
                 scanner.at += 1;
                 Ok((Kind::END, 0))
             }
@@ -87,7 +89,7 @@ impl Lexer {
 
 /// A number of 32 bits is signed.
 #[inline]
-fn word(value: i64) -> i64 {
+fn signed_32(value: i64) -> i64 {
     u32::try_from(value).map_or(value, |value| value.cast_signed().into())
 }
 
@@ -106,7 +108,7 @@ fn follows_value(scanner: &Scanner, previous: Kind) -> bool {
 impl Lexer {
     pub fn new(options: &Vasm) -> Self {
         Self {
-            lexicon: LEXICON.in_names(b".", options.dots_in_names),
+            lexicon: if options.dots_in_names { LEXICON.in_names(b".") } else { LEXICON },
             escape: options.escapes.then_some(c_escape as Escape),
             c_numbers: !options.no_c_numbers,
             number_suffixes: !options.no_number_suffixes,
@@ -131,11 +133,11 @@ impl Lexer {
             [b'0', ..] if self.c_numbers => {
                 let octal =
                     digits(text, 8, None).map_err(|why| format!("{why}; a leading 0 means octal, and `$` hexadecimal"));
-                return Ok((Kind::NUMBER, word(octal?)));
+                return Ok((Kind::NUMBER, signed_32(octal?)));
             }
             _ => (10, text),
         };
-        Ok((Kind::NUMBER, word(digits(body, radix, None)?)))
+        Ok((Kind::NUMBER, signed_32(digits(body, radix, None)?)))
     }
 
     /// Reads a string that starts with any delimiter. Two delimiters inside it stand for one.
@@ -160,7 +162,7 @@ impl Lexer {
                 Ok(bytes) if bytes.len() != 1 => return named(Kind::STRING, names.intern(&bytes)),
                 Err(why)
                     if self.lexicon.continues_name(start.peek(2))
-                        || start.peek(1) == b'\\' && self.escape.is_some() =>
+                        || (start.peek(1) == b'\\' && self.escape.is_some()) =>
                 {
                     return Err(why);
                 }
@@ -174,11 +176,10 @@ impl Lexer {
             (Some(byte), _) => byte,
             (None, _) => return Err("a character must follow this quote".into()),
         };
-        if !scanner.eat(quote)
-            && (self.lexicon.continues_name(scanner.peek(0))
-                || !scanner.peek(0).is_ascii()
-                || value == b'\\' && scanner.peek(1) == quote)
-        {
+        let next = scanner.peek(0);
+        let looks_like_escape = value == b'\\' && scanner.peek(1) == quote;
+        let goes_on = self.lexicon.continues_name(next) || !next.is_ascii() || looks_like_escape;
+        if !scanner.eat(quote) && goes_on {
             scanner.take_while(|byte| byte != quote);
             scanner.eat(quote);
             let hint = if value == b'\\' { "; escapes need --esc" } else { "" };
@@ -191,14 +192,20 @@ impl Lexer {
     pub fn argument<'a>(&self, scanner: &mut Scanner<'a>) -> &'a [u8] {
         let start = scanner.at;
         let mut depth = 0u32;
-        while let Some(&byte) = scanner.rest().first().filter(|&&byte| byte != b';' && (byte != b',' || depth > 0)) {
+        while let Some(&byte) = scanner.rest().first() {
+            if byte == b';' || (byte == b',' && depth == 0) {
+                break;
+            }
             let mut string = *scanner;
             scanner.at += 1;
             match byte {
                 b'(' | b'[' => depth += 1,
                 b')' | b']' => depth = depth.saturating_sub(1),
                 b'"' | b'\'' if self.string(&mut string).is_ok() => *scanner = string,
-                b'"' | b'\'' => drop(scanner.take()),
+                // A character without its closing quote.
+                b'"' | b'\'' => {
+                    scanner.take();
+                }
                 _ => {}
             }
         }

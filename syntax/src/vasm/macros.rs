@@ -1,15 +1,17 @@
 //! Macros, whose arguments are text, and repeats.
 
-use std::io::Write;
 use std::rc::Rc;
 
 use wes_core::text::count;
 use wes_core::{Assembler, Cursor, Diagnostic, Expr, Fallible, Kind, Name, ScopeId, Span, SymbolId, Token, Via, error};
 
-use super::Reader;
+use super::expression::Expressions;
 use super::keywords::{Directive, Keyword, find_directive};
+use super::lexer::Lexer;
+use super::{Reader, Vasm};
 use crate::shared::input::{Frame, Nest, TextBlock};
 use crate::shared::scanner::Scanner;
+use crate::shared::text_macro::append;
 
 struct Macro {
     span: Span,
@@ -38,13 +40,82 @@ fn directive_on(line: &[u8]) -> Option<Directive> {
     let mut words = code.split(|byte| byte.is_ascii_whitespace() || *byte == b':').filter(|word| !word.is_empty());
     let first = words.next()?;
     let has_colon = code.trim_ascii_start()[first.len()..].starts_with(b":");
-    let own = find_directive(first).filter(|_| !has_colon);
-    let is_label = has_colon || line.starts_with(first);
-    // vasm takes a closing directive even in column 1.
-    if is_label && !matches!(own, Some(Directive::EndMacro | Directive::EndRepeat)) {
-        find_directive(words.next()?)
-    } else {
-        own
+    if !has_colon {
+        let directive = find_directive(first);
+        let is_indented = !line.starts_with(first);
+        // vasm takes a closing directive even in column 1.
+        if is_indented || matches!(directive, Some(Directive::EndMacro | Directive::EndRepeat)) {
+            return directive;
+        }
+    }
+    find_directive(words.next()?)
+}
+
+/// The first word of a line, without any comment that follows it directly.
+fn first_word(line: &[u8]) -> &[u8] {
+    let mut words = line.trim_ascii_start().split(|&byte| byte.is_ascii_whitespace() || byte == b';');
+    words.next().unwrap_or_default()
+}
+
+/// One call of a macro, which says what each backslash in its body stands for.
+struct Call<'a, 'o> {
+    called: &'a Macro,
+    arguments: &'a [&'a [u8]],
+    /// The value of `\@`.
+    number: u32,
+    span: Span,
+    options: &'a Vasm,
+    lexer: &'a Lexer,
+    expressions: &'a mut Expressions<'o>,
+}
+
+impl Call<'_, '_> {
+    /// Appends what a backslash and the start of `after` stand for, and returns how much of `after` that takes.
+    fn substitute(&mut self, asm: &mut Assembler, after: &[u8], out: &mut Vec<u8>) -> Fallible<Option<usize>> {
+        let mut length = 1;
+        match after {
+            // With escapes, the string that this is in still needs both backslashes.
+            [b'\\', ..] if self.options.escapes => out.extend_from_slice(b"\\\\"),
+            [b'\\', ..] => out.push(b'\\'),
+            [b'(', b')', ..] => length = 2,
+            [b'@', ..] => append(out, format_args!("_{:06}", self.number)),
+            [b'<', rest @ ..] => {
+                let Some(end) = memchr::memchr(b'>', rest) else { return Ok(None) };
+                let value = self.evaluate(asm, &rest[..end])?;
+                append(out, format_args!("{}", value as u32));
+                length = end + b"<>".len();
+            }
+            [digit @ b'1'..=b'9', ..] => out.extend_from_slice(self.argument(usize::from(digit - b'1'))),
+            [b'0', ..] if !self.options.escapes => out.extend_from_slice(self.argument(0)),
+            _ => {
+                length = after.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
+                let Some(index) = self.find_parameter(asm, &after[..length]) else { return Ok(None) };
+                out.extend_from_slice(self.argument(index));
+            }
+        }
+        Ok(Some(length))
+    }
+
+    fn argument(&self, index: usize) -> &[u8] {
+        self.arguments.get(index).copied().unwrap_or_default()
+    }
+
+    fn find_parameter(&self, asm: &Assembler, word: &[u8]) -> Option<usize> {
+        self.called.parameters.as_ref()?.iter().position(|&name| {
+            let name = asm.names.bytes(name);
+            if self.options.ignore_case { name.eq_ignore_ascii_case(word) } else { name == word }
+        })
+    }
+
+    /// The value of the expression in `\<...>`.
+    fn evaluate(&mut self, asm: &mut Assembler, text: &[u8]) -> Fallible<i64> {
+        let mut tokens = Vec::new();
+        Scanner::new(text, self.span).tokens(self.lexer, &mut asm.names, &mut tokens);
+        for token in &mut tokens {
+            token.span = self.span;
+        }
+        let (value, _) = self.expressions.number(asm, &mut Cursor::new(&tokens, self.span))?;
+        Ok(value)
     }
 }
 
@@ -59,15 +130,9 @@ impl Reader<'_> {
         let unclosed = || error(opener.span, "this block is never closed").help(format!("add `{closer}`")).fatal();
         let (block, closing_line) = self.input.collect_text(nest).ok_or_else(unclosed)?;
         block.list(&mut self.asm, closing_line);
-        let last = self.asm.sources.bytes(closing_line);
-        if last
-            .split(u8::is_ascii_whitespace)
-            .find(|word| !word.is_empty())
-            .is_some_and(|word| find_directive(word.split(|&byte| byte == b';').next().unwrap_or(word)) != Some(closes))
-        {
-            self.asm.diagnostics.push(
-                error(closing_line, format!("a label before `{closer}` is lost")).help("put it on a line of its own"),
-            );
+        if find_directive(first_word(self.asm.sources.bytes(closing_line))) != Some(closes) {
+            let lost = error(closing_line, format!("a label before `{closer}` is lost"));
+            self.asm.diagnostics.push(lost.help("put it on a line of its own"));
         }
         Ok(block)
     }
@@ -82,7 +147,10 @@ impl Reader<'_> {
     ) -> Fallible {
         let cursor = &mut self.operands(word, scanner, tokens);
         let body = self.collect(word, Directive::Macro, Directive::EndMacro)?;
-        let name = label.map_or_else(|| cursor.expect_kind(Kind::NAME, "the macro's name", &self.asm.names), Ok)?;
+        let name = match label {
+            Some(label) => label,
+            None => cursor.expect_kind(Kind::NAME, "the macro's name", &self.asm.names)?,
+        };
         let mut parameters = Vec::new();
         while !cursor.at_end() {
             cursor.eat(b',');
@@ -107,11 +175,8 @@ impl Reader<'_> {
         }
         self.keywords.insert(name.name(), keyword);
         self.keywords.insert(self.expressions.fold(&mut self.asm, name.name()), keyword);
-        self.macros.defined.push(Rc::new(Macro {
-            span: name.span,
-            parameters: (!parameters.is_empty()).then_some(parameters),
-            body,
-        }));
+        let parameters = if parameters.is_empty() { None } else { Some(parameters) };
+        self.macros.defined.push(Rc::new(Macro { span: name.span, parameters, body }));
         outcome
     }
 
@@ -127,8 +192,9 @@ impl Reader<'_> {
             scanner.skip_blanks();
             let start = scanner.at;
             arguments.push(self.lexer.argument(&mut scanner));
-            if let Some(parameters) =
-                called.parameters.as_ref().filter(|parameters| arguments.len() > parameters.len() && scanner.at > start)
+            if let Some(parameters) = &called.parameters
+                && arguments.len() > parameters.len()
+                && scanner.at > start
             {
                 return Err(error(scanner.span_from(start), "this is one argument too many")
                     .label(called.span, format!("the macro takes {}", count(parameters.len() as u64, "argument"))));
@@ -138,46 +204,26 @@ impl Reader<'_> {
             }
         }
         self.macros.calls += 1;
-        let Self { input, asm, expressions, macros, options, lexer, .. } = self;
-        let replace = |asm: &mut Assembler, after: &[u8], out: &mut Vec<u8>| {
-            let word = &after
-                [..after.iter().position(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_').unwrap_or(after.len())];
-            let (argument, length) = match after {
-                [b'\\', ..] => (&b"\\\\"[..1 + usize::from(options.escapes)], 1),
-                [b'(', b')', ..] => (&b""[..], 2),
-                [b'@', ..] => return Ok(write!(out, "_{:06}", macros.calls).ok().map(|()| 1)),
-                [b'<', rest @ ..] => {
-                    let Some(name) = rest.iter().position(|&byte| byte == b'>').map(|end| &rest[..end]) else {
-                        return Ok(None);
-                    };
-                    let mut tokens = Vec::new();
-                    Scanner::new(name, call).tokens(lexer, &mut asm.names, &mut tokens);
-                    tokens.iter_mut().for_each(|token| token.span = call);
-                    let (value, _) = expressions.number(asm, &mut Cursor::new(&tokens, call))?;
-                    return Ok(write!(out, "{}", value as u32).ok().map(|()| name.len() + 2));
-                }
-                [digit @ b'1'..=b'9', ..] => (arguments.get(usize::from(digit - b'1')).copied().unwrap_or_default(), 1),
-                [b'0', ..] if !options.escapes => (arguments[0], 1),
-                _ => {
-                    let is_it = |name: &Name| {
-                        let name = asm.names.bytes(*name);
-                        name == word || options.ignore_case && name.eq_ignore_ascii_case(word)
-                    };
-                    let Some(number) = called.parameters.iter().flatten().position(is_it) else { return Ok(None) };
-                    (arguments.get(number).copied().unwrap_or_default(), word.len())
-                }
-            };
-            out.extend_from_slice(argument);
-            Ok(Some(length))
+        let mut expansion = Call {
+            called: &called,
+            arguments: &arguments,
+            number: self.macros.calls,
+            span: call,
+            options: self.options,
+            lexer: &self.lexer,
+            expressions: &mut self.expressions,
         };
-        input.expand_text(asm, &called.body, (Via::Macro, call), replace).map(drop)
+        self.input.expand_text(&mut self.asm, &called.body, Via::Macro, call, |asm, after, out| {
+            expansion.substitute(asm, after, out)
+        })?;
+        Ok(())
     }
 
     /// `.rept count[, counter]`
     pub(super) fn repeat(&mut self, word: Token, cursor: &mut Cursor) -> Fallible {
         let body = self.collect(word, Directive::Repeat, Directive::EndRepeat)?;
         let (times, _) = self.expressions.number(&mut self.asm, cursor)?;
-        let counter = cursor.eat(b',').then(|| self.expressions.symbol(&mut self.asm, cursor)).transpose()?;
+        let counter = if cursor.eat(b',') { Some(self.expressions.symbol(&mut self.asm, cursor)?) } else { None };
         let Ok(times @ 1..) = u64::try_from(times) else { return Ok(()) };
         self.input.push_text(&mut self.asm, &body, times, Via::Repeat, word.span)?;
         self.macros.counters.push(counter);
@@ -202,7 +248,8 @@ impl Reader<'_> {
     pub(super) fn update_repeat_count(&mut self) -> i64 {
         let innermost = self.input.frames().iter().rfind(|frame| frame.via == Some(Via::Repeat));
         let iteration = innermost.map_or(-1, |frame| frame.iteration as i64);
-        let name = self.asm.names.intern(if self.options.ignore_case { b"__rptcnt" } else { b"__RPTCNT" });
+        let spelling = if self.options.ignore_case { b"__rptcnt" } else { b"__RPTCNT" };
+        let name = self.asm.names.intern(spelling);
         let symbol = self.asm.symbols.mention(ScopeId::GLOBAL, name, Span::NONE);
         // This fails only if -D has taken the name, and then that value stands.
         drop(self.asm.assign(symbol, Expr::number(iteration), Span::NONE));

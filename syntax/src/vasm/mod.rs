@@ -18,8 +18,8 @@ use std::path::PathBuf;
 
 use wes_core::outline::{FirstColumn, Outline};
 use wes_core::{
-    Assembled, Assembler, Definition, Encoder, Expr, Integer, Name, NameMap, ScopeId, Span, SymbolId, Syntax, Text,
-    Token, Unit,
+    Assembled, Assembler, Definition, Encoder, Expr, Fallible, Integer, Name, NameMap, ScopeId, SourceFile, Span,
+    SymbolId, Syntax, Text, Token, Unit,
 };
 
 use self::column_one::Suspects;
@@ -31,10 +31,12 @@ use self::macros::Macros;
 use self::sections::Sections;
 use self::sizing::Settling;
 use crate::shared::data::DataFields;
+use crate::shared::format::format;
 use crate::shared::input::{Input, Next};
 use crate::shared::instruction::predefine;
-use crate::shared::outline::Shape;
+use crate::shared::outline::LineRules;
 use crate::shared::scanner::Scanner;
+use crate::shared::unit::{UnitReader, read_unit};
 
 /// The syntax, with vasm's options for it. The default is vasm's with `-dotdir`.
 #[derive(Clone, Debug, Default)]
@@ -102,13 +104,16 @@ struct Reader<'a> {
 
 impl Syntax for Vasm {
     fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline {
-        let shape =
-            Shape { first_column: FirstColumn::Label, has_text_arguments: true, ..Shape::new(keywords::effect) };
-        shape.outline(text, &Lexer::new(self), encoder)
+        let rules = LineRules {
+            first_column: FirstColumn::Label,
+            has_text_arguments: true,
+            ..LineRules::new(keywords::effect)
+        };
+        rules.outline(text, &Lexer::new(self), encoder)
     }
 
     fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
-        crate::shared::format::format(text, &self.outline(text, encoder))
+        format(text, &self.outline(text, encoder))
     }
 
     fn directives(&self) -> Vec<String> {
@@ -140,26 +145,38 @@ impl Syntax for Vasm {
             suspects: Suspects::default(),
         };
         reader.predefine();
-        for source in unit.sources {
-            let opened = reader.input.push_file(&mut reader.asm, &source.path, source.text.clone(), None);
-            reader.asm.diagnostics.check(opened);
-            reader.read();
-        }
-        reader.finish()
+        read_unit(reader, unit)
     }
 }
 
 impl Reader<'_> {
+    fn define_constant(&mut self, name: &str, value: i64) {
+        let name = self.asm.names.intern(name.as_bytes());
+        let name = self.expressions.fold(&mut self.asm, name);
+        let symbol = self.asm.symbols.mention(ScopeId::GLOBAL, name, Span::NONE);
+        self.asm.symbols[symbol].definition = Definition::Expr(Expr::number(value));
+    }
+
     fn predefine(&mut self) {
-        let defines =
-            self.unit.defines.iter().filter(|_| self.options.ignore_case).map(|(name, value)| (name.as_str(), *value));
-        for (name, value) in defines.chain([("__VASM", 0), ("__UNIXFS", 0)]) {
-            let name = self.asm.names.intern(name.as_bytes());
-            let name = self.expressions.fold(&mut self.asm, name);
-            let symbol = self.asm.symbols.mention(ScopeId::GLOBAL, name, Span::NONE);
-            self.asm.symbols[symbol].definition = Definition::Expr(Expr::number(value));
+        if self.options.ignore_case {
+            // The source will ask for the command line's symbols in lower case.
+            for (name, value) in self.unit.defines {
+                self.define_constant(name, *value);
+            }
         }
+        self.define_constant("__VASM", 0);
+        self.define_constant("__UNIXFS", 0);
         self.update_repeat_count();
+    }
+}
+
+impl UnitReader for Reader<'_> {
+    fn asm(&mut self) -> &mut Assembler {
+        &mut self.asm
+    }
+
+    fn open(&mut self, source: &SourceFile) -> Fallible {
+        self.input.push_file(&mut self.asm, &source.path, source.text.clone(), None)
     }
 
     fn read(&mut self) {
@@ -180,20 +197,24 @@ impl Reader<'_> {
         }
     }
 
-    fn finish(mut self) -> Assembled {
+    fn end_source(&mut self) {
         self.input.conditionals.require_closed(0, ".endif", &mut self.asm.diagnostics);
         let closed = self.require_blocks_closed();
         self.asm.diagnostics.check(closed);
-        for early in std::mem::take(&mut self.early_uses) {
-            let last =
-                self.asm.symbols.mention(self.asm.symbols[early].scope, self.asm.symbols[early].name, Span::NONE);
-            self.asm.symbols[early].definition = self.asm.symbols[last].definition;
+        let symbols = &mut self.asm.symbols;
+        for &early in &self.early_uses {
+            let last = symbols.mention(symbols[early].scope, symbols[early].name, Span::NONE);
+            symbols[early].definition = symbols[last].definition;
         }
         self.expressions.finish(&mut self.asm);
         self.report_lost_statements();
-        for encoder in self.earlier_encoders.iter_mut().chain([&mut self.encoder]) {
-            encoder.finish(&mut self.asm);
-        }
+    }
+
+    fn encoders(&mut self) -> (&mut Assembler, Vec<&mut Box<dyn Encoder>>) {
+        (&mut self.asm, self.earlier_encoders.iter_mut().chain([&mut self.encoder]).collect())
+    }
+
+    fn into_assembled(self) -> Assembled {
         self.asm.finish()
     }
 }

@@ -11,10 +11,20 @@ use wes_core::{
 use super::Reader;
 use super::data::OpenStructure;
 
+pub const NO_ADDRESS_SIZE: u32 = 0;
+pub const ZERO_PAGE_BITS: u32 = 8;
+const ABSOLUTE_BITS: u32 = 16;
+const FAR_BITS: u32 = 24;
+
+/// The largest operand of `.align`.
+const MOST_ALIGNMENT_BITS: u32 = 30;
+
 pub struct Sections {
     by_name: NameMap<SectionId>,
-    /// The named sections that the next ones follow: in the zero page, and elsewhere.
-    last_named: [Option<SectionId>; 2],
+    /// The last named section in the zero page, which the next such section follows.
+    last_zero_page: Option<SectionId>,
+    /// Likewise for the other named sections.
+    last_named: Option<SectionId>,
     /// The last `dsect`, which the next one continues.
     offsets: Option<SectionId>,
     /// While a `dsect` is open: where it began, and the section to return to.
@@ -32,7 +42,8 @@ impl Sections {
         let first = asm.add_section(SectionHeader::new(name, SectionKind::Contents, origin, Span::NONE));
         Self {
             by_name: NameMap::default(),
-            last_named: [None; 2],
+            last_zero_page: None,
+            last_named: None,
             offsets: None,
             dsect: None,
             structure: None,
@@ -66,10 +77,8 @@ impl Reader<'_> {
         // Arithmetic has 32 bits, so the upper half of such an address space comes out negative.
         let address = if size >> 32 != 0 { address & (size - 1) } else { address };
         if !(0..=size).contains(&address) {
-            return Err(error(
-                span,
-                format!("address {} is outside memory, which is 0 to {}", number(address), number(size - 1)),
-            ));
+            let message = format!("address {} is outside memory, which is 0 to {}", number(address), number(size - 1));
+            return Err(error(span, message));
         }
         Ok((address, span))
     }
@@ -118,7 +127,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn align(&mut self, bits: i64, span: Span) -> Fallible {
-        let most = i64::from(self.asm.cpu.address_bits.min(30));
+        let most = i64::from(self.asm.cpu.address_bits.min(MOST_ALIGNMENT_BITS));
         if !(0..=most).contains(&bits) {
             return Err(error(span, format!("this is a number of bits, 0 to {most}; it is {bits}"))
                 .help("`.align 8` aligns to 256"));
@@ -153,7 +162,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn close_structure(&mut self) -> Option<OpenStructure> {
-        self.sections.structure.take().inspect(|_| self.asm.switch_section(self.sections.before_structure))
+        let structure = self.sections.structure.take()?;
+        self.asm.switch_section(self.sections.before_structure);
+        Some(structure)
     }
 
     pub(super) fn require_blocks_closed(&self) -> Fallible {
@@ -173,33 +184,42 @@ impl Reader<'_> {
             b"zero" => b"uz",
             _ => b"",
         });
-        let id = self.sections.by_name.get_or_insert_with(name, || {
-            let is_zero_page = flags.contains(&b'z');
-            let last = &mut self.sections.last_named[usize::from(is_zero_page)];
-            // In a flat image vasm gives every section bytes, and starts the first at the origin.
-            let (kind, origin) = match self.unit.origin.filter(|_| self.unit.is_whole_program) {
-                Some(start) => (
-                    SectionKind::Contents,
-                    last.map_or(Origin::At(if is_zero_page { 0 } else { start }), Origin::After),
-                ),
-                None => (
-                    if flags.contains(&b'u') { SectionKind::Reserved } else { SectionKind::Contents },
-                    Origin::Floating,
-                ),
-            };
-            let attributes = if is_zero_page {
-                8
-            } else if flags.contains(&b'f') {
-                24
-            } else {
-                16
-            };
-            *last.insert(
-                self.asm.add_section(SectionHeader { attributes, ..SectionHeader::new(name, kind, origin, span) }),
-            )
-        });
+        let id = match self.sections.by_name.get(name) {
+            Some(id) => id,
+            None => self.add_named_section(name, flags, span),
+        };
         self.asm.switch_section(id);
         claim_address(&mut self.asm);
         Ok(())
+    }
+
+    /// Among the `flags`, `z` is the zero page, `f` far and `u` uninitialised.
+    fn add_named_section(&mut self, name: Name, flags: &[u8], span: Span) -> SectionId {
+        let is_zero_page = flags.contains(&b'z');
+        let last = if is_zero_page { &mut self.sections.last_zero_page } else { &mut self.sections.last_named };
+        let mut header = SectionHeader::new(name, SectionKind::Contents, Origin::Floating, span);
+        if self.unit.is_whole_program
+            && let Some(start) = self.unit.origin
+        {
+            // In a flat image vasm gives every section bytes, and starts the first at the origin.
+            header.origin = match *last {
+                Some(last) => Origin::After(last),
+                None if is_zero_page => Origin::At(0),
+                None => Origin::At(start),
+            };
+        } else if flags.contains(&b'u') {
+            header.kind = SectionKind::Reserved;
+        }
+        header.attributes = if is_zero_page {
+            ZERO_PAGE_BITS
+        } else if flags.contains(&b'f') {
+            FAR_BITS
+        } else {
+            ABSOLUTE_BITS
+        };
+        let id = self.asm.add_section(header);
+        *last = Some(id);
+        self.sections.by_name.insert(name, id);
+        id
     }
 }

@@ -4,7 +4,7 @@ use wes_core::{Binding, Cursor, Definition, Expr, Fallible, Kind, ScopeId, Span,
 
 use super::Reader;
 use super::keywords::{Assignment, Directive, Keyword, dotted_directives};
-use super::sections::claim_address;
+use super::sections::{NO_ADDRESS_SIZE, ZERO_PAGE_BITS, claim_address};
 use crate::shared::instruction::unknown;
 use crate::shared::locals::DOT_NAME;
 use crate::shared::pratt::Grammar;
@@ -64,7 +64,7 @@ impl Reader<'_> {
     /// A line that is not just an indented instruction.
     #[inline(never)]
     fn other_line(&mut self, first: Token, mut scanner: Scanner, span: Span, tokens: &mut Vec<Token>) -> Fallible {
-        let label = self.label_field(first, first.span.start == span.start, &mut scanner);
+        let label = self.label_field(first, span, &mut scanner);
         let word =
             if label.is_some() { scanner.token(&self.lexer, &mut self.asm.names, Kind::END) } else { Some(first) };
         let keyword = word.filter(is_name).map_or(Keyword::None, |word| self.keyword(word.name()));
@@ -73,20 +73,22 @@ impl Reader<'_> {
         }
         let result = self.statement(label, word, keyword, scanner, tokens);
         // A statement in column 1 fails on its operands, which hides the real cause.
-        match label
-            .filter(|label| result.is_err() && keyword == Keyword::None && !label.has_colon)
-            .map(|label| label.token())
+        if result.is_err()
+            && keyword == Keyword::None
+            && let Some(label) = label
+            && !label.has_colon
+            && word.is_some_and(|word| !word.is(b'='))
+            && self.keyword(label.token().name()) != Keyword::None
         {
-            Some(token) if word.is_some_and(|word| !word.is(b'=')) && self.keyword(token.name()) != Keyword::None => {
-                Err(self.unindented(token))
-            }
-            _ => result,
+            return Err(self.unindented(label.token()));
         }
+        result
     }
 
     /// Reads the rest of the label, if `first` starts one.
     #[inline]
-    fn label_field(&mut self, first: Token, is_in_column_one: bool, scanner: &mut Scanner) -> Option<Label> {
+    fn label_field(&mut self, first: Token, line: Span, scanner: &mut Scanner) -> Option<Label> {
+        let is_in_column_one = first.span.start == line.start;
         let mut label = Label { tokens: [first; 2], length: 1, has_colon: first.is(b':') };
         if !is_name(&first) {
             return label.has_colon.then_some(label);
@@ -100,13 +102,14 @@ impl Reader<'_> {
         let is_spaced = matches!(ahead.peek(0), b' ' | b'\t');
         ahead.skip_blanks();
         // `bne :-` has no label.
-        label.has_colon = !(is_spaced && matches!(ahead.peek(1), b'+' | b'-')) && ahead.eat(b':');
+        let is_unnamed_reference = is_spaced && matches!(ahead.peek(1), b'+' | b'-');
+        label.has_colon = !is_unnamed_reference && ahead.eat(b':');
         let may_be_assigned =
-            !is_statement || matches!(self.keyword(first.name()), Keyword::Directive(_)) && first.kind == Kind::NAME;
+            !is_statement || (matches!(self.keyword(first.name()), Keyword::Directive(_)) && first.kind == Kind::NAME);
         if is_in_column_one
             || label.has_colon
             || ahead.peek(0) == b'='
-            || may_be_assigned && self.starts_assignment(ahead)
+            || (may_be_assigned && self.starts_assignment(ahead))
         {
             *scanner = ahead;
             return Some(label);
@@ -177,7 +180,12 @@ impl Reader<'_> {
         } else if word.is_some_and(|word| word.is(b'=')) {
             keyword = Keyword::Directive(Directive::Assign(Assignment::Once));
         }
-        let Some(word) = word else { return label.map_or(Ok(()), |label| self.define_label(label, None, &[])) };
+        let Some(word) = word else {
+            return match label {
+                Some(label) => self.define_label(label, None, &[]),
+                None => Ok(()),
+            };
+        };
         let Some(label) = label else { return self.unlabelled(word, keyword, scanner, tokens) };
         match keyword {
             Keyword::Directive(Directive::Assign(how)) => {
@@ -239,22 +247,17 @@ impl Reader<'_> {
         let (text, span) = self.whole_word(word, &mut scanner);
         let lower = text.to_ascii_lowercase();
         let cursor = &mut self.operands(word, scanner, tokens);
-        if self.encoder.directive(
-            &mut self.asm,
-            lower.strip_prefix(b".").unwrap_or(&lower),
-            span,
-            cursor,
-            &mut self.expressions,
-        )? {
+        let name = lower.strip_prefix(b".").unwrap_or(&lower);
+        if self.encoder.directive(&mut self.asm, name, span, cursor, &mut self.expressions)? {
             return cursor.expect_end(&self.asm.names);
         }
-        let directives = dotted_directives();
+        let directives = if word.kind == DOT_NAME { dotted_directives() } else { Vec::new() };
         let macros = self
             .keywords
             .iter()
             .filter(|(_, keyword)| matches!(keyword, Keyword::Macro(_)))
             .map(|(name, _)| self.asm.names.bytes(name));
-        let others = directives.iter().filter(|_| word.kind == DOT_NAME).map(String::as_bytes).chain(macros);
+        let others = directives.iter().map(String::as_bytes).chain(macros);
         let diagnostic = unknown(self.encoder.as_ref(), &text, span, others);
         let instead = match &lower[..] {
             b".res" => ".ds",
@@ -270,7 +273,8 @@ impl Reader<'_> {
         let token = label.token();
         claim_address(&mut self.asm);
         if token.is(b':') {
-            return self.expressions.unnamed.define(&mut self.asm, token.span).map(drop);
+            self.expressions.unnamed.define(&mut self.asm, token.span)?;
+            return Ok(());
         }
         let (mut scope, mut name, span) = self.expressions.symbol_name(&mut self.asm, &mut label.cursor())?;
         if scope == ScopeId::GLOBAL && self.sections.is_in_structure() {
@@ -295,10 +299,10 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Gives a new symbol its address size in bits, unless that is 0, and exports it if all are.
+    /// Gives a new symbol its address size in bits, unless it has one, and exports it if all symbols are exported.
     fn describe(&mut self, symbol: SymbolId, bits: u32) {
         let symbol = &mut self.asm.symbols[symbol];
-        if symbol.attributes == 0 {
+        if symbol.attributes == NO_ADDRESS_SIZE {
             symbol.attributes = bits;
         }
         if self.options.export_all && symbol.scope == ScopeId::GLOBAL && symbol.binding == Binding::Local {
@@ -310,14 +314,17 @@ impl Reader<'_> {
         self.expressions.defining = (how != Assignment::Again).then_some(symbol);
         let value = self.expressions.expression(&mut self.asm, cursor);
         self.expressions.defining = None;
+        // After an error the symbol is still defined, to spare further ones.
         let expr = value.as_ref().map_or(Expr::number(0), |(expr, _)| *expr);
         if how == Assignment::Again {
             self.set_variable(symbol, expr, span)?;
         } else {
             self.asm.define(symbol, Definition::Expr(expr), span)?;
-            self.describe(symbol, if how == Assignment::ZeroPage { 8 } else { 0 });
+            let bits = if how == Assignment::ZeroPage { ZERO_PAGE_BITS } else { NO_ADDRESS_SIZE };
+            self.describe(symbol, bits);
         }
-        value.and_then(|_| cursor.expect_end(&self.asm.names))
+        value?;
+        cursor.expect_end(&self.asm.names)
     }
 
     pub(super) fn set_variable(&mut self, mut id: SymbolId, value: Expr, span: Span) -> Fallible {
@@ -326,6 +333,7 @@ impl Reader<'_> {
             self.early_uses.push(id);
             id = self.asm.symbols.add_version(symbol.scope, symbol.name, span);
         }
-        self.asm.assign(id, value, span).map(drop)
+        self.asm.assign(id, value, span)?;
+        Ok(())
     }
 }

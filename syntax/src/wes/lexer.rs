@@ -3,7 +3,7 @@
 use wes_core::{Kind, Names};
 
 use crate::shared::literal::{c_escape, digits, quoted};
-use crate::shared::scanner::{Class, Dialect, Lexeme, Lexicon, Scanner, named};
+use crate::shared::scanner::{ByteClass, Dialect, Lexeme, Lexicon, Scanner, named};
 
 pub use crate::shared::locals::DOT_NAME;
 
@@ -20,8 +20,8 @@ static LEXICON: Lexicon = Lexicon::new(&[
     (b"&&", Kind::LOGICAL_AND),
     (b"||", Kind::LOGICAL_OR),
 ])
-.with(Class::Literal, b".\"'")
-.with(Class::Comment, b";");
+.with(ByteClass::Literal, b".\"'")
+.with(ByteClass::Comment, b";");
 
 pub struct Lexer;
 
@@ -43,7 +43,7 @@ impl Dialect for Lexer {
 #[inline(never)]
 fn dot_or_text(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
     match scanner.peek(0) {
-        b'.' if LEXICON.class(scanner.peek(1)) == Class::Letter => {
+        b'.' if LEXICON.class(scanner.peek(1)) == ByteClass::Letter => {
             named(DOT_NAME, scanner.intern_name(&LEXICON, names))
         }
         b'.' => Ok((scanner.operator(&LEXICON), 0)),

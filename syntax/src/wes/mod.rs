@@ -11,7 +11,10 @@ mod sections;
 mod statement;
 
 use wes_core::outline::Outline;
-use wes_core::{Assembled, Assembler, Encoder, Level, Name, NameMap, Shortest, Span, Syntax, Text, Token, Unit};
+use wes_core::{
+    Assembled, Assembler, Encoder, Fallible, Level, Name, NameMap, Shortest, SourceFile, Span, Syntax, Text, Token,
+    Unit,
+};
 
 use self::blocks::Macro;
 use self::directives::Directive;
@@ -21,10 +24,12 @@ pub use self::lexer::Lexer;
 use self::sections::Sections;
 use self::statement::Keyword;
 use crate::shared::data::DataFields;
+use crate::shared::format::format;
 use crate::shared::input::{Input, Next};
 use crate::shared::instruction::predefine;
-use crate::shared::outline::Shape;
+use crate::shared::outline::LineRules;
 use crate::shared::scanner::{Scanner, brackets_opened};
+use crate::shared::unit::{UnitReader, read_unit};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Wes;
@@ -49,11 +54,11 @@ struct Reader<'a> {
 
 impl Syntax for Wes {
     fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline {
-        Shape { brackets_continue: true, ..Shape::new(directives::effect) }.outline(text, &Lexer, encoder)
+        LineRules { brackets_continue: true, ..LineRules::new(directives::effect) }.outline(text, &Lexer, encoder)
     }
 
     fn format(&self, text: &[u8], encoder: &dyn Encoder) -> Vec<u8> {
-        crate::shared::format::format(text, &self.outline(text, encoder))
+        format(text, &self.outline(text, encoder))
     }
 
     fn directives(&self) -> Vec<String> {
@@ -64,7 +69,7 @@ impl Syntax for Wes {
         let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(Shortest));
         asm.range_advice = expression::range_advice;
         predefine(&mut asm, unit);
-        let mut reader = Reader {
+        let reader = Reader {
             unit,
             sections: Sections::new(&mut asm, unit),
             asm,
@@ -79,22 +84,38 @@ impl Syntax for Wes {
             macros: Vec::new(),
             lone_names: Vec::new(),
         };
-        for source in unit.sources {
-            let opened = reader.input.push_file(&mut reader.asm, &source.path, source.text.clone(), None);
-            reader.asm.diagnostics.check(opened);
-            reader.read();
-        }
-        reader.check_lone_names();
-        // Here the CPU is the one that the program runs on, so its hazards are certain.
-        for assertion in &mut reader.asm.assertions {
-            assertion.level = Level::Error;
-        }
-        reader.encoder.finish(&mut reader.asm);
-        reader.asm.finish()
+        read_unit(reader, unit)
     }
 }
 
 impl Reader<'_> {
+    /// Appends the tokens of the next line of the same file or macro. Gives its span and the brackets that it opens.
+    fn next_line(&mut self, tokens: &mut Vec<Token>) -> Option<(Span, i32)> {
+        self.next_line_inline(tokens)
+    }
+
+    #[inline(always)]
+    fn next_line_inline(&mut self, tokens: &mut Vec<Token>) -> Option<(Span, i32)> {
+        let before = tokens.len();
+        match self.input.next_in_frame(&mut self.asm, &mut self.text, tokens)? {
+            Next::Text(range, span) => {
+                Some((span, Scanner::in_text(&self.text, range, span).tokens(&Lexer, &mut self.asm.names, tokens)))
+            }
+            Next::Tokens(span) => Some((span, tokens[before..].iter().map(|token| brackets_opened(token.kind)).sum())),
+            _ => None,
+        }
+    }
+}
+
+impl UnitReader for Reader<'_> {
+    fn asm(&mut self) -> &mut Assembler {
+        &mut self.asm
+    }
+
+    fn open(&mut self, source: &SourceFile) -> Fallible {
+        self.input.push_file(&mut self.asm, &source.path, source.text.clone(), None)
+    }
+
     fn read(&mut self) {
         let mut tokens = Vec::new();
         loop {
@@ -116,20 +137,19 @@ impl Reader<'_> {
         }
     }
 
-    /// Appends the tokens of the next line of the same file or macro. Gives its span and the brackets that it opens.
-    fn next_line(&mut self, tokens: &mut Vec<Token>) -> Option<(Span, i32)> {
-        self.next_line_inline(tokens)
+    fn end_source(&mut self) {
+        self.check_lone_names();
+        // Here the CPU is the one that the program runs on, so its hazards are certain.
+        for assertion in &mut self.asm.assertions {
+            assertion.level = Level::Error;
+        }
     }
 
-    #[inline(always)]
-    fn next_line_inline(&mut self, tokens: &mut Vec<Token>) -> Option<(Span, i32)> {
-        let before = tokens.len();
-        match self.input.next_in_frame(&mut self.asm, &mut self.text, tokens)? {
-            Next::Text(range, span) => {
-                Some((span, Scanner::in_text(&self.text, range, span).tokens(&Lexer, &mut self.asm.names, tokens)))
-            }
-            Next::Tokens(span) => Some((span, tokens[before..].iter().map(|token| brackets_opened(token.kind)).sum())),
-            _ => None,
-        }
+    fn encoders(&mut self) -> (&mut Assembler, Vec<&mut Box<dyn Encoder>>) {
+        (&mut self.asm, vec![&mut self.encoder])
+    }
+
+    fn into_assembled(self) -> Assembled {
+        self.asm.finish()
     }
 }

@@ -97,7 +97,7 @@ impl Reader<'_> {
     /// `.section name[, address]` and `.ram name[, address]`
     pub(super) fn section(&mut self, cursor: &mut Cursor, kind: SectionKind) -> Fallible {
         let name = cursor.expect_kind(Kind::NAME, "the section's name", &self.asm.names)?;
-        let address = cursor.eat(b',').then(|| self.expressions.number(&mut self.asm, cursor)).transpose()?;
+        let address = if cursor.eat(b',') { Some(self.expressions.number(&mut self.asm, cursor)?) } else { None };
         let origin = address
             .map(|(address, span)| self.check_address(address, span).map(|()| Origin::At(address)))
             .transpose()?;
