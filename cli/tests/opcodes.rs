@@ -8,7 +8,7 @@ use support::{Scratch, hex, repository};
 /// One line for each form of a built-in CPU that is no alias, in the usual notation.
 fn every_form(cpu: &str) -> Vec<String> {
     let table = wes::built_in().cpus().into_iter().find(|entry| entry.name == cpu).unwrap().table.unwrap();
-    let forms = table.spellings_by_form(false).into_iter().filter(|spelling| !table.form(spelling).is_alias);
+    let forms = table.real_spellings().into_iter();
     let operands = [("byte", "$9a"), ("zp", "$12"), ("abs", "$3456"), ("target", "@+$21")];
     let line = |(index, spelling)| {
         let line = operands

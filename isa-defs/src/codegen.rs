@@ -11,6 +11,7 @@ use crate::{Table, load};
 /// A built-in CPU.
 #[derive(Debug)]
 pub struct BuiltIn {
+    /// The description, compiled.
     pub table: Table,
     /// The description as written.
     pub toml: &'static str,
@@ -28,7 +29,7 @@ pub fn build_tables(names: &[&str], elsewhere: &dyn Fn(&str) -> Option<&'static 
     // One string holds the names, so that looking for a CPU does not touch a page of every table.
     let all_names = names.concat();
     let mut name_start = 0;
-    code += "use std::borrow::Cow::Borrowed;\nuse wes_isa_defs::table::*;\n#[allow(unused_imports)]\nuse {BinaryOp::*, ByteOrder::*, Piece::*, Role::*, Step::*, UnaryOp::*};\n[";
+    code += "use std::borrow::Cow::Borrowed;\nuse wes_isa_defs::table::*;\n#[allow(unused_imports)]\nuse {BinaryOp::*, ByteOrder::*, PatternPiece::*, Role::*, Step::*, UnaryOp::*};\n[";
     for name in names {
         let name_code = format!("{all_names:?}.split_at({name_start}).1.split_at({}).0", name.len());
         name_start += name.len();

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use wes_core::{Decoded, Decoder, Field, Notation, RangeRule, Role, Shown};
 
-use crate::table::{Piece, Run, Shape, Spelling, Table, ValueSlot};
+use crate::table::{FormRow, OperandStyle, PatternPiece, Shape, Spelling, Table, ValueSlot, WordSlot};
 
 /// Follows the flags through a program: given an instruction's bytes, it changes them and says so in `directives`.
 pub type FlagRule = fn(table: &Table, bytes: &[u8], flags: &mut u32, directives: &mut Vec<&'static str>);
 
+/// Decodes the instructions of one table.
 pub struct TableDecoder {
     table: Arc<Table>,
     flags: u32,
@@ -18,54 +19,71 @@ pub struct TableDecoder {
     by_first_byte: Vec<Vec<(Shape, Spelling)>>,
 }
 
+/// Data is shown in items of at most this many bytes.
+const LARGEST_ALIGNMENT: usize = 4;
+
 impl TableDecoder {
+    /// Without a rule, the flags keep their starting values.
     pub fn new(table: Arc<Table>, rule: Option<FlagRule>) -> Self {
         Self { flags: table.initial_flags, table, rule, by_first_byte: Vec::new() }
     }
 
-    fn index(&mut self, notation: Notation) {
+    fn index(&mut self, style: OperandStyle) {
         let table = &*self.table;
-        let all = (0..table.mnemonics.len()).flat_map(|mnemonic| table.spellings_of(mnemonic, notation.brackets));
-        let mut forms: Vec<_> = all
-            .filter(|(_, spelling)| !table.form(spelling).is_alias)
-            .map(|(shape, spelling)| (*shape, *spelling))
-            .collect();
+        let mut forms = Vec::new();
+        for mnemonic in 0..table.mnemonics.len() {
+            forms.extend(table.spellings_of(mnemonic, style).map(|(shape, spelling)| (*shape, *spelling)));
+        }
+        forms.retain(|(_, spelling)| !table.form(spelling).is_alias);
         forms.sort_by_key(|(_, spelling)| (Reverse(table.form(spelling).mask.count_ones()), spelling.form));
-        let starts_with = |byte: u8, spelling: &Spelling| {
-            (byte ^ table.form(spelling).bits as u8) & table.form(spelling).mask as u8 == 0
-        };
-        self.by_first_byte = (0..=255)
-            .map(|byte| forms.iter().copied().filter(|(_, spelling)| starts_with(byte, spelling)).collect())
-            .collect();
+        for byte in 0..=u8::MAX {
+            let can_start = |form: &FormRow| byte & form.mask as u8 == (form.bits & form.mask) as u8;
+            self.by_first_byte
+                .push(forms.iter().copied().filter(|(_, spelling)| can_start(table.form(spelling))).collect());
+        }
+    }
+
+    /// Describes the first form that the bytes have, and returns its size.
+    fn find(&self, bytes: &[u8], address: i64, out: &mut Decoded) -> Option<usize> {
+        let table = &*self.table;
+        let mut window = [0; Field::LONGEST];
+        let available = bytes.len().min(window.len());
+        window[..available].copy_from_slice(&bytes[..available]);
+        let bits = u128::from_le_bytes(window);
+        for (shape, spelling) in &self.by_first_byte[usize::from(*bytes.first()?)] {
+            let form = table.form(spelling);
+            let size = usize::from(form.size);
+            if size > available || bits & form.mask != form.bits || !form.when.holds(self.flags) {
+                continue;
+            }
+            out.clear();
+            let found = Found { table, shape, spelling, bytes: &bytes[..size], address, flags: self.flags };
+            if found.show(out).is_ok() {
+                return Some(size);
+            }
+        }
+        None
     }
 }
 
 impl Decoder for TableDecoder {
     fn decode(&mut self, bytes: &[u8], address: i64, notation: Notation, out: &mut Decoded) -> Option<usize> {
         if self.by_first_byte.is_empty() {
-            self.index(notation);
+            self.index(OperandStyle::of(&notation));
         }
-        let table = &*self.table;
-        let mut window = [0; 16];
-        window[..bytes.len().min(16)].copy_from_slice(&bytes[..bytes.len().min(16)]);
-        let size = self.by_first_byte[usize::from(*bytes.first()?)].iter().find_map(|(shape, spelling)| {
-            let form = table.form(spelling);
-            let own = bytes
-                .get(..form.size.into())
-                .filter(|_| u128::from_le_bytes(window) & form.mask == form.bits && form.is_available(self.flags))?;
-            out.clear();
-            Found { table, shape, spelling, bytes: own, address, flags: self.flags }.show(out).map(|()| own.len())
-        })?;
+        let size = self.find(bytes, address, out)?;
         if let Some(rule) = self.rule {
-            rule(table, &bytes[..size], &mut self.flags, &mut out.directives);
+            rule(&self.table, &bytes[..size], &mut self.flags, &mut out.directives);
         }
         Some(size)
     }
 
     fn alignment(&self) -> usize {
-        let table = &*self.table;
-        let sizes = table.forms.iter().fold(4, |sizes, form| sizes | usize::from(form.size));
-        (1 << sizes.trailing_zeros()).max(table.cpu().unit_bytes() as usize)
+        let mut alignment = LARGEST_ALIGNMENT;
+        while self.table.forms.iter().any(|form| usize::from(form.size) % alignment != 0) {
+            alignment /= 2;
+        }
+        alignment.max(self.table.cpu().unit_bytes() as usize)
     }
 }
 
@@ -79,83 +97,83 @@ struct Found<'a> {
     flags: u32,
 }
 
+/// A register or a number in the bytes is not one that the form takes.
+struct Unsuitable;
+
 impl Found<'_> {
-    /// Fails if a register or a number is not one that the form takes.
-    fn show(&self, out: &mut Decoded) -> Option<()> {
-        let Found { table, spelling, .. } = *self;
+    fn show(&self, out: &mut Decoded) -> Result<(), Unsuitable> {
+        let Found { table, shape, spelling, .. } = *self;
         let mut words = spelling.words.of(&table.word_slots).iter();
-        let mut operands = 0..;
+        let mut next_operand = 0;
         out.push_text(table.mnemonic_name(table.form(spelling).mnemonic as usize));
-        for (index, (piece, text)) in self
-            .shape
-            .pieces
-            .of(&table.pieces)
-            .iter()
-            .zip(table.text(spelling.display).split(Spelling::BREAK))
-            .enumerate()
-        {
-            out.push_text(if index == 0 || text.starts_with(' ') { " " } else { "" });
+        let texts = table.text(spelling.display).split(Spelling::BREAK);
+        for (index, (piece, text)) in shape.pieces.of(&table.pieces).iter().zip(texts).enumerate() {
+            let has_space = index == 0 || text.starts_with(' ');
+            out.push_text(if has_space { " " } else { "" });
             match piece {
-                Piece::Mark(_) | Piece::Number(_) => out.push_text(text.trim_start()),
-                Piece::Word => {
-                    let slot = words.next()?;
-                    let number = slot.field.map_or(0, |field| table.fields[usize::from(field)].read(self.bytes));
-                    let member = slot
-                        .members
-                        .of(&table.members)
-                        .iter()
-                        .filter(|member| member.number == number)
-                        .min_by_key(|member| member.rank)?;
-                    out.push_text(table.text(table.words[usize::from(member.word)].text));
+                PatternPiece::Mark(_) | PatternPiece::Number(_) => out.push_text(text.trim_start()),
+                PatternPiece::Word => self.show_word(words.next().ok_or(Unsuitable)?, out)?,
+                PatternPiece::Value => {
+                    self.show_value(self.value_slot(spelling, next_operand).ok_or(Unsuitable)?, out)?;
+                    next_operand += 1;
                 }
-                Piece::Value => self.show_value(self.slot(spelling.values, operands.next()?)?, out)?,
             }
         }
-        Some(())
+        Ok(())
     }
 
-    fn slot(&self, slots: Run, operand: u8) -> Option<&ValueSlot> {
-        slots.of(&self.table.value_slots).iter().find(|slot| slot.operand == operand)
+    fn value_slot(&self, spelling: &Spelling, operand: u8) -> Option<&ValueSlot> {
+        spelling.values.of(&self.table.value_slots).iter().find(|slot| slot.operand == operand)
     }
 
-    fn field(&self, slot: &ValueSlot) -> &Field {
-        &self.table.fields[usize::from(slot.field)]
+    fn show_word(&self, slot: &WordSlot, out: &mut Decoded) -> Result<(), Unsuitable> {
+        let table = self.table;
+        let number = slot.field.map_or(0, |field| table.field(field).read(self.bytes));
+        let names = slot.members.of(&table.members).iter().filter(|member| member.number == number);
+        let usual = names.min_by_key(|member| member.rank).ok_or(Unsuitable)?;
+        out.push_text(table.word_text(usual.word));
+        Ok(())
     }
 
-    fn show_value(&self, slot: &ValueSlot, out: &mut Decoded) -> Option<()> {
-        let field = self.field(slot);
+    fn show_value(&self, slot: &ValueSlot, out: &mut Decoded) -> Result<(), Unsuitable> {
+        let field = self.table.field(slot.field);
         let value = field.read(&self.bytes[slot.offset.into()..]);
         let bits = field.bits;
-        field.check(value, RangeRule::AsField).ok()?;
+        field.check(value, RangeRule::AsField).map_err(|_| Unsuitable)?;
         if let Some(relative) = field.relative {
-            let unit = i64::from(self.table.unit_bits.div_ceil(8));
-            out.parts.push(Shown::Target(relative.origin(self.address + i64::from(slot.offset) / unit) + value));
+            let unit_bytes = i64::from(self.table.unit_bits.div_ceil(8));
+            let origin = relative.origin(self.address + i64::from(slot.offset) / unit_bytes);
+            out.parts.push(Shown::Target(origin + value));
         } else if field.role == Role::Address {
-            let narrower = self
-                .shape
-                .spellings
-                .of(&self.table.spellings)
-                .iter()
-                .take_while(|other| other.form != self.spelling.form);
-            let mut fields = narrower
-                .filter(|other| self.has_same_words(other))
-                .filter_map(|other| Some(self.field(self.slot(other.values, slot.operand)?)));
-            if fields.any(|other| {
-                other.bits < bits && other.relative.is_none() && other.check(value, RangeRule::AsField).is_ok()
-            }) {
+            if self.narrower_form_takes(slot.operand, value, bits) {
                 out.parts.push(Shown::Widen(bits));
             }
             out.parts.push(Shown::Address { value, bits });
         } else {
             out.parts.push(Shown::Number { value, bits });
         }
-        Some(())
+        Ok(())
+    }
+
+    /// Whether the assembler would put this address in fewer bits than it has here.
+    fn narrower_form_takes(&self, operand: u8, address: i64, bits: u8) -> bool {
+        let spellings = self.shape.spellings.of(&self.table.spellings);
+        for other in spellings.iter().take_while(|other| other.form != self.spelling.form) {
+            let Some(slot) = self.value_slot(other, operand) else { continue };
+            let field = self.table.field(slot.field);
+            let fits =
+                field.bits < bits && field.relative.is_none() && field.check(address, RangeRule::AsField).is_ok();
+            if fits && self.has_same_words(other) {
+                return true;
+            }
+        }
+        false
     }
 
     fn has_same_words(&self, other: &Spelling) -> bool {
         let sets = |spelling: &Spelling| {
             spelling.words.of(&self.table.word_slots).iter().map(|slot| slot.members.of(&self.table.members))
         };
-        self.table.form(other).is_available(self.flags) && sets(other).eq(sets(self.spelling))
+        self.table.form(other).when.holds(self.flags) && sets(other).eq(sets(self.spelling))
     }
 }

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use wes_core::{
-    Assembler, Cpu, Cursor, Diagnostic, Encoder, Expr, Fallible, Fixup, Form, Kind, Mnemonic, Notation, Operand,
-    OperandReader, RangeRule, Span, Token, Width, error,
+    Assembler, Cpu, Cursor, Diagnostic, Encoder, Fallible, Fixup, Form, Kind, Mnemonic, Notation, Operand,
+    OperandReader, Span, Token, Width, error,
 };
 
 use crate::Hooks;
 use crate::codegen::BuiltIn;
+use crate::formula::work_out;
 use crate::mismatch::{Mismatch, missing_mnemonic};
-use crate::plan::{Candidate, OperandPlan, Plans, Statement};
-use crate::table::{Step, Table};
+use crate::plan::{Candidate, Candidates, OperandPlan, Plans, Statement};
+use crate::table::Table;
+use crate::width::narrow_by_widths;
 
 /// Encodes the instructions of one table. `H` adds what the table cannot say.
 pub struct TableEncoder<H = ()> {
@@ -39,44 +41,6 @@ struct Reading {
     plan: usize,
     /// For each of the plan's candidates, the bits of its registers, if any has some.
     registers: Vec<u128>,
-}
-
-/// A set of a plan's candidates, one bit each.
-type Candidates = u64;
-
-/// The members of a set, narrowest first.
-#[inline]
-fn members(mut set: Candidates) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let index = (set != 0).then(|| set.trailing_zeros() as usize);
-        set &= set.wrapping_sub(1);
-        index
-    })
-}
-
-/// The value of one of a pseudo-instruction's formulas. An error is placed at the last operand that it uses.
-#[inline(never)]
-fn work_out(formula: &[Step], operands: &[Operand], mut span: Span, asm: &mut Assembler) -> Fallible<Operand> {
-    let mut stack = Vec::new();
-    for &step in formula {
-        let mut pop = || stack.pop().expect("a formula is well formed");
-        let value = match step {
-            Step::Constant(value) => Expr::number(value),
-            Step::Operand(index) => {
-                span = operands[usize::from(index)].span;
-                operands[usize::from(index)].expr
-            }
-            Step::Here => asm.address_expr(asm.here()),
-            Step::Unary(op) => asm.exprs.unary(op, pop(), span)?,
-            Step::Binary(op) => {
-                let right = pop();
-                let left = pop();
-                asm.exprs.binary(op, left, right, span)?
-            }
-        };
-        stack.push(value);
-    }
-    Ok(Operand { expr: stack[0], span, width: Width::ByValue, rule: RangeRule::AsField })
 }
 
 impl<H: Hooks> TableEncoder<H> {
@@ -170,17 +134,19 @@ impl EncoderState {
         let table = &*self.table;
         let notation = &self.notation.unwrap_or_default();
         let Reading { operands, registers, plan } = &mut self.reading;
-        let Plans { all, words, .. } = &mut self.plans;
-        for formula in &all[*plan].formulas {
+        let plan = &self.plans.all[*plan];
+        for formula in &plan.formulas {
             operands.push(work_out(formula.of(&table.formulas), operands, span, asm)?);
         }
         registers.clear();
-        for candidate in &all[*plan].candidates {
-            registers.push(candidate.registers.iter().fold(0, |bits, slot| {
-                let word = words.get(&tokens[slot.token as usize], table, &asm.names, notation).index;
-                let number = word.and_then(|word| table.member(slot.members, word)).map_or(0, |member| member.number);
-                bits | table.fields[usize::from(slot.field)].spread(number)
-            }));
+        for candidate in &plan.candidates {
+            let mut bits = 0;
+            for slot in &candidate.registers {
+                let word = self.plans.words.get(&tokens[slot.token as usize], table, &asm.names, notation).index;
+                let member = word.and_then(|word| table.member(slot.members, word));
+                bits |= table.field(slot.field).spread(member.map_or(0, |member| member.number));
+            }
+            registers.push(bits);
         }
         Ok(())
     }
@@ -189,119 +155,83 @@ impl EncoderState {
     #[inline(always)]
     fn emit(&mut self, asm: &mut Assembler) -> Fallible {
         let Reading { operands, registers, plan } = &self.reading;
-        let fixups = &mut self.fixups;
         let plan = &self.plans.all[*plan];
-        let mut set = Candidates::MAX >> (64 - plan.candidates.len());
+        let fixups = &mut self.fixups;
+        let mut remaining = Candidates::first(plan.candidates.len());
         if operands.iter().any(|operand| operand.width != Width::ByValue) {
-            set = narrow_by_widths(&plan.candidates, set, operands)?;
+            remaining = narrow_by_widths(&plan.candidates, remaining, operands)?;
         }
         let mut has_offered = false;
-        loop {
-            let index = set.trailing_zeros() as usize;
-            set &= set - 1;
+        while let Some(index) = remaining.next() {
             let candidate = &plan.candidates[index];
-            let fixed = candidate.bits | if plan.has_registers { registers[index] } else { 0 };
-            // If nothing fits, the widest form gives the most useful error.
-            let encoded = match set == 0 && !has_offered {
-                true => encode(candidate, operands, fixups, None),
-                false => encode(candidate, operands, fixups, Some(asm)),
+            // If nothing fits, the widest form is taken anyway, since it gives the most useful error.
+            let is_last_resort = remaining.is_empty() && !has_offered;
+            let encoded = if is_last_resort {
+                encode(candidate, operands, fixups, None)
+            } else {
+                encode(candidate, operands, fixups, Some(asm))
             };
-            if let Some((bits, is_certain)) = encoded {
-                if is_certain && !has_offered {
-                    asm.emit_packed(fixed | bits, candidate.size, fixups, candidate.cycles);
-                    return Ok(());
-                }
-                offer(asm, fixed | bits, candidate, fixups);
-                has_offered = true;
-                set = if is_certain { 0 } else { set };
-            }
-            if set == 0 {
-                asm.emit_choice();
+            let Some(Encoded { bits, is_certain }) = encoded else { continue };
+            let register_bits = if plan.has_registers { registers[index] } else { 0 };
+            let bits = candidate.bits | register_bits | bits;
+            if is_certain && !has_offered {
+                asm.emit_packed(bits, candidate.size, fixups, candidate.cycles);
                 return Ok(());
             }
+            offer(asm, bits, candidate, fixups);
+            has_offered = true;
+            if is_certain {
+                break;
+            }
         }
+        asm.emit_choice();
+        Ok(())
     }
 }
 
-/// The bits of a form's known values, and whether it certainly fits; `None` if it certainly does not. The other values
-/// become `fixups`. With no assembler to ask, the form is taken whatever they are.
+/// A form that may fit.
+struct Encoded {
+    /// Those of the values that are known. The others have become fixups.
+    bits: u128,
+    /// No later line can make it not fit.
+    is_certain: bool,
+}
+
+/// `None` if the form certainly does not fit. With no assembler to ask about values, it is taken whatever they are.
 #[inline(always)]
 fn encode(
     candidate: &Candidate,
     operands: &[Operand],
     fixups: &mut Vec<Fixup>,
     mut asm: Option<&mut Assembler>,
-) -> Option<(u128, bool)> {
-    let mut bits = 0;
-    let mut is_certain = true;
+) -> Option<Encoded> {
+    let mut encoded = Encoded { bits: 0, is_certain: true };
     fixups.clear();
     for value in &candidate.values {
         let Operand { expr, span, rule, .. } = &operands[usize::from(value.operand)];
         let field = &value.field;
+        let is_absolute = field.relative.is_none();
         let fits = |number| field.check(number, *rule).is_ok();
-        if field.relative.is_none() && expr.as_number().is_some_and(fits) {
-            bits |= field.spread(expr.addend);
+        if is_absolute && expr.as_number().is_some_and(fits) {
+            encoded.bits |= field.spread(expr.addend);
             continue;
         }
         if let Some(asm) = &mut asm {
-            match field.relative.map_or_else(|| asm.number_if_cheap(*expr), |_| None) {
+            let known = if is_absolute { asm.number_if_cheap(*expr) } else { None };
+            match known {
                 Some(number) if !fits(number) => return None,
-                known => is_certain &= known.is_some(),
+                Some(_) => {}
+                None => encoded.is_certain = false,
             }
         }
         fixups.push(Fixup { expr: *expr, span: *span, offset: value.offset.into(), field: value.id, rule: *rule });
     }
-    Some((bits, is_certain))
+    Some(encoded)
 }
 
 #[inline(never)]
 fn offer(asm: &mut Assembler, bits: u128, candidate: &Candidate, fixups: &[Fixup]) {
     asm.offer_form(Form { bytes: &bits.to_le_bytes()[..candidate.size.into()], fixups, cycles: candidate.cycles });
-}
-
-#[inline(never)]
-fn narrow_by_widths(candidates: &[Candidate], set: Candidates, operands: &[Operand]) -> Fallible<Candidates> {
-    operands.iter().enumerate().try_fold(set, |set, (index, operand)| narrow_by_width(candidates, set, index, operand))
-}
-
-#[inline]
-fn narrow_by_width(
-    candidates: &[Candidate],
-    set: Candidates,
-    operand: usize,
-    &Operand { width, span, .. }: &Operand,
-) -> Fallible<Candidates> {
-    let (Width::Forced(wanted) | Width::Needs(wanted) | Width::Prefers(wanted)) = width else { return Ok(set) };
-    // The narrowest width that is enough and the widest of all, each with the forms that have it.
-    let mut enough = (u8::MAX, 0);
-    let mut widest = (0, 0);
-    for index in members(set) {
-        let field = candidates[index].field_of(operand);
-        if field.relative.is_some() {
-            return Ok(set);
-        }
-        let joined =
-            |(bits, forms): (u8, Candidates)| (field.bits, 1 << index | if bits == field.bits { forms } else { 0 });
-        if (wanted..=enough.0).contains(&field.bits) {
-            enough = joined(enough);
-        }
-        if field.bits >= widest.0 {
-            widest = joined(widest);
-        }
-    }
-    match (width, enough) {
-        (Width::Forced(_), (bits, _)) if bits != wanted => {
-            Err(error(span, format!("this instruction has no form with an operand of {wanted} bits in this mode"))
-                .help("leave out the size prefix"))
-        }
-        (Width::Prefers(_), (_, 0)) => Ok(widest.1),
-        (_, (_, 0)) => {
-            Err(error(span, format!("this operand is {wanted} bits wide; the instruction takes {}", widest.0)).help(
-                "take a part of it, as `<` takes the low byte, or declare the symbol with a smaller address size",
-            ))
-        }
-        (_, (_, forms)) => Ok(forms),
-    }
 }
 
 impl<H: Hooks> Encoder for TableEncoder<H> {

@@ -3,15 +3,17 @@
 use std::ops::Range;
 
 use wes_core::text::nearest;
-use wes_core::{Cpu, Fallible, Field, error};
+use wes_core::{Cpu, Fallible, Field, Span, error};
 
-use crate::pattern::{self, Part, Quoted};
+use crate::pattern::{self, BitRange, Part, Quoted};
 
 /// The name that stands for an instruction's opcode in its mode's encoding.
 pub const OPCODE: &str = "op";
 
 /// The longest instruction, in bytes.
-pub const LONGEST: u32 = 16;
+pub const LONGEST: u32 = Field::LONGEST as u32;
+/// The highest bit that an operand or an opcode has.
+const HIGHEST_BIT: u32 = 63;
 
 /// An encoding with every bit given its position in the instruction's bytes, taken as a little-endian number.
 #[derive(Clone, Debug, Default)]
@@ -20,73 +22,101 @@ pub struct Layout<'a> {
     pub size: u8,
     /// The bits that the encoding spells out.
     pub fixed: u128,
-    /// For every other bit: whose it is, which of its bits, and the position.
-    pub placed: Vec<(&'a str, u8, u8)>,
+    /// Every other bit.
+    pub placed: Vec<PlacedBit<'a>>,
+}
+
+/// One bit of an operand or of the opcode.
+#[derive(Clone, Copy, Debug)]
+pub struct PlacedBit<'a> {
+    /// The operand's name, or [`OPCODE`].
+    pub owner: &'a str,
+    /// Which of the owner's bits it is.
+    pub from: u8,
+    /// Its position in the instruction.
+    pub to: u8,
 }
 
 impl<'a> Layout<'a> {
     /// `operands` gives each name with the bits that it stands for when it has no brackets.
     pub fn new(encoding: Quoted<'a>, cpu: &Cpu, operands: &[(&str, Range<u32>)]) -> Fallible<Self> {
         let mut layout = Layout::default();
-        for (parts, text) in pattern::encoding(encoding)? {
-            let bits = word_bits(&parts, cpu, operands)?;
-            let width = bits.len() as u32;
-            if !width.is_multiple_of(cpu.unit_bits) {
-                return Err(error(
-                    text.span,
-                    format!("this word has {width} bits; it must be a multiple of {}", cpu.unit_bits),
-                )
-                .help("fill the unused bits with 0"));
-            }
-            let units = width / cpu.unit_bits;
-            let start = u32::from(layout.size);
-            let size = start + units * cpu.unit_bytes();
-            if size > LONGEST {
-                return Err(error(text.span, format!("the instruction is longer than the limit of {LONGEST} bytes")));
-            }
-            layout.size = size as u8;
-            for (index, bit) in bits.into_iter().rev().enumerate() {
-                let position = (start * 8 + cpu.bit_position(units, index as u32)) as u8;
-                match bit {
-                    Bit::Fixed(value) => layout.fixed |= u128::from(value) << position,
-                    Bit::Of(name, from) => layout.placed.push((name, from, position)),
-                }
-            }
+        for word in pattern::encoding(encoding)? {
+            layout.append(&word_bits(&word.parts, cpu, operands)?, cpu, word.text.span)?;
         }
         Ok(layout)
     }
 
-    /// The bits of `name` that the encoding stores, each with its position.
-    pub fn bits_of<'s>(&'s self, name: &'s str) -> impl Iterator<Item = (u8, u8)> + 's {
-        self.placed.iter().filter(move |(owner, ..)| *owner == name).map(|&(_, from, to)| (from, to))
+    /// Adds a word, whose highest bit comes first.
+    fn append(&mut self, bits: &[Bit<'a>], cpu: &Cpu, span: Span) -> Fallible {
+        let width = bits.len() as u32;
+        if !width.is_multiple_of(cpu.unit_bits) {
+            let message = format!("this word has {width} bits; it must be a multiple of {}", cpu.unit_bits);
+            return Err(error(span, message).help("fill the unused bits with 0"));
+        }
+        let units = width / cpu.unit_bits;
+        let start = u32::from(self.size);
+        let size = start + units * cpu.unit_bytes();
+        if size > LONGEST {
+            return Err(error(span, format!("the instruction is longer than the limit of {LONGEST} bytes")));
+        }
+        self.size = size as u8;
+        for (index, bit) in (0..).zip(bits.iter().rev()) {
+            let to = (start * 8 + cpu.bit_position(units, index)) as u8;
+            match *bit {
+                Bit::Fixed(value) => self.fixed |= u128::from(value) << to,
+                Bit::Of(owner, from) => self.placed.push(PlacedBit { owner, from, to }),
+            }
+        }
+        Ok(())
+    }
+
+    /// The bits of `name` that the encoding stores.
+    pub fn bits_of<'s>(&'s self, name: &'s str) -> impl Iterator<Item = PlacedBit<'a>> + 's {
+        self.placed.iter().copied().filter(move |bit| bit.owner == name)
     }
 
     /// Gives `field` the slices for `name`, counted from byte `offset` of the instruction.
     pub fn fill_slices(&self, name: Quoted, offset: u8, field: &mut Field) -> Fallible {
-        if self.bits_of(name.text).all(|(from, to)| field.place_bit(from, to - offset * 8)) {
-            return Ok(());
+        for bit in self.bits_of(name.text) {
+            if !field.place_bit(bit.from, bit.to - offset * 8) {
+                let message = format!("`{}` is split into more than the limit of {} pieces", name.text, Field::SLICES);
+                return Err(error(name.span, message));
+            }
         }
-        Err(error(name.span, format!("`{}` is split into more than the limit of {} pieces", name.text, Field::SLICES)))
+        Ok(())
     }
 
     /// The fixed bits together with an opcode, if the opcode has no bits but those that the encoding stores.
     pub fn with_opcode(&self, opcode: u64) -> Option<u128> {
-        let stored = self.bits_of(OPCODE).fold(0, |stored, (from, _)| stored | 1u64 << from);
-        let bits =
-            self.bits_of(OPCODE).fold(self.fixed, |bits, (from, to)| bits | u128::from(opcode >> from & 1) << to);
-        (opcode & !stored == 0).then_some(bits)
+        let mut bits = self.fixed;
+        let mut not_stored = opcode;
+        for bit in self.bits_of(OPCODE) {
+            bits |= u128::from(opcode >> bit.from & 1) << bit.to;
+            not_stored &= !(1 << bit.from);
+        }
+        (not_stored == 0).then_some(bits)
     }
 
     /// The positions that no operand changes.
     pub fn mask(&self) -> u128 {
-        let all = u128::MAX >> (128 - u32::from(self.size) * 8);
-        self.placed.iter().filter(|(owner, ..)| *owner != OPCODE).fold(all, |mask, (.., to)| mask & !(1 << to))
+        let mut mask = u128::MAX >> (u128::BITS - u32::from(self.size) * 8);
+        for bit in self.placed.iter().filter(|bit| bit.owner != OPCODE) {
+            mask &= !(1 << bit.to);
+        }
+        mask
     }
 }
 
 enum Bit<'a> {
     Fixed(bool),
+    /// One bit of an operand or of the opcode.
     Of(&'a str, u8),
+}
+
+/// Some bits of an operand or of the opcode, highest first.
+fn bits_in(owner: &str, range: Range<u32>) -> impl Iterator<Item = Bit<'_>> {
+    range.rev().map(move |from| Bit::Of(owner, from as u8))
 }
 
 /// The bits of one word, highest first.
@@ -96,24 +126,18 @@ fn word_bits<'a>(parts: &[Part<'a>], cpu: &Cpu, operands: &[(&str, Range<u32>)])
     for part in parts {
         match part {
             Part::Fixed(values) => bits.extend(values.iter().map(|&value| Bit::Fixed(value))),
-            Part::Named(name, ranges) if name.text == OPCODE && ranges.is_empty() && whole_opcode_at.is_none() => {
-                whole_opcode_at = Some(bits.len());
-            }
-            Part::Named(name, ranges) => {
-                let known = operands.iter().find(|(operand, _)| *operand == name.text).map(|(_, bits)| bits.clone());
-                let Some(own) = known.or((name.text == OPCODE && !ranges.is_empty()).then_some(0..64)) else {
-                    let similar = nearest(name.text.as_bytes(), operands.iter().map(|(operand, _)| operand));
-                    return Err(error(name.span, format!("the syntax has no operand `{}`", name.text)).suggest(similar));
-                };
-                if ranges.is_empty() {
-                    bits.extend(own.rev().map(|from| Bit::Of(name.text, from as u8)));
+            Part::Whole(name) if name.text == OPCODE && whole_opcode_at.is_none() => whole_opcode_at = Some(bits.len()),
+            Part::Whole(name) => bits.extend(bits_in(name.text, find_operand(*name, operands)?)),
+            Part::Ranges(name, ranges) => {
+                if name.text != OPCODE {
+                    find_operand(*name, operands)?;
                 }
-                for &(high, low) in ranges {
-                    if low > high || high > 63 {
+                for &BitRange { high, low } in ranges {
+                    if low > high || high > HIGHEST_BIT {
                         return Err(error(name.span, format!("`{}[{high}:{low}]` is no range of bits", name.text))
-                            .help("write the higher bit first; the highest is 63"));
+                            .help(format!("write the higher bit first; the highest is {HIGHEST_BIT}")));
                     }
-                    bits.extend((low..=high).rev().map(|from| Bit::Of(name.text, from as u8)));
+                    bits.extend(bits_in(name.text, low..high + 1));
                 }
             }
         }
@@ -121,7 +145,15 @@ fn word_bits<'a>(parts: &[Part<'a>], cpu: &Cpu, operands: &[(&str, Range<u32>)])
     // Without brackets, the opcode takes the bits that complete the word.
     if let Some(at) = whole_opcode_at {
         let width = cpu.unit_bits - bits.len() as u32 % cpu.unit_bits;
-        bits.splice(at..at, (0..width).rev().map(|from| Bit::Of(OPCODE, from as u8)));
+        bits.splice(at..at, bits_in(OPCODE, 0..width));
     }
     Ok(bits)
+}
+
+fn find_operand(name: Quoted, operands: &[(&str, Range<u32>)]) -> Fallible<Range<u32>> {
+    if let Some((_, bits)) = operands.iter().find(|(operand, _)| *operand == name.text) {
+        return Ok(bits.clone());
+    }
+    let similar = nearest(name.text.as_bytes(), operands.iter().map(|(operand, _)| operand));
+    Err(error(name.span, format!("the syntax has no operand `{}`", name.text)).suggest(similar))
 }

@@ -3,11 +3,14 @@
 //! A TOML [`schema::Description`] is checked and compiled to a flat [`Table`], which drives a [`TableEncoder`]. The
 //! built-in CPUs do that in their build scripts, through [`codegen`]; a user's CPU does it at run time.
 
+#![warn(missing_docs)]
+
 mod check;
 pub mod codegen;
 mod compile;
 mod decoder;
 mod encoder;
+mod formula;
 mod hooks;
 pub mod layout;
 mod load;
@@ -19,9 +22,10 @@ mod plan;
 pub mod reference;
 pub mod schema;
 pub mod table;
+mod width;
 
 pub use decoder::{FlagRule, TableDecoder};
 pub use encoder::{EncoderState, TableEncoder};
 pub use hooks::Hooks;
 pub use load::{Definition, Document, load, parse_toml};
-pub use table::Table;
+pub use table::{OperandStyle, Table};

@@ -11,10 +11,11 @@ use wes_core::{Diagnostics, Fallible, Report, Sources, Span, Text, error};
 use crate::compile::compile;
 use crate::pattern::Quoted;
 use crate::schema::{self, Description};
-use crate::table::Table;
+use crate::table::{Spelling, Table};
 
 /// A TOML file that has been read into `T`.
 pub struct Document<T> {
+    /// What the file says.
     pub content: T,
     span: Span,
 }
@@ -25,6 +26,7 @@ impl<T> Document<T> {
         Span { start: self.span.start, end: self.span.start }
     }
 
+    /// Where one of its values is written.
     pub fn span<V>(&self, value: &Spanned<V>) -> Span {
         within(self.span, value.span())
     }
@@ -33,8 +35,11 @@ impl<T> Document<T> {
     pub fn quoted<'a>(&self, value: &'a Spanned<String>) -> Quoted<'a> {
         let span = self.span(value);
         let text = value.get_ref();
-        let quotes = u32::from((span.end - span.start) as usize >= text.len() + 2);
-        Quoted { text, span: Span { start: span.start + quotes, end: span.end - quotes } }
+        let is_bare_key = ((span.end - span.start) as usize) < text.len() + 2;
+        if is_bare_key {
+            return Quoted { text, span };
+        }
+        Quoted { text, span: Span { start: span.start + 1, end: span.end - 1 } }
     }
 }
 
@@ -55,15 +60,22 @@ pub fn parse_toml<T: DeserializeOwned>(sources: &mut Sources, path: &Path, text:
 
 /// A compiled description, with what it was compiled from.
 pub struct Definition {
+    /// What the encoder and the decoder work from.
     pub table: Table,
     pub(crate) sources: Sources,
     /// The most basic first.
     pub(crate) layers: Vec<Document<Description>>,
     /// Where each of the table's forms is written.
-    pub(crate) form_spans: Vec<Span>,
+    form_spans: Vec<Span>,
+    pub(crate) warnings: Diagnostics,
 }
 
 impl Definition {
+    /// Where a form is written.
+    pub(crate) fn span_of(&self, spelling: &Spelling) -> Span {
+        self.form_spans[spelling.form as usize]
+    }
+
     /// The name of the CPU that the description extends.
     pub fn extended(&self) -> Option<&str> {
         Some(self.layers.last()?.content.extends.as_ref()?.get_ref())
@@ -76,7 +88,9 @@ pub fn load(path: &Path, text: Text, built_in: &dyn Fn(&str) -> Option<Text>) ->
     let mut diagnostics = Diagnostics::default();
     let layers = diagnostics.check(read_layers(&mut sources, path, text, built_in)).unwrap_or_default();
     match compile(&layers, &mut diagnostics) {
-        Some((table, form_spans)) if !diagnostics.has_errors() => Ok(Definition { table, sources, layers, form_spans }),
+        Some((table, form_spans)) if !diagnostics.has_errors() => {
+            Ok(Definition { table, sources, layers, form_spans, warnings: diagnostics })
+        }
         _ => Err(diagnostics.into_reports(&sources)),
     }
 }
@@ -108,12 +122,12 @@ fn read_description(sources: &mut Sources, path: &Path, text: Text) -> Fallible<
     }
     let description = parse_toml::<Description>(sources, path, text.clone());
     // A file of a later version may well fail to parse, and then its version is the thing to say.
-    let (version, span) = match &description {
-        Ok(read) => (*read.content.schema.get_ref(), read.span(&read.content.schema)),
-        Err(_) => match parse_toml::<Versioned>(sources, path, text) {
-            Ok(read) => (*read.content.schema.get_ref(), read.span(&read.content.schema)),
-            Err(_) => return description,
-        },
+    let (version, span) = if let Ok(read) = &description {
+        (*read.content.schema.get_ref(), read.span(&read.content.schema))
+    } else if let Ok(read) = parse_toml::<Versioned>(sources, path, text) {
+        (*read.content.schema.get_ref(), read.span(&read.content.schema))
+    } else {
+        return description;
     };
     if version != schema::VERSION {
         return Err(error(span, format!("this wes reads schema {}, not {version}", schema::VERSION))

@@ -5,7 +5,7 @@
 use wes_core::{Kind, Names, Notation, Token};
 
 use crate::plan::WordCache;
-use crate::table::{Piece, Run, Shape, Spelling, Table};
+use crate::table::{PatternPiece, Run, Shape, Spelling, Table};
 
 /// The most numbers, and the most words, in one pattern.
 pub const OPERANDS: usize = 6;
@@ -13,13 +13,20 @@ pub const OPERANDS: usize = 6;
 /// What stands at the variable places of a pattern.
 #[derive(Clone, Copy, Default)]
 pub struct Match {
-    /// Each word's index in the table, and that of its token.
-    pub words: [(u16, u32); OPERANDS],
+    pub words: [MatchedWord; OPERANDS],
     /// Runs of the tokens.
     pub values: [Run; OPERANDS],
     pub value_count: usize,
     /// The outcome depends on the value of a number.
     pub compared_numbers: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct MatchedWord {
+    /// In the table's words.
+    pub word: u16,
+    /// In the statement's tokens.
+    pub token: u32,
 }
 
 pub struct Matcher<'a> {
@@ -36,17 +43,22 @@ impl Matcher<'_> {
         let first = kind(tokens.first());
         let last = kind(tokens.last());
         let table = self.table;
-        shapes.iter().find(|shape| {
-            (shape.first == first || shape.first == Shape::ANY)
-                && (shape.last == last || shape.last == Shape::ANY)
-                && self.matches(shape.pieces.of(&table.pieces), tokens, found)
-                // `asl x` shifts what is at a symbol named x.
-                && (found.value_count > 0 || shape.spellings.of(&table.spellings).iter().any(|form| table.takes_words(form, found)))
-        })
+        for shape in shapes {
+            let starts_well = shape.first == first || shape.first == Shape::ANY;
+            let ends_well = shape.last == last || shape.last == Shape::ANY;
+            if !starts_well || !ends_well || !self.matches(shape.pieces.of(&table.pieces), tokens, found) {
+                continue;
+            }
+            // A register that no form takes here is read as a symbol, by a later shape: `asl x` shifts what is at x.
+            if found.value_count > 0 || table.has_form_for(shape, found) {
+                return Some(shape);
+            }
+        }
+        None
     }
 
-    fn matches(&mut self, pieces: &[Piece], tokens: &[Token], found: &mut Match) -> bool {
-        found.compared_numbers |= pieces.iter().any(|piece| matches!(piece, Piece::Number(_)));
+    fn matches(&mut self, pieces: &[PatternPiece], tokens: &[Token], found: &mut Match) -> bool {
+        found.compared_numbers |= pieces.iter().any(|piece| matches!(piece, PatternPiece::Number(_)));
         if tokens.len() < pieces.len() {
             return false;
         }
@@ -54,7 +66,7 @@ impl Matcher<'_> {
         let mut words = 0;
         found.value_count = 0;
         for (index, &piece) in pieces.iter().enumerate() {
-            if piece == Piece::Value {
+            if piece == PatternPiece::Value {
                 let Some(end) = self.value_end(&pieces[index + 1..], tokens, at) else { return false };
                 found.values[found.value_count] = Run(at as u32, end as u32);
                 found.value_count += 1;
@@ -62,8 +74,8 @@ impl Matcher<'_> {
                 continue;
             }
             let Some(word) = tokens.get(at).and_then(|token| self.literal(piece, token)) else { return false };
-            if piece == Piece::Word {
-                found.words[words] = (word, at as u32);
+            if piece == PatternPiece::Word {
+                found.words[words] = MatchedWord { word, token: at as u32 };
                 words += 1;
             }
             at += 1;
@@ -72,22 +84,27 @@ impl Matcher<'_> {
     }
 
     /// Whether a token is what a piece other than a value asks for; for a word, which one it is.
-    fn literal(&mut self, piece: Piece, token: &Token) -> Option<u16> {
+    fn literal(&mut self, piece: PatternPiece, token: &Token) -> Option<u16> {
         match piece {
-            Piece::Mark(kind) => (token.kind.0 == kind).then_some(0),
-            Piece::Number(number) => (token.kind == Kind::NUMBER && token.value == number).then_some(0),
-            Piece::Word if token.kind == Kind::NAME => {
+            PatternPiece::Mark(kind) => (token.kind.0 == kind).then_some(0),
+            PatternPiece::Number(number) => (token.kind == Kind::NUMBER && token.value == number).then_some(0),
+            PatternPiece::Word if token.kind == Kind::NAME => {
                 self.cache.get(token, self.table, self.names, self.notation).index
             }
-            Piece::Word | Piece::Value => None,
+            PatternPiece::Word | PatternPiece::Value => None,
         }
     }
 
+    /// `pieces` has no value.
+    fn starts_with(&mut self, tokens: &[Token], pieces: &[PatternPiece]) -> bool {
+        pieces.iter().zip(tokens).all(|(&piece, token)| self.literal(piece, token).is_some())
+    }
+
     /// Where the expression that starts at `start` ends, given the pieces after it.
-    fn value_end(&mut self, after: &[Piece], tokens: &[Token], start: usize) -> Option<usize> {
-        let next_value = after.iter().position(|&piece| piece == Piece::Value);
+    fn value_end(&mut self, after: &[PatternPiece], tokens: &[Token], start: usize) -> Option<usize> {
+        let next_value = after.iter().position(|&piece| piece == PatternPiece::Value);
         let latest = tokens.len().checked_sub(after.len())?;
-        let is_indexed = matches!(after.first(), Some(Piece::Mark(b'+' | b'-')));
+        let is_indexed = matches!(after.first(), Some(PatternPiece::Mark(b'+' | b'-')));
         let mut depth = 0u32;
         for end in start + 1..=latest {
             match tokens[end - 1].kind {
@@ -98,13 +115,12 @@ impl Matcher<'_> {
                 kind if is_indexed && self.notation.looser_than_sum.contains(&kind) => return None,
                 _ => {}
             }
+            if depth > 0 {
+                continue;
+            }
             let ends_here = match next_value {
-                _ if depth > 0 => false,
                 None => end == latest,
-                Some(count) => after[..count]
-                    .iter()
-                    .zip(&tokens[end..])
-                    .all(|(&piece, token)| self.literal(piece, token).is_some()),
+                Some(count) => self.starts_with(&tokens[end..], &after[..count]),
             };
             if ends_here {
                 return Some(end);
@@ -117,11 +133,12 @@ impl Matcher<'_> {
 impl Table {
     /// Whether a form takes the matched words.
     pub(crate) fn takes_words(&self, spelling: &Spelling, found: &Match) -> bool {
-        spelling
-            .words
-            .of(&self.word_slots)
-            .iter()
-            .zip(found.words)
-            .all(|(slot, (word, _))| self.member(slot.members, word).is_some())
+        let slots = spelling.words.of(&self.word_slots);
+        slots.iter().zip(found.words).all(|(slot, matched)| self.member(slot.members, matched.word).is_some())
+    }
+
+    /// Whether some form of a shape takes them.
+    pub(crate) fn has_form_for(&self, shape: &Shape, found: &Match) -> bool {
+        shape.spellings.of(&self.spellings).iter().any(|spelling| self.takes_words(spelling, found))
     }
 }

@@ -6,7 +6,12 @@ use wes_core::{Assembler, Cursor, Diagnostic, Kind, Notation, Span, Token, error
 use crate::codegen::BuiltIn;
 use crate::matcher::{Match, Matcher};
 use crate::plan::WordCache;
-use crate::table::{Piece, Table};
+use crate::table::{OperandStyle, PatternPiece, Shape, Spelling, Table};
+
+/// A help lists at most this many forms.
+const MOST_LISTED_FORMS: usize = 24;
+/// A list this short has room to say what each form means.
+const MOST_TITLED_FORMS: usize = 4;
 
 /// The error for something that only other CPUs of the family have. The family lists its preferred member last.
 fn needs_other_cpu(table: &Table, others: &[&Table], what: &str, span: Span) -> Option<Box<Diagnostic>> {
@@ -56,47 +61,50 @@ impl Mismatch<'_> {
         let span = if tokens.is_empty() { self.span } else { self.operands.span() };
         let others = siblings(self.table, self.relatives).into_iter();
         let others: Vec<_> = others.filter(|other| self.suits(other, asm)).collect();
-        if let Some(diagnostic) =
-            needs_other_cpu(self.table, &others, &format!("{name} with this addressing mode"), span)
-        {
+        let subject = format!("{name} with this addressing mode");
+        if let Some(diagnostic) = needs_other_cpu(self.table, &others, &subject, span) {
             return diagnostic;
         }
         let mnemonic = self.table.find_mnemonic(name.as_bytes()).unwrap_or_default();
-        let mut spellings: Vec<_> = self.table.spellings_of(mnemonic, self.notation.brackets).collect();
+        let mut spellings: Vec<_> = self.table.spellings_of(mnemonic, OperandStyle::of(self.notation)).collect();
         spellings.sort_by_key(|(_, spelling)| spelling.form);
-        let message = match tokens {
-            [] => format!("{name} needs an operand"),
-            _ if spellings.iter().all(|(shape, _)| shape.pieces.range().is_empty()) => {
-                return error(span, format!("{name} takes no operand")).help("remove it; a comment starts with `;`");
-            }
-            _ => format!("{name} does not take these operands"),
+        let message = if tokens.is_empty() {
+            format!("{name} needs an operand")
+        } else if spellings.iter().all(|(shape, _)| shape.pieces.is_empty()) {
+            return error(span, format!("{name} takes no operand")).help("remove it; a comment starts with `;`");
+        } else {
+            format!("{name} does not take these operands")
         };
-        let has_words = |pieces: &[Piece]| pieces.contains(&Piece::Word);
-        let mut forms: Vec<String> = Vec::new();
-        for (shape, spelling) in &spellings {
-            let written = format!("`{}`", self.table.display(spelling));
-            let title = self.table.text(self.table.form(spelling).title);
-            // A short list has room to say what each form means.
-            let is_titled =
-                spellings.len() <= 4 && !title.is_empty() && !has_words(shape.pieces.of(&self.table.pieces));
-            let form = if is_titled { format!("{written} ({title})") } else { written };
-            if !forms.contains(&form) && forms.len() < 24 {
+        error(span, message).help(format!("write {}", alternatives(self.describe(&spellings))))
+    }
+
+    /// Each different way to write the instruction.
+    fn describe(&self, spellings: &[(&Shape, &Spelling)]) -> Vec<String> {
+        let table = self.table;
+        let mut forms = Vec::new();
+        for (shape, spelling) in spellings {
+            let mut form = format!("`{}`", table.display(spelling));
+            let title = table.text(table.form(spelling).title);
+            let has_words = shape.pieces.of(&table.pieces).contains(&PatternPiece::Word);
+            if spellings.len() <= MOST_TITLED_FORMS && !title.is_empty() && !has_words {
+                form += &format!(" ({title})");
+            }
+            if !forms.contains(&form) && forms.len() < MOST_LISTED_FORMS {
                 forms.push(form);
             }
         }
-        error(span, message).help(format!("write {}", alternatives(forms)))
+        forms
     }
 
+    /// Whether another table has a form for these operands.
     fn suits(&self, table: &Table, asm: &Assembler) -> bool {
         let Some(mnemonic) = table.find_mnemonic(self.name.as_bytes()) else { return false };
-        let shapes = table.mnemonics[mnemonic].shapes[usize::from(self.notation.brackets)].of(&table.shapes);
+        let shapes = table.shapes_of(mnemonic, OperandStyle::of(self.notation));
         let mut matcher =
             Matcher { table, names: &asm.names, cache: &mut WordCache::default(), notation: self.notation };
         let mut found = Match::default();
         let shape = matcher.shape(shapes, self.operands.rest(), &mut found);
-        shape.is_some_and(|shape| {
-            shape.spellings.of(&table.spellings).iter().any(|form| table.takes_words(form, &found))
-        })
+        shape.is_some_and(|shape| table.has_form_for(shape, &found))
     }
 }
 

@@ -4,10 +4,10 @@ use pest::Parser;
 use pest::error::{ErrorVariant, InputLocation};
 use pest::iterators::{Pair, Pairs};
 use wes_core::text::alternatives;
-use wes_core::{BinaryOp, Fallible, Kind, Span, UnaryOp, error};
+use wes_core::{Fallible, Kind, Span, error};
 
-use self::grammar::{Grammar, Rule};
-use crate::table::Step;
+use self::grammar::Grammar;
+pub(crate) use self::grammar::Rule;
 
 mod grammar {
     #[derive(pest_derive::Parser)]
@@ -18,7 +18,9 @@ mod grammar {
 /// A string of a TOML document, with the span of its contents.
 #[derive(Clone, Copy, Debug)]
 pub struct Quoted<'a> {
+    /// Without its quotes.
     pub text: &'a str,
+    /// Where that stands in the file.
     pub span: Span,
 }
 
@@ -35,11 +37,12 @@ impl<'a> Quoted<'a> {
         self.part(word_start + word.text.len(), self.text.len())
     }
 
-    fn of(self, pair: &Pair<Rule>) -> Quoted<'a> {
+    pub(crate) fn of(self, pair: &Pair<Rule>) -> Quoted<'a> {
         self.part(pair.as_span().start(), pair.as_span().end())
     }
 
-    fn parse(self, rule: Rule, what: &str, example: &str) -> Fallible<Pairs<'a, Rule>> {
+    /// `what` and `example` go into the error.
+    pub(crate) fn parse(self, rule: Rule, what: &str, example: &str) -> Fallible<Pairs<'a, Rule>> {
         /// This also bounds how deep the parser recurses.
         const LONGEST: usize = 500;
         if self.text.len() > LONGEST {
@@ -73,10 +76,19 @@ fn describe(rule: &Rule) -> Option<&'static str> {
 /// One item of an operand pattern, as written.
 #[derive(Clone, Copy, Debug)]
 pub enum Element<'a> {
+    /// Punctuation.
     Mark(Kind),
+    /// A number that must be written as it is here.
     Number(i64),
+    /// A word that must be written as it is here.
     Word(Quoted<'a>),
-    Operand { name: Quoted<'a>, kind: Quoted<'a> },
+    /// `{name:type}`
+    Operand {
+        /// What the encoding calls it.
+        name: Quoted<'a>,
+        /// Its type: a set of registers, or a kind of number.
+        kind: Quoted<'a>,
+    },
 }
 
 /// Parses a pattern such as `({address:zp}),y`. Each element comes with its text.
@@ -99,7 +111,7 @@ pub fn operands(pattern: Quoted<'_>) -> Fallible<Vec<(Element<'_>, Quoted<'_>)>>
     Ok(pairs.filter_map(element).collect())
 }
 
-fn mark(text: &str) -> Kind {
+pub(crate) fn mark(text: &str) -> Kind {
     match text {
         "<<" => Kind::SHIFT_LEFT,
         ">>" => Kind::SHIFT_RIGHT,
@@ -111,115 +123,67 @@ fn mark(text: &str) -> Kind {
     }
 }
 
-/// One item of an instruction that a pseudo-instruction stands for.
-#[derive(Clone, Debug)]
-pub enum Argument<'a> {
-    Mark(Kind),
-    Word(Quoted<'a>),
-    /// A number, or what stands in braces, in postfix order.
-    Formula(Vec<Term<'a>>),
+/// One word of an encoding.
+pub(crate) struct EncodingWord<'a> {
+    pub parts: Vec<Part<'a>>,
+    pub text: Quoted<'a>,
 }
-
-#[derive(Clone, Copy, Debug)]
-pub enum Term<'a> {
-    Name(Quoted<'a>),
-    Step(Step),
-}
-
-/// Parses operands such as `{rd}, zero, {value & 0xfff}`.
-pub fn call(line: Quoted<'_>) -> Fallible<Vec<Argument<'_>>> {
-    let mut arguments = Vec::new();
-    for pair in line.parse(Rule::call, "instruction", "\"addi {rd}, zero, {value & 0xfff}\"")? {
-        arguments.push(match pair.as_rule() {
-            Rule::name => Argument::Word(line.of(&pair)),
-            Rule::brace | Rule::mark => Argument::Mark(mark(pair.as_str())),
-            Rule::signed | Rule::formula => Argument::Formula(postfix(line, pair)?),
-            _ => continue,
-        });
-    }
-    Ok(arguments)
-}
-
-fn postfix<'a>(line: Quoted<'a>, pair: Pair<Rule>) -> Fallible<Vec<Term<'a>>> {
-    let text = line.of(&pair);
-    if pair.as_rule() == Rule::name {
-        return Ok(vec![Term::Name(text)]);
-    }
-    if pair.as_rule() != Rule::formula {
-        let (sign, digits) = text.text.strip_prefix('-').map_or((1, text.text), |digits| (-1, digits));
-        let prefixed = |(prefix, radix)| Some((digits.strip_prefix(prefix)?, radix));
-        let (digits, radix) = [("0x", 16), ("0b", 2)].into_iter().find_map(prefixed).unwrap_or((digits, 10));
-        let value =
-            i64::from_str_radix(digits, radix).map_err(|_| error(text.span, "this number does not fit in 63 bits"))?;
-        return Ok(vec![Term::Step(Step::Constant(sign * value))]);
-    }
-    let operator = |pair: &Pair<Rule>| match (pair.as_rule(), pair.as_str()) {
-        (Rule::prefix, "-") => Some((7, Step::Unary(UnaryOp::Negate))),
-        (Rule::prefix, _) => Some((7, Step::Unary(UnaryOp::Complement))),
-        (Rule::infix, mark) => {
-            INFIX.iter().find(|(own, ..)| *own == mark).map(|&(_, level, op)| (level, Step::Binary(op)))
-        }
-        _ => None,
-    };
-    let mut out = Vec::new();
-    let mut waiting = Vec::<(u8, Step)>::new();
-    for part in pair.into_inner() {
-        let Some((level, step)) = operator(&part) else {
-            out.extend(postfix(line, part)?);
-            continue;
-        };
-        while let Some((_, earlier)) = waiting.pop_if(|(earlier, _)| *earlier >= level && part.as_rule() == Rule::infix)
-        {
-            out.push(Term::Step(earlier));
-        }
-        waiting.push((level, step));
-    }
-    out.extend(waiting.into_iter().rev().map(|(_, step)| Term::Step(step)));
-    Ok(out)
-}
-
-const INFIX: [(&str, u8, BinaryOp); 10] = [
-    ("*", 6, BinaryOp::Multiply),
-    ("/", 6, BinaryOp::Divide),
-    ("%", 6, BinaryOp::Remainder),
-    ("+", 5, BinaryOp::Add),
-    ("-", 5, BinaryOp::Subtract),
-    ("<<", 4, BinaryOp::ShiftLeft),
-    (">>", 4, BinaryOp::ShiftRight),
-    ("&", 3, BinaryOp::And),
-    ("^", 2, BinaryOp::Xor),
-    ("|", 1, BinaryOp::Or),
-];
 
 /// A run of bits in an encoding, as written.
-#[derive(Clone, Debug)]
-pub enum Part<'a> {
+pub(crate) enum Part<'a> {
     /// Highest first.
     Fixed(Vec<bool>),
-    /// Bits of an operand or of the opcode, as ranges from high to low. No ranges means all of its bits.
-    Named(Quoted<'a>, Vec<(u32, u32)>),
+    /// All bits of an operand or of the opcode.
+    Whole(Quoted<'a>),
+    /// Some of them, as in `offset[12|10:5]`.
+    Ranges(Quoted<'a>, Vec<BitRange>),
 }
 
-/// Parses an encoding such as `0100 rd, offset[12|10:5]` into its words, each with its text.
-pub fn encoding(encoding: Quoted<'_>) -> Fallible<Vec<(Vec<Part<'_>>, Quoted<'_>)>> {
-    let range = |bits: Pair<Rule>| {
-        let mut ends = bits.into_inner().filter_map(|end| end.as_str().parse().ok());
-        let high = ends.next()?;
-        Some((high, ends.next().unwrap_or(high)))
-    };
-    let digits = |text: &str, width: u32| {
-        let values = text.chars().filter_map(|digit| digit.to_digit(16));
-        Part::Fixed(values.flat_map(|value| (0..width).rev().map(move |bit| value >> bit & 1 == 1)).collect())
-    };
-    let part = |pair: Pair<Rule>| match pair.as_rule() {
-        Rule::hexadecimal => Some(digits(&pair.as_str()[2..], 4)),
-        Rule::binary => Some(digits(pair.as_str(), 1)),
+#[derive(Clone, Copy)]
+pub(crate) struct BitRange {
+    pub high: u32,
+    pub low: u32,
+}
+
+/// Parses an encoding such as `0100 rd, offset[12|10:5]`.
+pub(crate) fn encoding(encoding: Quoted<'_>) -> Fallible<Vec<EncodingWord<'_>>> {
+    let mut words = Vec::new();
+    for pair in encoding.parse(Rule::encoding, "encoding", "\"0100 reg 0, address[15:0]\"")? {
+        if pair.as_rule() == Rule::word {
+            let text = encoding.of(&pair);
+            words.push(EncodingWord {
+                parts: pair.into_inner().filter_map(|pair| part(encoding, pair)).collect(),
+                text,
+            });
+        }
+    }
+    Ok(words)
+}
+
+fn part<'a>(encoding: Quoted<'a>, pair: Pair<Rule>) -> Option<Part<'a>> {
+    match pair.as_rule() {
+        Rule::hexadecimal => Some(fixed_bits(pair.as_str().strip_prefix("0x")?, 16)),
+        Rule::binary => Some(fixed_bits(pair.as_str(), 2)),
         _ => {
             let mut inner = pair.into_inner();
-            Some(Part::Named(encoding.of(&inner.next()?), inner.filter_map(range).collect()))
+            let name = encoding.of(&inner.next()?);
+            let ranges: Vec<_> = inner.filter_map(bit_range).collect();
+            Some(if ranges.is_empty() { Part::Whole(name) } else { Part::Ranges(name, ranges) })
         }
-    };
-    let words = encoding.parse(Rule::encoding, "encoding", "\"0100 reg 0, address[15:0]\"")?;
-    let words = words.filter(|pair| pair.as_rule() == Rule::word);
-    Ok(words.map(|word| (word.clone().into_inner().filter_map(part).collect(), encoding.of(&word))).collect())
+    }
+}
+
+fn fixed_bits(digits: &str, radix: u32) -> Part<'static> {
+    let mut bits = Vec::new();
+    // What is no digit is an underscore.
+    for value in digits.chars().filter_map(|digit| digit.to_digit(radix)) {
+        bits.extend((0..radix.ilog2()).rev().map(|bit| value >> bit & 1 == 1));
+    }
+    Part::Fixed(bits)
+}
+
+fn bit_range(pair: Pair<Rule>) -> Option<BitRange> {
+    let mut ends = pair.into_inner().filter_map(|end| end.as_str().parse().ok());
+    let high = ends.next()?;
+    Some(BitRange { high, low: ends.next().unwrap_or(high) })
 }

@@ -1,26 +1,76 @@
 //! Remembering what matching found.
 //!
-//! Which forms an instruction may take, and where its expressions are, depends only on the kinds of its tokens and on
-//! which sets its registers belong to. A source has few such outlines, so each is matched once.
+//! Which forms an instruction may take, and where its expressions are, depends only on its *signature*: its mnemonic,
+//! the flags, the kinds of its tokens, and the sets that its registers belong to. `lda (p),y` and `lda (q),y` have one
+//! signature. A source has few, so each is matched once.
 
 use wes_core::slots::{Slots, mix};
 use wes_core::{Assembler, Cycles, Field, FieldId, Kind, NameMap, Names, Notation, Role, Token};
 
 use crate::matcher::{Match, Matcher};
-use crate::table::{Run, Table, WordRow};
+use crate::table::{FormRow, OperandStyle, Run, Spelling, Table, WordRow};
 
 /// The most forms that one instruction chooses among.
-const CANDIDATES: usize = 64;
+const MOST_CANDIDATES: usize = u64::BITS as usize;
 
-/// An outline, then the flags and the mnemonic.
-type Key = (u64, u64);
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Signature {
+    /// One byte for each token: its kind, or its [`WordRow::class`].
+    tokens: u64,
+    /// The flags in the high half, and the mnemonic in the low.
+    context: u64,
+}
 
-/// The key of a plan that could not be remembered. No mnemonic has this number.
-const ONE_OFF: Key = (0, u64::MAX);
+impl Signature {
+    /// For a plan that cannot be remembered. No mnemonic has this number.
+    const ONE_OFF: Signature = Signature { tokens: 0, context: u64::MAX };
 
-/// How to encode instructions of one outline.
+    #[inline(always)]
+    fn hash(self) -> u64 {
+        mix(self.tokens, self.context)
+    }
+}
+
+/// A set of a plan's candidates, one bit each. As an iterator it gives their numbers, narrowest first.
+#[derive(Clone, Copy)]
+pub struct Candidates(u64);
+
+impl Candidates {
+    pub const NONE: Candidates = Candidates(0);
+
+    /// `count` is at least 1.
+    #[inline]
+    pub fn first(count: usize) -> Self {
+        Self(u64::MAX >> (MOST_CANDIDATES - count))
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn insert(&mut self, index: usize) {
+        self.0 |= 1 << index;
+    }
+}
+
+impl Iterator for Candidates {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        if self.is_empty() {
+            return None;
+        }
+        let lowest = self.0.trailing_zeros();
+        self.0 &= self.0 - 1;
+        Some(lowest as usize)
+    }
+}
+
+/// How to encode instructions of one signature.
 pub struct Plan {
-    key: Key,
+    signature: Signature,
     pub operands: Box<[OperandPlan]>,
     /// Narrowest first. None if the operands suit no form.
     pub candidates: Box<[Candidate]>,
@@ -37,6 +87,7 @@ pub struct OperandPlan {
     pub role: Role,
 }
 
+/// A form that the operands may suit.
 pub struct Candidate {
     pub bits: u128,
     pub form: u32,
@@ -46,6 +97,7 @@ pub struct Candidate {
     pub values: Box<[ValuePlan]>,
 }
 
+/// Where one register is written, and where its number goes.
 #[derive(Clone, Copy)]
 pub struct RegisterPlan {
     pub token: u32,
@@ -53,6 +105,7 @@ pub struct RegisterPlan {
     pub field: u16,
 }
 
+/// Where the value of one expression goes.
 #[derive(Clone, Copy)]
 pub struct ValuePlan {
     /// With its slices moved to where the field lies in the form.
@@ -63,6 +116,33 @@ pub struct ValuePlan {
 }
 
 impl Candidate {
+    /// Appends to `formulas` those that the form needs.
+    fn new(table: &Table, spelling: &Spelling, found: &Match, formulas: &mut Vec<Run>, asm: &mut Assembler) -> Self {
+        let mut registers = Vec::new();
+        for (slot, word) in spelling.words.of(&table.word_slots).iter().zip(&found.words) {
+            if let Some(field) = slot.field {
+                registers.push(RegisterPlan { token: word.token, members: slot.members, field });
+            }
+        }
+        let slots = spelling.values.of(&table.value_slots);
+        let mut values = Vec::with_capacity(slots.len());
+        for slot in slots {
+            let mut operand = slot.operand.into();
+            if !slot.formula.is_empty() {
+                operand = (found.value_count + formulas.len()) as u16;
+                formulas.push(slot.formula);
+            }
+            let mut field = *table.field(slot.field);
+            let id = asm.field(field);
+            for slice in &mut field.slices {
+                slice.to += slot.offset * 8;
+            }
+            values.push(ValuePlan { field, id, operand, offset: slot.offset });
+        }
+        let FormRow { bits, size, cycles, .. } = *table.form(spelling);
+        Self { bits, form: spelling.form, size, cycles, registers: registers.into(), values: values.into() }
+    }
+
     /// The field that takes expression number `operand`.
     #[inline]
     pub fn field_of(&self, operand: usize) -> &Field {
@@ -98,7 +178,7 @@ impl WordCache {
         // Most names are symbols, and longer than any word.
         let text = names.bytes(token.name());
         let longest = *self.longest.get_or_insert_with(|| lengths.max().unwrap_or(0));
-        let index = if text.len() <= longest { table.find_word(text, notation.case_sensitive) } else { None };
+        let index = if text.len() <= longest { table.find_word(text, notation) } else { None };
         let word = Word { index, class: index.map_or(Kind::NAME.0, |index| table.words[usize::from(index)].class) };
         self.words.insert(token.name(), word);
         word
@@ -127,20 +207,22 @@ impl Plans {
     /// Where the plan for a statement is.
     #[inline(always)]
     pub fn find(&mut self, statement: Statement, asm: &mut Assembler) -> usize {
+        let signature = self.signature(statement, &asm.names);
+        if let Some(signature) = signature
+            && let Some(index) =
+                self.known.find(signature.hash(), |index| (self.all[index].signature == signature).then_some(index))
+        {
+            return index;
+        }
+        // A fresh copy for this rare call lets `statement` itself stay in registers.
         let Statement { table, mnemonic, flags, tokens, notation } = statement;
-        // Put together again only when it is needed, the statement is never stored.
-        let make =
-            |plans: &mut Self, key, asm| plans.make(&Statement { table, mnemonic, flags, tokens, notation }, key, asm);
-        let Some(outline) = self.outline(statement, &asm.names) else { return make(self, None, asm) };
-        let key = (outline, u64::from(statement.flags) << 32 | u64::from(statement.mnemonic));
-        let known = self.known.find(mix(key.0, key.1), |index| (self.all[index].key == key).then_some(index));
-        known.unwrap_or_else(|| make(self, Some(key), asm))
+        self.add(&Statement { table, mnemonic, flags, tokens, notation }, signature, asm)
     }
 
-    /// One byte for each token, unless they are too many or too unusual.
+    /// `None` if the tokens are too many, or one is a word without a class.
     #[inline(always)]
-    fn outline(&mut self, statement: Statement, names: &Names) -> Option<u64> {
-        let mut outline = 0;
+    fn signature(&mut self, statement: Statement, names: &Names) -> Option<Signature> {
+        let mut tokens = 0;
         for token in statement.tokens {
             let mut byte = token.kind.0;
             if token.kind == Kind::NAME {
@@ -149,67 +231,48 @@ impl Plans {
                     return None;
                 }
             }
-            outline = outline << 8 | u64::from(byte);
+            tokens = tokens << 8 | u64::from(byte);
         }
-        (statement.tokens.len() <= 8).then_some(outline)
+        let context = u64::from(statement.flags) << 32 | u64::from(statement.mnemonic);
+        (statement.tokens.len() <= size_of::<u64>()).then_some(Signature { tokens, context })
     }
 
+    /// Matches a statement, and returns where its plan is.
     #[cold]
-    fn make(&mut self, statement: &Statement, key: Option<Key>, asm: &mut Assembler) -> usize {
+    fn add(&mut self, statement: &Statement, signature: Option<Signature>, asm: &mut Assembler) -> usize {
         let &Statement { table, mnemonic, flags, tokens, notation } = statement;
-        let shapes = table.mnemonics[mnemonic as usize].shapes[usize::from(notation.brackets)].of(&table.shapes);
+        let shapes = table.shapes_of(mnemonic as usize, OperandStyle::of(notation));
         let mut found = Match::default();
+        let mut matcher = Matcher { table, names: &asm.names, cache: &mut self.words, notation };
+        let spellings = matcher.shape(shapes, tokens, &mut found).map(|shape| shape.spellings).unwrap_or_default();
+        let is_suitable =
+            |spelling: &&Spelling| table.form(spelling).when.holds(flags) && table.takes_words(spelling, &found);
+
         let mut formulas = Vec::new();
-        let shape =
-            Matcher { table, names: &asm.names, cache: &mut self.words, notation }.shape(shapes, tokens, &mut found);
-        let spellings = shape.map_or(&[][..], |shape| shape.spellings.of(&table.spellings)).iter();
-        let suitable = spellings
-            .filter(|spelling| table.form(spelling).is_available(flags) && table.takes_words(spelling, &found));
-        let mut candidates = Vec::with_capacity(suitable.clone().count());
-        for spelling in suitable.take(CANDIDATES) {
-            let words = spelling.words.of(&table.word_slots).iter().zip(&found.words);
-            let registers = words.filter_map(|(slot, &(_, token))| {
-                Some(RegisterPlan { token, members: slot.members, field: slot.field? })
-            });
-            let values = spelling.values.of(&table.value_slots).iter().map(|slot| {
-                let mut field = table.fields[usize::from(slot.field)];
-                let mut operand = slot.operand.into();
-                if !slot.formula.range().is_empty() {
-                    operand = (found.value_count + formulas.len()) as u16;
-                    formulas.push(slot.formula);
-                }
-                let id = asm.field(field);
-                field.slices.iter_mut().for_each(|slice| slice.to += slot.offset * 8);
-                ValuePlan { field, id, operand, offset: slot.offset }
-            });
-            let row = table.form(spelling);
-            let registers = registers.collect();
-            let values = values.collect();
-            candidates.push(Candidate {
-                bits: row.bits,
-                form: spelling.form,
-                size: row.size,
-                cycles: row.cycles,
-                registers,
-                values,
-            });
+        let mut candidates = Vec::new();
+        for spelling in spellings.of(&table.spellings).iter().filter(is_suitable).take(MOST_CANDIDATES) {
+            candidates.push(Candidate::new(table, spelling, &found, &mut formulas, asm));
         }
-        let runs = found.values[..if candidates.is_empty() { 0 } else { found.value_count }].iter().enumerate();
-        let operands =
-            runs.map(|(operand, &tokens)| OperandPlan { tokens, role: candidates[0].field_of(operand).role }).collect();
-        let has_registers = candidates.iter().any(|candidate| !candidate.registers.is_empty());
-        let key = key.filter(|_| !found.compared_numbers);
-        self.all.pop_if(|last| last.key == ONE_OFF);
+        let mut operands = Vec::new();
+        if let Some(narrowest) = candidates.first() {
+            for (index, &tokens) in found.values[..found.value_count].iter().enumerate() {
+                operands.push(OperandPlan { tokens, role: narrowest.field_of(index).role });
+            }
+        }
+        // A signature does not say which numbers the tokens are.
+        let signature = if found.compared_numbers { None } else { signature };
+        self.all.pop_if(|last| last.signature == Signature::ONE_OFF);
+        let index = self.all.len();
         self.all.push(Plan {
-            key: key.unwrap_or(ONE_OFF),
-            operands,
+            signature: signature.unwrap_or(Signature::ONE_OFF),
+            operands: operands.into(),
+            has_registers: candidates.iter().any(|candidate| !candidate.registers.is_empty()),
             candidates: candidates.into(),
             formulas: formulas.into(),
-            has_registers,
         });
-        if key.is_some() {
-            self.known.insert(self.all.len() - 1, |index| mix(self.all[index].key.0, self.all[index].key.1));
+        if signature.is_some() {
+            self.known.insert(index, |index| self.all[index].signature.hash());
         }
-        self.all.len() - 1
+        index
     }
 }

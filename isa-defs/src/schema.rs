@@ -95,11 +95,14 @@ pub struct Description {
     pub microcode: Option<Microcode>,
 }
 
+/// The order of a word's parts in memory.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Order {
+    /// The lowest part comes first.
     Little,
+    /// The highest part comes first.
     Big,
 }
 
@@ -110,29 +113,30 @@ pub enum Order {
 pub struct OperandType {
     /// The width of the value, 1 to 63, counting any low bits that `step` keeps zero.
     pub bits: At<u8>,
+    /// What the number is for; `immediate` by default.
     #[serde(default)]
     pub kind: OperandKind,
     /// By default an immediate is `either`, an address `unsigned` and a relative operand `signed`.
     pub sign: Option<Sign>,
-    /// Narrows the range that `bits` and `sign` give.
+    /// Raises the least value that `bits` and `sign` give.
     pub min: Option<At<i64>>,
+    /// Lowers the greatest value that `bits` and `sign` give.
     pub max: Option<At<i64>>,
     /// The value must be a multiple of this power of two; its low bits are not stored.
     pub step: Option<At<u16>>,
     /// Added to the value before it is stored: -1 for a count of 1 to 8 that is stored as 0 to 7.
     #[serde(default)]
     pub offset: i32,
-    /// Where a relative operand counts from.
-    #[serde(default)]
-    pub from: Anchor,
+    /// Where a relative operand counts from; `next` by default.
+    pub from: Option<At<Anchor>>,
     /// Addresses to add to that point: 4 where the program counter reads four ahead of `this`.
-    #[serde(default)]
-    pub ahead: i8,
+    pub ahead: Option<At<i8>>,
     /// An encoding may store only some of the bits, such as the bank of an address.
     #[serde(default)]
     pub partial: bool,
 }
 
+/// What a numeric operand is for.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
@@ -146,16 +150,20 @@ pub enum OperandKind {
     Relative,
 }
 
+/// Which numbers an operand's bits can stand for.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Sign {
+    /// Negative and positive ones, in two's complement.
     Signed,
+    /// None below zero.
     Unsigned,
     /// Both -1 and its unsigned equivalent are accepted.
     Either,
 }
 
+/// Where a relative operand counts from.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
@@ -190,8 +198,11 @@ pub struct Mode {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected an opcode, `[opcode, cycles]` or `[opcode, fewest cycles, most cycles]`")]
 pub enum Opcode {
+    /// The opcode alone.
     Plain(u64),
+    /// The opcode and the cycles.
     Timed(u64, u8),
+    /// The opcode, the fewest cycles and the most.
     Varying(u64, u8, u8),
 }
 
@@ -206,6 +217,7 @@ pub struct OwnForm {
     pub brackets: Option<At<String>>,
     /// The bits, as in a mode but without `op`.
     pub encoding: At<String>,
+    /// How long it takes, for listings.
     pub cycles: Option<Timing>,
     /// It is another spelling of some instruction. A disassembly never uses it.
     #[serde(default)]
@@ -217,7 +229,9 @@ pub struct OwnForm {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "expected a number of cycles, or `[fewest, most]`")]
 pub enum Timing {
+    /// It always takes so many.
     Fixed(u8),
+    /// The fewest and the most.
     Varying(u8, u8),
 }
 
@@ -246,6 +260,7 @@ pub struct Microcode {
     pub active_low: Option<Vec<At<String>>>,
     /// For each bus, the signals that drive it. Two of them in one step are an error.
     pub buses: Option<Named<Vec<At<String>>>>,
+    /// Which of the ROMs' address lines carry what.
     pub address: Option<At<AddressLines>>,
     /// The steps that every instruction starts with.
     pub fetch: Option<Vec<At<String>>>,
@@ -262,7 +277,9 @@ pub struct Microcode {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct AddressLines {
+    /// The lines from the step counter.
     pub step: Vec<u8>,
+    /// The lines from the instruction register.
     pub opcode: Vec<u8>,
     /// The bit of an instruction's first word that is the opcode's lowest. By default the opcode is the top bits.
     pub opcode_from_bit: Option<u8>,

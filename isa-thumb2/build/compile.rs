@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use toml::Spanned;
 use wes_core::{ByteOrder, Cpu, Fallible, Kind, Span, error};
 use wes_isa_defs::Document;
-use wes_isa_defs::layout::Layout;
+use wes_isa_defs::layout::{Layout, PlacedBit};
 use wes_isa_defs::pattern::{self, Element, Quoted};
 
 use crate::schema::{self, File, Row, Suffix};
@@ -158,7 +158,7 @@ impl Compiler {
         if ![2, 4].contains(&layout.size) {
             return Err(error(names.span, "an instruction is one halfword or two"));
         }
-        let s_bit = layout.bits_of("s").fold(0, |bits, (_, to)| bits | 1u32 << to);
+        let s_bit = layout.bits_of("s").fold(0, |bits, bit| bits | 1u32 << bit.to);
         self.rows += 1;
         for left_out in (0..1 << groups).rev() {
             let template = self.template(file, row, &items, &layout, left_out)?;
@@ -219,7 +219,7 @@ impl Compiler {
                     });
                     names.push(name);
                 } else if earlier.is_none() {
-                    for (from, to) in layout.bits_of(name) {
+                    for PlacedBit { from, to, .. } in layout.bits_of(name) {
                         bits = bits | (omitted >> from & 1) << to;
                         mask = mask | 1 << to;
                     }
@@ -264,7 +264,7 @@ impl Compiler {
             row: self.rows,
             spelling: 0,
             size: layout.size,
-            condition_at: layout.bits_of("cond").find(|(from, _)| *from == 0).map(|(_, to)| to),
+            condition_at: layout.bits_of("cond").find(|bit| bit.from == 0).map(|bit| bit.to),
             flow: variant(schema::FLOWS, quoted(file, &row.flow))?.unwrap_or(Flow::Next),
             relaxes: row.relaxes,
             is_alias: row.alias,
@@ -273,7 +273,7 @@ impl Compiler {
 
     fn placings_of(&mut self, layout: &Layout, name: &str) -> Run {
         let mut placings: Vec<Placing> = Vec::new();
-        for (from, to) in layout.bits_of(name) {
+        for PlacedBit { from, to, .. } in layout.bits_of(name) {
             match placings.last_mut() {
                 Some(last) if last.from + last.width == from && last.to + last.width == to => last.width += 1,
                 _ => placings.push(Placing { from, width: 1, to }),

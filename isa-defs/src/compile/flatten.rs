@@ -8,19 +8,23 @@ use wes_core::{Fallible, Field, Kind, error};
 use super::merge::Merged;
 use super::resolve::{Form, Pattern, Resolved};
 use crate::table::{
-    FormRow, Member, MnemonicRow, Piece, Run, Shape, Spelling, Step, Table, ValueSlot, WordRow, WordSlot,
+    ByStyle, FormRow, Member, MnemonicRow, OperandStyle, PatternPiece, Run, Shape, Spelling, Step, Table, ValueSlot,
+    WordRow, WordSlot,
 };
 
 /// The most distinct fields, and the most registers and fixed words, in one table.
 const DISTINCT: usize = 4_000;
+/// Only this many items at the end of a list are searched for a run to share, so that large tables take linear time.
+const SHARED_REACH: usize = 512;
 
+/// The table's lists while they are being filled.
 #[derive(Default)]
 struct Lists<'a> {
     text: String,
     texts: BTreeMap<&'a str, Run>,
     words: Vec<&'a str>,
     shapes: Vec<Shape>,
-    pieces: Vec<Piece>,
+    pieces: Vec<PatternPiece>,
     spellings: Vec<Spelling>,
     word_slots: Vec<WordSlot>,
     members: Vec<Member>,
@@ -29,12 +33,12 @@ struct Lists<'a> {
     fields: Vec<Field>,
 }
 
-/// Appends `items`, unless the list has the same run already. Searching only its end keeps large tables linear.
+/// Appends `items`, unless the list has the same run already.
 fn share<T: PartialEq + Copy>(list: &mut Vec<T>, items: &[T]) -> Run {
     if items.is_empty() {
         return Run::default();
     }
-    let recent = list.len().saturating_sub(512);
+    let recent = list.len().saturating_sub(SHARED_REACH);
     let found = (recent..list.len()).find(|&start| list[start..].starts_with(items));
     let start = found.unwrap_or_else(|| {
         list.extend_from_slice(items);
@@ -44,14 +48,7 @@ fn share<T: PartialEq + Copy>(list: &mut Vec<T>, items: &[T]) -> Run {
 }
 
 pub fn flatten(merged: &Merged, resolved: &Resolved) -> Fallible<Table> {
-    let patterns = resolved.forms.iter().flat_map(|form| &form.format.patterns);
-    let words: BTreeSet<&str> = patterns
-        .flat_map(|pattern| &pattern.words)
-        .flat_map(|words| &words.members)
-        .map(|(word, _)| word.as_str())
-        .collect();
-    let mut lists = Lists { words: words.into_iter().collect(), ..Lists::default() };
-
+    let mut lists = Lists { words: all_words(resolved), ..Lists::default() };
     let mut by_mnemonic: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
     for (index, form) in resolved.forms.iter().enumerate() {
         by_mnemonic.entry(&form.row.mnemonic).or_default().push(index as u32);
@@ -59,13 +56,14 @@ pub fn flatten(merged: &Merged, resolved: &Resolved) -> Fallible<Table> {
     let names: Vec<&str> = by_mnemonic.keys().copied().collect();
     let mut mnemonics = Vec::new();
     for (name, forms) in &by_mnemonic {
-        let shapes = [0, 1].map(|notation| lists.add_shapes(resolved, forms, notation));
+        let shapes = ByStyle {
+            plain: lists.add_shapes(resolved, forms, OperandStyle::Plain),
+            brackets: lists.add_shapes(resolved, forms, OperandStyle::Brackets),
+        };
         mnemonics.push(MnemonicRow { name: lists.text(name), shapes });
         if lists.fields.len().max(lists.words.len()) > DISTINCT {
-            return Err(error(
-                merged.start,
-                format!("the limit is {DISTINCT} registers and {DISTINCT} distinct fields in one CPU"),
-            ));
+            let message = format!("the limit is {DISTINCT} registers and {DISTINCT} distinct fields in one CPU");
+            return Err(error(merged.start, message));
         }
     }
     let forms = resolved.forms.iter().map(|form| lists.form_row(form, &names)).collect();
@@ -94,6 +92,18 @@ pub fn flatten(merged: &Merged, resolved: &Resolved) -> Fallible<Table> {
     })
 }
 
+/// Every register and fixed word that some form takes, sorted.
+fn all_words<'a>(resolved: &'a Resolved) -> Vec<&'a str> {
+    let mut words = BTreeSet::new();
+    for form in &resolved.forms {
+        let ByStyle { plain, brackets } = &form.format.patterns;
+        for operand in plain.words.iter().chain(&brackets.words) {
+            words.extend(operand.members.iter().map(|member| member.name.as_str()));
+        }
+    }
+    words.into_iter().collect()
+}
+
 impl<'a> Lists<'a> {
     fn text(&mut self, text: &'a str) -> Run {
         *self.texts.entry(text).or_insert_with(|| {
@@ -106,22 +116,22 @@ impl<'a> Lists<'a> {
         share(&mut self.fields, &[field]).0 as u16
     }
 
+    /// Words that are members of just the same sets get one class.
     fn word_rows(&mut self) -> Vec<WordRow> {
-        let sets: BTreeSet<(u32, u32)> = self.word_slots.iter().map(|slot| (slot.members.0, slot.members.1)).collect();
-        let mut memberships = vec![Vec::new(); self.words.len()];
-        for (index, &(start, end)) in sets.iter().enumerate() {
-            Run(start, end)
-                .of(&self.members)
-                .iter()
-                .for_each(|member| memberships[usize::from(member.word)].push(index));
+        let sets: BTreeSet<Run> = self.word_slots.iter().map(|slot| slot.members).collect();
+        let mut sets_by_word = vec![Vec::new(); self.words.len()];
+        for set in sets {
+            for member in set.of(&self.members) {
+                sets_by_word[usize::from(member.word)].push(set);
+            }
         }
         let mut classes = BTreeMap::new();
-        let words = self.words.clone();
-        let row = |(word, sets): (&'a str, Vec<usize>)| {
-            let next = WordRow::FIRST_CLASS.saturating_add(classes.len().min(255) as u8);
-            WordRow { text: self.text(word), class: *classes.entry(sets).or_insert(next) }
-        };
-        words.into_iter().zip(memberships).map(row).collect()
+        let mut rows = Vec::new();
+        for (index, sets) in sets_by_word.into_iter().enumerate() {
+            let next = u8::try_from(usize::from(WordRow::FIRST_CLASS) + classes.len()).unwrap_or(WordRow::UNCLASSED);
+            rows.push(WordRow { text: self.text(self.words[index]), class: *classes.entry(sets).or_insert(next) });
+        }
+        rows
     }
 
     fn form_row(&mut self, form: &'a Form, mnemonics: &[&str]) -> FormRow {
@@ -132,30 +142,30 @@ impl<'a> Lists<'a> {
             size: form.format.layout.size,
             bits: form.bits,
             mask: form.format.layout.mask(),
-            when_set: form.format.when_set,
-            when_clear: form.format.when_clear,
+            when: form.format.when,
             cycles: form.cycles,
             is_alias: form.row.is_alias,
         }
     }
 
-    /// Groups the forms of one mnemonic by their pattern in one notation.
-    fn add_shapes(&mut self, resolved: &'a Resolved, forms: &[u32], notation: usize) -> Run {
+    /// Groups the forms of one mnemonic by their pattern in one style.
+    fn add_shapes(&mut self, resolved: &'a Resolved, forms: &[u32], style: OperandStyle) -> Run {
         let form = |index: u32| &resolved.forms[index as usize];
-        let mut groups: BTreeMap<&[Piece], Vec<u32>> = BTreeMap::new();
+        let mut groups: BTreeMap<&[PatternPiece], Vec<u32>> = BTreeMap::new();
         for &index in forms {
-            groups.entry(&form(index).format.patterns[notation].pieces).or_default().push(index);
+            groups.entry(&form(index).format.patterns.get(style).pieces).or_default().push(index);
         }
         // `stx (p),y` must not pass for `stx p,y` with needless parentheses, so the modes that it lacks are listed too.
-        let own: Vec<&[Piece]> = groups.keys().copied().collect();
+        let own: Vec<&[PatternPiece]> = groups.keys().copied().collect();
         for mode in &resolved.modes {
-            let pieces = &mode.patterns[notation].pieces;
+            let pieces = &mode.patterns.get(style).pieces;
             if own.iter().any(|own| could_pass_for(pieces, own)) {
                 groups.entry(pieces).or_default();
             }
         }
         let mut groups: Vec<_> = groups.into_iter().collect();
-        let values = |pieces: &[Piece]| pieces.iter().filter(|&&piece| piece == Piece::Value).count();
+        let values = |pieces: &[PatternPiece]| pieces.iter().filter(|&&piece| piece == PatternPiece::Value).count();
+        // The most specific pattern is that with the most fixed pieces, and then that with the fewest expressions.
         groups.sort_by_key(|(pieces, _)| (Reverse(pieces.len() - values(pieces)), values(pieces)));
 
         let start = self.shapes.len() as u32;
@@ -163,7 +173,7 @@ impl<'a> Lists<'a> {
             forms.sort_by_key(|&index| form(index).format.layout.size);
             let first_spelling = self.spellings.len() as u32;
             for index in forms {
-                let spelling = self.spelling(index, &form(index).format.patterns[notation]);
+                let spelling = self.spelling(index, form(index).format.patterns.get(style));
                 self.spellings.push(spelling);
             }
             self.shapes.push(Shape {
@@ -179,23 +189,21 @@ impl<'a> Lists<'a> {
     fn spelling(&mut self, form: u32, pattern: &'a Pattern) -> Spelling {
         let mut word_slots = Vec::new();
         for words in &pattern.words {
-            let word = |name: &str| self.words.partition_point(|word| *word < name) as u16;
-            let member =
-                |((name, number), rank): (&(String, i64), u16)| Member { word: word(name), rank, number: *number };
-            let mut members: Vec<_> = words.members.iter().zip(0..=u16::MAX).map(member).collect();
+            let mut members = Vec::new();
+            for (register, rank) in words.members.iter().zip(0..=u16::MAX) {
+                let word = self.words.partition_point(|word| *word < register.name.as_str()) as u16;
+                members.push(Member { word, rank, number: register.number });
+            }
             members.sort_by_key(|member| member.word);
             let members = share(&mut self.members, &members);
             word_slots.push(WordSlot { members, field: words.field.map(|field| self.field(field)) });
         }
-        let values = pattern.values.iter();
-        let value_slots: Vec<_> = values
-            .map(|value| ValueSlot {
-                operand: value.operand,
-                formula: share(&mut self.formulas, &value.formula),
-                field: self.field(value.field),
-                offset: value.offset,
-            })
-            .collect();
+        let mut value_slots = Vec::new();
+        for value in &pattern.values {
+            let formula = share(&mut self.formulas, &value.formula);
+            let field = self.field(value.field);
+            value_slots.push(ValueSlot { operand: value.operand, formula, field, offset: value.offset });
+        }
         Spelling {
             form,
             display: self.text(&pattern.display),
@@ -206,21 +214,22 @@ impl<'a> Lists<'a> {
 }
 
 /// Whether `pieces` are `other` with more around or beside one of its expressions, and no more commas.
-fn could_pass_for(pieces: &[Piece], other: &[Piece]) -> bool {
-    let commas = |pieces: &[Piece]| pieces.iter().filter(|&&piece| piece == Piece::Mark(b',')).count();
+fn could_pass_for(pieces: &[PatternPiece], other: &[PatternPiece]) -> bool {
+    let commas = |pieces: &[PatternPiece]| pieces.iter().filter(|&&piece| piece == PatternPiece::Mark(b',')).count();
     let widens = |at: usize| {
         let middle = pieces.strip_prefix(&other[..at]).and_then(|rest| rest.strip_suffix(&other[at + 1..]));
-        other[at] == Piece::Value && middle.is_some_and(|middle| middle.len() > 1 && middle.contains(&Piece::Value))
+        other[at] == PatternPiece::Value
+            && middle.is_some_and(|middle| middle.len() > 1 && middle.contains(&PatternPiece::Value))
     };
     commas(pieces) == commas(other) && (0..other.len()).any(widens)
 }
 
-fn token_kind(piece: Option<&Piece>) -> u8 {
+fn token_kind(piece: Option<&PatternPiece>) -> u8 {
     match piece {
         None => Kind::END.0,
-        Some(Piece::Mark(kind)) => *kind,
-        Some(Piece::Number(_)) => Kind::NUMBER.0,
-        Some(Piece::Word) => Kind::NAME.0,
-        Some(Piece::Value) => Shape::ANY,
+        Some(PatternPiece::Mark(kind)) => *kind,
+        Some(PatternPiece::Number(_)) => Kind::NUMBER.0,
+        Some(PatternPiece::Word) => Kind::NAME.0,
+        Some(PatternPiece::Value) => Shape::ANY,
     }
 }

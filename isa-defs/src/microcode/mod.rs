@@ -13,7 +13,7 @@ use self::wiring::Wiring;
 use crate::load::{Definition, Document};
 use crate::pattern::Quoted;
 use crate::reference::columns;
-use crate::schema::{Description, Microcode};
+use crate::schema::{At, Description, Microcode};
 
 /// The checked control logic of one CPU.
 pub struct ControlStore<'a> {
@@ -25,6 +25,7 @@ pub struct ControlStore<'a> {
     by_opcode: Vec<Option<usize>>,
 }
 
+/// What one key of `[microcode.steps]` does after the fetch.
 struct Routine<'a> {
     key: Quoted<'a>,
     steps: Vec<Step<'a>>,
@@ -39,11 +40,9 @@ impl<'a> Layers<'a> {
         self.0.iter().rev().find_map(|&(document, microcode)| Some((document, key(microcode).as_ref()?)))
     }
 
-    fn strings(&self, key: impl Fn(&'a Microcode) -> &'a Option<Vec<crate::schema::At<String>>>) -> Vec<Quoted<'a>> {
-        self.latest(key)
-            .into_iter()
-            .flat_map(|(document, list)| list.iter().map(|text| document.quoted(text)))
-            .collect()
+    fn strings(&self, key: impl Fn(&'a Microcode) -> &'a Option<Vec<At<String>>>) -> Vec<Quoted<'a>> {
+        let Some((document, list)) = self.latest(key) else { return Vec::new() };
+        list.iter().map(|text| document.quoted(text)).collect()
     }
 
     fn start(&self) -> Option<Span> {
@@ -52,18 +51,23 @@ impl<'a> Layers<'a> {
 }
 
 impl Definition {
+    /// Whether it, or a CPU that it extends, has a `[microcode]` table.
     pub fn has_microcode(&self) -> bool {
         self.layers.iter().any(|layer| layer.content.microcode.is_some())
     }
 
+    /// Checks the microcode against the instructions.
     pub fn control_store(&self) -> Result<ControlStore<'_>, Vec<Report>> {
-        let layers =
-            Layers(self.layers.iter().filter_map(|layer| Some((layer, layer.content.microcode.as_ref()?))).collect());
+        let with_microcode = self.layers.iter().filter_map(|layer| Some((layer, layer.content.microcode.as_ref()?)));
+        let layers = Layers(with_microcode.collect());
         let mut diagnostics = Diagnostics::default();
-        let store = diagnostics
-            .check(Wiring::new(&layers, &self.table))
-            .map(|wiring| ControlStore::new(self, &layers, wiring, &mut diagnostics));
-        store.filter(|_| !diagnostics.has_errors()).ok_or_else(|| diagnostics.into_reports(&self.sources))
+        if let Some(wiring) = diagnostics.check(Wiring::new(&layers, &self.table)) {
+            let store = ControlStore::new(self, &layers, wiring, &mut diagnostics);
+            if !diagnostics.has_errors() {
+                return Ok(store);
+            }
+        }
+        Err(diagnostics.into_reports(&self.sources))
     }
 }
 
@@ -75,22 +79,8 @@ impl<'a> ControlStore<'a> {
         let by_opcode = vec![None; 1 << wiring.opcode.len()];
         let mut store = Self { wiring, fetch, end, routines: Vec::new(), by_opcode };
         diagnostics.check(store.check_length(&[]));
-        for (depth, &(document, microcode)) in
-            layers.0.iter().enumerate().take(if diagnostics.has_errors() { 0 } else { usize::MAX })
-        {
-            let first_own = store.routines.len();
-            for (key, steps) in &microcode.steps {
-                let key = document.quoted(key);
-                let opcodes = opcodes::of_key(&definition.table, key, &store.wiring);
-                // What is inherited may have been removed since.
-                let opcodes = if depth + 1 < layers.0.len() { opcodes.ok() } else { diagnostics.check(opcodes) };
-                let Some(opcodes) = opcodes else { continue };
-                let steps = steps
-                    .iter()
-                    .filter_map(|text| diagnostics.check(Step::parse(document.quoted(text), &store.wiring)))
-                    .collect();
-                diagnostics.check(store.add(Routine { key, steps }, &opcodes, first_own));
-            }
+        if !diagnostics.has_errors() {
+            store.add_routines(definition, layers, diagnostics);
         }
         if !diagnostics.has_errors() {
             store.check_complete(definition, diagnostics);
@@ -98,32 +88,48 @@ impl<'a> ControlStore<'a> {
         store
     }
 
+    fn add_routines(&mut self, definition: &Definition, layers: &Layers<'a>, diagnostics: &mut Diagnostics) {
+        for (depth, &(document, microcode)) in layers.0.iter().enumerate() {
+            let is_inherited = depth + 1 < layers.0.len();
+            let first_own = self.routines.len();
+            for (key, texts) in &microcode.steps {
+                let key = document.quoted(key);
+                let opcodes = opcodes::of_key(&definition.table, key, &self.wiring);
+                // An inherited instruction may have been removed since.
+                let opcodes = if is_inherited { opcodes.ok() } else { diagnostics.check(opcodes) };
+                let Some(opcodes) = opcodes else { continue };
+                let texts = texts.iter().map(|text| document.quoted(text));
+                let steps = texts.filter_map(|text| diagnostics.check(Step::parse(text, &self.wiring))).collect();
+                diagnostics.check(self.add(Routine { key, steps }, &opcodes, first_own));
+            }
+        }
+    }
+
     fn check_length(&self, steps: &[Step]) -> Fallible {
-        let room = 1 << self.wiring.step.len();
+        let lines = self.wiring.step.len();
+        let room = 1 << lines;
         let needed = self.fetch.len() + steps.len();
         let Some(extra) = self.fetch.iter().chain(steps).nth(room) else { return Ok(()) };
-        Err(error(
-            extra.text.span,
-            format!(
-                "this takes {needed} steps with the fetch; the step counter's {} lines allow {room}",
-                self.wiring.step.len()
-            ),
-        )
-        .help("combine steps, or give the step counter another address line"))
+        let message =
+            format!("this takes {needed} steps with the fetch; the step counter's {lines} lines allow {room}");
+        Err(error(extra.text.span, message).help("combine steps, or give the step counter another address line"))
     }
 
     /// A routine replaces inherited ones, which are those before `first_own`.
     fn add(&mut self, routine: Routine<'a>, opcodes: &[usize], first_own: usize) -> Fallible {
         self.check_length(&routine.steps)?;
-        if let Some((opcode, earlier)) = opcodes
-            .iter()
-            .find_map(|&opcode| Some((opcode, self.by_opcode[opcode].filter(|&index| index >= first_own)?)))
-        {
-            return Err(error(routine.key.span, format!("opcode {opcode:#x} has steps already"))
-                .label(self.routines[earlier].key.span, "these")
-                .help("name a mode or registers after each mnemonic, so that they cover different opcodes"));
+        for &opcode in opcodes {
+            if let Some(earlier) = self.by_opcode[opcode]
+                && earlier >= first_own
+            {
+                return Err(error(routine.key.span, format!("opcode {opcode:#x} has steps already"))
+                    .label(self.routines[earlier].key.span, "these")
+                    .help("name a mode or registers after each mnemonic, so that they cover different opcodes"));
+            }
         }
-        opcodes.iter().for_each(|&opcode| self.by_opcode[opcode] = Some(self.routines.len()));
+        for &opcode in opcodes {
+            self.by_opcode[opcode] = Some(self.routines.len());
+        }
         self.routines.push(routine);
         Ok(())
     }
@@ -131,80 +137,78 @@ impl<'a> ControlStore<'a> {
     /// An instruction that assembles but does nothing is the fault that one description is meant to prevent.
     fn check_complete(&self, definition: &Definition, diagnostics: &mut Diagnostics) {
         let table = &definition.table;
-        for spelling in table.spellings_by_form(false).into_iter().filter(|spelling| !table.form(spelling).is_alias) {
-            if let Some(opcode) = opcodes::of_form(table, spelling, &[], &self.wiring)
-                .into_iter()
-                .find(|&opcode| self.by_opcode[opcode].is_none())
-            {
-                let name = table.mnemonic_name(table.form(spelling).mnemonic as usize);
-                let missing = error(
-                    definition.form_spans[spelling.form as usize],
-                    format!("`{}`, opcode {opcode:#x}, has no steps", table.display(spelling)),
-                );
-                diagnostics.push(
-                    missing.help(format!(
-                        "add them under `[microcode.steps]`; `{name} = []` does nothing after the fetch"
-                    )),
-                );
-            }
+        for spelling in table.real_spellings() {
+            let opcodes = opcodes::of_form(table, spelling, &[], &self.wiring);
+            let Some(opcode) = opcodes.into_iter().find(|&opcode| self.by_opcode[opcode].is_none()) else { continue };
+            let name = table.mnemonic_name(table.form(spelling).mnemonic as usize);
+            let message = format!("`{}`, opcode {opcode:#x}, has no steps", table.display(spelling));
+            let help = format!("add them under `[microcode.steps]`; `{name} = []` does nothing after the fetch");
+            diagnostics.push(error(definition.span_of(spelling), message).help(help));
         }
     }
 
+    /// All steps of a routine, from the fetch to the end. With no routine, just those two.
     fn steps_of(&self, routine: Option<usize>) -> impl Iterator<Item = &Step<'a>> {
-        self.fetch.iter().chain(routine.into_iter().flat_map(|index| &self.routines[index].steps)).chain(&self.end)
+        let own = routine.map(|index| &self.routines[index].steps[..]).unwrap_or_default();
+        self.fetch.iter().chain(own).chain(&self.end)
     }
 
     /// One image for all chips if address lines pick the byte; otherwise one for each, the first signals' first.
     pub fn images(&self) -> Vec<Vec<u8>> {
+        let chips = if self.wiring.byte.is_empty() { self.wiring.word_bytes() } else { 1 };
+        let image = |chip| (0..1 << self.wiring.line_count).map(|address| self.byte_at(chip, address)).collect();
+        (0..chips).map(image).collect()
+    }
+
+    fn byte_at(&self, chip: usize, address: usize) -> u8 {
         let wiring = &self.wiring;
-        let gather =
-            |address: usize, lines: &[u8]| lines.iter().rev().fold(0, |value, line| value << 1 | address >> line & 1);
-        let image = |chip: usize| {
-            let byte = |address: usize| {
-                let step =
-                    self.steps_of(self.by_opcode[gather(address, &wiring.opcode)]).nth(gather(address, &wiring.step));
-                let levels = step.map_or(0, |step| step.signals(address)) ^ wiring.active_low;
-                levels.to_be_bytes().get(chip + gather(address, &wiring.byte)).copied().unwrap_or(0)
-            };
-            (0..1 << wiring.line_count).map(byte).collect()
-        };
-        (0..if wiring.byte.is_empty() { wiring.signals.len().div_ceil(8) } else { 1 }).map(image).collect()
+        let routine = self.by_opcode[value_on(&wiring.opcode, address)];
+        let step = self.steps_of(routine).nth(value_on(&wiring.step, address));
+        let levels = step.map_or(0, |step| step.signals(address)) ^ wiring.active_low;
+        levels.to_be_bytes().get(chip + value_on(&wiring.byte, address)).copied().unwrap_or(0)
     }
 
     /// Every opcode's steps, for people.
     pub fn table(&self) -> String {
-        let width = self.wiring.opcode.len();
         let mut rows = vec![["Opcode", "Instruction", "Step", "Control word", "Signals"].map(String::from).to_vec()];
-        let mut add = |opcode: String, name: &str, steps: Vec<(usize, &Step)>| {
-            let mut heading = [opcode, name.to_owned()];
-            if steps.is_empty() {
-                rows.push([heading.to_vec(), vec![String::new(); 3]].concat());
-            }
-            for (number, step) in steps {
-                let levels = (step.all_signals() ^ self.wiring.active_low).to_be_bytes();
-                let word: Vec<_> =
-                    levels[..self.wiring.signals.len().div_ceil(8)].iter().map(|byte| format!("{byte:08b}")).collect();
-                rows.push(
-                    [
-                        std::mem::take(&mut heading).to_vec(),
-                        vec![number.to_string(), word.join(" "), step.text.text.to_owned()],
-                    ]
-                    .concat(),
-                );
-            }
-        };
-        add(String::new(), "(fetch)", self.fetch.iter().enumerate().collect());
-        let opcodes: Vec<usize> = (0..self.by_opcode.len()).collect();
-        for run in opcodes.chunk_by(|&left, &right| self.by_opcode[left] == self.by_opcode[right]) {
-            let routine = self.by_opcode[run[0]];
-            let range = if let [first, .., last] = run {
-                format!("{first:0width$b}-{last:0width$b}")
-            } else {
-                format!("{:0width$b}", run[0])
-            };
-            let steps = self.steps_of(routine).enumerate().take(1 << self.wiring.step.len()).skip(self.fetch.len());
-            add(range, routine.map_or("(unused)", |index| self.routines[index].key.text), steps.collect());
+        rows.extend(self.rows("", "(fetch)", self.fetch.iter().enumerate()));
+        let width = self.wiring.opcode.len();
+        let mut first = 0;
+        for run in self.by_opcode.chunk_by(|left, right| left == right) {
+            let last = first + run.len() - 1;
+            let opcodes =
+                if first == last { format!("{first:0width$b}") } else { format!("{first:0width$b}-{last:0width$b}") };
+            let name = run[0].map_or("(unused)", |index| self.routines[index].key.text);
+            let steps = self.steps_of(run[0]).enumerate().take(1 << self.wiring.step.len());
+            rows.extend(self.rows(&opcodes, name, steps.skip(self.fetch.len())));
+            first = last + 1;
         }
         columns(&rows)
     }
+
+    /// A row for each of some numbered steps. The first has the opcodes and the name, even if there is no step.
+    fn rows<'s>(
+        &self,
+        opcodes: &str,
+        name: &str,
+        steps: impl Iterator<Item = (usize, &'s Step<'s>)>,
+    ) -> Vec<Vec<String>> {
+        let mut rows = Vec::new();
+        for (number, step) in steps {
+            let levels = (step.all_signals() ^ self.wiring.active_low).to_be_bytes();
+            let word: Vec<_> = levels[..self.wiring.word_bytes()].iter().map(|byte| format!("{byte:08b}")).collect();
+            rows.push(["", "", &number.to_string(), &word.join(" "), step.text.text].map(String::from).to_vec());
+        }
+        if rows.is_empty() {
+            rows.push(["", "", "", "", ""].map(String::from).to_vec());
+        }
+        rows[0][0] = opcodes.to_owned();
+        rows[0][1] = name.to_owned();
+        rows
+    }
+}
+
+/// The number that some address lines carry, the first being its lowest bit.
+fn value_on(lines: &[u8], address: usize) -> usize {
+    lines.iter().rev().fold(0, |value, line| value << 1 | address >> line & 1)
 }

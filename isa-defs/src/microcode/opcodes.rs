@@ -6,17 +6,18 @@ use wes_core::{Fallible, error};
 use super::step::split;
 use super::wiring::Wiring;
 use crate::check::Known;
+use crate::formula::split_radix;
 use crate::pattern::Quoted;
-use crate::table::{Spelling, Table};
+use crate::table::{OperandStyle, Spelling, Table, WordSlot};
 
 /// `key` is an opcode, or a mnemonic that a mode or some registers may follow.
 pub fn of_key(table: &Table, key: Quoted, wiring: &Wiring) -> Fallible<Vec<usize>> {
-    let literal = |(prefix, radix)| usize::from_str_radix(key.text.strip_prefix(prefix)?, radix).ok();
-    if let Some(opcode) = [("0x", 16), ("0b", 2), ("", 10)].into_iter().find_map(literal) {
-        let fits = opcode >> wiring.opcode.len() == 0;
-        return fits
-            .then(|| vec![opcode])
-            .ok_or_else(|| error(key.span, format!("an opcode has {} bits", wiring.opcode.len())));
+    let (digits, radix) = split_radix(key.text);
+    if let Ok(opcode) = usize::from_str_radix(digits, radix) {
+        if opcode >> wiring.opcode.len() != 0 {
+            return Err(error(key.span, format!("an opcode has {} bits", wiring.opcode.len())));
+        }
+        return Ok(vec![opcode]);
     }
     let words: Vec<Quoted> = split(key, &[' ', ',']).collect();
     let name = words.first().map_or(String::new(), |word| word.text.to_ascii_lowercase());
@@ -26,9 +27,15 @@ pub fn of_key(table: &Table, key: Quoted, wiring: &Wiring) -> Fallible<Vec<usize
             .suggest(similar)
     })?;
     let mut opcodes = Vec::new();
-    for (_, spelling) in table.spellings_of(mnemonic, false).filter(|(_, spelling)| !table.form(spelling).is_alias) {
-        let has_mode = words.get(1).is_some_and(|word| word.text == table.text(table.form(spelling).mode));
-        opcodes.extend(of_form(table, spelling, &words[1 + usize::from(has_mode)..], wiring));
+    for (_, spelling) in table.spellings_of(mnemonic, OperandStyle::Plain) {
+        let form = table.form(spelling);
+        let registers = match &words[1..] {
+            [mode, registers @ ..] if mode.text == table.text(form.mode) => registers,
+            registers => registers,
+        };
+        if !form.is_alias {
+            opcodes.extend(of_form(table, spelling, registers, wiring));
+        }
     }
     if opcodes.is_empty() {
         return Err(error(key.span, format!("this names no form of {name} that has an encoding of its own"))
@@ -40,28 +47,32 @@ pub fn of_key(table: &Table, key: Quoted, wiring: &Wiring) -> Fallible<Vec<usize
 /// The opcodes of a form whose first registers are `wanted`.
 pub fn of_form(table: &Table, spelling: &Spelling, wanted: &[Quoted], wiring: &Wiring) -> Vec<usize> {
     let slots = spelling.words.of(&table.word_slots);
-    let is_possible = |opcode: &usize| {
-        let place = |known: Known, (bit, position): (usize, &u32)| Known {
-            bits: known.bits | ((opcode >> bit & 1) as u128) << position,
-            mask: known.mask | 1 << position,
-        };
-        let known = wiring
-            .opcode_bits
-            .iter()
-            .enumerate()
-            .fold(Known { bits: 0, mask: 0 }, place)
-            .with(Known::of(table.form(spelling)));
-        known.is_some_and(|known| {
-            slots.iter().enumerate().all(|(index, slot)| {
-                slot.members.of(&table.members).iter().any(|member| {
-                    let name = table.text(table.words[usize::from(member.word)].text);
-                    wanted.get(index).is_none_or(|wanted| wanted.text == "*" || wanted.text.eq_ignore_ascii_case(name))
-                        && slot.field.is_none_or(|field| {
-                            known.with(Known::register(&table.fields[usize::from(field)], member.number)).is_some()
-                        })
-                })
-            })
-        })
+    if wanted.len() > slots.len() {
+        return Vec::new();
+    }
+    let is_possible = |&opcode: &usize| {
+        let Some(known) = bits_of(opcode, wiring).with(Known::of(table.form(spelling))) else { return false };
+        slots.iter().enumerate().all(|(index, slot)| has_register(table, slot, wanted.get(index), known))
     };
-    (0..1 << wiring.opcode.len()).filter(|_| wanted.len() <= slots.len()).filter(is_possible).collect()
+    (0..1 << wiring.opcode.len()).filter(is_possible).collect()
+}
+
+/// What an opcode says of an instruction's bits.
+fn bits_of(opcode: usize, wiring: &Wiring) -> Known {
+    let mut known = Known::default();
+    for (bit, position) in wiring.opcode_bits.iter().enumerate() {
+        known.bits |= ((opcode >> bit & 1) as u128) << position;
+        known.mask |= 1 << position;
+    }
+    known
+}
+
+/// Whether a slot takes a register that is wanted and whose number agrees with the known bits.
+fn has_register(table: &Table, slot: &WordSlot, wanted: Option<&Quoted>, known: Known) -> bool {
+    slot.members.of(&table.members).iter().any(|member| {
+        let name = table.word_text(member.word);
+        let is_wanted = wanted.is_none_or(|wanted| wanted.text == "*" || wanted.text.eq_ignore_ascii_case(name));
+        let agrees = |field| known.with(Known::register(table.field(field), member.number)).is_some();
+        is_wanted && slot.field.is_none_or(agrees)
+    })
 }

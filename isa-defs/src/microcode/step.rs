@@ -25,11 +25,13 @@ struct Clause {
 
 /// The parts of a text between separators, without the empty ones.
 pub fn split<'a>(text: Quoted<'a>, separators: &'static [char]) -> impl Iterator<Item = Quoted<'a>> {
-    let mut start = 0;
-    text.text.split(separators).filter_map(move |part| {
-        start += part.len() + 1;
-        (!part.is_empty()).then(|| text.part(start - 1 - part.len(), start - 1))
-    })
+    let mut next_start = 0;
+    let parts = text.text.split(separators).map(move |part| {
+        let start = next_start;
+        next_start += part.len() + 1;
+        text.part(start, start + part.len())
+    });
+    parts.filter(|part| !part.text.is_empty())
 }
 
 impl<'a> Step<'a> {
@@ -42,14 +44,8 @@ impl<'a> Step<'a> {
             }
         }
         for (index, one) in clauses.iter().enumerate() {
-            for other in clauses[..=index].iter().filter(|other| other.high & one.low | other.low & one.high == 0) {
-                let drivers =
-                    |(_, drivers): &&(&str, Signals)| (drivers & (one.signals | other.signals)).count_ones() > 1;
-                if let Some((bus, drivers)) = wiring.buses.iter().find(drivers) {
-                    let names = wiring.names_of(drivers & (one.signals | other.signals)).join(" and ");
-                    return Err(error(text.span, format!("{names} drive the {bus} bus in the same step"))
-                        .help("move one of them to a step of its own"));
-                }
+            for other in clauses[..=index].iter().filter(|other| other.can_act_with(one)) {
+                wiring.check_buses(one.signals | other.signals, text.span)?;
             }
         }
         Ok(Self { text, clauses })
@@ -68,6 +64,11 @@ impl<'a> Step<'a> {
 }
 
 impl Clause {
+    /// Whether some flags meet both conditions.
+    fn can_act_with(&self, other: &Clause) -> bool {
+        self.high & other.low == 0 && self.low & other.high == 0
+    }
+
     /// Gives one clause for each alternative of the condition.
     fn parse(text: Quoted, wiring: &Wiring) -> Fallible<Vec<Self>> {
         let words: Vec<Quoted> = split(text, &[' ', '\t', '|', ',']).collect();
