@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use tempfile::TempDir;
 use wes_benches::race::{Entrant, Track};
 use wes_benches::workloads;
 
@@ -18,12 +19,19 @@ fn release_build() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("../release/wes").with_extension(env::consts::EXE_EXTENSION)
 }
 
+/// Copies a build into a folder, as an installation would. Linux maps a file that a linker has just written in many more pieces.
+fn install(build: &Path) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::copy(build, folder.path().join("wes")).unwrap();
+    folder
+}
+
 fn main() {
     let filter = env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    // Installed as the peers are. Linux maps a file that a linker has just written in many more pieces.
-    let installed = tempfile::tempdir().unwrap();
+    let installed = install(&env::var_os("WES").map_or_else(release_build, PathBuf::from));
     let wes = installed.path().join("wes");
-    std::fs::copy(env::var_os("WES").map_or_else(release_build, PathBuf::from), &wes).unwrap();
+    let others: Vec<PathBuf> = env::var_os("AGAINST").iter().flat_map(env::split_paths).collect();
+    let installed_others: Vec<TempDir> = others.iter().map(|build| install(build)).collect();
     println!("| Work | Tool | Median | Peak memory | Time against wes |\n|---|---|--:|--:|--:|");
     let mut bars = Vec::new();
     for workload in workloads::all().iter().filter(|workload| workload.name.contains(&filter)) {
@@ -31,9 +39,14 @@ fn main() {
         let mut folder = kept.as_ref().map_or_else(tempfile::tempdir, tempfile::tempdir_in).unwrap();
         folder.disable_cleanup(kept.is_some());
         let mut entrants = (workload.prepare)(folder.path());
-        if let Some(builds) = env::var_os("AGAINST") {
-            let others: Vec<Entrant> = env::split_paths(&builds).map(|build| entrants[0].with_wes(&build)).collect();
-            entrants.splice(1.., others);
+        if !others.is_empty() {
+            entrants.truncate(1);
+        }
+        for (build, installed) in others.iter().zip(&installed_others) {
+            entrants.push(Entrant {
+                name: build.display().to_string(),
+                ..entrants[0].with_wes(&installed.path().join("wes"))
+            });
         }
         let timings = Track { wes: &wes, folder: folder.path() }.race(&entrants, Duration::from_secs(2));
         for (index, timing) in timings.iter().enumerate() {

@@ -27,7 +27,7 @@ const MAY_USE: &[(&str, &[&str])] = &[
     ("lsp", &["wes"]),
     ("cli", &["wes", "lsp"]),
     ("fuzz", &["wes"]),
-    ("example", &["wes", "cli"]),
+    ("example", &["wes", "cli", "isa-defs"]),
 ];
 
 /// The crates that know no CPU and no syntax.

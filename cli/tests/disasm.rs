@@ -105,3 +105,22 @@ fn a_branch_that_wraps_around_its_bank_stays_data() {
     assert!(source("0x30002").contains("bra $030000"));
     assert!(source("0x30001").contains(".byte $80, $fc"));
 }
+
+#[test]
+fn disasm_takes_an_nrf52_hex_file() {
+    let scratch = Scratch::new();
+    let hex = ":0200000000BF3F\n:020000041000EA\n:0410140001000000D7\n:00000001FF\n";
+    scratch.write("a.hex", hex);
+    scratch.run("wes disasm -a thumb2 a.hex -o a.s");
+    scratch.write("a.ld", "SECTIONS { .text 0 : { *(.text) } .part1 0x10001014 : { *(.part1) } }");
+    assert_eq!(String::from_utf8_lossy(&scratch.run("wes a.s -T a.ld -f ihex")), hex, "{}", scratch.text("a.s"));
+}
+
+#[test]
+fn disasm_of_a_65816_rom() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let rom: Vec<u8> = (0..1 << 17).map(|_| rng.u8(..)).collect();
+    let source = round_trip(&Scratch::new(), "-a 65816", &rom);
+    let instructions = source.lines().filter(|line| !line.trim_start().starts_with('.')).count();
+    assert!(instructions > rom.len() / 4, "only {instructions} lines are instructions");
+}

@@ -327,3 +327,11 @@ fn bind_declares_what_modules_share() {
     scratch.write("bound.k816", all + &layouts);
     scratch.run("wes k816 compile bound.k816");
 }
+
+#[test]
+fn extension_in_capitals_implies_k816() {
+    let scratch = Scratch::new();
+    scratch.write("A.K816", "main { x++ }\n");
+    scratch.write("b.k816", "main { x++ }\n");
+    assert_eq!(scratch.run("wes A.K816"), scratch.run("wes b.k816"));
+}

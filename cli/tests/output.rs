@@ -205,6 +205,31 @@ fn escapes_do_not_reach_a_terminal() {
         "k816 convert m*.s",
     ] {
         let shown = scratch.run(&format!("script --quiet --return --command '{} {words}' /dev/null", support::WES));
-        assert!(String::from_utf8_lossy(&shown).contains("\u{fffd}]0;title"), "{words}");
+        let shown = String::from_utf8_lossy(&shown);
+        assert!(shown.contains("]0;title") && !shown.contains(ESCAPE), "{words}: {shown}");
     }
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs gcc"]
+fn the_hosts_compiler_works_with_the_shims_in_its_path() {
+    let scratch = Scratch::new();
+    scratch.write("main.c", "int main(void) { return 7; }\n");
+    scratch.run("wes shims bin");
+    let mut folders = vec![scratch.path("bin")];
+    folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
+    let output = scratch.command("gcc main.c").env("PATH", std::env::join_paths(folders).unwrap()).output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+    assert_eq!(scratch.attempt(&scratch.path("a.out").to_string_lossy()).status.code(), Some(7));
+}
+
+#[test]
+fn empty_object_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("a.s", "nop\n");
+    scratch.write("empty.o", "");
+    scratch.write("c.cfg", "MEMORY { M: start = 0, size = 16; } SEGMENTS { CODE: load = M; }");
+    refused(&scratch, "wes -x ca65 -C c.cfg a.s empty.o -o out", 1, "empty.o is empty");
+    refused(&scratch, "wes ld65 -C c.cfg a.s", 1, "a.s is not an object");
 }

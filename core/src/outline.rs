@@ -106,6 +106,18 @@ pub struct Outline {
 }
 
 impl Outline {
+    /// The lines of a text, with no pieces.
+    pub fn of_lines(text: &[u8]) -> Self {
+        let mut outline = Self::default();
+        let mut start = 0;
+        for line in text.split(|&byte| byte == b'\n') {
+            let range = start..start + line.strip_suffix(b"\r").unwrap_or(line).len();
+            outline.lines.push(Line { range, pieces: 0..0, label_pieces: 0, is_continued: false, has_text: false });
+            start += line.len() + 1;
+        }
+        outline
+    }
+
     /// The pieces of one line.
     pub fn pieces_of(&self, line: &Line) -> &[Piece] {
         &self.pieces[line.pieces.clone()]

@@ -56,8 +56,10 @@ pub trait Syntax: Sync {
     /// Reads a unit, and hands each of its instructions to `encoder`.
     fn assemble(&self, unit: &Unit, encoder: Box<dyn Encoder>) -> Assembled;
 
-    /// Divides one file into pieces, whatever state it is in.
-    fn outline(&self, text: &[u8], encoder: &dyn Encoder) -> Outline;
+    /// Divides one file into pieces for an editor, whatever state it is in. By default it finds only the lines.
+    fn outline(&self, text: &[u8], _encoder: &dyn Encoder) -> Outline {
+        Outline::of_lines(text)
+    }
 
     /// One file, which parses, with its white space put in order. By default the text stays as it is.
     fn format(&self, text: &[u8], _encoder: &dyn Encoder) -> Vec<u8> {
@@ -65,5 +67,7 @@ pub trait Syntax: Sync {
     }
 
     /// Its own words, for completion.
-    fn directives(&self) -> Vec<String>;
+    fn directives(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

@@ -1,0 +1,3 @@
+fn main() {
+    wes_isa_defs::codegen::build_tables(&["nibble"], &|_| None);
+}
