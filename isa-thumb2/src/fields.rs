@@ -100,7 +100,8 @@ static LONG_BRANCH: Codec = Codec {
     explain: behind,
 };
 
-static BYTE_OFFSET: Codec = Codec {
+/// The offset of `ldr.w Rt, label` and its kin: a magnitude of 12 bits, and the bit that says to add it.
+pub static BYTE_OFFSET: Codec = Codec {
     name: "thumb byte offset",
     write: |distance, bytes| {
         replace(bytes, UP | 0xfff, if distance < 0 { -distance as u32 } else { UP | distance as u32 })
@@ -118,7 +119,8 @@ static WORD_OFFSET: Codec = Codec {
     explain: behind,
 };
 
-static ADD_OR_SUBTRACT: Codec = Codec {
+/// The offset of `adr.w Rd, label`, which is `addw` or `subw` with the magnitude `i:imm3:imm8`.
+pub static ADD_OR_SUBTRACT: Codec = Codec {
     name: "thumb add or subtract",
     write: |distance, bytes| {
         let value = distance.unsigned_abs() as u32;

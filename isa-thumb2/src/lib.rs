@@ -27,7 +27,7 @@ pub use cores::Selection;
 pub use decoder::ThumbDecoder;
 pub use emit::{Operand, Shift};
 pub use encoder::Thumb;
-pub use fields::of_relocation;
+pub use fields::{ADD_OR_SUBTRACT, BYTE_OFFSET, of_relocation};
 pub use it::ImplicitIt;
 pub use reference::reference;
 

@@ -3,18 +3,21 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
-use wes_core::{Definition, Expr, RangeRule, Role, SectionKind, Span, Term};
-use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, STT_FUNC, is_function};
+use wes_core::{Definition, Expr, RangeRule, Role, SectionKind, Span, SymbolId, Term};
+use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, STT_FUNC, STT_NOTYPE, is_function};
 use wes_link::elf::Reference;
-use wes_link::linker::{ObjectId, Program, SectionRef};
+use wes_link::gnu::Insertion;
+use wes_link::linker::{ObjectId, OutputSection, Program, SectionRef};
 
-use crate::attributes::Needs;
+use crate::attributes::Attributes;
+use crate::object::{THM_CALL, THM_JUMP19, THM_JUMP24};
 use crate::veneer_code::{self, VeneerKind};
 use crate::{definition, identity, is_absent, reference};
 
 const SHF_ARM_PURECODE: u32 = 0x2000_0000;
 /// The relocations of `bl`, `b.w` and `b<cond>.w`.
-const WIDE_BRANCHES: [u16; 3] = [10, 30, 51];
+const WIDE_BRANCHES: [u32; 3] = [THM_CALL, THM_JUMP24, THM_JUMP19];
+const ISLAND_ALIGNMENT: u32 = 8;
 
 /// The veneers of one output section, which follow its last code.
 struct Island {
@@ -24,64 +27,110 @@ struct Island {
     numbers: HashMap<(ObjectId, Expr), usize>,
 }
 
+/// A veneer, by the index of its island and its own within that.
+#[derive(Clone, Copy)]
+struct VeneerRef {
+    island: usize,
+    number: usize,
+}
+
+/// A branch that the linker patches.
+#[derive(Clone, Copy)]
+struct Branch {
+    section: SectionRef,
+    /// An index into the section's relocations.
+    relocation: usize,
+    target: Term,
+    addend: i64,
+}
+
 #[derive(Default)]
 pub struct Veneers {
-    own: ObjectId,
+    linker_object: ObjectId,
     is_mainline: bool,
     has_wide_moves: bool,
     islands: Vec<Island>,
-    /// For a relocation of a section: the island and the veneer there that it goes to.
-    detours: BTreeMap<(SectionRef, usize), (usize, usize)>,
+    /// The veneer that a branch goes through, by its section and relocation.
+    detours: BTreeMap<(SectionRef, usize), VeneerRef>,
 }
 
-/// The branches of a section that the linker patches.
-fn branches(program: &Program, at: SectionRef) -> Vec<(usize, Reference)> {
-    let fields = &program.objects[at.object].object.fields;
-    let relocations = &program.section(at).relocations;
-    let branches = relocations.iter().enumerate().filter(|(_, fixup)| fields[fixup.field].role == Role::Branch);
-    branches.filter_map(|(index, fixup)| Some((index, reference(program, at.object, fixup)?))).collect()
+fn branches(program: &Program, section: SectionRef) -> Vec<Branch> {
+    let fields = &program.object(section.object).fields;
+    let mut branches = Vec::new();
+    for (relocation, fixup) in program.section(section).relocations.iter().enumerate() {
+        if fields[fixup.field].role == Role::Branch
+            && let Some(Reference { target, addend, .. }) = reference(program, section.object, fixup)
+        {
+            branches.push(Branch { section, relocation, target, addend });
+        }
+    }
+    branches
 }
 
-/// Whether the lowest bit of a target may be the Thumb bit, as in the address of a routine in ROM.
-fn may_be_odd(program: &Program, object: ObjectId, target: Term) -> bool {
-    target == Term::None
-        || definition(program, object, target).is_some_and(|(_, it)| it.section.is_none() || is_function(it))
+impl Branch {
+    /// Whether the lowest bit of the target may be the Thumb bit, as in the address of a routine in ROM.
+    fn may_be_odd(&self, program: &Program) -> bool {
+        let defined = definition(program, self.section.object, self.target);
+        self.target == Term::None || defined.is_some_and(|(_, symbol)| symbol.section.is_none() || is_function(symbol))
+    }
+
+    /// Whether the branch, which is in `output`, is out of range and may go through a veneer.
+    fn needs_veneer(&self, program: &mut Program, output: &OutputSection) -> bool {
+        let fixup = program.section(self.section).relocations[self.relocation];
+        let Ok(address) = program.evaluate(self.section.object, fixup.expr) else { return false };
+        let field = &program.object(self.section.object).fields[fixup.field];
+        let from = program.run_address(self.section).unwrap_or(0) + i64::from(fixup.offset);
+        if field.check(field.distance(address & !1, from), RangeRule::AsField).is_ok() {
+            return false;
+        }
+        if !WIDE_BRANCHES.contains(&field.relocation.into()) || !(0..program.cpu.memory_size()).contains(&address) {
+            return false;
+        }
+        // A plain label gets a veneer only if it is even, and in another output section.
+        let is_in_output = (output.addresses.run..=output.addresses.run + output.size).contains(&address);
+        (!is_in_output && address & 1 == 0) || self.may_be_odd(program)
+    }
+
+    /// Writes other code over the branch, and leaves its relocation nothing to patch.
+    fn overwrite(&self, program: &mut Program, code: &[u8]) {
+        let object = &mut program.objects[self.section.object].object;
+        let nothing = wes_elf::dependency();
+        let known = object.fields.entries().find(|(_, field)| **field == nothing).map(|(id, _)| id);
+        let field = known.unwrap_or_else(|| object.fields.push(nothing));
+        let section = &mut object.sections[self.section.section];
+        let fixup = &mut section.relocations[self.relocation];
+        fixup.field = field;
+        section.bytes[fixup.offset as usize..][..code.len()].copy_from_slice(code);
+    }
+
+    fn redirect(&self, program: &mut Program, address: i64) {
+        program.section_mut(self.section).relocations[self.relocation].expr = Expr::number(address);
+    }
 }
 
 impl Veneers {
-    pub fn new(own: ObjectId, needs: &Needs) -> Self {
-        Self { own, is_mainline: needs.is_mainline(), has_wide_moves: needs.has_wide_moves(), ..Self::default() }
+    pub fn new(linker_object: ObjectId, attributes: &Attributes) -> Self {
+        Self {
+            linker_object,
+            is_mainline: attributes.is_mainline(),
+            has_wide_moves: attributes.has_wide_moves(),
+            ..Self::default()
+        }
     }
 
     /// Adds veneers for the branches that are out of range now, and says whether there were any.
-    pub fn extend(&mut self, program: &mut Program, insertions: &mut Vec<(SectionRef, SectionRef)>) -> bool {
+    pub fn extend(&mut self, program: &mut Program, insertions: &mut Vec<Insertion>) -> bool {
         let before = self.detours.len();
         for output in program.outputs.clone().iter().filter(|output| output.kind == SectionKind::Contents) {
-            let within = output.addresses.run..=output.addresses.run + output.size;
             let mut island = None;
             for &at in &output.inputs {
-                for (index, Reference { target, addend, .. }) in branches(program, at) {
-                    let fixup = program.section(at).relocations[index];
-                    let Ok(address) = program.evaluate(at.object, fixup.expr) else { continue };
-                    let field = &program.objects[at.object].object.fields[fixup.field];
-                    let from = program.addresses(at).map_or(0, |it| it.run) + i64::from(fixup.offset);
-                    if field.check(field.distance(address & !1, from), RangeRule::AsField).is_ok()
-                        || !WIDE_BRANCHES.contains(&field.relocation)
-                        || !(0..program.cpu.memory_size()).contains(&address)
-                        || (within.contains(&address) || address & 1 != 0) && !may_be_odd(program, at.object, target)
-                        || self.detours.contains_key(&(at, index))
-                    {
-                        continue;
+                for branch in branches(program, at) {
+                    if branch.needs_veneer(program, output) && !self.detours.contains_key(&(at, branch.relocation)) {
+                        let island =
+                            *island.get_or_insert_with(|| self.island(program, &output.inputs, at, insertions));
+                        let number = self.islands[island].veneer_for(program, branch);
+                        self.detours.insert((at, branch.relocation), VeneerRef { island, number });
                     }
-                    let island = *island.get_or_insert_with(|| self.island(program, &output.inputs, at, insertions));
-                    let (object, term) = identity(program, at.object, target);
-                    let Island { section, kind, targets, numbers } = &mut self.islands[island];
-                    let number = *numbers.entry((object, Expr { term, addend })).or_insert_with_key(|&key| {
-                        targets.push(key);
-                        program.section_mut(*section).size += kind.size();
-                        targets.len() - 1
-                    });
-                    self.detours.insert((at, index), (island, number));
                 }
             }
         }
@@ -94,91 +143,111 @@ impl Veneers {
         program: &mut Program,
         inputs: &[SectionRef],
         user: SectionRef,
-        insertions: &mut Vec<(SectionRef, SectionRef)>,
+        insertions: &mut Vec<Insertion>,
     ) -> usize {
-        self.islands.iter().position(|island| inputs.contains(&island.section)).unwrap_or_else(|| {
-            let has = |at: SectionRef, flag| program.section(at).header.attributes & flag != 0;
-            let last = inputs.iter().copied().rfind(|&at| has(at, SHF_EXECINSTR) || at == user).unwrap_or(user);
-            let kind = if has(user, SHF_ARM_PURECODE) && self.has_wide_moves {
-                VeneerKind::WithoutData
-            } else if self.is_mainline {
-                VeneerKind::Mainline
-            } else {
-                VeneerKind::Baseline
-            };
-            let section = program.add_section(self.own, b".veneers", SectionKind::Contents, SHF_ALLOC | SHF_EXECINSTR);
-            program.section_mut(section).header.align = 8;
-            insertions.push((last, section));
-            self.islands.push(Island { section, kind, targets: Vec::new(), numbers: HashMap::new() });
-            self.islands.len() - 1
-        })
+        if let Some(known) = self.islands.iter().position(|island| inputs.contains(&island.section)) {
+            return known;
+        }
+        let last_code = inputs.iter().copied().rfind(|&at| program.has_flag(at, SHF_EXECINSTR) || at == user);
+        let kind = if program.has_flag(user, SHF_ARM_PURECODE) && self.has_wide_moves {
+            VeneerKind::WithoutData
+        } else if self.is_mainline {
+            VeneerKind::Mainline
+        } else {
+            VeneerKind::Baseline
+        };
+        let section =
+            program.add_section(self.linker_object, b".veneers", SectionKind::Contents, SHF_ALLOC | SHF_EXECINSTR);
+        program.section_mut(section).header.align = ISLAND_ALIGNMENT;
+        insertions.push(Insertion { section, after: last_code.unwrap_or(user) });
+        self.islands.push(Island { section, kind, targets: Vec::new(), numbers: HashMap::new() });
+        self.islands.len() - 1
     }
 
     /// Fills in the veneers, and gives every branch its final target.
     pub fn finish(&self, program: &mut Program) {
-        self.islands.iter().for_each(|island| island.fill(program));
-        let mut skip = None;
+        for island in &self.islands {
+            island.fill(program);
+        }
+        let mut idle_code = None;
         for at in crate::loaded_sections(program) {
-            for (index, Reference { target, .. }) in branches(program, at) {
-                let fixup = program.section(at).relocations[index];
-                let run = program.addresses(at).map_or(0, |it| it.run);
-                let field = &program.objects[at.object].object.fields[fixup.field];
-                let offset = fixup.offset as usize;
-                let size = field.size;
-                let is_unconditional = field.codec.is_some() && field.size == 4;
-                let address = if let Some(&(island, number)) = self.detours.get(&(at, index)) {
-                    let Island { section, kind, .. } = self.islands[island];
-                    program.addresses(section).map(|it| it.run + number as i64 * i64::from(kind.size()))
-                } else if is_absent(program, at.object, target) && is_unconditional {
-                    let make = if self.is_mainline { veneer_code::wide_nop } else { veneer_code::branch_over_nop };
-                    let skip = skip.get_or_insert_with(|| program.diagnostics.check(make()).unwrap_or_default());
-                    let object = &mut program.objects[at.object].object;
-                    let nothing = wes_elf::dependency();
-                    let known = object.fields.entries().find(|(_, field)| **field == nothing).map(|(id, _)| id);
-                    let field = known.unwrap_or_else(|| object.fields.push(nothing));
-                    let section = &mut object.sections[at.section];
-                    section.bytes[offset..].iter_mut().zip(skip).for_each(|(byte, new)| *byte = *new);
-                    section.relocations[index].field = field;
-                    None
-                } else if is_absent(program, at.object, target) {
-                    Some(run + offset as i64 + i64::from(size))
-                } else {
-                    let odd = program.evaluate(at.object, fixup.expr).ok().filter(|address| address & 1 != 0);
-                    odd.filter(|_| may_be_odd(program, at.object, target)).map(|address| address - 1)
-                };
-                if let Some(address) = address {
-                    program.section_mut(at).relocations[index].expr = Expr::number(address);
+            for branch in branches(program, at) {
+                let fixup = program.section(at).relocations[branch.relocation];
+                if let Some(veneer) = self.detours.get(&(at, branch.relocation)) {
+                    let island = &self.islands[veneer.island];
+                    if let Some(start) = program.run_address(island.section) {
+                        branch.redirect(program, start + veneer.number as i64 * i64::from(island.kind.size()));
+                    }
+                } else if is_absent(program, at.object, branch.target) {
+                    self.skip(program, branch, &mut idle_code);
+                } else if let Ok(address) = program.evaluate(at.object, fixup.expr)
+                    && address & 1 != 0
+                    && branch.may_be_odd(program)
+                {
+                    branch.redirect(program, address - 1);
                 }
             }
+        }
+    }
+
+    /// Makes a branch to a missing weak symbol do nothing. `idle_code` is assembled at its first use.
+    fn skip(&self, program: &mut Program, branch: Branch, idle_code: &mut Option<Vec<u8>>) {
+        let fixup = program.section(branch.section).relocations[branch.relocation];
+        let field = &program.object(branch.section.object).fields[fixup.field];
+        let is_wide_and_unconditional = field.codec.is_some() && field.size == 4;
+        if is_wide_and_unconditional {
+            let assemble = if self.is_mainline { veneer_code::wide_nop } else { veneer_code::branch_over_nop };
+            let code = idle_code.get_or_insert_with(|| program.diagnostics.check(assemble()).unwrap_or_default());
+            branch.overwrite(program, code);
+        } else {
+            let here = program.run_address(branch.section).unwrap_or(0) + i64::from(fixup.offset);
+            branch.redirect(program, here + i64::from(field.size));
         }
     }
 }
 
 impl Island {
+    /// Finds or adds the veneer for a branch's target, and returns its number.
+    fn veneer_for(&mut self, program: &mut Program, branch: Branch) -> usize {
+        let (object, term) = identity(program, branch.section.object, branch.target);
+        let target = (object, Expr { term, addend: branch.addend });
+        let number = *self.numbers.entry(target).or_insert(self.targets.len());
+        if number == self.targets.len() {
+            self.targets.push(target);
+            program.section_mut(self.section).size += self.kind.size();
+        }
+        number
+    }
+
     fn fill(&self, program: &mut Program) {
-        let section = self.section;
         let size = self.kind.size();
         let mut addresses = Vec::new();
-        for (&(object, target), start) in self.targets.iter().zip((0..).step_by(size as usize)) {
+        for (number, &(object, target)) in self.targets.iter().enumerate() {
+            let start = number as u32 * size;
             let address = program.evaluate(object, target).unwrap_or(0) as u32 | 1;
             addresses.push(address);
-            let name = definition(program, object, target.term)
-                .map(|(definer, it)| program.objects[definer].object.names.show(it.name));
-            let name = format!("__{}_veneer", name.unwrap_or_else(|| format!("{address:x}").into()));
-            let marks = [(name.as_str(), start, STT_FUNC), ("$t", start, 0)].into_iter();
-            for (name, offset, attributes) in
-                marks.chain(self.kind.data_offset().map(|offset| ("$d", start + offset, 0)))
-            {
-                let id = program.add_symbol(section.object, name.as_bytes(), Span::NONE);
-                let symbol = &mut program.objects[section.object].object.symbols[id];
-                symbol.definition =
-                    Definition::Expr(Expr { term: Term::Section(section.section), addend: offset.into() });
-                symbol.section = Some(section.section);
-                symbol.attributes = attributes;
-                program.elf_facts(section.object).sizes.extend((attributes == STT_FUNC).then_some((id, size)));
+            let name = match definition(program, object, target.term) {
+                Some((definer, symbol)) => format!("__{}_veneer", program.object(definer).names.show(symbol.name)),
+                None => format!("__{address:x}_veneer"),
+            };
+            let function = self.add_label(program, &name, start, STT_FUNC);
+            program.elf_facts(self.section.object).sizes.insert(function, size);
+            self.add_label(program, "$t", start, STT_NOTYPE);
+            if let Some(offset) = self.kind.data_offset() {
+                self.add_label(program, "$d", start + offset, STT_NOTYPE);
             }
         }
         let code = program.diagnostics.check(veneer_code::veneers(self.kind, &addresses));
-        program.section_mut(section).bytes = code.unwrap_or_default();
+        program.section_mut(self.section).bytes = code.unwrap_or_default();
+    }
+
+    fn add_label(&self, program: &mut Program, name: &str, offset: u32, symbol_type: u32) -> SymbolId {
+        let SectionRef { object, section } = self.section;
+        let id = program.add_symbol(object, name.as_bytes(), Span::NONE);
+        let symbol = &mut program.objects[object].object.symbols[id];
+        symbol.definition = Definition::Expr(Expr { term: Term::Section(section), addend: offset.into() });
+        symbol.section = Some(section);
+        symbol.attributes = symbol_type;
+        id
     }
 }

@@ -6,16 +6,11 @@ use std::sync::OnceLock;
 use wes_core::{Cpu, Fallible, Field, Object, Place, RangeRule, Relative, SourceFile, Symbol, error};
 use wes_elf::{STT_NOTYPE, dependency, is_function, set_symbol_type};
 use wes_link::ar::{self, Archive};
-use wes_link::elf::read::{Dialect, MAGIC, read_object};
+use wes_link::elf::read::{MAGIC, MachineReader, read_object};
 use wes_link::linker::Input;
 
 use crate::object::*;
 use crate::offsets;
-
-pub const SBREL32: u32 = 9;
-pub const V4BX: u32 = 40;
-pub const TLS_LDO32: u32 = 106;
-pub const TLS_IE32: u32 = 107;
 
 const WRONG_STATE: &str = "Cortex-M runs only Thumb: compile with -mthumb and -mcpu, and take the libraries that \
                            `arm-none-eabi-gcc -mthumb -mcpu=CORE -print-file-name=libc.a` names";
@@ -25,23 +20,23 @@ const IS_EVEN: u32 = 1 << 31;
 
 struct Arm;
 
-/// Searching the instruction table takes longer than reading a small object.
+/// The field of an instruction. It is cached, since searching the table takes longer than reading a small object.
 fn instruction_field(relocation: u32) -> Option<Field> {
     static FOUND: [OnceLock<Option<Box<Field>>>; 256] = [const { OnceLock::new() }; 256];
     let find = || wes_isa_thumb2::of_relocation(relocation as u16).map(Box::new);
     FOUND.get(relocation as usize)?.get_or_init(find).as_deref().copied()
 }
 
-impl Dialect for Arm {
-    const MACHINE: (u16, &'static str) = (40, "Arm");
+impl MachineReader for Arm {
+    const MACHINE: (u16, &'static str) = (EM_ARM, "Arm");
 
     fn field(&self, relocation: u32, cpu: &Cpu) -> Result<(Field, RangeRule), String> {
         let relative = Some(Relative { bias: 0, align: 1 });
-        let own = |field| Field { relocation: relocation as u16, ..field };
+        let numbered = |field| Field { relocation: relocation as u16, ..field };
         let field = match relocation {
             NONE | V4BX => return Ok((dependency(), RangeRule::Truncate)),
-            ABS8 => return Ok((own(cpu.data_field(8)), RangeRule::AsField)),
-            ABS16 => return Ok((own(cpu.data_field(16)), RangeRule::AsField)),
+            ABS8 => return Ok((numbered(cpu.data_field(8)), RangeRule::AsField)),
+            ABS16 => return Ok((numbered(cpu.data_field(16)), RangeRule::AsField)),
             ABS32 | TARGET1 | TARGET2 | SBREL32 | GOTOFF32 | GOT_BREL | GOT_PREL | TLS_LDO32 | TLS_IE32 | TLS_LE32 => {
                 Some(cpu.data_field(32))
             }
@@ -54,13 +49,15 @@ impl Dialect for Arm {
             REL32 | REL32_NOI | BASE_PREL => Some(Field { relative, ..cpu.data_field(32) }),
             THM_MOVW_PREL_NC => instruction_field(THM_MOVW_ABS_NC).map(|field| Field { relative, ..field }),
             THM_MOVT_PREL => instruction_field(THM_MOVT_ABS).map(|field| Field { relative, ..field }),
-            1 | 27..=29 | 43..=46 => return Err(WRONG_STATE.into()),
+            // These patch A32 instructions.
+            PC24 | PLT32..=JUMP24 | MOVW_ABS_NC..=MOVT_PREL => return Err(WRONG_STATE.into()),
             _ => offsets::field(relocation).or_else(|| instruction_field(relocation)),
         };
         let field =
             field.ok_or("\"ELF for the Arm Architecture\" lists the types; compile without -fpic or -mfdpic")?;
         // Addresses wrap around, as the 32 bits of a register do.
-        Ok((own(field), if field.bits == 32 { RangeRule::Truncate } else { RangeRule::AsField }))
+        let rule = if field.bits == 32 { RangeRule::Truncate } else { RangeRule::AsField };
+        Ok((numbered(field), rule))
     }
 
     #[inline]
@@ -118,11 +115,11 @@ fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
     keep_calls_in_thumb(&mut object);
     let even = object.symbols.all.iter().find(|symbol| symbol.attributes & IS_EVEN != 0 && symbol.section.is_some());
     let is_a32 = |symbol: &Symbol| matches!(object.names.bytes(symbol.name), b"$a" | [b'$', b'a', b'.', ..]);
-    match even.filter(|_| object.symbols.all.iter().any(is_a32)) {
-        Some(function) => {
-            let name = object.names.show(function.name);
-            Err(error(None, format!("`{name}` in {} is A32 code", path.display())).help(WRONG_STATE))
-        }
-        None => Ok(object),
+    if let Some(function) = even
+        && object.symbols.all.iter().any(is_a32)
+    {
+        let name = object.names.show(function.name);
+        return Err(error(None, format!("`{name}` in {} is A32 code", path.display())).help(WRONG_STATE));
     }
+    Ok(object)
 }

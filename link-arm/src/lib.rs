@@ -14,24 +14,25 @@ use std::path::PathBuf;
 
 use wes_core::{Cpu, Expr, Fallible, Files, Fixup, Place, SectionKind, Symbol, Term, error};
 use wes_link::elf::{Reference, executable};
-use wes_link::gnu::{Gnu, Script, Settings, Target};
+use wes_link::gnu::{Backend, Conventions, Gnu, Insertion, Script, Settings};
 use wes_link::linker::{self, Definer, GlobalId, Input, ObjectId, Program, SectionRef};
 
-use self::attributes::Needs;
+use self::attributes::Attributes;
 use self::branches::Veneers;
 pub use self::input::{read, recognizes};
 pub use self::object::Eabi;
 use self::pointers::OffsetTable;
+use self::vectors::TableExtent;
 
 /// Writes a linked program as an ELF executable.
 pub fn write_executable(program: &mut Program) -> Fallible<Vec<u8>, Place> {
-    let flags = Needs::of(program).header_flags();
+    let flags = Attributes::of(program).header_flags();
     executable::write(program, &Eabi, flags)
 }
 
 /// The uf2 family of the Raspberry Pi chip whose core the program's objects name, if there is one.
 pub fn pico_family(program: &Program) -> Option<u32> {
-    Needs::of(program).pico()
+    Attributes::of(program).pico()
 }
 
 /// Links by scripts, which are read as one. With none, sections follow one another.
@@ -43,8 +44,14 @@ pub fn link(
     settings: Settings,
     files: &dyn Files,
 ) -> Fallible<Program, Place> {
-    let script = Script::read(scripts, library_paths, files)?;
+    let mut backend = CortexM {
+        has_script: !scripts.is_empty(),
+        is_for_debugger: settings.keeps_debug_sections,
+        ..CortexM::default()
+    };
+    let script = Script::read(scripts, library_paths, files, &backend)?;
     let named = script.input_files(files)?.iter().map(|file| read(file, &cpu)).collect::<Fallible<Vec<_>, _>>()?;
+    // Libraries that follow one another are searched together, so their order does not matter.
     let mut grouped = Vec::new();
     for input in inputs.into_iter().chain(named) {
         match (input, grouped.last_mut()) {
@@ -53,12 +60,8 @@ pub fn link(
             (input, _) => grouped.push(input),
         }
     }
-    let mut target = CortexM {
-        has_script: !scripts.is_empty(),
-        is_for_debugger: settings.keeps_debug_sections,
-        ..CortexM::default()
-    };
-    Ok(linker::link(cpu, grouped, &mut Gnu::new(script, settings, &mut target)))
+
+    Ok(linker::link(cpu, grouped, &mut Gnu::new(script, settings, &mut backend)))
 }
 
 #[derive(Default)]
@@ -68,18 +71,29 @@ struct CortexM {
     is_for_debugger: bool,
     offsets: Option<OffsetTable>,
     veneers: Veneers,
-    is_adjusted: bool,
+    /// The tables whose sizes do not depend on addresses have been sized.
+    has_sized_tables: bool,
 }
 
-impl Target for CortexM {
-    fn begin(&mut self, program: &mut Program, own: ObjectId) {
+impl Backend for CortexM {
+    fn conventions(&self) -> Conventions {
+        Conventions {
+            architecture: "arm",
+            format: "elf32-littlearm",
+            unwind_index: Some(".ARM.exidx"),
+            attributes: Some(attributes::SECTION_NAME),
+            stub_sections: &[".glue_7", ".glue_7t", ".vfp11_veneer", ".v4_bx"],
+        }
+    }
+
+    fn begin(&mut self, program: &mut Program, linker_object: ObjectId) {
         program.advice = advice;
-        let needs = Needs::of(program);
-        needs.check(program);
+        let attributes = Attributes::of(program);
+        attributes.check(program);
         let gateways = refuse_secure_gateways(program);
         program.diagnostics.check(gateways);
-        self.veneers = Veneers::new(own, &needs);
-        self.offsets = OffsetTable::new(program, own);
+        self.veneers = Veneers::new(linker_object, &attributes);
+        self.offsets = OffsetTable::new(program, linker_object);
     }
 
     fn is_vital(&self, program: &Program, section: SectionRef) -> bool {
@@ -87,13 +101,16 @@ impl Target for CortexM {
     }
 
     fn has_code(&self, program: &Program, section: SectionRef) -> bool {
-        vectors::marks(program, section).any(|(_, is_code)| is_code)
+        vectors::marks(program, section).any(|mark| mark.is_code)
     }
 
-    fn adjust(&mut self, program: &mut Program, insertions: &mut Vec<(SectionRef, SectionRef)>) -> bool {
-        if !std::mem::replace(&mut self.is_adjusted, true) {
-            let has_grown = self.offsets.as_mut().is_some_and(|table| table.allocate(program));
-            if unwinding::cover(program) | has_grown | attributes::keep_one(program) {
+    fn adjust(&mut self, program: &mut Program, insertions: &mut Vec<Insertion>) -> bool {
+        if !self.has_sized_tables {
+            self.has_sized_tables = true;
+            let has_offsets = self.offsets.as_mut().is_some_and(|table| table.allocate(program));
+            let has_unwind_index = unwinding::cover(program);
+            let has_dropped_attributes = attributes::keep_one(program);
+            if has_offsets || has_unwind_index || has_dropped_attributes {
                 return true;
             }
         }
@@ -103,12 +120,13 @@ impl Target for CortexM {
     fn finish(&mut self, program: &mut Program, entry: Option<GlobalId>) {
         self.veneers.finish(program);
         pointers::finish(program, self.offsets.as_ref());
-        let reset = vectors::check(program, self.has_script).filter(|_| self.has_script || self.is_for_debugger);
+        let extent = if self.has_script { TableExtent::Known } else { TableExtent::Guessed };
+        let reset = vectors::check(program, extent);
         let named = entry.and_then(|global| match program.globals[global].definer {
             Definer::Object(object, symbol) => pointers::pointer(program, object, Expr::symbol(symbol)),
             _ => None,
         });
-        program.entry = named.or(reset);
+        program.entry = if self.has_script || self.is_for_debugger { named.or(reset) } else { named };
     }
 }
 
@@ -118,17 +136,21 @@ fn refuse_secure_gateways(program: &Program) -> Fallible<(), Place> {
         Definer::Object(object, symbol) => Some((object, program.objects[object].object.symbols[symbol].definition)),
         _ => None,
     };
-    let lacks_gateway = |special: &linker::Global| {
-        let plain =
-            &program.globals[program.find_global(program.names.bytes(special.name).strip_prefix(b"__acle_se_")?)?];
-        (place(plain)? == place(special)?).then(|| program.names.show(plain.name))
-    };
-    program.globals.iter().find_map(lacks_gateway).map_or(Ok(()), |name| {
-        Err(error(None, format!("wes does not support secure gateway veneers, and `{name}` needs one"))
-            .help(format!("write the gateway as `{name}: sg; b.w __acle_se_{name}`, or link with GNU ld")))
-    })
+    for special in program.globals.iter() {
+        if let Some(name) = program.names.bytes(special.name).strip_prefix(b"__acle_se_")
+            && let Some(plain) = program.find_global(name)
+            && place(special).is_some()
+            && place(special) == place(&program.globals[plain])
+        {
+            let name = program.names.show(program.globals[plain].name);
+            return Err(error(None, format!("wes does not support secure gateway veneers, and `{name}` needs one"))
+                .help(format!("write the gateway as `{name}: sg; b.w __acle_se_{name}`, or link with GNU ld")));
+        }
+    }
+    Ok(())
 }
 
+/// How to get a definition of a well-known name.
 fn advice(name: &[u8]) -> Option<&'static str> {
     const SYSTEM: &str =
         "_sbrk _write _read _close _lseek _fstat _isatty _kill _getpid _exit _open _gettimeofday _times";

@@ -2,26 +2,41 @@
 
 use wes_core::{Field, Symbol};
 use wes_elf::is_function;
-use wes_link::elf::Machine;
+use wes_link::elf::{Machine, Measure, SpecialSegment};
 
+pub const EM_ARM: u16 = 40;
+const EF_ARM_EABI_VER5: u32 = 0x0500_0000;
+pub const SHT_ARM_EXIDX: u32 = 0x7000_0001;
+const PT_ARM_EXIDX: u32 = 0x7000_0001;
+
+// The types of relocation, without their prefix `R_ARM_`.
 pub const NONE: u32 = 0;
+pub const PC24: u32 = 1;
 pub const ABS32: u32 = 2;
 pub const REL32: u32 = 3;
 pub const ABS16: u32 = 5;
 pub const THM_ABS5: u32 = 7;
 pub const ABS8: u32 = 8;
+pub const SBREL32: u32 = 9;
 pub const THM_CALL: u32 = 10;
 pub const THM_PC8: u32 = 11;
 pub const GOTOFF32: u32 = 24;
 pub const BASE_PREL: u32 = 25;
 pub const GOT_BREL: u32 = 26;
+pub const PLT32: u32 = 27;
+pub const JUMP24: u32 = 29;
+pub const THM_JUMP24: u32 = 30;
 pub const TARGET1: u32 = 38;
+pub const V4BX: u32 = 40;
 pub const TARGET2: u32 = 41;
 pub const PREL31: u32 = 42;
+pub const MOVW_ABS_NC: u32 = 43;
+pub const MOVT_PREL: u32 = 46;
 pub const THM_MOVW_ABS_NC: u32 = 47;
 pub const THM_MOVT_ABS: u32 = 48;
 pub const THM_MOVW_PREL_NC: u32 = 49;
 pub const THM_MOVT_PREL: u32 = 50;
+pub const THM_JUMP19: u32 = 51;
 pub const THM_JUMP6: u32 = 52;
 pub const THM_ALU_PREL_11_0: u32 = 53;
 pub const THM_PC12: u32 = 54;
@@ -33,19 +48,26 @@ pub const THM_MOVW_BREL: u32 = 89;
 pub const GOT_ABS: u32 = 95;
 pub const GOT_PREL: u32 = 96;
 pub const TLS_GD32: u32 = 104;
+pub const TLS_LDO32: u32 = 106;
+pub const TLS_IE32: u32 = 107;
 pub const TLS_LE32: u32 = 108;
 pub const THM_ALU_ABS_G0_NC: u32 = 132;
 pub const THM_ALU_ABS_G3: u32 = 135;
 
 /// The type of relocation for the address that a field holds.
 pub fn absolute_relocation(field: &Field) -> Option<u32> {
-    match (field.relocation, field.relative, field.size) {
-        (0, None, 0) => Some(NONE),
-        (0, None, 1) => Some(ABS8),
-        (0, None, 2) => Some(ABS16),
-        (0, None, 4) => Some(ABS32),
-        (0, ..) => None,
-        (own, ..) => Some(own.into()),
+    if field.relocation != 0 {
+        return Some(field.relocation.into());
+    }
+    if field.relative.is_some() {
+        return None;
+    }
+    match field.size {
+        0 => Some(NONE),
+        1 => Some(ABS8),
+        2 => Some(ABS16),
+        4 => Some(ABS32),
+        _ => None,
     }
 }
 
@@ -54,20 +76,24 @@ pub struct Eabi;
 
 impl Machine for Eabi {
     fn identity(&self) -> (u16, u32) {
-        (40, 0x0500_0000)
+        (EM_ARM, EF_ARM_EABI_VER5)
+    }
+
+    fn special_segment(&self) -> Option<SpecialSegment> {
+        Some(SpecialSegment { section_type: SHT_ARM_EXIDX, segment_type: PT_ARM_EXIDX })
     }
 
     fn has_explicit_addends(&self) -> bool {
         false
     }
 
-    fn relocation(&self, field: &Field, symbol: &[u8], is_distance: bool) -> Option<u32> {
-        match (absolute_relocation(field)?, is_distance) {
+    fn relocation(&self, field: &Field, symbol: &[u8], measure: Measure) -> Option<u32> {
+        match (absolute_relocation(field)?, measure) {
             (ABS32, _) if symbol == b"_GLOBAL_OFFSET_TABLE_" => Some(BASE_PREL),
-            (own, false) => Some(own),
-            (ABS32, true) => Some(REL32),
-            (THM_MOVW_ABS_NC, true) => Some(THM_MOVW_PREL_NC),
-            (THM_MOVT_ABS, true) => Some(THM_MOVT_PREL),
+            (absolute, Measure::Address) => Some(absolute),
+            (ABS32, Measure::Distance) => Some(REL32),
+            (THM_MOVW_ABS_NC, Measure::Distance) => Some(THM_MOVW_PREL_NC),
+            (THM_MOVT_ABS, Measure::Distance) => Some(THM_MOVT_PREL),
             _ => None,
         }
     }

@@ -7,11 +7,29 @@ use wes_elf::{SHF_ALLOC, SHF_GNU_RETAIN, SHF_TLS, SHF_WRITE, is_function, is_fun
 use wes_link::elf::Reference;
 use wes_link::linker::{Definer, ObjectId, OutputSection, Program, SectionRef};
 
-use crate::input::{SBREL32, TLS_IE32, TLS_LDO32};
 use crate::object::*;
 use crate::{definition, identity, is_absent, loaded_sections, reference};
 
 const TABLE_NAME: &[u8] = b"_GLOBAL_OFFSET_TABLE_";
+const WORD_BYTES: u32 = 4;
+/// The words of `.got.plt` that a dynamic linker would use.
+const RESERVED_WORDS: u32 = 3;
+/// The thread pointer addresses a control block of this size, which the variables follow.
+const THREAD_CONTROL_BYTES: u32 = 8;
+
+/// What a word of the global offset table says about its target.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum SlotKind {
+    Address,
+    /// The distance from the thread pointer.
+    ThreadOffset,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Slot {
+    target: (ObjectId, Term),
+    kind: SlotKind,
+}
 
 fn kind_of(program: &Program, at: SectionRef, fixup: &Fixup) -> Option<u32> {
     absolute_relocation(&program.objects[at.object].object.fields[fixup.field])
@@ -28,15 +46,15 @@ pub fn pointer(program: &mut Program, object: ObjectId, target: Expr) -> Option<
 /// The global offset table: a word for each address that position-independent code loads.
 pub struct OffsetTable {
     section: SectionRef,
-    /// The offset of each target's word, by whether that holds its distance from the thread pointer.
-    slots: HashMap<((ObjectId, Term), bool), u32>,
+    /// The offset of each word.
+    slots: HashMap<Slot, u32>,
     /// An empty section at the start of the output section that holds the table, from which offsets count.
     origin: SectionRef,
 }
 
 impl OffsetTable {
     /// `None` if the program has no use for one.
-    pub fn new(program: &mut Program, own: ObjectId) -> Option<Self> {
+    pub fn new(program: &mut Program, linker_object: ObjectId) -> Option<Self> {
         let mut fields = program.objects.iter().flat_map(|linked| linked.object.fields.iter());
         let is_used =
             fields.any(|field| matches!(field.relocation.into(), GOTOFF32..=GOT_BREL | GOT_ABS | GOT_PREL | TLS_IE32));
@@ -46,18 +64,18 @@ impl OffsetTable {
             return None;
         }
         let [section, reserved] = [&b".got"[..], b".got.plt"].map(|name| {
-            let at = program.add_section(own, name, SectionKind::Contents, SHF_ALLOC | SHF_WRITE | SHF_GNU_RETAIN);
-            program.section_mut(at).header.align = 4;
+            let at =
+                program.add_section(linker_object, name, SectionKind::Contents, SHF_ALLOC | SHF_WRITE | SHF_GNU_RETAIN);
+            program.section_mut(at).header.align = WORD_BYTES;
             at
         });
-        // The three words that a dynamic linker would use.
-        program.section_mut(reserved).size = 12;
-        let origin = program.add_section(own, b"", SectionKind::Offsets, 0);
+        program.section_mut(reserved).size = RESERVED_WORDS * WORD_BYTES;
+        let origin = program.add_section(linker_object, b"", SectionKind::Offsets, 0);
         if let Some(global) = name {
-            let symbol = program.add_symbol(own, TABLE_NAME, Span::NONE);
+            let symbol = program.add_symbol(linker_object, TABLE_NAME, Span::NONE);
             let start = Expr { term: Term::Section(origin.section), addend: 0 };
-            program.objects[own].object.symbols[symbol].definition = Definition::Expr(start);
-            program.redefine(global, own, symbol);
+            program.objects[linker_object].object.symbols[symbol].definition = Definition::Expr(start);
+            program.redefine(global, linker_object, symbol);
         }
         Some(Self { section, slots: HashMap::new(), origin })
     }
@@ -69,23 +87,23 @@ impl OffsetTable {
                 if let Some(kind @ (GOT_BREL | GOT_ABS | GOT_PREL | TLS_IE32)) = kind_of(program, at, fixup)
                     && let Some(Reference { target, .. }) = reference(program, at.object, fixup)
                 {
-                    let next = self.slots.len() as u32 * 4;
-                    self.slots.entry((identity(program, at.object, target), kind == TLS_IE32)).or_insert(next);
+                    let next = self.slots.len() as u32 * WORD_BYTES;
+                    let kind = if kind == TLS_IE32 { SlotKind::ThreadOffset } else { SlotKind::Address };
+                    self.slots.entry(Slot { target: identity(program, at.object, target), kind }).or_insert(next);
                 }
             }
         }
-        program.section_mut(self.section).size = self.slots.len() as u32 * 4;
+        program.section_mut(self.section).size = self.slots.len() as u32 * WORD_BYTES;
         !self.slots.is_empty()
     }
 
     /// Stores a value in a target's word, and returns the address of that.
-    fn store(&self, program: &mut Program, key: ((ObjectId, Term), bool), value: i64) -> Option<i64> {
-        let offset = *self.slots.get(&key)?;
-        let start = program.addresses(self.section)?.run;
-        program.section_mut(self.section).bytes.get_mut(offset as usize..)?.first_chunk_mut().map(|word| {
-            *word = (value as u32).to_le_bytes();
-            start + i64::from(offset)
-        })
+    fn store(&self, program: &mut Program, slot: Slot, value: i64) -> Option<i64> {
+        let offset = *self.slots.get(&slot)?;
+        let start = program.run_address(self.section)?;
+        let word = program.section_mut(self.section).bytes.get_mut(offset as usize..)?.first_chunk_mut()?;
+        *word = (value as u32).to_le_bytes();
+        Some(start + i64::from(offset))
     }
 }
 
@@ -93,30 +111,33 @@ impl OffsetTable {
 struct Bases<'a> {
     table: Option<&'a OffsetTable>,
     table_origin: Option<i64>,
+    /// The static base: the lowest address of a variable.
     statics: i64,
-    /// Where the thread-local variables start, and their distance from the thread pointer.
-    thread: (i64, i64),
+    /// Where the thread-local variables start.
+    thread_start: i64,
+    /// The distance from the thread pointer to the first of them.
+    thread_distance: i64,
 }
 
 impl<'a> Bases<'a> {
     fn new(program: &mut Program, table: Option<&'a OffsetTable>) -> Self {
-        let home = table.and_then(|table| program.outputs.iter().find(|output| output.inputs.contains(&table.section)));
-        let table_origin = home.map(|output| output.addresses);
-        let header = |at: &SectionRef| &program.section(*at).header;
-        let having = |flags: u32| {
-            let has_it =
-                move |output: &&OutputSection| output.inputs.iter().any(|at| header(at).attributes & flags == flags);
-            program.outputs.iter().filter(has_it)
-        };
-        let [statics, start] =
-            [SHF_WRITE, SHF_TLS].map(|flag| having(SHF_ALLOC | flag).map(|it| it.addresses.run).min());
-        let align = having(SHF_TLS).flat_map(|output| &output.inputs).map(|at| header(at).align).max();
-        // The thread pointer addresses a control block of 8 bytes, which the variables follow.
-        let thread = (start.unwrap_or(0), align.unwrap_or(1).max(8).into());
-        if let Some((table, addresses)) = table.zip(table_origin) {
-            program.set_addresses(table.origin, addresses);
+        let mut table_origin = None;
+        if let Some(table) = table
+            && let Some(home) = program.outputs.iter().find(|output| output.inputs.contains(&table.section))
+        {
+            table_origin = Some(home.addresses.run);
+            program.set_addresses(table.origin, home.addresses);
         }
-        Bases { table, table_origin: table_origin.map(|it| it.run), statics: statics.unwrap_or(0), thread }
+        let lowest = |flags| outputs_with(program, flags).map(|output| output.addresses.run).min().unwrap_or(0);
+        let thread_inputs = outputs_with(program, SHF_TLS).flat_map(|output| &output.inputs);
+        let thread_alignment = thread_inputs.map(|&at| program.section(at).header.align).max().unwrap_or(1);
+        Bases {
+            table,
+            table_origin,
+            statics: lowest(SHF_ALLOC | SHF_WRITE),
+            thread_start: lowest(SHF_ALLOC | SHF_TLS),
+            thread_distance: thread_alignment.max(THREAD_CONTROL_BYTES).into(),
+        }
     }
 
     /// What goes into the word of a relocation. `None` if its target has no address, which is reported later.
@@ -124,19 +145,21 @@ impl<'a> Bases<'a> {
         let Some(Reference { target, addend, .. }) = reference(program, at.object, fixup) else { return Ok(None) };
         let Some(address) = pointer(program, at.object, Expr { term: target, addend: 0 }) else { return Ok(None) };
         let here = program.addresses(at).map_or(0, |it| it.run) + i64::from(fixup.offset);
-        let key = identity(program, at.object, target);
-        let mut slot = |is_local, value| self.table?.store(program, (key, is_local), value);
-        let in_module = address.wrapping_sub(self.thread.0);
+        let target = identity(program, at.object, target);
+        let mut slot = |kind, value| self.table?.store(program, Slot { target, kind }, value);
+        let in_module = address.wrapping_sub(self.thread_start);
         let address = address as u32 as i64;
         let value = match kind {
             TARGET2 => Some(address - here),
             SBREL32 | THM_MOVW_BREL_NC..=THM_MOVW_BREL => Some(address - self.statics),
             GOTOFF32 => self.table_origin.map(|origin| address - origin),
-            GOT_BREL => slot(false, address).zip(self.table_origin).map(|(slot, origin)| slot - origin),
-            GOT_ABS => slot(false, address),
-            GOT_PREL => slot(false, address).map(|slot| slot - here),
-            TLS_IE32 => slot(true, in_module.wrapping_add(self.thread.1)).map(|slot| slot - here),
-            TLS_LE32 => Some(in_module.wrapping_add(self.thread.1)),
+            GOT_BREL => slot(SlotKind::Address, address).zip(self.table_origin).map(|(slot, origin)| slot - origin),
+            GOT_ABS => slot(SlotKind::Address, address),
+            GOT_PREL => slot(SlotKind::Address, address).map(|slot| slot - here),
+            TLS_IE32 => {
+                slot(SlotKind::ThreadOffset, in_module.wrapping_add(self.thread_distance)).map(|slot| slot - here)
+            }
+            TLS_LE32 => Some(in_module.wrapping_add(self.thread_distance)),
             TLS_LDO32 => Some(in_module),
             _ => {
                 return Err(error(
@@ -151,6 +174,12 @@ impl<'a> Bases<'a> {
                 .help("put `*(.got .got.plt)` into a section of the script")
         })
     }
+}
+
+/// The output sections of which some input has all of `flags`.
+fn outputs_with(program: &Program, flags: u32) -> impl Iterator<Item = &OutputSection> {
+    let has_flags = move |at: &SectionRef| program.section(*at).header.attributes & flags == flags;
+    program.outputs.iter().filter(move |output| output.inputs.iter().any(has_flags))
 }
 
 fn counts_from_a_base(kind: u32) -> bool {
@@ -169,7 +198,7 @@ pub fn finish(program: &mut Program, table: Option<&OffsetTable>) {
         for index in 0..program.section(at).relocations.len() {
             let mut fixup = program.section(at).relocations[index];
             match kind_of(program, at, &fixup) {
-                // It has brought its symbol in, if any library has it.
+                // `R_ARM_NONE` only brings its symbol in from a library, and may stay undefined.
                 Some(NONE) => fixup.expr = Expr::number(0),
                 Some(kind) if counts_from_a_base(kind) => {
                     let value = bases.value(program, at, &fixup, kind);

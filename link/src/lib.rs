@@ -8,5 +8,6 @@ pub mod gnu;
 pub mod image;
 pub mod ld65;
 pub mod linker;
+mod parse;
 pub mod report;
 pub mod sequential;

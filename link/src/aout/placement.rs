@@ -128,7 +128,9 @@ fn add_output(program: &mut Program, segment: usize, start: i64, size: i64) -> &
 /// The bytes of an output section, with bss as zeros.
 pub(super) fn contents(program: &Program, output: &OutputSection) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(output.size as usize);
-    output.inputs.iter().for_each(|&input| bytes.extend_from_slice(&program.section(input).bytes));
+    for &input in output.inputs.iter() {
+        bytes.extend_from_slice(&program.section(input).bytes);
+    }
     bytes.resize(output.size as usize, 0);
     bytes
 }

@@ -26,7 +26,9 @@ pub fn write_program(program: &mut Program, magic: Magic, strip: Option<Strip>) 
     }
     let mut symbols = Vec::new();
     if strip.is_none() {
-        program.objects.ids().for_each(|object| push_locals(program, object, &mut symbols));
+        for object in program.objects.ids() {
+            push_locals(program, object, &mut symbols);
+        }
     }
     if strip != Some(Strip::All) {
         push_globals(program, &mut symbols);

@@ -147,6 +147,8 @@ impl Out {
     #[inline]
     pub fn numbers(&mut self, numbers: impl ExactSizeIterator<Item = u32>) {
         self.count(numbers.len());
-        numbers.for_each(|number| self.number(number));
+        for number in numbers {
+            self.number(number);
+        }
     }
 }

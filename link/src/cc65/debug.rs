@@ -226,7 +226,9 @@ impl<'a> TableBuilder<'a> {
         }
         for compiled in &notes.compiled_lines {
             let line = self.line(compiled.file as u32, compiled.line, 1);
-            compiled.contents.iter().for_each(|stretch| self.add_contents(line, stretch));
+            for stretch in compiled.contents.iter() {
+                self.add_contents(line, stretch);
+            }
         }
         let array = |(stretch, element): &(Stretch, &[u8])| {
             // An array's type is the number of bytes in its count, that count, and the type of an element.

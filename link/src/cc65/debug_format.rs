@@ -44,7 +44,9 @@ impl ObjectWriter<'_> {
         let out = &mut tables[Table::Lines as usize];
         out.count(debug.lines.len());
         for line in &debug.lines {
-            [line.number, 0, line.file, line.kind].into_iter().for_each(|number| out.number(number));
+            for number in [line.number, 0, line.file, line.kind] {
+                out.number(number);
+            }
             out.numbers(spans.numbers(&line.contents));
         }
         let out = &mut tables[Table::Spans as usize];
@@ -58,9 +60,13 @@ impl ObjectWriter<'_> {
         self.scopes(&mut tables[Table::Scopes as usize], &debug.scopes, &spans);
         let out = &mut tables[Table::DebugSymbols as usize];
         out.count(debug.symbols.len());
-        debug.symbols.iter().try_for_each(|symbol| self.debug_symbol(out, symbol))?;
+        for symbol in debug.symbols.iter() {
+            self.debug_symbol(out, symbol)?;
+        }
         out.count(debug.compiled.len());
-        debug.compiled.iter().for_each(|compiled| self.compiled(out, compiled));
+        for compiled in debug.compiled.iter() {
+            self.compiled(out, compiled);
+        }
         Ok(())
     }
 
@@ -72,9 +78,13 @@ impl ObjectWriter<'_> {
             levels.push(level);
             let flags = flag_if(scope.size.is_some(), SCOPE_HAS_SIZE) | flag_if(scope.label.is_some(), SCOPE_HAS_LABEL);
             let kind = SCOPE_KINDS.iter().take_while(|&&kind| kind != scope.kind).count() as u32 + 1;
-            [scope.parent, level, flags, kind].into_iter().for_each(|number| out.number(number));
+            for number in [scope.parent, level, flags, kind] {
+                out.number(number);
+            }
             self.string(out, &scope.name);
-            scope.size.into_iter().chain(scope.label).for_each(|number| out.number(number));
+            for number in scope.size.into_iter().chain(scope.label) {
+                out.number(number);
+            }
             out.numbers(spans.numbers(&scope.contents));
         }
     }
@@ -96,7 +106,9 @@ impl ObjectWriter<'_> {
         out.number(owner);
         self.string(out, &symbol.name);
         self.expressions.write_value(out, symbol.value, Span::NONE)?;
-        [symbol.size, import, export].into_iter().flatten().for_each(|number| out.number(number));
+        for number in [symbol.size, import, export].into_iter().flatten() {
+            out.number(number);
+        }
         out.list(&symbol.definitions);
         out.list(&symbol.references);
         Ok(())
@@ -111,7 +123,9 @@ impl ObjectWriter<'_> {
         );
         self.string(out, &compiled.name);
         let offset = has_offset(compiled.storage).then_some(compiled.offset.cast_unsigned());
-        compiled.symbol.into_iter().chain(offset).for_each(|number| out.number(number));
+        for number in compiled.symbol.into_iter().chain(offset) {
+            out.number(number);
+        }
         self.string(out, &compiled.kind);
         out.number(compiled.scope);
     }

@@ -62,7 +62,9 @@ impl<'a> ObjectWriter<'a> {
         self.debug_tables(&lines.finish(), &mut tables)?;
         let pool = &mut tables[Table::Strings as usize];
         pool.number(self.string_count);
-        (0..self.string_count).for_each(|number| pool.string(self.strings.bytes(Name(number))));
+        for number in 0..self.string_count {
+            pool.string(self.strings.bytes(Name(number)));
+        }
 
         let mut file = Out([OBJECT_MAGIC, &OBJECT_VERSION.to_le_bytes(), &[has_debug_info.into(), 0]].concat());
         file.0.reserve(HEADER_BYTES + tables.iter().map(|table| table.0.len()).sum::<usize>());
@@ -72,7 +74,9 @@ impl<'a> ObjectWriter<'a> {
             file.long(table.0.len() as u32);
             offset += table.0.len() as u32;
         }
-        tables.iter().for_each(|table| file.0.extend_from_slice(&table.0));
+        for table in tables.iter() {
+            file.0.extend_from_slice(&table.0);
+        }
         Ok(file.0)
     }
 
@@ -89,7 +93,9 @@ impl<'a> ObjectWriter<'a> {
             let count = self.fragments(out, id)?;
             let mut head = Out::default();
             self.string(&mut head, self.object.names.bytes(section.header.name));
-            [0, section.size, section.header.align].into_iter().for_each(|number| head.number(number));
+            for number in [0, section.size, section.header.align] {
+                head.number(number);
+            }
             head.byte(
                 Some(Declared::from_attributes(section.header.attributes).address_bytes)
                     .filter(|&bytes| bytes != 0)

@@ -6,19 +6,46 @@
 pub mod executable;
 pub mod mos;
 pub mod read;
+mod reference;
+mod symbol_table;
 mod write;
 
-use wes_core::{
-    Base, BinaryOp, Binding, Definition, Evaluator, Expr, Field, Node, Object, Symbol, SymbolId, Term, Value,
-};
-use wes_elf::TEMPORARY;
+use wes_core::{Evaluator, Expr, Field, Object, Symbol};
 
-pub use self::write::write_object;
+pub use self::reference::Reference;
+pub use self::write::{DebugSections, write_object};
+
+/// The alignment of the file's own tables.
+const WORD_ALIGNMENT: u64 = 4;
+/// The most that a section is aligned in the file. A larger alignment is for its address, and would only waste room.
+const LARGEST_FILE_ALIGNMENT: u64 = 16;
+
+/// What a relocation puts into its field.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Measure {
+    /// The address of a symbol, or whatever a relative field makes of that by itself.
+    Address,
+    /// That address less the field's own, in a field that is not relative by itself.
+    Distance,
+}
+
+/// A type of section for which an executable has a program header of its own, such as an unwind index.
+#[derive(Clone, Copy)]
+pub struct SpecialSegment {
+    /// `sh_type`
+    pub section_type: u32,
+    /// `p_type`
+    pub segment_type: u32,
+}
 
 /// What differs between machines.
 pub trait Machine {
     /// `e_machine` and `e_flags`.
     fn identity(&self) -> (u16, u32);
+
+    fn special_segment(&self) -> Option<SpecialSegment> {
+        None
+    }
 
     /// Whether addends are in the relocations (`.rela`) and not in the fields that they patch (`.rel`).
     fn has_explicit_addends(&self) -> bool;
@@ -35,9 +62,8 @@ pub trait Machine {
         None
     }
 
-    /// The type of relocation that fills a field with a symbol's address or, if `is_distance`, with that less the
-    /// field's own. The latter is asked only for a field that is not relative by itself.
-    fn relocation(&self, field: &Field, symbol: &[u8], is_distance: bool) -> Option<u32>;
+    /// The type of relocation for a field, if there is one.
+    fn relocation(&self, field: &Field, symbol: &[u8], measure: Measure) -> Option<u32>;
 
     /// Whether a relocation of this type must name a local symbol, and not its section.
     fn needs_symbol(&self, _relocation: u32) -> bool {
@@ -57,63 +83,5 @@ pub trait Machine {
     /// The `st_value` of a symbol at `address`.
     fn symbol_value(&self, _symbol: &Symbol, address: u32) -> u32 {
         address
-    }
-}
-
-/// An expression in the form that a relocation can hold: `target + addend - origin`.
-#[derive(Clone, Copy, Debug)]
-pub struct Reference {
-    /// A symbol, a section or nothing.
-    pub target: Term,
-    pub addend: i64,
-    pub origin: Option<Value>,
-}
-
-impl Reference {
-    /// The target is the first symbol on the way that is more than a temporary name for another or for an import.
-    pub fn of(mut expr: Expr, object: &Object, evaluator: &mut Evaluator) -> Option<Reference> {
-        let mut origin = None;
-        // Without a circle, no node or symbol is met twice.
-        for _ in 0..=object.exprs.nodes.len() + object.symbols.all.len() {
-            let inner = match expr.term {
-                Term::Symbol(id) => match object.symbols[id].definition {
-                    Definition::Expr(inner @ Expr { term: Term::Symbol(_) | Term::Node(_), .. }) => {
-                        let is_hidden = |id: SymbolId| {
-                            object.symbols[id].binding == Binding::Local
-                                && object.symbols[id].attributes & TEMPORARY != 0
-                        };
-                        let is_named = !is_hidden(id) || matches!(inner.term, Term::Symbol(other) if is_hidden(other));
-                        let has_place =
-                            evaluator.evaluate(inner, object).is_ok_and(|value| !matches!(value.base, Base::Symbol(_)));
-                        (!is_named || !has_place).then_some(inner)
-                    }
-                    _ => None,
-                },
-                Term::Node(node) => {
-                    Some(match (object.exprs.nodes[node], evaluator.evaluate(Expr { addend: 0, ..expr }, object)) {
-                        (Node::Alias(inner), _) => inner,
-                        (Node::Binary(BinaryOp::Subtract, left, right, _), _) if origin.is_none() => {
-                            let right = evaluator.evaluate(right, object).ok()?;
-                            origin = Some(right).filter(|right| right.base != Base::Absolute);
-                            left.plus(right.as_absolute().unwrap_or(0).wrapping_neg())
-                        }
-                        (_, Ok(Value { base: Base::Absolute, offset })) => Expr::number(offset),
-                        (Node::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), left, right, _), _) => {
-                            let mut number = |expr| evaluator.evaluate(expr, object).ok()?.as_absolute();
-                            match (op, number(right)) {
-                                (BinaryOp::Add, Some(right)) => left.plus(right),
-                                (BinaryOp::Add, None) => right.plus(number(left)?),
-                                (_, right) => left.plus(right?.wrapping_neg()),
-                            }
-                        }
-                        _ => return None,
-                    })
-                }
-                Term::None | Term::Section(_) => None,
-            };
-            let Some(inner) = inner else { return Some(Reference { target: expr.term, addend: expr.addend, origin }) };
-            expr = inner.plus(expr.addend);
-        }
-        None
     }
 }

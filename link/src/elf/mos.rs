@@ -10,7 +10,7 @@ use wes_core::{
 };
 use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, TEMPORARY};
 
-use super::{Machine, Reference};
+use super::{DebugSections, Machine, Measure, Reference};
 
 pub const MACHINE: u16 = 6502;
 
@@ -77,11 +77,45 @@ struct Mos {
     flags: u32,
 }
 
+/// A run of the bits of a value.
+#[derive(Clone, Copy)]
+struct Bits {
+    from: u8,
+    width: u8,
+}
+
 /// The bits of a value that a field takes, if they fill it from the lowest on.
-fn part_of(field: &Field) -> Option<(u8, u8)> {
+fn bits_of(field: &Field) -> Option<Bits> {
     let mut slices = field.used_slices();
-    let slice = slices.next().filter(|slice| slice.to == 0 && slice.width == field.size * 8 && field.offset == 0)?;
-    slices.next().is_none().then_some((slice.from, slice.width))
+    let slice = slices.next()?;
+    let fills_field = slice.to == 0 && slice.width == field.size * 8 && field.offset == 0 && slices.next().is_none();
+    fills_field.then_some(Bits { from: slice.from, width: slice.width })
+}
+
+/// Takes the selectors, such as `<` and `>`, off an expression. Returns the bits that they pick, and what of.
+fn strip_selectors(object: &Object, mut expr: Expr) -> Option<(Bits, Expr)> {
+    let mut picked = None;
+    // Without a circle, no node or symbol is met twice.
+    for _ in 0..=object.exprs.nodes.len() + object.symbols.all.len() {
+        expr = match expr.term {
+            _ if expr.addend != 0 => break,
+            Term::Symbol(id) => match object.symbols[id].definition {
+                Definition::Expr(inner @ Expr { term: Term::Symbol(_) | Term::Node(_), .. }) => inner,
+                _ => break,
+            },
+            Term::Node(node) => {
+                let Node::Unary(UnaryOp::Bits { from, width }, inner, _) = object.exprs.nodes[node] else { break };
+                let outer = picked.unwrap_or(Bits { from: 0, width: i64::BITS as u8 });
+                if outer.from >= width {
+                    break;
+                }
+                picked = Some(Bits { from: from + outer.from, width: outer.width.min(width - outer.from) });
+                inner
+            }
+            Term::None | Term::Section(_) => break,
+        };
+    }
+    Some((picked?, expr))
 }
 
 impl Machine for Mos {
@@ -93,34 +127,16 @@ impl Machine for Mos {
         true
     }
 
-    fn selector(
-        &self,
-        object: &Object,
-        field: &Field,
-        mut expr: Expr,
-        evaluator: &mut Evaluator,
-    ) -> Option<(u32, Expr)> {
-        let (0, room) = part_of(field).filter(|_| field.relative.is_none())? else { return None };
-        let mut picked: Option<(u8, u8)> = None;
-        // Without a circle, no node or symbol is met twice.
-        for _ in 0..=object.exprs.nodes.len() + object.symbols.all.len() {
-            expr = match expr.term {
-                _ if expr.addend != 0 => break,
-                Term::Symbol(id) => match object.symbols[id].definition {
-                    Definition::Expr(inner @ Expr { term: Term::Symbol(_) | Term::Node(_), .. }) => inner,
-                    _ => break,
-                },
-                Term::Node(node) => match (object.exprs.nodes[node], picked.unwrap_or((0, 64))) {
-                    (Node::Unary(UnaryOp::Bits { from, width }, inner, _), (outer, most)) if outer < width => {
-                        picked = Some((from + outer, most.min(width - outer)));
-                        inner
-                    }
-                    _ => break,
-                },
-                Term::None | Term::Section(_) => break,
-            };
+    fn selector(&self, object: &Object, field: &Field, expr: Expr, evaluator: &mut Evaluator) -> Option<(u32, Expr)> {
+        let room = bits_of(field)?;
+        if room.from != 0 || field.relative.is_some() {
+            return None;
         }
-        let kind = match picked.filter(|&(_, width)| width <= room)? {
+        let (picked, expr) = strip_selectors(object, expr)?;
+        if picked.width > room.width {
+            return None;
+        }
+        let kind = match (picked.from, picked.width) {
             (0, 8) => relocation::ADDR16_LO,
             (8, 8) => relocation::ADDR16_HI,
             (16, 8) => relocation::ADDR24_BANK,
@@ -132,19 +148,23 @@ impl Machine for Mos {
         Reference::of(expr, object, evaluator)?.origin.is_none().then_some((kind, expr))
     }
 
-    fn relocation(&self, field: &Field, _: &[u8], is_distance: bool) -> Option<u32> {
-        Some(match (part_of(field).filter(|_| !is_distance)?, field.relative.is_some(), field.role) {
-            ((0, 8), true, _) => relocation::PCREL_8,
-            ((0, 16), true, _) => relocation::PCREL_16,
-            (_, true, _) => return None,
-            ((0, 8), _, Role::Address) => relocation::ADDR8,
-            ((0, 8), ..) => relocation::IMM8,
-            ((0, 16), _, Role::Immediate) => relocation::IMM16,
-            ((0, 16), ..) => relocation::ADDR16,
-            ((0, 24), ..) => relocation::ADDR24,
-            ((0, 32), ..) => relocation::FK_DATA_4,
-            ((0, 64), ..) => relocation::FK_DATA_8,
-            ((16, 8), ..) => relocation::ADDR24_BANK,
+    fn relocation(&self, field: &Field, _: &[u8], measure: Measure) -> Option<u32> {
+        if measure == Measure::Distance {
+            return None;
+        }
+        let Bits { from, width } = bits_of(field)?;
+        Some(match (from, width) {
+            (0, 8) if field.relative.is_some() => relocation::PCREL_8,
+            (0, 16) if field.relative.is_some() => relocation::PCREL_16,
+            _ if field.relative.is_some() => return None,
+            (0, 8) if field.role == Role::Address => relocation::ADDR8,
+            (0, 8) => relocation::IMM8,
+            (0, 16) if field.role == Role::Immediate => relocation::IMM16,
+            (0, 16) => relocation::ADDR16,
+            (0, 24) => relocation::ADDR24,
+            (0, 32) => relocation::FK_DATA_4,
+            (0, 64) => relocation::FK_DATA_8,
+            (16, 8) => relocation::ADDR24_BANK,
             _ => return None,
         })
     }
@@ -160,10 +180,12 @@ pub fn write_object(object: &mut Object) -> Fallible<Vec<u8>, Place> {
         .find(|(name, _)| *name == object.cpu.name)
         .ok_or_else(|| error(None, format!("llvm-mos has no CPU `{}`", object.cpu.name)))?;
     check(object).map_err(|diagnostic| Box::new(object.sources.report(*diagnostic)))?;
-    object.sections.ids().for_each(|id| convert_section(object, id));
+    for id in object.sections.ids() {
+        convert_section(object, id);
+    }
     convert_symbols(object);
     request_start_up(object);
-    super::write_object(object, &Mos { flags }, false)
+    super::write_object(object, &Mos { flags }, DebugSections::Plain)
 }
 
 fn cannot_carry(span: Span, what: &str) -> Box<Diagnostic> {
@@ -200,7 +222,7 @@ fn check(object: &Object) -> Fallible {
 fn convert_section(object: &mut Object, id: SectionId) {
     let section = &mut object.sections[id];
     let header = &mut section.header;
-    let address_bytes = Declared::from_attributes(header.attributes).address_bytes;
+    let is_zero_page = Declared::from_attributes(header.attributes).address_bytes == 1;
     let standard = SEGMENTS.iter().find(|(segment, _)| segment.as_bytes() == object.names.bytes(header.name));
     header.name = standard.map_or(header.name, |(_, name)| object.names.intern(name.as_bytes()));
     let name = object.names.bytes(header.name);
@@ -208,24 +230,26 @@ fn convert_section(object: &mut Object, id: SectionId) {
     if section.size == 0 && header.span == Span::NONE && id != SectionId::default() {
         // A standard segment that the source never entered.
         header.kind = SectionKind::Offsets;
-    } else if is_blank && (address_bytes == 1 || name == b".bss") {
+    } else if is_blank && (is_zero_page || name == b".bss") {
         header.kind = SectionKind::Reserved;
         section.bytes = Vec::new();
     }
-    let is_writable = header.kind == SectionKind::Reserved || name == b".data" || address_bytes == 1;
+    let is_writable = header.kind == SectionKind::Reserved || name == b".data" || is_zero_page;
     let flags = [
         (header.kind != SectionKind::Metadata, SHF_ALLOC),
         (is_writable, SHF_WRITE),
         (!is_writable && name != b".rodata", SHF_EXECINSTR),
-        (address_bytes == 1, ZERO_PAGE_SECTION),
+        (is_zero_page, ZERO_PAGE_SECTION),
     ];
-    header.attributes = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).sum();
+    header.attributes = flags.into_iter().filter(|&(is_set, _)| is_set).map(|(_, flag)| flag).sum();
     for fixup in &mut section.relocations {
         let field = &object.fields[fixup.field];
         if field.relative.is_some() {
             // The linker itself measures from the field's end.
             fixup.expr = fixup.expr.plus(field.size.into());
-        } else if let Some((0, width @ ..=32)) = part_of(field).filter(|_| fixup.rule == RangeRule::Truncate) {
+        } else if fixup.rule == RangeRule::Truncate
+            && let Some(Bits { from: 0, width: width @ ..=32 }) = bits_of(field)
+        {
             fixup.expr = object.exprs.node(Node::Unary(UnaryOp::Bits { from: 0, width }, fixup.expr, fixup.span));
         }
     }
@@ -243,7 +267,10 @@ fn convert_symbols(object: &mut Object) {
         }
         let is_hidden = symbol.name == Name::default() || symbol.span == Span::NONE || symbol.is_variable;
         let is_zero_page = Declared::from_attributes(symbol.attributes).address_bytes == 1;
-        symbol.attributes = (u32::from(is_hidden) * TEMPORARY) | (u32::from(is_zero_page) * IS_ZERO_PAGE);
+        symbol.attributes = if is_hidden { TEMPORARY } else { 0 };
+        if is_zero_page {
+            symbol.attributes |= IS_ZERO_PAGE;
+        }
     }
 }
 

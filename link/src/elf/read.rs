@@ -4,6 +4,7 @@ mod lines;
 pub mod mos;
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::Path;
 
 use object::elf::{self, FileHeader32, SectionHeader32};
@@ -13,15 +14,28 @@ use wes_core::{
     Binding, Cpu, Definition, Expr, Fallible, Field, FieldId, Fixup, Name, Object, ObjectSection, Origin, Place,
     RangeRule, ScopeId, SectionHeader, SectionId, SectionKind, Span, Symbol, Term, error, limits,
 };
-use wes_elf::{Facts, Group, SHF_ALLOC, SHF_LINK_ORDER, SHT_NOBITS, SHT_PROGBITS, SectionFacts, SectionKey};
+use wes_elf::{
+    Facts, Group, SHF_ALLOC, SHF_LINK_ORDER, SHT_NOBITS, SHT_PROGBITS, SectionFacts, SectionKey, VISIBILITY,
+};
 
 use crate::ar;
 use crate::linker::LineTable;
 
 pub const MAGIC: &[u8] = b"\x7fELF";
+/// The offset of `e_machine` in the file.
+const MACHINE_OFFSET: usize = 18;
+/// `EI_CLASS` and `EI_DATA`, and their values for a 32-bit little-endian file.
+const CLASS_AND_DATA: Range<usize> = 4..6;
+const CLASS_32_LITTLE_ENDIAN: [u8; 2] = [1, 1];
+/// How much an object may grow as it is read: a multiple of the file's size, and a little more.
+const GROWTH_FACTOR: u64 = 64;
+const GROWTH_MARGIN: u64 = 1 << 20;
+/// `r_info` has the type of a relocation in its low bits, and the number of its symbol above them.
+const TYPE_BITS: u32 = 8;
+const LARGEST_ALIGNMENT: u32 = 1 << 31;
 
 /// What differs between machines, for reading.
-pub trait Dialect {
+pub trait MachineReader {
     /// `e_machine`, and what people call it.
     const MACHINE: (u16, &'static str);
 
@@ -39,9 +53,18 @@ pub trait Dialect {
 
 /// The `e_machine` of a file, or of the first object of an archive.
 pub fn machine_of(bytes: &[u8]) -> Option<u16> {
-    let own =
-        |bytes: &[u8]| Some(u16::from_le_bytes(*bytes.get(18..)?.first_chunk()?)).filter(|_| bytes.starts_with(MAGIC));
-    if bytes.starts_with(ar::MAGIC) { ar::contents(bytes).find_map(own) } else { own(bytes) }
+    if bytes.starts_with(ar::MAGIC) {
+        ar::contents(bytes).find_map(machine_of_object)
+    } else {
+        machine_of_object(bytes)
+    }
+}
+
+fn machine_of_object(bytes: &[u8]) -> Option<u16> {
+    if !bytes.starts_with(MAGIC) {
+        return None;
+    }
+    Some(u16::from_le_bytes(*bytes.get(MACHINE_OFFSET..)?.first_chunk()?))
 }
 
 enum Flaw {
@@ -64,8 +87,8 @@ impl From<&'static str> for Flaw {
 
 type Parsed<T = ()> = Result<T, Flaw>;
 
-struct Reader<'a, D> {
-    dialect: &'a D,
+struct Reader<'a, M> {
+    machine_reader: &'a M,
     bytes: &'a [u8],
     headers: SectionTable<'a, FileHeader32<LE>>,
     table: SymbolTable<'a, FileHeader32<LE>>,
@@ -74,24 +97,32 @@ struct Reader<'a, D> {
     /// By their numbers in the file.
     sections: Vec<Option<SectionId>>,
     symbols: Vec<Term>,
-    fields: [Option<(FieldId, RangeRule)>; 256],
+    /// By the type of relocation.
+    fields: [Option<(FieldId, RangeRule)>; 1 << TYPE_BITS],
     /// The bytes that may still be taken from the file, some of which it may use many times.
     allowance: u64,
 }
 
-pub fn read_object<D: Dialect>(path: &Path, bytes: &[u8], cpu: &Cpu, dialect: &D) -> Fallible<Object, Place> {
-    read(Object::new(path, cpu.clone()), bytes, dialect).map_err(|flaw| match flaw {
+pub fn read_object<M: MachineReader>(
+    path: &Path,
+    bytes: &[u8],
+    cpu: &Cpu,
+    machine_reader: &M,
+) -> Fallible<Object, Place> {
+    read(Object::new(path, cpu.clone()), bytes, machine_reader).map_err(|flaw| match flaw {
         Flaw::Damaged(cause) => error(None, format!("{} is damaged: {cause}", path.display())).help("build it again"),
         Flaw::Unfit(what, help) => error(None, format!("{} {what}", path.display())).help(help),
     })
 }
 
-fn read<D: Dialect>(object: Object, bytes: &[u8], dialect: &D) -> Parsed<Object> {
+fn read<M: MachineReader>(object: Object, bytes: &[u8], machine_reader: &M) -> Parsed<Object> {
     if !bytes.starts_with(MAGIC) {
         return Err(Flaw::Unfit("is not an ELF object".into(), "compile it without -flto, for this CPU".into()));
     }
-    if machine_of(bytes).is_some_and(|machine| machine != D::MACHINE.0 || bytes[4..6] != [1, 1]) {
-        let what = format!("is not for 32-bit little-endian {}", D::MACHINE.1);
+    if machine_of(bytes)
+        .is_some_and(|machine| machine != M::MACHINE.0 || bytes[CLASS_AND_DATA] != CLASS_32_LITTLE_ENDIAN)
+    {
+        let what = format!("is not for 32-bit little-endian {}", M::MACHINE.1);
         return Err(Flaw::Unfit(what, "build it with the cross compiler, and not with the host's".into()));
     }
     let header = FileHeader32::<LE>::parse(bytes)?;
@@ -100,18 +131,26 @@ fn read<D: Dialect>(object: Object, bytes: &[u8], dialect: &D) -> Parsed<Object>
     }
     let headers = header.sections(LE, bytes)?;
     let table = headers.symbols(LE, bytes, elf::SHT_SYMTAB)?;
-    let allowance = (bytes.len() as u64 * 64 + (1 << 20)).min(limits::FILE_BYTES);
-    let facts = Facts::default();
-    let sections = Vec::new();
-    let symbols = Vec::new();
-    let fields = [None; 256];
-    let mut reader = Reader { dialect, bytes, headers, table, object, facts, sections, symbols, fields, allowance };
+    let mut reader = Reader {
+        machine_reader,
+        bytes,
+        headers,
+        table,
+        object,
+        facts: Facts::default(),
+        sections: Vec::new(),
+        symbols: Vec::new(),
+        fields: [None; 1 << TYPE_BITS],
+        allowance: (bytes.len() as u64 * GROWTH_FACTOR + GROWTH_MARGIN).min(limits::FILE_BYTES),
+    };
     for header in headers.iter() {
         let section = reader.section(header)?;
         reader.sections.push(section);
     }
     reader.object.symbols.all.reserve(table.len());
-    (0..table.len()).try_for_each(|index| reader.symbol(SymbolIndex(index)))?;
+    for index in 0..table.len() {
+        reader.symbol(SymbolIndex(index))?;
+    }
     for (header, index) in headers.iter().zip(0..) {
         reader.relocations(header)?;
         reader.ties(header, reader.sections[index])?;
@@ -125,14 +164,15 @@ fn read<D: Dialect>(object: Object, bytes: &[u8], dialect: &D) -> Parsed<Object>
     Ok(object)
 }
 
-impl<D: Dialect> Reader<'_, D> {
+impl<M: MachineReader> Reader<'_, M> {
     fn spend(&mut self, bytes: usize) -> Parsed {
         self.allowance = self.allowance.checked_sub(bytes as u64).ok_or("it unpacks to far more than its size")?;
         Ok(())
     }
 
     fn name(&mut self, text: &[u8]) -> Parsed<Name> {
-        self.spend(text.len()).map(|()| self.object.names.intern(text))
+        self.spend(text.len())?;
+        Ok(self.object.names.intern(text))
     }
 
     fn section_id(&self, index: usize) -> Parsed<Option<SectionId>> {
@@ -142,14 +182,14 @@ impl<D: Dialect> Reader<'_, D> {
     /// `None` for a section that only describes the file.
     fn section(&mut self, header: &SectionHeader32<LE>) -> Parsed<Option<SectionId>> {
         const LLVM_ADDRSIG: u32 = 0x6fff_4c03;
-        let kind = header.sh_type(LE);
+        let section_type = header.sh_type(LE);
         let flags = header.sh_flags(LE).0 as u32;
         let tables = [elf::SHT_NULL, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_REL, elf::SHT_RELA, elf::SHT_GROUP];
-        if tables.contains(&kind) || kind == elf::SHT_SYMTAB_SHNDX || kind.0 == LLVM_ADDRSIG {
+        if tables.contains(&section_type) || section_type == elf::SHT_SYMTAB_SHNDX || section_type.0 == LLVM_ADDRSIG {
             return Ok(None);
         }
         let name = self.name(self.headers.section_name(LE, header)?)?;
-        let own = match (kind.0, flags & SHF_ALLOC) {
+        let kind = match (section_type.0, flags & SHF_ALLOC) {
             (SHT_NOBITS, _) => SectionKind::Reserved,
             (_, 0) => SectionKind::Metadata,
             _ => SectionKind::Contents,
@@ -164,12 +204,13 @@ impl<D: Dialect> Reader<'_, D> {
         if !align.max(1).is_power_of_two() {
             return Err("a section's alignment is no power of two".into());
         }
-        let size = if own == SectionKind::Reserved { header.sh_size(LE) } else { bytes.len() as u32 };
-        let plain = SectionHeader::new(name, own, Origin::Floating, Span::NONE);
+        let size = if kind == SectionKind::Reserved { header.sh_size(LE) } else { bytes.len() as u32 };
+        let plain = SectionHeader::new(name, kind, Origin::Floating, Span::NONE);
         let empty = ObjectSection::new(SectionHeader { align: align.max(1), attributes: flags & !compressed, ..plain });
         let id = self.object.sections.push(ObjectSection { size, bytes, ..empty });
-        if !matches!(kind.0, SHT_PROGBITS | SHT_NOBITS) || header.sh_entsize(LE) != 0 {
-            let facts = SectionFacts { key: SectionKey::named(name), kind: kind.0, entry_size: header.sh_entsize(LE) };
+        if !matches!(section_type.0, SHT_PROGBITS | SHT_NOBITS) || header.sh_entsize(LE) != 0 {
+            let facts =
+                SectionFacts { key: SectionKey::named(name), kind: section_type.0, entry_size: header.sh_entsize(LE) };
             self.facts.sections.insert(id, facts);
         }
         Ok(Some(id))
@@ -189,10 +230,14 @@ impl<D: Dialect> Reader<'_, D> {
 
     fn symbol(&mut self, index: SymbolIndex) -> Parsed {
         let entry = &self.table.symbols()[index.0];
-        let home =
-            self.table.symbol_section(LE, entry, index)?.map(|section| self.section_id(section.0)).transpose()?;
-        if index.0 == 0 || entry.st_type() == elf::STT_SECTION || home == Some(None) {
-            self.symbols.push(home.flatten().map_or(Term::None, Term::Section));
+        let number = self.table.symbol_section(LE, entry, index)?;
+        let home = match number {
+            Some(SectionIndex(number)) => self.section_id(number)?,
+            None => None,
+        };
+        let is_in_table = number.is_some() && home.is_none();
+        if index.0 == 0 || entry.st_type() == elf::STT_SECTION || is_in_table {
+            self.symbols.push(home.map_or(Term::None, Term::Section));
             return Ok(());
         }
         let name = self.name(self.table.symbol_name(LE, entry)?)?;
@@ -210,15 +255,16 @@ impl<D: Dialect> Reader<'_, D> {
             elf::STB_WEAK => Binding::Weak,
             _ => Binding::Global,
         };
-        symbol.attributes = u32::from(entry.st_type().0) | u32::from(other & 3) << 4;
-        symbol.section = home.flatten();
+        let visibility = (u32::from(other) << VISIBILITY.trailing_zeros()) & VISIBILITY;
+        symbol.attributes = u32::from(entry.st_type().0) | visibility;
+        symbol.section = home;
         symbol.is_referenced = entry.is_undefined(LE);
-        let addend = self.dialect.symbol(symbol, other, entry.st_value(LE)).into();
+        let addend = self.machine_reader.symbol(symbol, other, entry.st_value(LE)).into();
         symbol.definition = match symbol.section {
             Some(section) => Definition::Expr(Expr { term: Term::Section(section), addend }),
             None if entry.is_undefined(LE) => Definition::Undefined,
             None if entry.is_common(LE) => {
-                Definition::Common { size, align: entry.st_value(LE).clamp(1, 1 << 31).next_power_of_two() }
+                Definition::Common { size, align: entry.st_value(LE).clamp(1, LARGEST_ALIGNMENT).next_power_of_two() }
             }
             None => Definition::Expr(Expr::number(addend)),
         };
@@ -232,8 +278,8 @@ impl<D: Dialect> Reader<'_, D> {
     fn relocations(&mut self, header: &SectionHeader32<LE>) -> Parsed {
         let implicit = header.rel(LE, self.bytes)?;
         let explicit = header.rela(LE, self.bytes)?;
-        let implicit = implicit.map_or(&[][..], |it| it.0);
-        let explicit = explicit.map_or(&[][..], |it| it.0);
+        let implicit = implicit.map_or(&[][..], |(entries, _)| entries);
+        let explicit = explicit.map_or(&[][..], |(entries, _)| entries);
         let count = implicit.len() + explicit.len();
         if count == 0 {
             return Ok(());
@@ -242,16 +288,22 @@ impl<D: Dialect> Reader<'_, D> {
         let section = self.section_id(header.sh_info(LE) as usize)?.ok_or("it has relocations for a table")?;
         let mut fixups = std::mem::take(&mut self.object.sections[section].relocations);
         fixups.reserve_exact(count);
-        let implicit = implicit.iter().map(|it| (it.r_offset.get(LE), it.r_info.get(LE), None));
-        let explicit = explicit.iter().map(|it| (it.r_offset.get(LE), it.r_info.get(LE), Some(it.r_addend.get(LE))));
+        let implicit = implicit.iter().map(|entry| (entry.r_offset.get(LE), entry.r_info.get(LE), None));
+        let explicit =
+            explicit.iter().map(|entry| (entry.r_offset.get(LE), entry.r_info.get(LE), Some(entry.r_addend.get(LE))));
         for (offset, info, addend) in implicit.chain(explicit) {
-            let (id, rule) = self.fields[usize::from(info as u8)].map_or_else(|| self.add_field(info as u8), Ok)?;
+            let kind = info as u8;
+            let (id, rule) = match self.fields[usize::from(kind)] {
+                Some(known) => known,
+                None => self.add_field(kind)?,
+            };
             let field = &self.object.fields[id];
             let bytes = self.object.sections[section].bytes.get(offset as usize..);
             let bytes =
                 bytes.and_then(|rest| rest.get(..field.size.into())).ok_or("a relocation is outside its section")?;
-            let addend = addend.map_or_else(|| self.dialect.implicit_addend(field, bytes), i64::from);
-            let term = *self.symbols.get(info as usize >> 8).ok_or("a relocation names a symbol that is not there")?;
+            let addend = addend.map_or_else(|| self.machine_reader.implicit_addend(field, bytes), i64::from);
+            let term =
+                *self.symbols.get(info as usize >> TYPE_BITS).ok_or("a relocation names a symbol that is not there")?;
             fixups.push(Fixup { expr: Expr { term, addend }, span: Span::NONE, offset, field: id, rule });
         }
         if !fixups.is_sorted_by_key(|fixup| fixup.offset) {
@@ -266,7 +318,7 @@ impl<D: Dialect> Reader<'_, D> {
         let unfit = |help: String| {
             Flaw::Unfit(format!("has a relocation of type {kind}, which wes does not support"), help.into())
         };
-        let (field, rule) = self.dialect.field(kind.into(), &self.object.cpu).map_err(unfit)?;
+        let (field, rule) = self.machine_reader.field(kind.into(), &self.object.cpu).map_err(unfit)?;
         Ok(*self.fields[usize::from(kind)].insert((self.object.fields.push(field), rule)))
     }
 
@@ -278,10 +330,12 @@ impl<D: Dialect> Reader<'_, D> {
     }
 
     /// What ties a section to others: its `sh_link`, or the members of a group.
-    fn ties(&mut self, header: &SectionHeader32<LE>, own: Option<SectionId>) -> Parsed {
-        if let Some(own) = own.filter(|&own| self.object.sections[own].header.attributes & SHF_LINK_ORDER != 0) {
+    fn ties(&mut self, header: &SectionHeader32<LE>, id: Option<SectionId>) -> Parsed {
+        if let Some(id) = id
+            && self.object.sections[id].header.attributes & SHF_LINK_ORDER != 0
+        {
             let linked = self.section_id(header.sh_link(LE) as usize)?;
-            self.key(own).linked_to = linked.map(|section| Expr { term: Term::Section(section), addend: 0 });
+            self.key(id).linked_to = linked.map(|section| Expr { term: Term::Section(section), addend: 0 });
         }
         let Some((flags, members)) = header.group(LE, self.bytes)? else { return Ok(()) };
         self.spend(members.len())?;

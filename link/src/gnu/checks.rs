@@ -5,13 +5,33 @@ use std::ops::Range;
 use wes_core::text::count;
 use wes_core::{Diagnostic, Span, error, limits};
 
-use super::layout::{Layout, Placed};
+use super::layout::{Bounds, Layout, Placed};
 use super::script::Script;
 use super::script::traits::*;
 use crate::linker::{Program, Region};
 
 /// How many of the largest parts of a full region are named.
 const CONTRIBUTORS: usize = 5;
+
+/// The addresses that an output section takes up, where it runs or where it is loaded.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Occupant {
+    start: i64,
+    size: i64,
+    output: usize,
+}
+
+impl Occupant {
+    fn end(&self) -> i64 {
+        self.start + self.size
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum AddressKind {
+    Run,
+    Load,
+}
 
 pub struct Checker<'a> {
     pub script: &'a Script,
@@ -28,26 +48,30 @@ impl Checker<'_> {
         self.script.names.show(self.script.outputs[output].name)
     }
 
-    /// The outputs that take up room in a region, each with its address there.
-    fn tenants(&self, region: usize) -> Vec<(usize, i64)> {
-        let (origin, length) = self.layout.regions[region];
-        let is_in = |named: Option<usize>, address| {
-            named.map_or((origin..origin + length).contains(&address), |it| it == region)
+    fn occupants(&self, region: usize) -> Vec<Occupant> {
+        let Bounds { origin, length } = self.layout.regions[region];
+        let is_inside = |named: Option<usize>, address| match named {
+            Some(named) => named == region,
+            None => (origin..origin + length).contains(&address),
         };
-        let addresses = |(index, placed): (usize, &Placed)| {
-            let is_copied = placed.is_loaded() && placed.load != placed.run;
-            let run = (placed.is_in_memory() && is_in(placed.region, placed.run)).then_some((index, placed.run));
-            [run, (is_copied && is_in(placed.load_region, placed.load)).then_some((index, placed.load))]
-        };
-        self.outputs().flat_map(addresses).flatten().collect()
+        let mut occupants = Vec::new();
+        for (output, placed) in self.outputs() {
+            if placed.is_in_memory() && is_inside(placed.region, placed.run) {
+                occupants.push(Occupant { start: placed.run, size: placed.size, output });
+            }
+            if placed.is_copied() && is_inside(placed.load_region, placed.load) {
+                occupants.push(Occupant { start: placed.load, size: placed.size, output });
+            }
+        }
+        occupants
     }
 
     pub fn regions(&self) -> Vec<Region> {
-        let region = |(index, &(start, size)): (usize, &(i64, i64))| Region {
+        let region = |(index, bounds): (usize, &Bounds)| Region {
             name: self.script.names.show(self.script.regions[index].name).into_owned(),
-            start,
-            size,
-            used: self.tenants(index).into_iter().map(|(output, at)| (at, self.layout.outputs[output].size)).collect(),
+            start: bounds.origin,
+            size: bounds.length,
+            used: self.occupants(index).into_iter().map(|occupant| (occupant.start, occupant.size)).collect(),
         };
         self.layout.regions.iter().enumerate().map(region).collect()
     }
@@ -57,23 +81,14 @@ impl Checker<'_> {
         let mut found: Vec<_> = (0..self.script.regions.len()).filter_map(|region| self.overflow(region)).collect();
         found.extend(self.outputs().filter_map(|(index, placed)| self.misplacement(index, placed)));
         if found.is_empty() {
-            found.extend(self.overlap(false).or_else(|| self.overlap(true)));
+            found.extend(self.overlap(AddressKind::Run).or_else(|| self.overlap(AddressKind::Load)));
         }
-        let with_contents = || self.outputs().filter(|(_, placed)| placed.traits & CONTENTS != 0);
-        if with_contents().map(|(_, placed)| placed.size as u64).sum::<u64>() > limits::IMAGE_BYTES {
-            let largest = with_contents().max_by_key(|(_, placed)| placed.size).map(|(index, _)| index);
-            let message = format!("the program is larger than the limit of {} MiB", limits::IMAGE_BYTES >> 20);
-            found.push(
-                error(largest.map(|index| self.script.outputs[index].span), message)
-                    .help("inside a section, `. = number` counts from the section's start"),
-            );
-        }
-        for (index, placed) in with_contents() {
-            if placed.is_loaded() && placed.load != placed.run && orphans.contains(&index) {
-                let message = format!(
-                    "the script does not mention `{}`, so the start-up code may not copy it to RAM",
-                    self.name(index)
-                );
+        found.extend(self.excess_size());
+        for (index, placed) in self.outputs() {
+            if placed.is_copied() && orphans.contains(&index) {
+                let name = self.name(index);
+                let message =
+                    format!("the script does not mention `{name}`, so the start-up code may not copy it to RAM");
                 found.push(
                     error(None, message).help("add it to the output section that the start-up code copies").warning(),
                 );
@@ -82,54 +97,70 @@ impl Checker<'_> {
         found.into_iter().map(|diagnostic| *diagnostic).collect()
     }
 
+    fn excess_size(&self) -> Option<Box<Diagnostic>> {
+        let with_contents = || self.outputs().filter(|(_, placed)| placed.traits & CONTENTS != 0);
+        if with_contents().map(|(_, placed)| placed.size as u64).sum::<u64>() <= limits::IMAGE_BYTES {
+            return None;
+        }
+        let (largest, _) = with_contents().max_by_key(|(_, placed)| placed.size)?;
+        let message = format!("the program is larger than the limit of {} MiB", limits::IMAGE_BYTES >> 20);
+        Some(
+            error(self.script.outputs[largest].span, message)
+                .help("inside a section, `. = number` counts from the section's start"),
+        )
+    }
+
     fn overflow(&self, index: usize) -> Option<Box<Diagnostic>> {
         let region = &self.script.regions[index];
-        let (origin, length) = self.layout.regions[index];
-        let mut tenants = self.tenants(index);
-        tenants.retain(|&(output, at)| {
-            let placed = &self.layout.outputs[output];
-            placed.region == Some(index) && at == placed.run || placed.load_region == Some(index) && at == placed.load
+        let Bounds { origin, length } = self.layout.regions[index];
+        let mut occupants = self.occupants(index);
+        // A section that merely has an address within the region is not bound by it.
+        occupants.retain(|occupant| {
+            let placed = &self.layout.outputs[occupant.output];
+            let runs_here = placed.region == Some(index) && occupant.start == placed.run;
+            let is_loaded_here = placed.load_region == Some(index) && occupant.start == placed.load;
+            runs_here || is_loaded_here
         });
         let name = self.script.names.show(region.name);
         let span = |output: usize| self.script.outputs[output].span;
-        let is_astray = |&&(output, at): &&(usize, i64)| {
-            at < origin || at > origin + length && self.script.outputs[output].address.is_some()
-        };
-        if let Some(&(output, at)) = tenants.iter().find(is_astray) {
-            return Some(
-                error(span(output), format!("`{}` is at {at:#x}, outside region `{name}`", self.name(output)))
-                    .label(region.span, format!("this runs from {origin:#x} to {:#x}", origin + length - 1))
-                    .help("change the address, or the region"),
-            );
+        for &Occupant { start, output, .. } in &occupants {
+            let has_own_address = self.script.outputs[output].address.is_some();
+            if start < origin || start > origin + length && has_own_address {
+                return Some(
+                    error(span(output), format!("`{}` is at {start:#x}, outside region `{name}`", self.name(output)))
+                        .label(region.span, format!("this runs from {origin:#x} to {:#x}", origin + length - 1))
+                        .help("change the address, or the region"),
+                );
+            }
         }
-        let end = |&(output, at): &(usize, i64)| at + self.layout.outputs[output].size;
-        let (crossing, _) = *tenants.iter().find(|tenant| end(tenant) > origin + length)?;
-        let needed = tenants.iter().map(end).max()? - origin;
+        let crossing = occupants.iter().find(|occupant| occupant.end() > origin + length)?.output;
+        let needed = occupants.iter().map(Occupant::end).max()? - origin;
         let message = format!(
             "region `{name}` overflows by {}: it needs {needed} and has {length}",
             count((needed - length) as u64, "byte")
         );
         let mut overflow =
             error(region.span, message).label(span(crossing), "this is the first section that does not fit");
-        for (size, what) in self.contributors(&tenants) {
+        for (size, what) in self.contributors(&occupants) {
             overflow = overflow.help(format!("{} in {what}", count(size as u64, "byte")));
         }
         Some(overflow.help("shrink or move the largest of these; --gc-sections drops what nothing uses"))
     }
 
-    fn contributors(&self, tenants: &[(usize, i64)]) -> Vec<(i64, String)> {
+    /// The largest parts of some output sections, each with its size.
+    fn contributors(&self, occupants: &[Occupant]) -> Vec<(i64, String)> {
         let mut parts = Vec::new();
-        for at in tenants.iter().flat_map(|&(output, _)| self.script.sections_of(output)) {
+        for at in occupants.iter().flat_map(|occupant| self.script.sections_of(occupant.output)) {
             let object = &self.program.objects[at.object].object;
             let header = &self.program.section(at).header;
             let what = format!("`{}` of {}", object.names.show(header.name), object.path.display());
             parts.push((self.program.section_size(at), what));
         }
-        for piece in self.layout.pieces.iter().filter(|piece| piece.span != Span::NONE) {
-            if let Some((file, line)) = self.script.sources.line(piece.span.start)
-                && tenants.iter().any(|&(output, _)| output == piece.output)
+        for fill in self.layout.fills.iter().filter(|fill| fill.span != Span::NONE) {
+            if let Some((file, line)) = self.script.sources.line(fill.span.start)
+                && occupants.iter().any(|occupant| occupant.output == fill.output)
             {
-                parts.push((piece.size, format!("`{}`, from {}:{line}", self.name(piece.output), file.display())));
+                parts.push((fill.size, format!("`{}`, from {}:{line}", self.name(fill.output), file.display())));
             }
         }
         parts.sort_by_key(|&(size, _)| -size);
@@ -156,30 +187,38 @@ impl Checker<'_> {
         }
     }
 
-    fn overlap(&self, is_load: bool) -> Option<Box<Diagnostic>> {
-        let is_counted = |placed: &Placed| if is_load { placed.is_loaded() } else { placed.is_in_memory() };
-        let range =
-            |(index, placed): (usize, &Placed)| (if is_load { placed.load } else { placed.run }, placed.size, index);
-        let mut ranges: Vec<_> = self.outputs().filter(|(_, placed)| is_counted(placed)).map(range).collect();
-        ranges.sort_unstable();
-        let clashes = |pair: &&[(i64, i64, usize)]| {
+    fn overlap(&self, kind: AddressKind) -> Option<Box<Diagnostic>> {
+        let mut occupants = Vec::new();
+        for (output, placed) in self.outputs() {
+            let start = match kind {
+                AddressKind::Run if placed.is_in_memory() => placed.run,
+                AddressKind::Load if placed.is_loaded() => placed.load,
+                _ => continue,
+            };
+            occupants.push(Occupant { start, size: placed.size, output });
+        }
+        occupants.sort_unstable();
+        let is_loaded_elsewhere = |output: usize| self.layout.outputs[output].load != self.layout.outputs[output].run;
+        let (lower, upper) = occupants.iter().zip(occupants.iter().skip(1)).find(|(lower, upper)| {
             // Sections that start together, and are loaded apart, are overlays.
-            let has_own_load = |index: usize| self.layout.outputs[index].load != self.layout.outputs[index].run;
-            let is_overlay = !is_load && pair[0].0 == pair[1].0 && pair.iter().all(|range| has_own_load(range.2));
-            pair[0].0 + pair[0].1 > pair[1].0 && !is_overlay
-        };
-        let &[(start, size, first), (next, other, second)] = ranges.windows(2).find(clashes)? else { return None };
-        let shared = count((start + size - next).min(other) as u64, "byte");
-        let verb = if is_load { "are loaded" } else { "run" };
-        let names = [first, second].map(|it| self.name(it));
-        let message =
-            format!("`{}` and `{}` overlap by {shared} where they {verb}, from {next:#x}", names[0], names[1]);
+            let are_overlays = kind == AddressKind::Run
+                && lower.start == upper.start
+                && is_loaded_elsewhere(lower.output)
+                && is_loaded_elsewhere(upper.output);
+            lower.end() > upper.start && !are_overlays
+        })?;
+        let shared = count((lower.end() - upper.start).min(upper.size) as u64, "byte");
+        let verb = if kind == AddressKind::Load { "are loaded" } else { "run" };
+        let message = format!(
+            "`{}` and `{}` overlap by {shared} where they {verb}, from {:#x}",
+            self.name(lower.output),
+            self.name(upper.output),
+            upper.start
+        );
+        let reach = format!("this reaches from {:#x} to {:#x}", lower.start, lower.end() - 1);
         Some(
-            error(self.script.outputs[second].span, message)
-                .label(
-                    self.script.outputs[first].span,
-                    format!("this reaches from {start:#x} to {:#x}", start + size - 1),
-                )
+            error(self.script.outputs[upper.output].span, message)
+                .label(self.script.outputs[lower.output].span, reach)
                 .help("move one, or shorten the lower"),
         )
     }

@@ -2,20 +2,25 @@
 
 use hashbrown::{HashMap, HashSet};
 use wes_core::{Base, Binding, Definition, Evaluator, Id, Node, Object, SectionId, Term};
-use wes_elf::{Facts, Group, SHF_ALLOC, SHF_EXCLUDE, SHF_GNU_RETAIN, SHT_NOTE};
+use wes_elf::{Facts, Group, SHF_ALLOC, SHF_EXCLUDE, SHF_GNU_RETAIN, SHT_NOTE, SectionFacts};
 
 use crate::linker::{Definer, GlobalId, ObjectId, Program, SectionRef};
 
 /// An annex: the sections whose group an earlier object has too.
 struct Duplicates(HashSet<SectionId>);
 
+/// What ELF says about a section besides its header, if anything.
+pub fn section_facts(object: &Object, section: SectionId) -> Option<&SectionFacts> {
+    object.annex::<Facts>()?.sections.get(&section)
+}
+
 fn group_of(object: &Object, section: SectionId) -> Option<Group> {
-    object.annex::<Facts>()?.sections.get(&section)?.key.group
+    section_facts(object, section)?.key.group
 }
 
 /// The section that another describes, as an unwind table does its code.
 pub fn linked_section(object: &Object, section: SectionId) -> Option<SectionId> {
-    let target = object.annex::<Facts>()?.sections.get(&section)?.key.linked_to?;
+    let target = section_facts(object, section)?.key.linked_to?;
     let Base::Section(linked) = Evaluator::default().evaluate(target, object).ok()?.base else { return None };
     Some(linked)
 }
@@ -26,9 +31,10 @@ pub fn drop_duplicate_groups(object: &mut Object, seen: &mut HashSet<Vec<u8>>) {
     let mut duplicates = HashSet::new();
     let mut is_new = HashMap::new();
     for (&section, facts) in &facts.sections {
-        if let Some(Group { signature, is_comdat: true }) = facts.key.group
-            && !*is_new.entry(signature).or_insert_with(|| seen.insert(object.names.bytes(signature).into()))
-        {
+        let Some(Group { signature, is_comdat: true }) = facts.key.group else { continue };
+        let is_first_copy =
+            *is_new.entry(signature).or_insert_with(|| seen.insert(object.names.bytes(signature).into()));
+        if !is_first_copy {
             duplicates.insert(section);
         }
     }
@@ -71,13 +77,18 @@ pub fn redirect_duplicates(program: &mut Program) {
         if let Some(group) = group_of(object, at.section) {
             let key = (object.names.bytes(group.signature), program.section_name(at), program.section(at).size);
             let first = *kept.entry(key).or_insert(at);
-            pairs.extend(is_duplicate(object, at.section).then_some((at, first)));
+            if is_duplicate(object, at.section) {
+                pairs.push((at, first));
+            }
         }
     }
     drop(kept);
-    pairs.into_iter().for_each(|(duplicate, first)| program.stand_in(duplicate, first));
+    for (duplicate, first) in pairs {
+        program.stand_in(duplicate, first);
+    }
 }
 
+/// Which parts of an object are in use.
 struct Marks {
     sections: Vec<bool>,
     symbols: Vec<bool>,
@@ -100,10 +111,106 @@ impl Marks {
                 companions.entry(section).or_default().push(first);
             }
         }
-        let [sections, symbols, nodes] =
-            [object.sections.len(), object.symbols.all.len(), object.exprs.nodes.len()].map(|count| vec![false; count]);
-        Marks { sections, symbols, nodes, companions }
+        Marks {
+            sections: vec![false; object.sections.len()],
+            symbols: vec![false; object.symbols.all.len()],
+            nodes: vec![false; object.exprs.nodes.len()],
+            companions,
+        }
     }
+
+    /// Marks a term, and says whether that is news.
+    fn mark(&mut self, term: Term) -> bool {
+        let mark = match term {
+            Term::Section(section) => &mut self.sections[section.index()],
+            Term::Symbol(symbol) => &mut self.symbols[symbol.index()],
+            Term::Node(node) => &mut self.nodes[node.index()],
+            Term::None => return false,
+        };
+        !std::mem::replace(mark, true)
+    }
+
+    /// Keeps the sections that take up no memory, such as debug information, if any other of the object is in use.
+    fn keep_unallocated(&mut self, object: &Object) {
+        let is_allocated = |id: SectionId| object.sections[id].header.attributes & SHF_ALLOC != 0;
+        if object.sections.ids().any(|id| is_allocated(id) && self.sections[id.index()]) {
+            for id in object.sections.ids().filter(|&id| !is_allocated(id)) {
+                self.sections[id.index()] = true;
+            }
+        }
+    }
+}
+
+/// Follows references until it has marked all that they reach.
+struct Tracer<'a> {
+    program: &'a Program,
+    /// By object.
+    marks: Vec<Marks>,
+    /// By global.
+    is_followed: Vec<bool>,
+    pending: Vec<(ObjectId, Term)>,
+}
+
+impl Tracer<'_> {
+    fn reach_section(&mut self, at: SectionRef) {
+        self.pending.push((at.object, Term::Section(at.section)));
+    }
+
+    fn reach_global(&mut self, global: GlobalId) {
+        if std::mem::replace(&mut self.is_followed[global.index()], true) {
+            return;
+        }
+        let program = self.program;
+        if let Definer::Object(object, symbol) = program.globals[global].definer {
+            self.pending.push((object, Term::Symbol(symbol)));
+            return;
+        }
+        let name = program.names.bytes(program.globals[global].name);
+        if let Some(section_name) = name.strip_prefix(b"__start_").or(name.strip_prefix(b"__stop_")) {
+            for at in program.sections().filter(|&at| program.section_name(at) == section_name) {
+                self.reach_section(at);
+            }
+        }
+    }
+
+    /// Queues whatever a term refers to.
+    fn follow(&mut self, id: ObjectId, term: Term) {
+        let linked = &self.program.objects[id];
+        let object = &linked.object;
+        match term {
+            Term::Section(section) => {
+                // What debug information mentions is not thereby in use.
+                if !object.names.bytes(object.sections[section].header.name).starts_with(b".debug") {
+                    let relocations = &object.sections[section].relocations;
+                    self.pending.extend(relocations.iter().map(|relocation| (id, relocation.expr.term)));
+                }
+                let companions = self.marks[id.index()].companions.get(&section).into_iter().flatten();
+                self.pending.extend(companions.map(|&companion| (id, Term::Section(companion))));
+            }
+            Term::Symbol(symbol) => {
+                if let Some(global) = linked.globals[symbol]
+                    && self.program.globals[global].definer != Definer::Object(id, symbol)
+                {
+                    self.reach_global(global);
+                } else if let Definition::Expr(expr) = object.symbols[symbol].definition {
+                    self.pending.push((id, expr.term));
+                }
+            }
+            Term::Node(node) => match object.exprs.nodes[node] {
+                Node::Alias(inner) | Node::Unary(_, inner, _) => self.pending.push((id, inner.term)),
+                Node::Binary(_, left, right, _) => self.pending.extend([(id, left.term), (id, right.term)]),
+                Node::Location(_) => {}
+            },
+            Term::None => {}
+        }
+    }
+}
+
+/// Whether a section stays though nothing refers to it.
+fn is_retained(program: &Program, at: SectionRef) -> bool {
+    let is_lone_note = |facts: &SectionFacts| facts.kind == SHT_NOTE && facts.key.group.is_none();
+    program.has_flag(at, SHF_GNU_RETAIN)
+        || section_facts(program.object(at.object), at.section).is_some_and(is_lone_note)
 }
 
 /// The sections that the program uses.
@@ -111,68 +218,28 @@ pub struct Live(Vec<Marks>);
 
 impl Live {
     /// Follows every reference from some sections and names.
-    pub fn find(program: &Program, sections: impl Iterator<Item = SectionRef>, names: &[GlobalId]) -> Live {
-        let mut marks: Vec<_> = program.objects.iter().map(|linked| Marks::new(&linked.object)).collect();
-        let is_retained = |at: &SectionRef| {
-            let facts = || program.objects[at.object].object.annex::<Facts>()?.sections.get(&at.section);
-            program.section(*at).header.attributes & SHF_GNU_RETAIN != 0
-                || facts().is_some_and(|facts| facts.kind == SHT_NOTE && facts.key.group.is_none())
+    pub fn find(program: &Program, roots: &[SectionRef], names: &[GlobalId]) -> Live {
+        let mut tracer = Tracer {
+            program,
+            marks: program.objects.iter().map(|linked| Marks::new(&linked.object)).collect(),
+            is_followed: vec![false; program.globals.len()],
+            pending: Vec::new(),
         };
-        let roots = sections.chain(program.sections().filter(is_retained));
-        let mut work: Vec<_> = roots.map(|at| (at.object, Term::Section(at.section))).collect();
-        let mut is_followed = vec![false; program.globals.len()];
-        let mut follow = |global: GlobalId, work: &mut Vec<(ObjectId, Term)>| match program.globals[global].definer {
-            _ if std::mem::replace(&mut is_followed[global.index()], true) => {}
-            Definer::Object(object, symbol) => work.push((object, Term::Symbol(symbol))),
-            _ => {
-                let name = program.names.bytes(program.globals[global].name);
-                if let Some(name) = name.strip_prefix(b"__start_").or(name.strip_prefix(b"__stop_")) {
-                    let named = program.sections().filter(|&at| program.section_name(at) == name);
-                    work.extend(named.map(|at| (at.object, Term::Section(at.section))));
-                }
-            }
-        };
-        names.iter().for_each(|&global| follow(global, &mut work));
-        while let Some((id, term)) = work.pop() {
-            let linked = &program.objects[id];
-            let marks = &mut marks[id.index()];
-            let is_new = |marks: &mut [bool], index: usize| !std::mem::replace(&mut marks[index], true);
-            match term {
-                Term::Section(section) if is_new(&mut marks.sections, section.index()) => {
-                    let own = &linked.object.sections[section];
-                    // What debug information mentions is not thereby in use.
-                    if !linked.object.names.bytes(own.header.name).starts_with(b".debug") {
-                        work.extend(own.relocations.iter().map(|relocation| (id, relocation.expr.term)));
-                    }
-                    let companions = marks.companions.get(&section).into_iter().flatten();
-                    work.extend(companions.map(|&companion| (id, Term::Section(companion))));
-                }
-                Term::Symbol(symbol) if is_new(&mut marks.symbols, symbol.index()) => {
-                    match (linked.globals[symbol], linked.object.symbols[symbol].definition) {
-                        (Some(global), _) if program.globals[global].definer != Definer::Object(id, symbol) => {
-                            follow(global, &mut work)
-                        }
-                        (_, Definition::Expr(expr)) => work.push((id, expr.term)),
-                        _ => {}
-                    }
-                }
-                Term::Node(node) if is_new(&mut marks.nodes, node.index()) => match linked.object.exprs.nodes[node] {
-                    Node::Alias(inner) | Node::Unary(_, inner, _) => work.push((id, inner.term)),
-                    Node::Binary(_, left, right, _) => work.extend([(id, left.term), (id, right.term)]),
-                    Node::Location(_) => {}
-                },
-                _ => {}
+        for at in roots.iter().copied().chain(program.sections().filter(|&at| is_retained(program, at))) {
+            tracer.reach_section(at);
+        }
+        for &global in names {
+            tracer.reach_global(global);
+        }
+        while let Some((object, term)) = tracer.pending.pop() {
+            if tracer.marks[object.index()].mark(term) {
+                tracer.follow(object, term);
             }
         }
-        // What takes up no memory stays with any part of its object.
-        for (linked, marks) in program.objects.iter().zip(&mut marks) {
-            let is_allocated = |id: SectionId| linked.object.sections[id].header.attributes & SHF_ALLOC != 0;
-            if linked.object.sections.ids().any(|id| is_allocated(id) && marks.sections[id.index()]) {
-                let others = linked.object.sections.ids().filter(|&id| !is_allocated(id));
-                others.for_each(|id| marks.sections[id.index()] = true);
-            }
+        for (linked, marks) in program.objects.iter().zip(&mut tracer.marks) {
+            marks.keep_unallocated(&linked.object);
         }
-        Live(marks)
+        Live(tracer.marks)
     }
 
     pub fn contains(&self, at: SectionRef) -> bool {

@@ -1,7 +1,7 @@
 //! A script's expressions. The arithmetic is that of [`Integer`]; what is theirs alone is that a value may be an offset
 //! into an output section, and that an operator with a plain number then works on that offset.
 
-use wes_core::text::{alternatives, brief, nearest};
+use wes_core::text::{alternatives, brief, count, nearest};
 use wes_core::{BinaryOp, Fallible, Integer, Name, Names, Span, UnaryOp, error};
 
 use super::grammar::{Item, Rule};
@@ -18,13 +18,20 @@ pub enum Query {
     Length,
 }
 
+/// One end of an output section.
+#[derive(Clone, Copy)]
+pub enum Edge {
+    Start,
+    End,
+}
+
 #[derive(Clone, Copy)]
 enum Step {
     Number(i64),
     Dot,
     Query(Query, Name),
-    /// The start of an output section, or its end.
-    Edge(usize, bool),
+    /// With the index of an output section.
+    Edge(usize, Edge),
     Unary(UnaryOp),
     Binary(BinaryOp),
     /// `ALIGN` with one argument, and with two.
@@ -37,14 +44,21 @@ enum Step {
     Assert(Name),
 }
 
-/// In postfix order.
+/// A binary operator whose right operand is still being read.
+struct WaitingOperator {
+    level: usize,
+    op: BinaryOp,
+    span: Span,
+}
+
+/// An expression, as steps in postfix order.
 pub struct Expression {
     steps: Vec<(Step, Span)>,
     pub span: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Base {
+pub enum Anchor {
     /// A plain number, which inside an output section counts from that section's start when it is assigned.
     Number,
     Absolute,
@@ -52,17 +66,17 @@ pub enum Base {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Value {
-    pub base: Base,
+pub struct ScriptValue {
+    pub base: Anchor,
     pub offset: i64,
     /// How many symbols it comes from. If that is one, a symbol that is given this value takes that one's type.
     pub symbols: u8,
     pub symbol_type: u32,
 }
 
-impl Value {
-    pub fn new(base: Base, offset: i64) -> Value {
-        Value { base, offset, symbols: 0, symbol_type: 0 }
+impl ScriptValue {
+    pub fn new(base: Anchor, offset: i64) -> ScriptValue {
+        ScriptValue { base, offset, symbols: 0, symbol_type: 0 }
     }
 }
 
@@ -72,30 +86,33 @@ pub enum Fault {
     Unknown(Query, Name),
     Arithmetic(&'static str),
     Assertion(Name),
-    /// From one address to a lower one.
-    Backwards(i64, i64),
+    /// `.` would move to a lower address.
+    Backwards {
+        from: i64,
+        to: i64,
+    },
 }
 
-pub type Outcome = Result<Value, (Fault, Span)>;
+pub type Evaluation = Result<ScriptValue, (Fault, Span)>;
 
 /// What an expression sees.
-pub trait Scope {
+pub trait Environment {
     /// The output section whose body holds the expression.
     fn output(&self) -> Option<usize>;
     fn start(&self, output: usize) -> i64;
     fn size(&self, output: usize) -> i64;
     fn dot(&self) -> i64;
-    fn query(&mut self, query: Query, name: Name) -> Option<Value>;
+    fn query(&mut self, query: Query, name: Name) -> Option<ScriptValue>;
 
-    fn address(&self, value: Value) -> i64 {
-        value.offset.wrapping_add(if let Base::Output(output) = value.base { self.start(output) } else { 0 })
+    fn address(&self, value: ScriptValue) -> i64 {
+        value.offset.wrapping_add(if let Anchor::Output(output) = value.base { self.start(output) } else { 0 })
     }
 
     /// An address as the current section sees it.
-    fn relative(&self, address: i64) -> Value {
+    fn relative(&self, address: i64) -> ScriptValue {
         match self.output() {
-            Some(output) => Value::new(Base::Output(output), address.wrapping_sub(self.start(output))),
-            None => Value::new(Base::Absolute, address),
+            Some(output) => ScriptValue::new(Anchor::Output(output), address.wrapping_sub(self.start(output))),
+            None => ScriptValue::new(Anchor::Absolute, address),
         }
     }
 }
@@ -117,6 +134,7 @@ const OPERATORS: [&[(&str, BinaryOp)]; 10] = {
     ]
 };
 
+/// Each with its number of arguments.
 const FUNCTIONS: [(&str, usize, Step); 8] = [
     ("ALIGN", 1, Step::AlignDot),
     ("ALIGN", 2, Step::Align),
@@ -138,20 +156,52 @@ const QUERIES: [(&str, Query); 7] = [
     ("DEFINED", Query::IsDefined),
 ];
 
+/// A binary operator, and its level in [`OPERATORS`].
 fn operator(text: &str) -> Option<(usize, BinaryOp)> {
-    let among = |(level, own): (usize, &&[(&str, BinaryOp)])| Some((level, own.iter().find(|op| op.0 == text)?.1));
-    OPERATORS.iter().enumerate().find_map(among)
+    for (level, operators) in OPERATORS.iter().enumerate() {
+        if let Some(&(_, op)) = operators.iter().find(|(spelling, _)| *spelling == text) {
+            return Some((level, op));
+        }
+    }
+    None
+}
+
+fn function(name: &Item, arguments: usize) -> Fallible<Step> {
+    if let Some(&(.., step)) = FUNCTIONS.iter().find(|&&(known, count, _)| known == name.text() && count == arguments) {
+        return Ok(step);
+    }
+    let mut known: Vec<_> = FUNCTIONS.iter().map(|&(name, ..)| name).chain(QUERIES.map(|(name, _)| name)).collect();
+    known.dedup();
+    let arguments = count(arguments as u64, "argument");
+    Err(error(name.span(), format!("wes has no function `{}` of {arguments}", brief(name.word())))
+        .suggest(nearest(name.word(), &known))
+        .help(format!("choose {}", alternatives(known))))
+}
+
+/// Splits a number in lower case into its digits and their radix.
+fn digits_and_radix(text: &str) -> (&str, u32) {
+    if let Some(digits) = text.strip_prefix("0x").or(text.strip_prefix('$')) {
+        return (digits, 16);
+    }
+    for (suffix, radix) in [('h', 16), ('x', 16), ('o', 8), ('b', 2), ('d', 10)] {
+        if let Some(digits) = text.strip_suffix(suffix) {
+            return (digits, radix);
+        }
+    }
+    (text, if text.starts_with('0') { 8 } else { 10 })
 }
 
 fn number(item: &Item) -> Fallible<i64> {
     let text = item.text().to_ascii_lowercase();
-    let scaled = [("k", 10), ("m", 20)].into_iter().find_map(|(mark, shift)| Some((text.strip_suffix(mark)?, shift)));
-    let (text, shift) = scaled.unwrap_or((&text, 0));
-    let suffixed = |(mark, radix)| Some((text.strip_suffix(mark)?, radix));
-    let (digits, radix) = (text.strip_prefix("0x").or(text.strip_prefix('$')).map(|digits| (digits, 16)))
-        .or_else(|| [('h', 16), ('x', 16), ('o', 8), ('b', 2), ('d', 10)].into_iter().find_map(suffixed))
-        .unwrap_or((text, if text.starts_with('0') { 8 } else { 10 }));
-    let value = u64::from_str_radix(digits, radix).ok().and_then(|value| value.checked_mul(1 << shift));
+    let (text, scale) = if let Some(kilobytes) = text.strip_suffix('k') {
+        (kilobytes, 1024)
+    } else if let Some(megabytes) = text.strip_suffix('m') {
+        (megabytes, 1024 * 1024)
+    } else {
+        (text.as_str(), 1)
+    };
+    let (digits, radix) = digits_and_radix(text);
+    let value = u64::from_str_radix(digits, radix).ok().and_then(|value| value.checked_mul(scale));
     value.map(|value| value as i64).ok_or_else(|| {
         error(item.span(), format!("`{}` is not a number of 64 bits", brief(item.word())))
             .help("write one such as 4096, 0x1000 or 4K; a leading 0 means octal")
@@ -168,8 +218,8 @@ impl Expression {
     }
 
     /// Where an output section starts, or ends.
-    pub fn edge(output: usize, is_end: bool) -> Expression {
-        Expression { steps: vec![(Step::Edge(output, is_end), Span::NONE)], span: Span::NONE }
+    pub fn edge(output: usize, edge: Edge) -> Expression {
+        Expression { steps: vec![(Step::Edge(output, edge), Span::NONE)], span: Span::NONE }
     }
 
     pub fn read(item: &Item, names: &mut Names) -> Fallible<Expression> {
@@ -202,32 +252,23 @@ impl Expression {
             }),
             Rule::number => Step::Number(number(item)?),
             Rule::check => {
-                let [condition, message] = item.first();
+                let [condition, message] = item.first_parts();
                 self.append(&condition, names)?;
                 self.steps.push((Step::Assert(names.intern(message.word())), condition.span()));
                 return Ok(());
             }
             Rule::query => {
-                let [question, subject] = item.first();
-                let query = QUERIES.iter().find(|(name, _)| *name == question.text()).map_or(Query::Symbol, |it| it.1);
+                let [question, subject] = item.first_parts();
+                let known = QUERIES.iter().find(|(name, _)| *name == question.text());
+                let query = known.map_or(Query::Symbol, |&(_, query)| query);
                 self.steps.push((Step::Query(query, names.intern(subject.word())), subject.span()));
                 return Ok(());
             }
             Rule::call => {
-                let [name] = item.first();
-                let count = item.parts().count() - 1;
-                item.parts().skip(1).try_for_each(|argument| self.append(&argument, names))?;
-                let known = FUNCTIONS.iter().find(|function| (function.0, function.1) == (name.text(), count));
-                known
-                    .ok_or_else(|| {
-                        let all =
-                            || FUNCTIONS[1..].iter().map(|function| function.0).chain(QUERIES.map(|query| query.0));
-                        let count = wes_core::text::count(count as u64, "argument");
-                        error(name.span(), format!("wes has no function `{}` of {count}", brief(name.word())))
-                            .suggest(nearest(name.word(), all()))
-                            .help(format!("choose {}", alternatives(all())))
-                    })?
-                    .2
+                for argument in item.parts().skip(1) {
+                    self.append(&argument, names)?;
+                }
+                function(&item.first_part(), item.parts().count() - 1)?
             }
             _ if item.text() == "." => Step::Dot,
             _ => Step::Query(Query::Symbol, names.intern(item.word())),
@@ -236,24 +277,36 @@ impl Expression {
         Ok(())
     }
 
+    /// Appends operands with binary operators between them, and then any `? a : b`.
     fn append_operations(&mut self, item: &Item, names: &mut Names) -> Fallible {
-        let mut waiting = Vec::<(usize, (Step, Span))>::new();
+        let mut waiting = Vec::new();
         let mut is_choice = false;
         for part in item.parts() {
-            let infix = operator(part.text()).filter(|_| part.rule() == Rule::infix);
-            if part.rule() != Rule::operand {
-                let level = infix.map_or(0, |(level, _)| level);
-                self.steps.extend(std::iter::from_fn(|| Some(waiting.pop_if(|top| top.0 >= level)?.1)));
+            if part.rule() == Rule::infix
+                && let Some((level, op)) = operator(part.text())
+            {
+                self.append_waiting(&mut waiting, level);
+                waiting.push(WaitingOperator { level, op, span: part.span() });
+                continue;
             }
-            match infix {
-                Some((level, op)) => waiting.push((level, (Step::Binary(op), part.span()))),
-                None => self.append(&part, names)?,
+            if part.rule() == Rule::expression {
+                is_choice = true;
+                self.append_waiting(&mut waiting, 0);
             }
-            is_choice |= part.rule() == Rule::expression;
+            self.append(&part, names)?;
         }
-        self.steps.extend(waiting.into_iter().rev().map(|(_, step)| step));
-        self.steps.extend(is_choice.then(|| (Step::Choose, item.span())));
+        self.append_waiting(&mut waiting, 0);
+        if is_choice {
+            self.steps.push((Step::Choose, item.span()));
+        }
         Ok(())
+    }
+
+    /// Appends the waiting operators that bind at least as tightly as `level`.
+    fn append_waiting(&mut self, waiting: &mut Vec<WaitingOperator>, level: usize) {
+        while let Some(operator) = waiting.pop_if(|operator| operator.level >= level) {
+            self.steps.push((Step::Binary(operator.op), operator.span));
+        }
     }
 
     pub fn aligns(&self) -> bool {
@@ -263,32 +316,33 @@ impl Expression {
     /// The names that it asks about in this way.
     pub fn names(&self, query: Query) -> impl Iterator<Item = Name> {
         self.steps.iter().filter_map(move |(step, _)| match *step {
-            Step::Query(own, name) if own == query => Some(name),
+            Step::Query(asked, name) if asked == query => Some(name),
             _ => None,
         })
     }
 
-    pub fn evaluate(&self, scope: &mut impl Scope) -> Outcome {
-        let mut stack: Vec<Outcome> = Vec::with_capacity(4);
-        let number = if scope.output().is_some() { Base::Number } else { Base::Absolute };
+    pub fn evaluate(&self, scope: &mut impl Environment) -> Evaluation {
+        let mut stack: Vec<Evaluation> = Vec::with_capacity(4);
+        let number_anchor = if scope.output().is_some() { Anchor::Number } else { Anchor::Absolute };
         for &(step, span) in &self.steps {
             let mut pop = || stack.pop().expect("every operator follows its operands");
-            let with = |value: Value, offset: Result<i64, &'static str>| {
-                offset.map(|offset| Value { offset, ..value }).map_err(|why| (Fault::Arithmetic(why), span))
+            let with_offset = |value: ScriptValue, offset: Result<i64, &'static str>| {
+                offset.map(|offset| ScriptValue { offset, ..value }).map_err(|why| (Fault::Arithmetic(why), span))
             };
             let outcome = match step {
-                Step::Number(value) => Ok(Value::new(number, value)),
-                Step::Edge(output, is_end) => {
-                    Ok(Value::new(Base::Output(output), if is_end { scope.size(output) } else { 0 }))
-                }
+                Step::Number(value) => Ok(ScriptValue::new(number_anchor, value)),
+                Step::Edge(output, Edge::Start) => Ok(ScriptValue::new(Anchor::Output(output), 0)),
+                Step::Edge(output, Edge::End) => Ok(ScriptValue::new(Anchor::Output(output), scope.size(output))),
                 Step::Dot => Ok(scope.relative(scope.dot())),
                 Step::Query(query, name) => scope.query(query, name).ok_or((Fault::Unknown(query, name), span)),
-                Step::Unary(op) => pop().and_then(|value| with(value, WORD.unary(op, value.offset))),
+                Step::Unary(op) => pop().and_then(|value| with_offset(value, WORD.unary(op, value.offset))),
                 Step::AlignDot => pop().map(|boundary| scope.relative(align_up(scope.dot(), boundary.offset))),
-                Step::Absolute => pop().map(|it| Value { base: Base::Absolute, offset: scope.address(it), ..it }),
+                Step::Absolute => {
+                    pop().map(|value| ScriptValue { base: Anchor::Absolute, offset: scope.address(value), ..value })
+                }
                 Step::Logarithm => pop().map(|value| {
-                    let bits = 64 - (value.offset as u64).saturating_sub(1).leading_zeros();
-                    Value::new(Base::Number, bits.into())
+                    let bits = u64::BITS - (value.offset as u64).saturating_sub(1).leading_zeros();
+                    ScriptValue::new(Anchor::Number, bits.into())
                 }),
                 Step::Assert(message) => pop().and_then(|condition| match condition.offset {
                     0 => Err((Fault::Assertion(message), span)),
@@ -303,8 +357,8 @@ impl Expression {
                     let right = pop();
                     let left = pop();
                     left.and_then(|left| {
-                        let (value, offset) = combine(step, left, right?, number, scope);
-                        with(value, offset)
+                        let (value, offset) = combine(step, left, right?, number_anchor, scope);
+                        with_offset(value, offset)
                     })
                 }
             };
@@ -319,29 +373,29 @@ const WORD: Integer = Integer::Wrapping(64);
 /// The result of an operator, and its offset apart. `number` is the base of a plain number here.
 fn combine(
     step: Step,
-    left: Value,
-    right: Value,
-    number: Base,
-    scope: &impl Scope,
-) -> (Value, Result<i64, &'static str>) {
+    left: ScriptValue,
+    right: ScriptValue,
+    number: Anchor,
+    scope: &impl Environment,
+) -> (ScriptValue, Result<i64, &'static str>) {
     use BinaryOp::*;
     let (base, first, second, are_alike) = match (left.base, right.base) {
         (base, other) if base == other => (base, left.offset, right.offset, true),
-        (Base::Number, base) | (base, Base::Number) => (base, left.offset, right.offset, false),
-        _ => (Base::Absolute, scope.address(left), scope.address(right), true),
+        (Anchor::Number, base) | (base, Anchor::Number) => (base, left.offset, right.offset, false),
+        _ => (Anchor::Absolute, scope.address(left), scope.address(right), true),
     };
-    // Comparisons are unsigned.
+    // Comparisons are unsigned. Flipping both sign bits makes a signed comparison give that result.
     let unsigned = |op| WORD.binary(op, first ^ i64::MIN, second ^ i64::MIN);
     let (base, offset) = match step {
         Step::Binary(op @ (Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual)) => {
-            (Base::Number, unsigned(op))
+            (Anchor::Number, unsigned(op))
         }
-        Step::Binary(op @ (LogicalAnd | LogicalOr)) => (Base::Number, WORD.binary(op, first, second)),
+        Step::Binary(op @ (LogicalAnd | LogicalOr)) => (Anchor::Number, WORD.binary(op, first, second)),
         Step::Binary(op @ (Min | Max)) => (base, unsigned(op).map(|chosen| chosen ^ i64::MIN)),
         Step::Binary(op) => (if are_alike { number } else { base }, WORD.binary(op, first, second)),
         _ => (base, Ok(align_up(first, second))),
     };
     let symbols = left.symbols.saturating_add(right.symbols);
     let symbol_type = left.symbol_type | right.symbol_type;
-    (Value { base, offset: 0, symbols, symbol_type }, offset)
+    (ScriptValue { base, offset: 0, symbols, symbol_type }, offset)
 }

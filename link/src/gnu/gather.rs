@@ -6,7 +6,7 @@ use wes_core::{Diagnostic, Id, SectionKind, error};
 use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
 
 use super::matcher::Matcher;
-use super::order::{Member, arrange};
+use super::order::{Match, arrange};
 use super::pattern::FileNames;
 use super::script::traits::*;
 use super::script::{InputRule, Script, Statement};
@@ -24,12 +24,14 @@ pub fn traits_of(program: &Program, at: SectionRef) -> u8 {
         (has(SHF_ALLOC) && has_contents && !has(SHF_EXECINSTR), DATA),
         (has(SHF_TLS), THREAD_LOCAL),
     ];
-    traits.into_iter().filter_map(|(is_so, bit)| is_so.then_some(bit)).sum()
+    traits.into_iter().filter(|&(is_so, _)| is_so).map(|(_, bit)| bit).sum()
 }
 
 /// The traits of two sections together: those of either, but read-only only if both are.
 pub fn combine_traits(first: u8, second: u8) -> u8 {
-    (first | second) & !READ_ONLY | first & second & READ_ONLY
+    let of_either = (first | second) & !READ_ONLY;
+    let of_both = first & second & READ_ONLY;
+    of_either | of_both
 }
 
 impl Script {
@@ -58,7 +60,7 @@ impl Script {
         let sorts: Vec<bool> = self.rules.iter().map(InputRule::sorts_sections).collect();
         let mut orphans = Vec::new();
         let mut kept = HashSet::new();
-        let mut members: Vec<Vec<Member>> = self.rules.iter().map(|_| Vec::new()).collect();
+        let mut members: Vec<Vec<Match>> = self.rules.iter().map(|_| Vec::new()).collect();
         for &at in sections {
             let name = program.section_name(at);
             let mut owner = None;
@@ -73,7 +75,7 @@ impl Script {
                 }
                 let is_taken = *owner.get_or_insert(index) == index;
                 let align = program.section(at).header.align;
-                members[index].push(Member { section: at, name, align, sorts: &selector.sorts, is_taken });
+                members[index].push(Match { section: at, name, align, sorts: &selector.sorts, is_taken });
             }
             if owner.is_none() {
                 orphans.push(at);
@@ -81,24 +83,32 @@ impl Script {
         }
         let lists: Vec<_> = self.rules.iter().zip(members).map(|(rule, members)| rule.order(members, &files)).collect();
         drop(matcher);
-        self.rules.iter_mut().zip(lists).for_each(|(rule, sections)| rule.sections = sections);
+        for (rule, sections) in self.rules.iter_mut().zip(lists) {
+            rule.sections = sections;
+        }
         self.kept = kept;
         orphans
     }
 
-    /// The errors for rules that name a file which is not there. A library that gave no member is none.
+    /// The errors for rules that name a file which is not there. A library may well have given no member.
     pub(super) fn missing_files(&self, program: &Program) -> Vec<Diagnostic> {
-        let missing = |rule: &InputRule| {
-            let name = rule.files.plain_name().filter(|name| rule.sections.is_empty() && !name.ends_with(b".a"))?;
-            program.objects.iter().all(|linked| !rule.files.selects(&FileNames::of(&linked.object))).then(|| {
-                let missing = error(rule.span, format!("`{}` is not one of the input files", brief(name)));
-                match nearest(name, ["KEEP", "FILL", "LONG", "SHORT", "BYTE", "QUAD", "PROVIDE", "SORT"]) {
-                    Some(word) => missing.help(format!("did you mean `{word}`?")),
-                    None => missing.help("name it on the command line; for a section of every file, write `*(.name)`"),
-                }
-            })
-        };
-        self.rules.iter().filter_map(missing).map(|diagnostic| *diagnostic).collect()
+        const KEYWORDS: [&str; 8] = ["KEEP", "FILL", "LONG", "SHORT", "BYTE", "QUAD", "PROVIDE", "SORT"];
+        let mut errors = Vec::new();
+        for rule in self.rules.iter().filter(|rule| rule.sections.is_empty()) {
+            let Some(name) = rule.files.plain_name() else { continue };
+            if name.ends_with(b".a")
+                || program.objects.iter().any(|linked| rule.files.selects(&FileNames::of(&linked.object)))
+            {
+                continue;
+            }
+            // A misspelled keyword reads as the name of a file.
+            let help = match nearest(name, KEYWORDS) {
+                Some(word) => format!("did you mean `{word}`?"),
+                None => "name it on the command line; for a section of every file, write `*(.name)`".into(),
+            };
+            errors.push(*error(rule.span, format!("`{}` is not one of the input files", brief(name))).help(help));
+        }
+        errors
     }
 
     /// A section that names the same region as the one before it is loaded where that one is.
@@ -122,8 +132,8 @@ impl InputRule {
     }
 
     /// The sections that the rule takes, in the order of placement. `members` are in the order of the inputs.
-    fn order(&self, mut members: Vec<Member>, files: &[FileNames]) -> Vec<SectionRef> {
-        let file = |member: &Member| self.sorts_files.then(|| files[member.section.object.index()].sort_key());
+    fn order(&self, mut members: Vec<Match>, files: &[FileNames]) -> Vec<SectionRef> {
+        let file = |member: &Match| self.sorts_files.then(|| files[member.section.object.index()].sort_key());
         if self.sorts_files {
             members.sort_by_key(file);
         }

@@ -6,25 +6,29 @@ use super::pattern::{FileNames, Selector, matches};
 use super::script::InputRule;
 use crate::linker::ObjectId;
 
-/// The index of a rule, and that of one of its selectors.
-type Position = (usize, usize);
+/// A selector, by the index of its rule and its own within that.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct SelectorRef {
+    rule: usize,
+    within: usize,
+}
 
 pub struct Matcher<'a> {
     rules: &'a [InputRule],
     /// The different patterns for sections, and the selectors that have each.
     patterns: PatternIndex<'a>,
-    selectors: Vec<Vec<Position>>,
+    selectors: Vec<Vec<SelectorRef>>,
     /// The patterns that match each name.
     by_name: HashMap<&'a [u8], Vec<usize>>,
     /// For each pattern: the latest object that it was tried on, and the selectors that accept that file.
-    by_object: Vec<(Option<ObjectId>, Vec<Position>)>,
+    by_object: Vec<(Option<ObjectId>, Vec<SelectorRef>)>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(rules: &'a [InputRule]) -> Self {
         let mut numbers = HashMap::new();
         let mut patterns = Vec::new();
-        let mut selectors: Vec<Vec<Position>> = Vec::new();
+        let mut selectors: Vec<Vec<SelectorRef>> = Vec::new();
         for (index, rule) in rules.iter().enumerate() {
             for (within, selector) in rule.selectors.iter().enumerate() {
                 let number = *numbers.entry(&selector.pattern).or_insert(patterns.len());
@@ -32,7 +36,7 @@ impl<'a> Matcher<'a> {
                     patterns.push(&selector.pattern[..]);
                     selectors.push(Vec::new());
                 }
-                selectors[number].push((index, within));
+                selectors[number].push(SelectorRef { rule: index, within });
             }
         }
         let by_object = vec![(None, Vec::new()); patterns.len()];
@@ -42,8 +46,8 @@ impl<'a> Matcher<'a> {
     /// The selectors that match a section of a file, each with the index of its rule, in the order of the script.
     pub fn matches(&mut self, name: &'a [u8], object: ObjectId, file: &FileNames) -> Vec<(usize, &'a Selector)> {
         let rules = self.rules;
-        let accepts = |&(index, within): &Position| {
-            let rule = &rules[index];
+        let accepts = |&SelectorRef { rule, within }: &SelectorRef| {
+            let rule = &rules[rule];
             let mut excluded = rule.excluded.iter().chain(&rule.selectors[within].excluded);
             rule.files.selects(file) && !excluded.any(|pattern| pattern.excludes(file))
         };
@@ -57,7 +61,7 @@ impl<'a> Matcher<'a> {
             found.extend_from_slice(accepting);
         }
         found.sort_unstable();
-        found.into_iter().map(|(index, within)| (index, &rules[index].selectors[within])).collect()
+        found.into_iter().map(|SelectorRef { rule, within }| (rule, &rules[rule].selectors[within])).collect()
     }
 }
 

@@ -3,24 +3,34 @@
 
 use hashbrown::{HashMap, HashSet};
 use wes_core::{Definition, Expr, Node, SectionId, SectionKind, Term};
-use wes_elf::{Facts, SHF_ALLOC, SHF_MERGE, SHF_STRINGS};
+use wes_elf::{SHF_ALLOC, SHF_MERGE, SHF_STRINGS};
 
 use super::script::Script;
+use super::section_facts;
 use crate::linker::{ObjectId, Program, SectionRef};
 
 /// What sections must share to be merged.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Shape {
+struct MergeKey {
     output: usize,
     has_strings: bool,
+    /// The size of a constant, or of a character.
     unit: usize,
     align: usize,
 }
 
+/// Where a string or a constant is in its input section.
+struct Element {
+    start: usize,
+    length: usize,
+    align: usize,
+}
+
+/// A distinct string or constant.
 struct Entry<'a> {
     bytes: &'a [u8],
     align: usize,
-    /// Among the sections that are merged.
+    /// An index into the sections that are merged.
     section: usize,
     offset: usize,
     /// It is the end of this other entry.
@@ -35,6 +45,7 @@ struct Move {
     to: usize,
 }
 
+/// A section after merging.
 struct Merged {
     old_size: usize,
     unit: usize,
@@ -42,48 +53,58 @@ struct Merged {
     moves: Vec<Move>,
 }
 
-fn shape(program: &Program, at: SectionRef, output: usize) -> Option<Shape> {
+/// `None` for a section that cannot be merged.
+fn merge_key(program: &Program, at: SectionRef, output: usize) -> Option<MergeKey> {
     let section = program.section(at);
     let flags = section.header.attributes;
     if flags & (SHF_MERGE | SHF_ALLOC) != SHF_MERGE | SHF_ALLOC || section.header.kind != SectionKind::Contents {
         return None;
     }
-    let unit = program.objects[at.object].object.annex::<Facts>()?.sections.get(&at.section)?.entry_size as usize;
+    let unit = section_facts(program.object(at.object), at.section)?.entry_size as usize;
     let align = section.header.align as usize;
     let has_strings = flags & SHF_STRINGS != 0;
     let last = section.bytes.rchunks_exact(unit.max(1)).next()?;
     let is_regular = section.bytes.len().is_multiple_of(unit)
         && (unit.is_multiple_of(align) || has_strings && unit.is_power_of_two())
         && (!has_strings || last.iter().all(|&byte| byte == 0));
-    (is_regular && section.relocations.is_empty()).then_some(Shape { output, has_strings, unit, align })
+    if !is_regular || !section.relocations.is_empty() {
+        return None;
+    }
+    Some(MergeKey { output, has_strings, unit, align })
 }
 
-/// The offset, the length and the alignment of each entry. Zeros that pad a string are none, but for one empty string.
-fn split(bytes: &[u8], Shape { has_strings, unit, align, .. }: Shape) -> Vec<(usize, usize, usize)> {
-    let mut entries = Vec::new();
+/// The strings or constants of a section. Zeros that pad a string are left out, but for one empty string.
+fn split(bytes: &[u8], MergeKey { has_strings, unit, align, .. }: MergeKey) -> Vec<Element> {
+    let mut elements = Vec::new();
     let mut start = 0;
-    let mut has_empty = false;
-    for (index, own) in bytes.chunks(unit).enumerate() {
+    let mut has_empty_string = false;
+    for (index, character) in bytes.chunks(unit).enumerate() {
         let end = (index + 1) * unit;
         if !has_strings {
-            entries.push((start, unit, 1));
-        } else if own.iter().any(|&byte| byte != 0) {
-            continue;
-        } else if end - start > unit || start == 0 || start % align == 0 && !std::mem::replace(&mut has_empty, true) {
-            entries.push((start, end - start, 1 << (start | align).trailing_zeros()));
+            elements.push(Element { start, length: unit, align: 1 });
+            start = end;
+        } else if character.iter().all(|&byte| byte == 0) {
+            let is_padding = end - start == unit && start > 0;
+            let counts_as_empty_string = is_padding && start % align == 0 && !has_empty_string;
+            has_empty_string |= counts_as_empty_string;
+            if !is_padding || counts_as_empty_string {
+                // A string keeps whatever alignment it happens to have, up to that of its section.
+                elements.push(Element { start, length: end - start, align: 1 << (start | align).trailing_zeros() });
+            }
+            start = end;
         }
-        start = end;
     }
-    entries
+    elements
 }
 
-fn share_tails(entries: &mut [Entry], shape: Shape) {
+/// Finds the strings that are the ends of others. Sorted by their bytes backwards, each comes just before its host.
+fn share_tails(entries: &mut [Entry], key: MergeKey) {
     let mut order: Vec<usize> = (0..entries.len()).filter(|&index| entries[index].host.is_none()).collect();
     let align = order.first().map_or(1, |&first| entries[first].align);
     let period = if order.iter().all(|&index| entries[index].align == align) { align } else { 1 };
     order.sort_by(|&left, &right| {
         let [left, right] = [left, right].map(|index| entries[index].bytes);
-        let phase = |bytes: &[u8]| (bytes.len() - shape.unit) % period;
+        let phase = |bytes: &[u8]| (bytes.len() - key.unit) % period;
         phase(left).cmp(&phase(right)).then_with(|| left.iter().rev().cmp(right.iter().rev()))
     });
     let Some(mut host) = order.pop() else { return };
@@ -93,22 +114,28 @@ fn share_tails(entries: &mut [Entry], shape: Shape) {
         let is_tail = long.bytes.ends_with(short.bytes)
             && long.align >= short.align
             && (long.bytes.len() - short.bytes.len()) % short.align == 0;
-        if is_tail { entries[index].host = Some(host) } else { host = index }
+        if is_tail {
+            entries[index].host = Some(host);
+        } else {
+            host = index;
+        }
     }
 }
 
-fn merge_group(program: &Program, shape: Shape, sections: &[SectionRef]) -> Vec<Merged> {
+fn merge_group(program: &Program, key: MergeKey, sections: &[SectionRef]) -> Vec<Merged> {
     let mut entries = Vec::<Entry>::new();
     let mut known = HashMap::new();
     let mut uses = Vec::new();
     for (section, &at) in sections.iter().enumerate() {
         let whole = &program.section(at).bytes;
-        for (start, length, align) in split(whole, shape) {
+        for Element { start, length, align } in split(whole, key) {
             let bytes = &whole[start..start + length];
             let next = entries.len();
             let index = known.entry(bytes).or_insert(next);
             if *index != next && entries[*index].align < align {
-                entries[std::mem::replace(index, next)].host = Some(next);
+                // The copy with the stricter alignment takes over.
+                entries[*index].host = Some(next);
+                *index = next;
             }
             if *index == next {
                 entries.push(Entry { bytes, align, section, offset: 0, host: None });
@@ -116,12 +143,12 @@ fn merge_group(program: &Program, shape: Shape, sections: &[SectionRef]) -> Vec<
             uses.push((section, start, *index));
         }
     }
-    if shape.has_strings {
-        share_tails(&mut entries, shape);
+    if key.has_strings {
+        share_tails(&mut entries, key);
     }
     let empty = |&at: &SectionRef| Merged {
         old_size: program.section(at).bytes.len(),
-        unit: shape.unit,
+        unit: key.unit,
         bytes: Vec::new(),
         moves: Vec::new(),
     };
@@ -132,12 +159,17 @@ fn merge_group(program: &Program, shape: Shape, sections: &[SectionRef]) -> Vec<
         bytes.resize(entry.offset, 0);
         bytes.extend_from_slice(entry.bytes);
     }
-    if let Some(last) = entries.last().filter(|_| merged.iter().all(|section| section.old_size % shape.align == 0)) {
+    if let Some(last) = entries.last()
+        && merged.iter().all(|section| section.old_size % key.align == 0)
+    {
         let bytes = &mut merged[last.section].bytes;
-        bytes.resize(bytes.len().next_multiple_of(shape.align), 0);
+        bytes.resize(bytes.len().next_multiple_of(key.align), 0);
     }
     for (section, from, index) in uses {
-        let host = &entries[std::iter::successors(Some(index), |&index| entries[index].host).last().unwrap_or(index)];
+        let mut host = &entries[index];
+        while let Some(outer) = host.host {
+            host = &entries[outer];
+        }
         let length = entries[index].bytes.len();
         let to = host.offset + host.bytes.len() - length;
         merged[section].moves.push(Move { from, length, section: sections[host.section], to });
@@ -147,14 +179,16 @@ fn merge_group(program: &Program, shape: Shape, sections: &[SectionRef]) -> Vec<
 
 impl Merged {
     /// Where the byte at `offset` is now, if it has moved.
-    fn find(&self, offset: i64, own: SectionRef) -> Option<(SectionRef, i64)> {
+    fn find(&self, offset: i64, section: SectionRef) -> Option<(SectionRef, i64)> {
         let offset = usize::try_from(offset).ok()?;
         if offset >= self.old_size {
-            return Some((own, (offset - self.old_size + self.bytes.len()) as i64));
+            return Some((section, (offset - self.old_size + self.bytes.len()) as i64));
         }
         let entry = self.moves[..self.moves.partition_point(|entry| entry.from <= offset)].last()?;
         let within = offset - entry.from;
-        Some((entry.section, (entry.to + if within < entry.length { within } else { entry.length - self.unit }) as i64))
+        // A reference into the padding behind a string goes to the zero that ends it.
+        let within = if within < entry.length { within } else { entry.length - self.unit };
+        Some((entry.section, (entry.to + within) as i64))
     }
 }
 
@@ -162,13 +196,16 @@ impl Merged {
 fn follow(program: &mut Program, id: ObjectId, merged: &HashMap<SectionId, Merged>) {
     let object = &mut program.objects[id].object;
     let first = object.sections.len();
+    // The sections of other objects that now hold some of these strings. Each gets a stand-in in this object.
     let mut foreign = Vec::new();
     let mut known = HashMap::new();
     let is_merged: Vec<bool> = object.sections.ids().map(|section| merged.contains_key(&section)).collect();
     let mut update = |expr: &mut Expr| {
         let Term::Section(section) = expr.term else { return None };
-        let own = is_merged[section.0 as usize].then(|| &merged[&section])?;
-        let (home, addend) = own.find(expr.addend, SectionRef { object: id, section })?;
+        if !is_merged[section.0 as usize] {
+            return None;
+        }
+        let (home, addend) = merged[&section].find(expr.addend, SectionRef { object: id, section })?;
         let mut stand_in = || {
             foreign.push(home);
             SectionId((first + foreign.len() - 1) as u32)
@@ -198,7 +235,7 @@ fn follow(program: &mut Program, id: ObjectId, merged: &HashMap<SectionId, Merge
 
 pub fn merge(script: &Script, program: &mut Program) {
     let taken = script.rules.iter().flat_map(|rule| rule.sections.iter().map(|&at| (at, rule.output)));
-    let mut mergeable: Vec<_> = taken.filter_map(|(at, output)| Some((shape(program, at, output)?, at))).collect();
+    let mut mergeable: Vec<_> = taken.filter_map(|(at, output)| Some((merge_key(program, at, output)?, at))).collect();
     mergeable.sort_unstable();
     let mut by_object = std::collections::BTreeMap::<_, HashMap<_, _>>::new();
     for group in mergeable.chunk_by(|left, right| left.0 == right.0) {
@@ -211,18 +248,21 @@ pub fn merge(script: &Script, program: &mut Program) {
         follow(program, id, &merged);
         let object = &mut program.objects[id].object;
         // A listing cannot show bytes that have moved.
-        let has_moved = |section| merged.get(&section).is_some_and(|it| it.bytes != object.sections[section].bytes);
+        let has_moved =
+            |section| merged.get(&section).is_some_and(|merged| merged.bytes != object.sections[section].bytes);
         let moved: HashSet<_> = merged.keys().copied().filter(|&section| has_moved(section)).collect();
-        object.lines.iter_mut().filter(|line| moved.contains(&line.section)).for_each(|line| line.bytes = 0..0);
+        for line in object.lines.iter_mut().filter(|line| moved.contains(&line.section)) {
+            line.bytes = 0..0;
+        }
         for (section, Merged { bytes, .. }) in merged {
-            let own = &mut object.sections[section];
+            let section_now = &mut object.sections[section];
             if bytes.is_empty() {
-                own.header.align = 1;
+                section_now.header.align = 1;
             }
-            own.size = bytes.len() as u32;
-            own.bytes = bytes;
-            own.gaps = Vec::new();
-            own.padding = Vec::new();
+            section_now.size = bytes.len() as u32;
+            section_now.bytes = bytes;
+            section_now.gaps = Vec::new();
+            section_now.padding = Vec::new();
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Placement of ELF sections by GNU linker scripts. `docs/linker-scripts.md` is the reference.
 //!
 //! Input sections are given to the script's rules, unused ones are dropped and equal strings merged. Then the script is
-//! run until its values settle, and again whenever the [`Target`] has added something. The script's symbols and whatever
+//! run until its values settle, and again whenever the [`Backend`] has added something. The script's symbols and whatever
 //! else the linker makes form an object of their own, which is linked last.
 
+mod backend;
 mod checks;
 mod collect;
 mod expression;
@@ -19,6 +20,7 @@ mod pattern;
 mod publish;
 mod read;
 mod script;
+mod section;
 mod symbols;
 mod thread_local;
 
@@ -29,13 +31,15 @@ use wes_core::text::nearest;
 use wes_core::{Binding, Definition, Diagnostic, Object, Span, error};
 use wes_elf::{SHF_ALLOC, SHF_LINK_ORDER};
 
+pub use self::backend::{Backend, Conventions, Insertion};
 use self::checks::Checker;
 use self::collect::Live;
-pub use self::collect::linked_section;
+pub use self::collect::{linked_section, section_facts};
 use self::expression::{Expression, Query};
 use self::layout::{Layout, Originals};
 pub use self::script::Script;
 use self::script::{OutputKind, Statement, Strength};
+use self::symbols::Edges;
 use crate::linker::{Definer, GlobalId, ObjectId, Placement, Program, SectionRef};
 
 /// What the command line adds to a script.
@@ -55,37 +59,21 @@ pub struct Settings<'a> {
     pub keeps_debug_sections: bool,
 }
 
-/// A CPU's part in a link. `own` is the object for what the linker makes.
-pub trait Target {
-    /// Runs once all objects are loaded. The script places any section that this adds.
-    fn begin(&mut self, program: &mut Program, own: ObjectId);
-
-    /// Whether the CPU itself uses a section, though nothing may refer to it.
-    fn is_vital(&self, program: &Program, section: SectionRef) -> bool;
-
-    /// Whether a section holds instructions, whatever its flags say.
-    fn has_code(&self, program: &Program, section: SectionRef) -> bool;
-
-    /// Runs after each layout, and says whether it has changed any size. Each of `insertions` is a section, and a new one
-    /// to go after it.
-    fn adjust(&mut self, program: &mut Program, insertions: &mut Vec<(SectionRef, SectionRef)>) -> bool;
-
-    /// Runs when every address is final. `entry` is the symbol at which execution starts.
-    fn finish(&mut self, program: &mut Program, entry: Option<GlobalId>);
-}
-
+/// The placement that follows a script.
 pub struct Gnu<'a> {
     script: Script,
     settings: Settings<'a>,
-    target: &'a mut dyn Target,
-    own: ObjectId,
+    backend: &'a mut dyn Backend,
+    /// Holds the script's symbols, and whatever else the linker makes.
+    linker_object: ObjectId,
+    /// The signatures of the COMDAT groups that the objects so far have.
     groups: HashSet<Vec<u8>>,
-    defined: Vec<publish::Defined>,
+    defined: Vec<publish::ScriptSymbol>,
     layout: Layout,
 }
 
 impl<'a> Gnu<'a> {
-    pub fn new(mut script: Script, settings: Settings<'a>, target: &'a mut dyn Target) -> Self {
+    pub fn new(mut script: Script, settings: Settings<'a>, backend: &'a mut dyn Backend) -> Self {
         let written = std::mem::take(&mut script.statements);
         script.statements.push(Statement::Move(Expression::number(settings.origin)));
         for (name, value) in settings.fallbacks {
@@ -95,15 +83,26 @@ impl<'a> Gnu<'a> {
         }
         script.statements.extend(written);
         script.find_located();
-        script.entry = settings.entry.map(|name| (script.names.intern(name.as_bytes()), Span::NONE)).or(script.entry);
+        if let Some(name) = settings.entry {
+            script.entry = Some((script.names.intern(name.as_bytes()), Span::NONE));
+        }
         script.externs.extend(settings.undefined.iter().map(|name| script.names.intern(name.as_bytes())));
-        let (own, groups, defined, layout) = Default::default();
-        Self { script, settings, target, own, groups, defined, layout }
+        Self {
+            script,
+            settings,
+            backend,
+            linker_object: ObjectId::default(),
+            groups: HashSet::new(),
+            defined: Vec::new(),
+            layout: Layout::default(),
+        }
     }
 
     /// Records messages about the script, and says whether the link can go on.
     fn report(&self, program: &mut Program, diagnostics: impl IntoIterator<Item = Diagnostic>) -> bool {
-        diagnostics.into_iter().for_each(|it| program.diagnostics.push(Box::new(self.script.sources.report(it))));
+        for diagnostic in diagnostics {
+            program.diagnostics.push(Box::new(self.script.sources.report(diagnostic)));
+        }
         !program.diagnostics.has_errors()
     }
 
@@ -113,7 +112,10 @@ impl<'a> Gnu<'a> {
     }
 
     fn missing_entry(&self, program: &Program) -> Option<Box<Diagnostic>> {
-        let (name, span) = self.script.entry.filter(|_| self.entry(program).is_none())?;
+        let (name, span) = self.script.entry?;
+        if self.entry(program).is_some() {
+            return None;
+        }
         let defined = program.globals.iter().filter(|global| global.definer != Definer::Nothing);
         let missing = error(span, format!("the entry symbol `{}` is not defined", self.script.names.show(name)))
             .suggest(nearest(self.script.names.bytes(name), defined.map(|global| program.names.bytes(global.name))))
@@ -126,7 +128,7 @@ impl<'a> Gnu<'a> {
     /// Whether something besides the entry tells the collector what is in use, as a vector table does.
     fn has_other_roots(&self, program: &Program) -> bool {
         self.script.rules.iter().any(|rule| {
-            let is_root = |at| self.script.kept.contains(&at) || self.target.is_vital(program, at);
+            let is_root = |at| self.script.kept.contains(&at) || self.backend.is_vital(program, at);
             rule.sections.iter().any(|&at| is_root(at) && !program.section(at).relocations.is_empty())
         })
     }
@@ -148,44 +150,53 @@ impl<'a> Gnu<'a> {
         let used = self.script.activate(program);
         if self.settings.collects_garbage {
             let live = self.live_sections(program, used, &candidates);
-            let lists = self.script.rules.iter_mut().map(|rule| &mut rule.sections).chain([&mut orphans]);
-            lists.for_each(|sections| sections.retain(|&at| live.contains(at)));
+            self.retain_sections(&mut orphans, |at| live.contains(at));
         }
-        // An unwind table goes with its code.
-        let taken = || self.script.rules.iter().flat_map(|rule| &rule.sections).chain(&orphans).copied();
-        let subject = |at| link_order(program, at);
-        let subjects: HashSet<_> = taken().filter_map(subject).collect();
-        let present: HashSet<_> = taken().filter(|at| subjects.contains(at)).collect();
-        for sections in self.script.rules.iter_mut().map(|rule| &mut rule.sections).chain([&mut orphans]) {
-            sections.retain(|&at| subject(at).is_none_or(|code| present.contains(&code)));
-        }
+        self.drop_stray_descriptions(program, &mut orphans);
         let added = self.script.adopt(program, &orphans);
         self.script.inherit_load_regions();
         added
     }
 
+    fn retain_sections(&mut self, orphans: &mut Vec<SectionRef>, is_wanted: impl Fn(SectionRef) -> bool) {
+        for rule in &mut self.script.rules {
+            rule.sections.retain(|&at| is_wanted(at));
+        }
+        orphans.retain(|&at| is_wanted(at));
+    }
+
+    /// Drops each section that describes one which is left out, such as the unwind table of unused code.
+    fn drop_stray_descriptions(&mut self, program: &Program, orphans: &mut Vec<SectionRef>) {
+        let taken = || self.script.taken_sections().chain(orphans.iter().copied());
+        let described: HashSet<_> = taken().filter_map(|at| described_section(program, at)).collect();
+        let present: HashSet<_> = taken().filter(|at| described.contains(at)).collect();
+        self.retain_sections(orphans, |at| described_section(program, at).is_none_or(|code| present.contains(&code)));
+    }
+
+    /// `names` are the globals that the script's expressions use.
     fn live_sections(&self, program: &Program, mut names: Vec<GlobalId>, candidates: &[SectionRef]) -> Live {
         let script = &self.script;
         names.extend(script.externs.iter().filter_map(|&name| program.find_global(script.names.bytes(name))));
         names.extend(self.entry(program));
         names.extend([b"_init", b"_fini"].into_iter().filter_map(|name| program.find_global(name)));
-        let kept = script.rules.iter().flat_map(|rule| &rule.sections).filter(|at| script.kept.contains(*at));
-        let vital = candidates.iter().filter(|&&at| self.target.is_vital(program, at));
-        // With nothing else to go by, execution starts at the start.
-        let is_allocated = |at: &&SectionRef| program.section(**at).header.attributes & SHF_ALLOC != 0;
-        let in_order = script.rules.iter().flat_map(|rule| &rule.sections).chain(candidates);
-        let first = in_order.filter(is_allocated).find(|&&at| program.section(at).size > 0);
-        let first =
-            first.filter(|_| script.outputs.is_empty() || self.entry(program).is_none() && kept.clone().count() == 0);
-        Live::find(program, kept.chain(vital).chain(first).copied(), &names)
+        let mut roots: Vec<_> = script.taken_sections().filter(|at| script.kept.contains(at)).collect();
+        let has_no_root = self.entry(program).is_none() && roots.is_empty();
+        roots.extend(candidates.iter().filter(|&&at| self.backend.is_vital(program, at)));
+        if script.outputs.is_empty() || has_no_root {
+            // With nothing else to go by, execution starts at the first section.
+            let mut in_order = script.taken_sections().chain(candidates.iter().copied());
+            roots.extend(in_order.find(|&at| program.has_flag(at, SHF_ALLOC) && program.section(at).size > 0));
+        }
+        Live::find(program, &roots, &names)
     }
 
     /// The objects' definitions of the names that the script asks about.
     fn originals(&self, program: &Program) -> Originals {
         let script = &self.script;
         let mut originals = Originals::default();
-        let expressions = script.other_expressions().chain(script.assignments.iter().map(|it| &it.value));
-        for name in expressions.flat_map(|it| it.names(Query::Symbol).chain(it.names(Query::IsDefined))) {
+        for name in
+            script.expressions().flat_map(|value| value.names(Query::Symbol).chain(value.names(Query::IsDefined)))
+        {
             let global = program.find_global(script.names.bytes(name));
             if let Some(Definer::Object(object, symbol)) = global.map(|global| program.globals[global].definer) {
                 originals.insert(name, (object, symbol));
@@ -196,43 +207,80 @@ impl<'a> Gnu<'a> {
 
     /// Puts the sections that describe others into the order of those. Says whether there are any.
     fn sort_linked_sections(&mut self, program: &Program) -> bool {
-        let key = |at| program.addresses(link_order(program, at)?).map(|it| it.run);
+        let key = |at| {
+            let code = described_section(program, at)?;
+            Some((program.run_address(code)?, program.section(code).size))
+        };
         let mut has_any = false;
         for output in 0..self.script.outputs.len() {
-            let mut sorted: Vec<_> = self.script.sections_of(output).filter_map(|at| Some((key(at)?, at))).collect();
-            sorted.sort_by_key(|&(address, at)| {
-                (address, link_order(program, at).map(|code| program.section(code).size))
-            });
+            let mut sorted: Vec<_> = self.script.sections_of(output).filter(|&at| key(at).is_some()).collect();
+            sorted.sort_by_key(|&at| key(at));
             has_any |= !sorted.is_empty();
             let mut sorted = sorted.into_iter();
             for rule in self.script.rules_of(output).collect::<Vec<_>>() {
                 let slots = self.script.rules[rule].sections.iter_mut().filter(|at| key(**at).is_some());
-                slots.zip(&mut sorted).for_each(|(slot, (_, at))| *slot = at);
+                for (slot, at) in slots.zip(&mut sorted) {
+                    *slot = at;
+                }
             }
         }
         has_any
     }
 
-    fn insert(&mut self, insertions: Vec<(SectionRef, SectionRef)>) {
-        let followers: HashMap<_, _> = insertions.into_iter().collect();
-        for rule in self.script.rules.iter_mut().filter(|_| !followers.is_empty()) {
-            rule.sections =
-                rule.sections.iter().flat_map(|at| [Some(at), followers.get(at)]).flatten().copied().collect();
+    fn insert(&mut self, insertions: &[Insertion]) {
+        if insertions.is_empty() {
+            return;
+        }
+        let followers: HashMap<_, _> =
+            insertions.iter().map(|insertion| (insertion.after, insertion.section)).collect();
+        for rule in &mut self.script.rules {
+            for at in std::mem::take(&mut rule.sections) {
+                rule.sections.push(at);
+                rule.sections.extend(followers.get(&at));
+            }
+        }
+    }
+
+    fn add_linker_object(&mut self, program: &mut Program) {
+        let path = self.script.sources.files().next().unwrap_or("<linker>".as_ref());
+        let mut object = Object::new(path, program.cpu.clone());
+        object.sources = self.script.sources.clone();
+        self.linker_object = program.objects.next_id();
+        program.add_object(object);
+    }
+
+    /// Runs the script until the backend has nothing more to change. Returns the errors of the last run.
+    fn lay_out(&mut self, program: &mut Program, originals: &Originals) -> Vec<Diagnostic> {
+        let mut faults = self.script.lay_out(program, originals, &mut self.layout);
+        if self.sort_linked_sections(program) {
+            faults = self.script.lay_out(program, originals, &mut self.layout);
+        }
+        loop {
+            self.publish(program);
+            let mut insertions = Vec::new();
+            let has_changed = self.backend.adjust(program, &mut insertions);
+            self.insert(&insertions);
+            if !has_changed {
+                return faults;
+            }
+            faults = self.script.lay_out(program, originals, &mut self.layout);
         }
     }
 }
 
-fn link_order(program: &Program, at: SectionRef) -> Option<SectionRef> {
-    let is_linked = program.section(at).header.attributes & SHF_LINK_ORDER != 0;
-    let section = is_linked.then(|| linked_section(&program.objects[at.object].object, at.section))??;
+/// The section whose order this one must follow, as an unwind table follows that of its code.
+fn described_section(program: &Program, at: SectionRef) -> Option<SectionRef> {
+    if !program.has_flag(at, SHF_LINK_ORDER) {
+        return None;
+    }
+    let section = linked_section(program.object(at.object), at.section)?;
     Some(SectionRef { section, ..at })
 }
 
 impl Placement for Gnu<'_> {
     fn prepare(&mut self, program: &mut Program) {
         let script = &self.script;
-        let plain = || script.assignments.iter().filter(|assignment| assignment.strength == Strength::Plain);
-        let used = script.other_expressions().chain(plain().map(|it| &it.value)).flat_map(|it| it.names(Query::Symbol));
+        let used = script.unconditional_expressions().flat_map(|value| value.names(Query::Symbol));
         for name in script.externs.iter().copied().chain(script.entry.map(|(name, _)| name)).chain(used) {
             program.require(script.names.bytes(name));
         }
@@ -263,16 +311,13 @@ impl Placement for Gnu<'_> {
     }
 
     fn place(&mut self, program: &mut Program) {
-        let path = self.script.sources.files().next().unwrap_or("<linker>".as_ref());
-        let mut own = Object::new(path, program.cpu.clone());
-        own.sources = self.script.sources.clone();
-        self.own = program.objects.next_id();
-        program.add_object(own);
+        self.add_linker_object(program);
         symbols::allocate_commons(program);
-        self.target.begin(program, self.own);
+        self.backend.begin(program, self.linker_object);
         let has_sections = !self.script.outputs.is_empty() || !self.script.regions.is_empty();
         let orphans = self.gather(program);
-        self.script.define_edges(program, has_sections);
+        let expected = if has_sections { Edges::OfSections } else { Edges::AlsoForNewlib };
+        self.script.define_edges(program, expected);
         merge::merge(&self.script, program);
         collect::redirect_duplicates(program);
         let originals = self.originals(program);
@@ -281,21 +326,7 @@ impl Placement for Gnu<'_> {
             return;
         }
 
-        let mut faults = self.script.lay_out(program, &originals, &mut self.layout);
-        let mut is_stale = self.sort_linked_sections(program);
-        loop {
-            if is_stale {
-                faults = self.script.lay_out(program, &originals, &mut self.layout);
-            }
-            self.publish(program);
-            let mut insertions = Vec::new();
-            is_stale = self.target.adjust(program, &mut insertions);
-            self.insert(insertions);
-            if !is_stale {
-                break;
-            }
-        }
-
+        let mut faults = self.lay_out(program, &originals);
         if !has_sections {
             program.check_memory();
         }
@@ -310,7 +341,7 @@ impl Placement for Gnu<'_> {
             self.fill_in(program);
             publish::bury_dead_references(program);
             let entry = self.entry(program);
-            self.target.finish(program, entry);
+            self.backend.finish(program, entry);
         }
     }
 }

@@ -10,7 +10,7 @@ use super::script::traits::{ALLOCATED, CONTENTS};
 use crate::linker::{Program, SectionRef};
 
 /// What compilers leave for other tools. Some scripts name a region for these, which does no harm.
-const FOR_TOOLS: [&[u8]; 6] = [b".debug", b".comment", b".ARM.attributes", b".note", b".stab", b".gnu."];
+const FOR_TOOLS: [&[u8]; 5] = [b".debug", b".comment", b".note", b".stab", b".gnu."];
 
 impl Gnu<'_> {
     pub(super) fn check_omissions(&self, program: &mut Program) {
@@ -21,9 +21,7 @@ impl Gnu<'_> {
                 omitted.extend(self.script.sections_of(index).map(|at| (index, at)));
             }
         }
-        omitted.retain(|&(_, at)| {
-            program.section(at).size > 0 && !FOR_TOOLS.iter().any(|stem| program.section_name(at).starts_with(stem))
-        });
+        omitted.retain(|&(_, at)| program.section(at).size > 0 && !self.is_for_tools(program.section_name(at)));
         if omitted.is_empty() {
             return;
         }
@@ -36,6 +34,11 @@ impl Gnu<'_> {
                 return;
             }
         }
+    }
+
+    fn is_for_tools(&self, name: &[u8]) -> bool {
+        let attributes = self.script.conventions.attributes.map(str::as_bytes);
+        FOR_TOOLS.into_iter().chain(attributes).any(|stem| name.starts_with(stem))
     }
 
     /// The sections that the image refers to.
@@ -69,10 +72,10 @@ impl Gnu<'_> {
         let is_blank = section.relocations.is_empty() && section.bytes.iter().all(|&byte| byte == 0);
         // A script that gives such a section an address of its own means it for tools, as for the strings of a log.
         let is_for_tools = output.address.is_some() && output.region.is_none();
-        let has_code = section.header.attributes & SHF_EXECINSTR != 0 || self.target.has_code(program, at);
+        let has_code = section.header.attributes & SHF_EXECINSTR != 0 || self.backend.has_code(program, at);
         let (what, flags) = match output.region {
             _ if has_code => ("has code", "ax"),
-            _ if self.target.is_vital(program, at) => ("is needed by the CPU", "a"),
+            _ if self.backend.is_vital(program, at) => ("is needed by the CPU", "a"),
             Some(_) => ("has a region in the script", "a"),
             None if used.contains(&at) && !is_for_tools => ("has data that the program uses", "a"),
             None => return None,

@@ -18,7 +18,7 @@ pub enum Sort {
 
 /// A section that a pattern matches.
 #[derive(Clone, Copy)]
-pub struct Member<'a> {
+pub struct Match<'a> {
     pub section: SectionRef,
     pub name: &'a [u8],
     pub align: u32,
@@ -28,14 +28,16 @@ pub struct Member<'a> {
     pub is_taken: bool,
 }
 
+const LOWEST_PRIORITY: i64 = 65535;
+
 /// The number at the end of a name such as `.init_array.00101`. The older `.ctors` count down.
 pub fn priority(name: &[u8]) -> Option<i64> {
     let number: u32 = str::from_utf8(name.rsplit(|&byte| byte == b'.').next()?).ok()?.parse().ok()?;
     let counts_down = name.starts_with(b".ctors.") || name.starts_with(b".dtors.");
-    Some(if counts_down { 65535 - i64::from(number) } else { number.into() })
+    Some(if counts_down { LOWEST_PRIORITY - i64::from(number) } else { number.into() })
 }
 
-fn compare(sorts: &[Sort], left: &Member, right: &Member) -> Ordering {
+fn compare(sorts: &[Sort], left: &Match, right: &Match) -> Ordering {
     let by_one = |sort: &Sort| match sort {
         Sort::Name => left.name.cmp(right.name),
         Sort::Alignment => right.align.cmp(&left.align),
@@ -49,7 +51,7 @@ fn compare(sorts: &[Sort], left: &Member, right: &Member) -> Ordering {
 
 /// Whether a comparison is a total order on some members. Priority is not if a name without a number lies, by name,
 /// among names that have one.
-fn is_total(sorts: &[Sort], members: &[Member]) -> bool {
+fn is_total(sorts: &[Sort], members: &[Match]) -> bool {
     if !sorts.contains(&Sort::Priority) {
         return true;
     }
@@ -60,12 +62,12 @@ fn is_total(sorts: &[Sort], members: &[Member]) -> bool {
 }
 
 /// Puts members, which are in the order of the inputs, into the order of placement.
-pub fn arrange<'a>(members: &[Member<'a>]) -> Vec<Member<'a>> {
+pub fn arrange<'a>(members: &[Match<'a>]) -> Vec<Match<'a>> {
     let mut arranged = Vec::with_capacity(members.len());
     // The subtrees that are still to come, the leftmost on top.
     let mut subtrees = vec![members.to_vec()];
     while let Some(mut subtree) = subtrees.pop() {
-        let Some(&Member { sorts, .. }) = subtree.first() else { continue };
+        let Some(&Match { sorts, .. }) = subtree.first() else { continue };
         if subtree.iter().all(|member| member.sorts == sorts) && is_total(sorts, &subtree) {
             subtree.sort_by(|left, right| compare(sorts, left, right));
             arranged.append(&mut subtree);
@@ -79,7 +81,7 @@ pub fn arrange<'a>(members: &[Member<'a>]) -> Vec<Member<'a>> {
 }
 
 /// The nodes from the root down the right edge of the tree, each with the members that go to its left.
-fn right_edge<'a>(members: &[Member<'a>]) -> Vec<(Member<'a>, Vec<Member<'a>>)> {
+fn right_edge<'a>(members: &[Match<'a>]) -> Vec<(Match<'a>, Vec<Match<'a>>)> {
     // For each comparison that is a total order, the nodes that are greater than all before them. Only these can stop a
     // member, and they are in order.
     let mut comparisons: Vec<&[Sort]> = Vec::new();
@@ -91,11 +93,13 @@ fn right_edge<'a>(members: &[Member<'a>]) -> Vec<(Member<'a>, Vec<Member<'a>>)> 
     comparisons.retain(|sorts| is_total(sorts, members));
     let mut peaks: Vec<Vec<usize>> = vec![Vec::new(); comparisons.len()];
 
-    let mut edge: Vec<(Member, Vec<Member>)> = Vec::new();
+    let mut edge: Vec<(Match, Vec<Match>)> = Vec::new();
     for member in members {
         let precedes = |node: usize| compare(member.sorts, member, &edge[node].0).is_lt();
         let stop = match comparisons.iter().position(|&sorts| sorts == member.sorts) {
-            Some(own) => peaks[own].get(peaks[own].partition_point(|&node| !precedes(node))).copied(),
+            Some(comparison) => {
+                peaks[comparison].get(peaks[comparison].partition_point(|&node| !precedes(node))).copied()
+            }
             None if member.sorts.is_empty() => None,
             None => (0..edge.len()).find(|&node| precedes(node)),
         };

@@ -6,21 +6,22 @@
 
 use hashbrown::{HashMap, HashSet};
 use wes_core::{Name, SectionKind};
-use wes_elf::{Facts, SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
+use wes_elf::{SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
 
+use super::Conventions;
 use super::gather::{combine_traits, traits_of};
 use super::order::priority;
 use super::pattern::matches;
 use super::script::traits::*;
 use super::script::{InputRule, Output, OutputKind, Script, Statement};
+use super::section_facts;
 use crate::linker::{Program, SectionRef};
 
-const LOADED: u8 = ALLOCATED | CONTENTS;
 const EVERY_TRAIT: u8 = LOADED | READ_ONLY | CODE | THREAD_LOCAL;
 
 /// Whether sections that are alike must also have the same `sh_type`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Types {
+enum TypeMatch {
     Same,
     Any,
 }
@@ -37,15 +38,22 @@ enum Class {
     Relocations,
 }
 
-/// Each class with the output section that it customarily follows, and the traits that this counts as having while empty.
-const CLASSES: [(Class, &[u8], u8); 7] = [
-    (Class::Code, b".text", LOADED | READ_ONLY | CODE),
-    (Class::Constants, b".rodata", LOADED | READ_ONLY),
-    (Class::ThreadLocal, b".tdata", LOADED | THREAD_LOCAL),
-    (Class::Data, b".data", LOADED),
-    (Class::Zeros, b".bss", ALLOCATED),
-    (Class::Notes, b".interp", LOADED | READ_ONLY),
-    (Class::Relocations, b".rel.dyn", LOADED | READ_ONLY),
+/// The output section that a class of orphans customarily follows.
+struct CustomaryHome {
+    name: &'static [u8],
+    /// The traits that it counts as having while it is empty.
+    traits: u8,
+}
+
+/// In the order of [`Class`].
+const HOMES: [CustomaryHome; 7] = [
+    CustomaryHome { name: b".text", traits: LOADED | READ_ONLY | CODE },
+    CustomaryHome { name: b".rodata", traits: LOADED | READ_ONLY },
+    CustomaryHome { name: b".tdata", traits: LOADED | THREAD_LOCAL },
+    CustomaryHome { name: b".data", traits: LOADED },
+    CustomaryHome { name: b".bss", traits: ALLOCATED },
+    CustomaryHome { name: b".interp", traits: LOADED | READ_ONLY },
+    CustomaryHome { name: b".rel.dyn", traits: LOADED | READ_ONLY },
 ];
 
 const SHT_REL: u32 = object::elf::SHT_REL.0;
@@ -74,10 +82,12 @@ struct Likeness {
 
 impl Likeness {
     fn of(program: &Program, at: SectionRef) -> Likeness {
-        let facts =
-            program.objects[at.object].object.annex::<Facts>().and_then(|facts| facts.sections.get(&at.section));
-        let plain = if program.section(at).header.kind == SectionKind::Reserved { SHT_NOBITS } else { SHT_PROGBITS };
-        let section_type = (!is_common(program, at)).then(|| facts.map_or(plain, |facts| facts.kind));
+        let section_type = match section_facts(program.object(at.object), at.section) {
+            _ if is_common(program, at) => None,
+            Some(facts) => Some(facts.kind),
+            None if program.section(at).header.kind == SectionKind::Reserved => Some(SHT_NOBITS),
+            None => Some(SHT_PROGBITS),
+        };
         Likeness { traits: traits_of(program, at), section_type }
     }
 
@@ -94,7 +104,7 @@ impl Likeness {
     }
 }
 
-enum Item {
+enum EntryKind {
     /// An index into the script's statements.
     Written(usize),
     /// An index into its outputs.
@@ -104,7 +114,7 @@ enum Item {
 
 /// A statement, in a list that takes insertions.
 struct Entry {
-    item: Item,
+    kind: EntryKind,
     next: Option<usize>,
     /// `None` unless it is an output section.
     likeness: Option<Likeness>,
@@ -115,7 +125,13 @@ struct Entry {
 
 impl Entry {
     fn made(output: usize, likeness: Likeness) -> Entry {
-        Entry { item: Item::Made(output), next: None, likeness: Some(likeness), output: Some(output), has_inputs: true }
+        Entry {
+            kind: EntryKind::Made(output),
+            next: None,
+            likeness: Some(likeness),
+            output: Some(output),
+            has_inputs: true,
+        }
     }
 }
 
@@ -137,7 +153,7 @@ struct Adopter<'a> {
     /// The entries of the output sections of each name.
     named: HashMap<Name, Vec<usize>>,
     /// By class.
-    progress: [Progress; CLASSES.len()],
+    progress: [Progress; HOMES.len()],
     /// The outputs that take up no memory, which go last.
     unallocated: Vec<usize>,
 }
@@ -148,12 +164,12 @@ fn is_common(program: &Program, at: SectionRef) -> bool {
 }
 
 /// The name of the output section for an orphan.
-fn output_name(program: &Program, at: SectionRef) -> &[u8] {
-    match program.section_name(at) {
-        b"COMMON" => b".bss",
-        // An unwinder searches one table.
-        name if name.starts_with(b".ARM.exidx") => b".ARM.exidx",
-        name => name,
+fn output_name<'a>(program: &'a Program, at: SectionRef, conventions: &Conventions) -> &'a [u8] {
+    let name = program.section_name(at);
+    match conventions.unwind_index {
+        _ if is_common(program, at) => b".bss",
+        Some(index) if name.starts_with(index.as_bytes()) => index.as_bytes(),
+        _ => name,
     }
 }
 
@@ -183,12 +199,13 @@ impl Script {
 
     /// Without output sections in the script: contents first, then variables, then what takes up no memory.
     fn adopt_in_sequence(&mut self, program: &Program, orphans: &[SectionRef]) {
-        let name_of = |at| {
-            let name = output_name(program, at);
-            [&b".init_array."[..], b".fini_array."]
-                .into_iter()
-                .find(|stem| name.starts_with(stem))
-                .map_or(name, |stem| &stem[..stem.len() - 1])
+        let conventions = self.conventions;
+        let name_of = |at| -> &[u8] {
+            match output_name(program, at, &conventions) {
+                name if name.starts_with(b".init_array.") => b".init_array",
+                name if name.starts_with(b".fini_array.") => b".fini_array",
+                name => name,
+            }
         };
         let mut families: Vec<Vec<SectionRef>> = Vec::new();
         let mut by_name = HashMap::new();
@@ -213,7 +230,9 @@ impl Script {
             let name = self.names.intern(name);
             let output = self.add_output(Output { name, ..Output::default() });
             self.statements.push(Statement::Output(output));
-            sections.into_iter().for_each(|at| self.append(output, at));
+            for at in sections {
+                self.append(output, at);
+            }
         }
     }
 
@@ -223,8 +242,9 @@ impl Script {
         let name = self.names.bytes(output.name);
         let is_kin = |stem: &[u8]| name.strip_prefix(stem).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
         let customary = NAMED_TYPES.iter().find(|(stem, _)| is_kin(stem)).map(|&(_, section_type)| section_type);
-        let is_empty = |statement: &&Statement| !matches!(statement, Statement::Inputs(rule) if !self.rules[*rule].sections.is_empty());
-        let starts_with_data = output.body.iter().take_while(is_empty).any(|it| matches!(it, Statement::Datum(..)));
+        let takes_input = |statement: &Statement| matches!(*statement, Statement::Inputs(rule) if !self.rules[rule].sections.is_empty());
+        let mut before_inputs = output.body.iter().take_while(|statement| !takes_input(statement));
+        let starts_with_data = before_inputs.any(|statement| matches!(statement, Statement::Datum(..)));
         let section_type = match first {
             None if output.placeholder.is_some() => None,
             None => customary,
@@ -242,12 +262,17 @@ impl Script {
 
 impl<'a> Adopter<'a> {
     fn new(script: &'a mut Script, program: &'a Program) -> Self {
-        let start = Entry { item: Item::Start, next: None, likeness: None, output: None, has_inputs: false };
+        let start = Entry { kind: EntryKind::Start, next: None, likeness: None, output: None, has_inputs: false };
         let mut entries = vec![start];
         let mut named: HashMap<Name, Vec<usize>> = HashMap::new();
         for (position, statement) in script.statements.iter().enumerate() {
-            let mut entry =
-                Entry { item: Item::Written(position), next: None, likeness: None, output: None, has_inputs: false };
+            let mut entry = Entry {
+                kind: EntryKind::Written(position),
+                next: None,
+                likeness: None,
+                output: None,
+                has_inputs: false,
+            };
             if let Statement::Output(index) = *statement {
                 entry.likeness = Some(script.likeness(program, index));
                 entry.output = Some(index);
@@ -262,35 +287,49 @@ impl<'a> Adopter<'a> {
 
     fn adopt(mut self, orphans: &[SectionRef]) {
         // Orphans of one name count as writable if any of them is.
-        let mut writable = HashSet::new();
-        let key = |at| (self.program.section_name(at), Likeness::of(self.program, at).section_type);
-        writable.extend(orphans.iter().filter(|&&at| traits_of(self.program, at) & READ_ONLY == 0).map(|&at| key(at)));
-        let orphans: Vec<_> = orphans.iter().map(|&at| (at, writable.contains(&key(at)))).collect();
 
-        // GNU ld adds empty sections of its own, which claim the places of their classes: four of code before all inputs,
+        let program = self.program;
+        let key = |at| (program.section_name(at), Likeness::of(program, at).section_type);
+        let is_writable = |&at: &SectionRef| traits_of(program, at) & READ_ONLY == 0;
+        let writable: HashSet<_> = orphans.iter().copied().filter(is_writable).map(key).collect();
+        let family_of = |at| {
+            let mut family = Likeness::of(program, at);
+            if writable.contains(&key(at)) {
+                family.traits &= !READ_ONLY;
+            }
+            family
+        };
+
+        // GNU ld adds empty sections of its own, which claim the places of their classes: the stubs before all inputs,
         // and three behind the first object that has relocations.
-        for name in [&b".glue_7"[..], b".glue_7t", b".vfp11_veneer", b".v4_bx"] {
-            self.add_placeholder(name, Likeness { traits: LOADED | READ_ONLY | CODE, section_type: None });
+        for name in self.script.conventions.stub_sections {
+            self.add_placeholder(name.as_bytes(), Likeness { traits: LOADED | READ_ONLY | CODE, section_type: None });
         }
-        let mut relocated = self.program.sections().filter(|&at| !self.program.section(at).relocations.is_empty());
-        let first_relocated = relocated.next().map(|at| at.object);
-        let early = orphans.partition_point(|(at, _)| first_relocated.is_none_or(|object| at.object <= object));
-        drop(relocated);
-        orphans[..early].iter().for_each(|&(at, is_writable)| self.place(at, is_writable));
+        let first_relocated = program.sections().find(|&at| !program.section(at).relocations.is_empty());
+        let early = orphans.partition_point(|at| first_relocated.is_none_or(|first| at.object <= first.object));
+        for &at in &orphans[..early] {
+            self.place(at, family_of(at));
+        }
         if first_relocated.is_some() {
             self.add_placeholder(b".iplt", Likeness { traits: LOADED | READ_ONLY | CODE, section_type: None });
             self.add_placeholder(b".rel.iplt", Likeness { traits: LOADED | READ_ONLY, section_type: Some(SHT_REL) });
             self.add_placeholder(b".igot.plt", Likeness { traits: LOADED, section_type: None });
         }
-        orphans[early..].iter().for_each(|&(at, is_writable)| self.place(at, is_writable));
+        for &at in &orphans[early..] {
+            self.place(at, family_of(at));
+        }
+        self.rewrite_statements();
+    }
 
+    /// Gives the script its statements in the order of the entries.
+    fn rewrite_statements(self) {
         let mut written: Vec<_> = std::mem::take(&mut self.script.statements).into_iter().map(Some).collect();
         let mut statements = Vec::new();
         for entry in self.following(START) {
-            match self.entries[entry].item {
-                Item::Written(position) => statements.extend(written[position].take()),
-                Item::Made(output) => statements.push(Statement::Output(output)),
-                Item::Start => {}
+            match self.entries[entry].kind {
+                EntryKind::Written(position) => statements.extend(written[position].take()),
+                EntryKind::Made(output) => statements.push(Statement::Output(output)),
+                EntryKind::Start => {}
             }
         }
         statements.extend(self.unallocated.into_iter().map(Statement::Output));
@@ -317,17 +356,19 @@ impl<'a> Adopter<'a> {
         self.insert(output, likeness, likeness);
     }
 
-    fn place(&mut self, at: SectionRef, is_writable: bool) {
-        let own = Likeness::of(self.program, at);
-        let name = self.script.names.intern(output_name(self.program, at));
-        if let Some(entry) = self.namesake(name, at, own) {
+    /// `family` is the likeness of all orphans of this name.
+    fn place(&mut self, at: SectionRef, family: Likeness) {
+        let orphan = Likeness::of(self.program, at);
+        let name = self.script.names.intern(output_name(self.program, at, &self.script.conventions));
+        if let Some(entry) = self.namesake(name, at, orphan) {
             let Entry { likeness: Some(likeness), output: Some(output), has_inputs, .. } = &mut self.entries[entry]
             else {
                 unreachable!("only output sections have names");
             };
             self.script.append(*output, at);
             if *has_inputs {
-                likeness.traits = self.script.outputs[*output].kind.apply(combine_traits(likeness.traits, own.traits));
+                likeness.traits =
+                    self.script.outputs[*output].kind.apply(combine_traits(likeness.traits, orphan.traits));
             } else {
                 *likeness = self.script.likeness(self.program, *output);
                 *has_inputs = true;
@@ -338,29 +379,28 @@ impl<'a> Adopter<'a> {
         let output = self.script.add_output(Output { name, ..Output::default() });
         self.script.append(output, at);
         let index = self.entries.len();
-        if own.traits & ALLOCATED == 0 {
+        if orphan.traits & ALLOCATED == 0 {
             self.unallocated.push(output);
-            self.entries.push(Entry::made(output, own));
+            self.entries.push(Entry::made(output, orphan));
         } else if is_common(self.program, at)
-            && (self.script.regions.is_empty() || self.script.suitable_region(own.traits).is_some())
+            && (self.script.regions.is_empty() || self.script.suitable_region(orphan.traits).is_some())
         {
             let last = self.following(START).last().unwrap_or(START);
             self.entries[last].next = Some(index);
-            self.entries.push(Entry::made(output, own));
+            self.entries.push(Entry::made(output, orphan));
         } else {
-            let family = Likeness { traits: if is_writable { own.traits & !READ_ONLY } else { own.traits }, ..own };
-            self.insert(output, own, family);
+            self.insert(output, orphan, family);
         }
         self.named.entry(name).or_default().push(index);
     }
 
     /// The entry of an output section of this name that can take an orphan.
-    fn namesake(&self, name: Name, at: SectionRef, own: Likeness) -> Option<usize> {
+    fn namesake(&self, name: Name, at: SectionRef, orphan: Likeness) -> Option<usize> {
         let suits = |&entry: &usize| {
             let Likeness { traits, section_type } = self.entries[entry].likeness.unwrap_or_default();
             is_common(self.program, at)
                 || traits == 0
-                || (traits ^ own.traits) & LOADED == 0 && section_type == own.section_type
+                || (traits ^ orphan.traits) & LOADED == 0 && section_type == orphan.section_type
         };
         self.named.get(&name)?.iter().copied().find(suits)
     }
@@ -371,29 +411,29 @@ impl<'a> Adopter<'a> {
     }
 
     /// The entry of the output section that an orphan resembles, and takes its regions from.
-    fn model(&mut self, own: Likeness) -> usize {
-        let class = own.class() as usize;
-        let mut home = self.progress[class].home.or_else(|| self.find(CLASSES[class].1));
-        if own.class() == Class::Relocations {
-            home = home.or_else(|| self.last_alike(own, ALLOCATED | READ_ONLY, Types::Any));
-            home = home.or_else(|| self.last_alike(own, ALLOCATED, Types::Any));
+    fn model(&mut self, orphan: Likeness) -> usize {
+        let class = orphan.class() as usize;
+        let mut home = self.progress[class].home.or_else(|| self.find(HOMES[class].name));
+        if orphan.class() == Class::Relocations {
+            home = home.or_else(|| self.last_alike(orphan, ALLOCATED | READ_ONLY, TypeMatch::Any));
+            home = home.or_else(|| self.last_alike(orphan, ALLOCATED, TypeMatch::Any));
         }
-        self.progress[class].home = home.or_else(|| self.last_alike(own, EVERY_TRAIT, Types::Same));
+        self.progress[class].home = home.or_else(|| self.last_alike(orphan, EVERY_TRAIT, TypeMatch::Same));
         let resembling = || {
-            self.resembling(own, Types::Same)
-                .or_else(|| self.last_alike(own, EVERY_TRAIT, Types::Any))
-                .or_else(|| self.resembling(own, Types::Any))
+            self.resembling(orphan, TypeMatch::Same)
+                .or_else(|| self.last_alike(orphan, EVERY_TRAIT, TypeMatch::Any))
+                .or_else(|| self.resembling(orphan, TypeMatch::Any))
         };
         self.progress[class].home.or_else(resembling).unwrap_or(START)
     }
 
-    fn resembling(&self, own: Likeness, types: Types) -> Option<usize> {
-        match own.traits {
-            traits if traits & CODE != 0 => self.last_alike(own, LOADED | CODE | THREAD_LOCAL, types),
-            traits if traits & READ_ONLY != 0 => self.last_alike(own, LOADED | READ_ONLY, types),
-            traits if traits & THREAD_LOCAL != 0 => self.before_thread_local(own),
-            traits if traits & CONTENTS != 0 => self.last_alike(own, LOADED | THREAD_LOCAL, types),
-            _ => self.last_alike(own, ALLOCATED, types),
+    fn resembling(&self, orphan: Likeness, types: TypeMatch) -> Option<usize> {
+        match orphan.traits {
+            traits if traits & CODE != 0 => self.last_alike(orphan, LOADED | CODE | THREAD_LOCAL, types),
+            traits if traits & READ_ONLY != 0 => self.last_alike(orphan, LOADED | READ_ONLY, types),
+            traits if traits & THREAD_LOCAL != 0 => self.before_thread_local(orphan),
+            traits if traits & CONTENTS != 0 => self.last_alike(orphan, LOADED | THREAD_LOCAL, types),
+            _ => self.last_alike(orphan, ALLOCATED, types),
         }
     }
 
@@ -412,29 +452,29 @@ impl<'a> Adopter<'a> {
             return None;
         }
         let output = &self.script.outputs[index];
-        CLASSES.iter().find(|(_, name, _)| *name == self.script.names.bytes(output.name)).map(|class| class.2)
+        HOMES.iter().find(|home| home.name == self.script.names.bytes(output.name)).map(|home| home.traits)
     }
 
     /// The last output section that agrees with an orphan in the traits of `compared`.
-    fn last_alike(&self, own: Likeness, compared: u8, types: Types) -> Option<usize> {
+    fn last_alike(&self, orphan: Likeness, compared: u8, types: TypeMatch) -> Option<usize> {
         let is_alike = |&(entry, other): &(usize, Likeness)| match self.presumed_traits(entry) {
-            Some(traits) => (traits ^ own.traits) & compared == 0,
+            Some(traits) => (traits ^ orphan.traits) & compared == 0,
             None => {
-                (other.traits ^ own.traits) & compared == 0
-                    && (types == Types::Any || other.section_type == own.section_type)
+                (other.traits ^ orphan.traits) & compared == 0
+                    && (types == TypeMatch::Any || other.section_type == orphan.section_type)
             }
         };
         self.outputs().filter(is_alike).last().map(|(entry, _)| entry)
     }
 
     /// Thread-local variables form one block, contents first. It follows the last section that has contents.
-    fn before_thread_local(&self, own: Likeness) -> Option<usize> {
+    fn before_thread_local(&self, orphan: Likeness) -> Option<usize> {
         let mut found = None;
         let mut is_in_block = false;
         for (entry, other) in self.outputs() {
             let traits = self.presumed_traits(entry).unwrap_or(other.traits);
             if traits & (THREAD_LOCAL | ALLOCATED) == THREAD_LOCAL | ALLOCATED {
-                if traits & CONTENTS == 0 && own.traits & CONTENTS != 0 {
+                if traits & CONTENTS == 0 && orphan.traits & CONTENTS != 0 {
                     break;
                 }
                 found = Some(entry);
@@ -449,7 +489,7 @@ impl<'a> Adopter<'a> {
     }
 
     /// Gives a new output section its place and its regions. `family` is the likeness of all orphans of its name.
-    fn insert(&mut self, output: usize, own: Likeness, family: Likeness) {
+    fn insert(&mut self, output: usize, orphan: Likeness, family: Likeness) {
         let model = self.model(family);
         if let Some(model) = self.entries[model].output {
             let Output { region, load_region, .. } = self.script.outputs[model];
@@ -459,7 +499,7 @@ impl<'a> Adopter<'a> {
         let class = family.class();
         let before = self.progress[class as usize].last.unwrap_or_else(|| self.end_of(model));
         let index = self.entries.len();
-        let mut entry = Entry::made(output, own);
+        let mut entry = Entry::made(output, orphan);
         entry.next = self.entries[before].next.replace(index);
         self.entries.push(entry);
         self.progress[class as usize].last = Some(index);
@@ -473,12 +513,13 @@ impl<'a> Adopter<'a> {
         let mut last = output;
         let mut before_move = None;
         for entry in self.following(output) {
-            let Entry { item, likeness, has_inputs, .. } = &self.entries[entry];
+            let Entry { kind, likeness, has_inputs, .. } = &self.entries[entry];
             if let Some(next) = likeness {
                 let is_in_memory = !has_inputs || next.traits & ALLOCATED != 0;
                 return if is_in_memory { before_move.unwrap_or(last) } else { last };
             }
-            if matches!(*item, Item::Written(position) if matches!(self.script.statements[position], Statement::Move(_)))
+            if let EntryKind::Written(position) = *kind
+                && let Statement::Move(_) = self.script.statements[position]
             {
                 if moves_to_pass == 0 {
                     before_move = before_move.or(Some(last));

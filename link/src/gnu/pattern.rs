@@ -21,14 +21,20 @@ pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
             }
             ([b'?', rest @ ..], Some(_)) => Some(rest),
             ([b'[', set @ ..], Some(&byte)) => after_set(set, byte),
-            ([own, rest @ ..], Some(byte)) if own == byte => Some(rest),
+            ([literal, rest @ ..], Some(byte)) if literal == byte => Some(rest),
             _ => None,
         };
-        (pattern, text) = match (rest, retry) {
-            (Some(rest), _) => (rest, &text[1..]),
-            (None, Some((rest, [_, later @ ..]))) => *retry.insert((rest, later)),
-            _ => return false,
-        };
+        if let Some(rest) = rest {
+            pattern = rest;
+            text = &text[1..];
+        } else if let Some((after_star, [_, later @ ..])) = retry {
+            // The last `*` takes one more byte.
+            pattern = after_star;
+            text = later;
+            retry = Some((pattern, text));
+        } else {
+            return false;
+        }
     }
 }
 
@@ -37,17 +43,18 @@ fn after_set(set: &[u8], byte: u8) -> Option<&[u8]> {
     let (is_negated, set) = if let [b'!' | b'^', rest @ ..] = set { (true, rest) } else { (false, set) };
     let (mut members, rest) = set.split_at(set.iter().skip(1).position(|&byte| byte == b']')? + 1);
     let mut is_member = false;
+    // A single byte is the range from itself to itself.
     while let [low, b'-', high, more @ ..] | [low @ high, more @ ..] = members {
         is_member = is_member || (*low..=*high).contains(&byte);
         members = more;
     }
-    (is_member != is_negated).then(|| &rest[1..])
+    if is_member == is_negated { None } else { Some(&rest[1..]) }
 }
 
 /// The names by which a script knows an input file.
 pub struct FileNames {
     /// Its path or its name in an archive. A source also goes by the name that its object would have.
-    own: Vec<Vec<u8>>,
+    aliases: Vec<Vec<u8>>,
     archive: Option<Vec<u8>>,
 }
 
@@ -55,13 +62,13 @@ impl FileNames {
     pub fn of(object: &Object) -> Self {
         let bytes = |path: &std::path::Path| path.to_string_lossy().replace('\\', "/").into_bytes();
         match object.annex::<Member>() {
-            Some(member) => Self { own: vec![member.name.clone()], archive: Some(bytes(&member.archive)) },
-            None => Self { own: vec![bytes(&object.path), bytes(&object.path.with_extension("o"))], archive: None },
+            Some(member) => Self { aliases: vec![member.name.clone()], archive: Some(bytes(&member.archive)) },
+            None => Self { aliases: vec![bytes(&object.path), bytes(&object.path.with_extension("o"))], archive: None },
         }
     }
 
     pub fn sort_key(&self) -> (&[u8], &[u8]) {
-        (self.archive.as_deref().unwrap_or(&self.own[0]), &self.own[0])
+        (self.archive.as_deref().unwrap_or(&self.aliases[0]), &self.aliases[0])
     }
 }
 
@@ -86,15 +93,15 @@ impl FilePattern {
     }
 
     pub fn selects(&self, names: &FileNames) -> bool {
-        let is_own = || names.own.iter().any(|name| matches(&self.file, name));
+        let is_named = || names.aliases.iter().any(|name| matches(&self.file, name));
         match (&self.archive, &names.archive) {
-            (None, Some(archive)) => is_own() || *archive == self.file,
+            (None, Some(archive)) => is_named() || *archive == self.file,
             (None, None) => {
                 let is_in_folder = |name: &Vec<u8>| name.rsplit(|&byte| byte == b'/').next() == Some(&self.file);
-                is_own() || names.own.iter().any(is_in_folder)
+                is_named() || names.aliases.iter().any(is_in_folder)
             }
-            (Some(pattern), Some(archive)) => matches(pattern, archive) && (self.file.is_empty() || is_own()),
-            (Some(pattern), None) => pattern.is_empty() && is_own(),
+            (Some(pattern), Some(archive)) => matches(pattern, archive) && (self.file.is_empty() || is_named()),
+            (Some(pattern), None) => pattern.is_empty() && is_named(),
         }
     }
 

@@ -4,144 +4,195 @@ use wes_core::{Definition, Expr, SectionKind, SymbolId, Term};
 use wes_elf::{SHF_ALLOC, SHF_WRITE, STV_HIDDEN};
 
 use super::Gnu;
-use super::expression::Base;
-use super::layout::Placed;
+use super::expression::Anchor;
+use super::layout::{Fill, Placed};
 use super::script::{OutputKind, traits};
 use crate::linker::{Addresses, OutputSection, Program, SectionRef};
 
+/// The greatest alignment that a section's header can hold.
+const LARGEST_ALIGNMENT: i64 = 1 << 31;
+/// Marks a dead reference where 0 is the address of real code.
+const DEAD_HIGH_ADDRESS: i64 = 0xffff_fffe;
+
 /// A symbol of the script. Its place is an empty section, which can go into any output section.
-pub struct Defined {
+pub struct ScriptSymbol {
     assignment: usize,
     symbol: SymbolId,
-    anchor: SectionRef,
+    marker: SectionRef,
 }
 
 fn kind(placed: &Placed) -> SectionKind {
-    match (placed.traits & traits::ALLOCATED != 0, placed.traits & traits::CONTENTS != 0) {
-        (true, true) => SectionKind::Contents,
-        (true, false) => SectionKind::Reserved,
-        (false, true) => SectionKind::Metadata,
-        (false, false) => SectionKind::Offsets,
+    let has_contents = placed.traits & traits::CONTENTS != 0;
+    if placed.traits & traits::ALLOCATED != 0 {
+        if has_contents { SectionKind::Contents } else { SectionKind::Reserved }
+    } else if has_contents {
+        SectionKind::Metadata
+    } else {
+        SectionKind::Offsets
     }
 }
 
 impl Gnu<'_> {
+    /// Makes a symbol for each name that the script assigns, at its last assignment.
     pub(super) fn declare_symbols(&mut self, program: &mut Program) {
-        let mut is_declared = wes_core::NameMap::default();
-        for (index, assignment) in self.script.assignments.iter().enumerate().rev().filter(|(_, it)| it.is_active) {
-            is_declared.get_or_insert_with(assignment.name, || {
-                let name = self.script.names.bytes(assignment.name);
-                let symbol = program.add_symbol(self.own, name, assignment.span);
-                let global = program.global(name);
-                program.redefine(global, self.own, symbol);
-                let anchor = program.add_section(self.own, b"", SectionKind::Offsets, 0);
-                self.defined.push(Defined { assignment: index, symbol, anchor });
-            });
+        let mut declared = hashbrown::HashSet::new();
+        for (index, assignment) in self.script.assignments.iter().enumerate().rev() {
+            if !assignment.is_active || !declared.insert(assignment.name) {
+                continue;
+            }
+            let name = self.script.names.bytes(assignment.name);
+            let symbol = program.add_symbol(self.linker_object, name, assignment.span);
+            let global = program.global(name);
+            program.redefine(global, self.linker_object, symbol);
+            let marker = program.add_section(self.linker_object, b"", SectionKind::Offsets, 0);
+            self.defined.push(ScriptSymbol { assignment: index, symbol, marker });
         }
         self.defined.reverse();
     }
 
-    /// Returns for each output of the script the one of the program that holds it.
+    /// Gives the program its output sections and the script's symbols their values.
+    ///
+    /// Returns the host of each output of the script: the index of the program's output section that stands for it. An
+    /// output that is not present is hosted by the last one before it that is in memory.
     pub(super) fn publish(&self, program: &mut Program) -> Vec<Option<usize>> {
         let script = &self.script;
-        let layout = &self.layout;
         let mut hosts = vec![None; script.outputs.len()];
         let mut last_in_memory = None;
         program.outputs.clear();
         for index in script.order() {
-            let placed = &layout.outputs[index];
-            hosts[index] = if placed.is_present { Some(program.outputs.len()) } else { last_in_memory };
-            if placed.is_present {
-                let name = String::from_utf8_lossy(script.names.bytes(script.outputs[index].name)).into_owned();
-                let addresses = Addresses { run: placed.run, load: placed.load };
-                let size = placed.size;
-                program.outputs.push(OutputSection { name, kind: kind(placed), addresses, size, inputs: Vec::new() });
-                program.outputs.iter_mut().rev().take(1).for_each(|it| it.inputs.extend(script.sections_of(index)));
-                last_in_memory = hosts[index].filter(|_| placed.is_in_memory()).or(last_in_memory);
+            let placed = &self.layout.outputs[index];
+            if !placed.is_present {
+                hosts[index] = last_in_memory;
+                continue;
             }
+            hosts[index] = Some(program.outputs.len());
+            if placed.is_in_memory() {
+                last_in_memory = hosts[index];
+            }
+            program.outputs.push(OutputSection {
+                name: String::from_utf8_lossy(script.names.bytes(script.outputs[index].name)).into_owned(),
+                kind: kind(placed),
+                addresses: Addresses { run: placed.run, load: placed.load },
+                size: placed.size,
+                inputs: script.sections_of(index).collect(),
+            });
         }
-        for &Defined { assignment, symbol, anchor } in &self.defined {
-            let assignment = &script.assignments[assignment];
-            let Some(value) = layout.symbols.get(assignment.name) else { continue };
-            let start = if let Base::Output(output) = value.base { Some(layout.outputs[output].run) } else { None };
-            let address = i64::from(value.offset.wrapping_add(start.unwrap_or(0)) as u32);
-            program.set_addresses(anchor, Addresses { run: address, load: address });
-            let symbol = &mut program.objects[self.own].object.symbols[symbol];
-            symbol.section = start.map(|_| anchor.section);
-            let in_section = |section| Expr { term: Term::Section(section), addend: 0 };
-            symbol.definition = Definition::Expr(symbol.section.map_or(Expr::number(address), in_section));
-            symbol.attributes = value.symbol_type | if assignment.is_hidden { STV_HIDDEN } else { 0 };
+        for defined in &self.defined {
+            self.publish_symbol(program, defined);
         }
         program.forget_values();
         hosts
     }
 
+    fn publish_symbol(&self, program: &mut Program, defined: &ScriptSymbol) {
+        let assignment = &self.script.assignments[defined.assignment];
+        let Some(value) = self.layout.symbols.get(assignment.name) else { return };
+        let (section, start) = match value.base {
+            Anchor::Output(output) => (Some(defined.marker.section), self.layout.outputs[output].run),
+            Anchor::Number | Anchor::Absolute => (None, 0),
+        };
+        let address = i64::from(value.offset.wrapping_add(start) as u32);
+        program.set_addresses(defined.marker, Addresses { run: address, load: address });
+        let symbol = &mut program.objects[self.linker_object].object.symbols[defined.symbol];
+        symbol.section = section;
+        symbol.definition = Definition::Expr(match section {
+            Some(section) => Expr { term: Term::Section(section), addend: 0 },
+            None => Expr::number(address),
+        });
+        symbol.attributes = value.symbol_type;
+        if assignment.is_hidden {
+            symbol.attributes |= STV_HIDDEN;
+        }
+    }
+
     /// Makes every input section of its output section's kind, and adds what lies between them.
     pub(super) fn fill_in(&self, program: &mut Program) {
-        let script = &self.script;
-        let layout = &self.layout;
-        let hosts = self.publish(program);
-        let first = (!program.outputs.is_empty()).then_some(0);
-        for index in script.order() {
-            let kind = kind(&layout.outputs[index]);
-            for at in script.sections_of(index) {
-                let section = program.section_mut(at);
-                match kind {
-                    SectionKind::Contents | SectionKind::Metadata => section.bytes.resize(section.size as usize, 0),
-                    _ => (section.bytes, section.relocations, section.gaps) = Default::default(),
-                }
-                section.header.kind = kind;
-                if script.outputs[index].kind == OutputKind::ReadOnly {
-                    section.header.attributes &= !SHF_WRITE;
-                }
-                if let Some(host) = hosts[index].or(first).filter(|_| !layout.outputs[index].is_present) {
-                    section.header.attributes = 0;
-                    section.header.kind = SectionKind::Offsets;
-                    section.header.align = 1;
-                    program.outputs[host].inputs.push(at);
-                }
+        let mut hosts = self.publish(program);
+        if !program.outputs.is_empty() {
+            // The first output section hosts whatever comes before it.
+            for host in &mut hosts {
+                host.get_or_insert(0);
             }
         }
-        // The thread pointer's distance from its variables depends on their alignment, which the script may have raised.
-        for index in script.order().filter(|&index| layout.outputs[index].traits & traits::THREAD_LOCAL != 0) {
-            if let Some(first) = script.sections_of(index).next() {
-                program.section_mut(first).header.align = layout.outputs[index].align.min(1 << 31) as u32;
-            }
+        for index in self.script.order() {
+            self.conform_inputs(program, index, hosts[index]);
         }
-        for piece in &layout.pieces {
-            let placed = &layout.outputs[piece.output];
-            let Some(host) = hosts[piece.output].filter(|_| placed.traits & traits::CONTENTS != 0) else { continue };
-            let at = program.add_section(self.own, b"*fill*", kind(placed), SHF_ALLOC);
-            program.set_addresses(at, Addresses { run: placed.run + piece.offset, load: placed.load + piece.offset });
-            let section = program.section_mut(at);
-            section.bytes = piece.pattern.iter().copied().cycle().take(piece.size as usize).collect();
-            section.bytes.resize(piece.size as usize, 0);
-            section.size = piece.size as u32;
-            section.header.span = piece.span;
-            if !piece.pattern.is_empty() {
-                program.outputs[host].inputs.push(at);
+        for fill in &self.layout.fills {
+            if let Some(host) = hosts[fill.output]
+                && self.layout.outputs[fill.output].traits & traits::CONTENTS != 0
+            {
+                self.add_fill(program, fill, host);
             }
         }
         for defined in &self.defined {
-            if let Some(Base::Output(output)) =
-                layout.symbols.get(script.assignments[defined.assignment].name).map(|it| it.base)
-                && let Some(host) = hosts[output].or(first)
+            if let Some(value) = self.layout.symbols.get(self.script.assignments[defined.assignment].name)
+                && let Anchor::Output(output) = value.base
+                && let Some(host) = hosts[output]
             {
-                program.outputs[host].inputs.push(defined.anchor);
+                program.outputs[host].inputs.push(defined.marker);
             }
         }
         let mut outputs = std::mem::take(&mut program.outputs);
         for output in &mut outputs {
-            output.inputs.sort_by_key(|&at| (program.addresses(at).map(|it| it.run), program.section(at).size > 0));
+            output.inputs.sort_by_key(|&at| (program.run_address(at), program.section(at).size > 0));
         }
         program.outputs = outputs;
+    }
+
+    /// Makes the inputs of an output section agree with it. If it is not present, they go to its host as mere places.
+    fn conform_inputs(&self, program: &mut Program, index: usize, host: Option<usize>) {
+        let placed = &self.layout.outputs[index];
+        let kind = kind(placed);
+        for at in self.script.sections_of(index) {
+            let section = program.section_mut(at);
+            if matches!(kind, SectionKind::Contents | SectionKind::Metadata) {
+                section.bytes.resize(section.size as usize, 0);
+            } else {
+                section.bytes = Vec::new();
+                section.relocations = Vec::new();
+                section.gaps = Vec::new();
+            }
+            section.header.kind = kind;
+            if self.script.outputs[index].kind == OutputKind::ReadOnly {
+                section.header.attributes &= !SHF_WRITE;
+            }
+            if let Some(host) = host
+                && !placed.is_present
+            {
+                section.header.attributes = 0;
+                section.header.kind = SectionKind::Offsets;
+                section.header.align = 1;
+                program.outputs[host].inputs.push(at);
+            }
+        }
+        // The thread pointer's distance from its variables depends on their alignment, which the script may have raised.
+        if placed.traits & traits::THREAD_LOCAL != 0
+            && let Some(first) = self.script.sections_of(index).next()
+        {
+            program.section_mut(first).header.align = placed.align.min(LARGEST_ALIGNMENT) as u32;
+        }
+    }
+
+    fn add_fill(&self, program: &mut Program, fill: &Fill, host: usize) {
+        let placed = &self.layout.outputs[fill.output];
+        let at = program.add_section(self.linker_object, b"*fill*", kind(placed), SHF_ALLOC);
+        program.set_addresses(at, Addresses { run: placed.run + fill.offset, load: placed.load + fill.offset });
+        let section = program.section_mut(at);
+        section.bytes = fill.pattern.iter().copied().cycle().take(fill.size as usize).collect();
+        section.bytes.resize(fill.size as usize, 0);
+        section.size = fill.size as u32;
+        section.header.span = fill.span;
+        if !fill.pattern.is_empty() {
+            program.outputs[host].inputs.push(at);
+        }
     }
 }
 
 /// Gives references from debug information to what the program leaves out a value that marks them as dead.
 pub fn bury_dead_references(program: &mut Program) {
     // Where code starts at 0, a debugger would take that address for a real one.
-    let has_zero = program.outputs.iter().any(|it| it.kind == SectionKind::Contents && it.addresses.run == 0);
+    let has_zero =
+        program.outputs.iter().any(|output| output.kind == SectionKind::Contents && output.addresses.run == 0);
     for at in program.sections().collect::<Vec<_>>() {
         let name = program.section_name(at);
         if !name.starts_with(b".debug") || program.addresses(at).is_none() {
@@ -150,7 +201,7 @@ pub fn bury_dead_references(program: &mut Program) {
         // In these two, a pair of zeros ends a list.
         let dead = match name {
             b".debug_ranges" | b".debug_loc" => 1,
-            _ if has_zero => 0xffff_fffe,
+            _ if has_zero => DEAD_HIGH_ADDRESS,
             _ => 0,
         };
         for index in 0..program.section(at).relocations.len() {

@@ -7,13 +7,20 @@ use wes_core::text::{alternatives, brief, nearest};
 use wes_core::{Fallible, Files, Name, Place, SourceFile, Span, error, limits};
 
 use super::expression::Expression;
-use super::grammar::{File, Item, Rule};
+use super::grammar::{self, Item, Rule};
 use super::order::Sort;
 use super::pattern::{FilePattern, Selector};
-use super::script::{Filler, InputRule, Output, OutputKind, Region, Script, Statement, Strength, traits};
+use super::script::{
+    Filler, InputRule, Output, OutputKind, Region, RegionAttributes, Script, Statement, Strength, traits,
+};
+use super::{Backend, Conventions};
 
 /// Includes inside one another, as in GNU ld.
 const INCLUDE_DEPTH: usize = 10;
+
+/// What a script costs against [`limits::EXPANSION_WORK`]. The cost of a byte makes that limit 10 MB.
+const WORK_PER_BYTE: u64 = 4;
+const WORK_PER_FILE: u64 = 1000;
 
 const COMMANDS: [&str; 11] = [
     "ENTRY",
@@ -35,13 +42,19 @@ struct Reader<'a> {
     /// The files that are being read, outermost first.
     open: Vec<PathBuf>,
     work: u64,
+    /// Each `REGION_ALIAS`, with the region that it stands for.
     aliases: Vec<(Name, (Name, Span))>,
 }
 
 impl Script {
     /// Reads scripts as one. They and the files that they name are looked for in `folders` too.
-    pub fn read(paths: &[PathBuf], folders: &[PathBuf], files: &dyn Files) -> Fallible<Script, Place> {
-        let script = Script { search_paths: folders.to_vec(), ..Script::default() };
+    pub fn read(
+        paths: &[PathBuf],
+        folders: &[PathBuf],
+        files: &dyn Files,
+        backend: &dyn Backend,
+    ) -> Fallible<Script, Place> {
+        let script = Script { conventions: backend.conventions(), search_paths: folders.to_vec(), ..Script::default() };
         let mut reader = Reader { script, files, open: Vec::new(), work: 0, aliases: Vec::new() };
         let read = paths.iter().try_for_each(|path| reader.file(path, None, Rule::script, None));
         match read.and_then(|()| reader.resolve_regions()) {
@@ -79,7 +92,7 @@ impl Reader<'_> {
         let beside = self.open.last().and_then(|outer| outer.parent());
         let span = from.unwrap_or(Span::NONE);
         let SourceFile { path, text } = self.script.find(name, beside, span, self.files)?;
-        self.work += text.len() as u64 * 4 + 1000;
+        self.work += text.len() as u64 * WORK_PER_BYTE + WORK_PER_FILE;
         if self.open.len() > INCLUDE_DEPTH {
             return Err(error(span, format!("includes nest deeper than the limit of {INCLUDE_DEPTH}"))
                 .help("check whether a script includes itself"));
@@ -88,9 +101,11 @@ impl Reader<'_> {
             return Err(error(span, format!("with {}, the scripts pass the limit of 10 MB", path.display())));
         }
         let (bytes, whole) = self.script.sources.add_file(&path, text, from)?;
-        let file = File::new(&bytes, whole)?;
+        let document = grammar::scan(&bytes, whole)?;
         self.open.push(path);
-        file.items(part)?.try_for_each(|item| self.item(&item, part, within))?;
+        for item in grammar::items(&document, part)? {
+            self.item(&item, part, within)?;
+        }
         self.open.pop();
         Ok(())
     }
@@ -105,7 +120,7 @@ impl Reader<'_> {
 
     /// The expression that is the only part of an item.
     fn argument(&mut self, item: &Item) -> Fallible<Expression> {
-        self.expression(&item.first::<1>()[0])
+        self.expression(&item.first_part())
     }
 
     fn item(&mut self, item: &Item, part: Rule, within: Option<usize>) -> Fallible {
@@ -113,7 +128,7 @@ impl Reader<'_> {
             Rule::memory => return item.parts().try_for_each(|item| self.item(&item, Rule::memory_part, None)),
             Rule::sections => return item.parts().try_for_each(|item| self.item(&item, Rule::section_part, None)),
             Rule::include => {
-                let name = String::from_utf8_lossy(item.first::<1>()[0].word()).replace('\\', "/");
+                let name = String::from_utf8_lossy(item.first_part().word()).replace('\\', "/");
                 return self.file(name.as_ref(), Some(item.span()), part, within);
             }
             Rule::command => return self.command(item),
@@ -121,20 +136,25 @@ impl Reader<'_> {
             Rule::output => return self.output(item),
             Rule::assignment => self.assignment(item, "")?,
             Rule::provision => {
-                let [word, assignment] = item.first();
+                let [word, assignment] = item.first_parts();
                 self.assignment(&assignment, word.text())?
             }
             Rule::check => Statement::Check(self.expression(item)?),
             Rule::datum => {
-                let [width, value] = item.first();
-                let size = [("BYTE", 1), ("SHORT", 2), ("LONG", 4)].into_iter().find(|(name, _)| *name == width.text());
-                Statement::Datum(size.map_or(8, |(_, size)| size), self.expression(&value)?)
+                let [width, value] = item.first_parts();
+                let size = match width.text() {
+                    "BYTE" => 1,
+                    "SHORT" => 2,
+                    "LONG" => 4,
+                    _ => 8,
+                };
+                Statement::Datum(size, self.expression(&value)?)
             }
             Rule::fill => Statement::Fill(self.filler(item)?),
-            Rule::keep => self.inputs(&item.first::<1>()[0], true, within),
+            Rule::keep => self.add_rule(InputRule { is_kept: true, ..input_rule(&item.first_part(), within) }),
             // Only a.out and COFF need this to gather constructors.
             Rule::inputs if matches!(item.text(), "CONSTRUCTORS" | "SORT(CONSTRUCTORS)") => return Ok(()),
-            Rule::inputs => self.inputs(item, false, within),
+            Rule::inputs => self.add_rule(input_rule(item, within)),
             _ => return Ok(()),
         };
         match within {
@@ -145,9 +165,10 @@ impl Reader<'_> {
     }
 
     fn command(&mut self, item: &Item) -> Fallible {
-        let [command] = item.first();
+        let command = item.first_part();
         let arguments = item.parts().skip(1).collect::<Vec<_>>();
         let text = |item: &Item| String::from_utf8_lossy(item.word()).into_owned();
+        let Conventions { architecture, format, .. } = self.script.conventions;
         match (command.text(), &arguments[..]) {
             ("ENTRY", [symbol]) => self.script.entry = Some(self.name(symbol)),
             ("EXTERN", _) => {
@@ -159,11 +180,11 @@ impl Reader<'_> {
                 let alias = (self.name(alias).0, self.name(region));
                 self.aliases.push(alias);
             }
-            ("OUTPUT_ARCH", [name]) if name.word().starts_with(b"arm") => {}
-            ("OUTPUT_FORMAT", [name, ..]) if name.word() == b"elf32-littlearm" => {}
+            ("OUTPUT_ARCH", [name]) if name.word().starts_with(architecture.as_bytes()) => {}
+            ("OUTPUT_FORMAT", [name, ..]) if name.word() == format.as_bytes() => {}
             ("OUTPUT_ARCH" | "OUTPUT_FORMAT", [name, ..]) => {
                 return Err(error(name.span(), format!("wes does not support `{}` here", brief(name.word())))
-                    .help("scripts are for `arm` and `elf32-littlearm`; choose another format with -f"));
+                    .help(format!("scripts are for `{architecture}` and `{format}`; choose another format with -f")));
             }
             (known, _) if COMMANDS.contains(&known) => {
                 return Err(error(item.span(), format!("these are not the arguments of `{known}`"))
@@ -181,12 +202,13 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// `wrapper` is the word around it, if any.
+    /// `wrapper` is `PROVIDE`, `PROVIDE_HIDDEN`, `HIDDEN` or nothing.
     fn assignment(&mut self, item: &Item, wrapper: &str) -> Fallible<Statement> {
-        let [target, operator, value] = item.first();
+        let [target, operator, value] = item.first_parts();
         let (name, span) = self.name(&target);
         let is_dot = target.text() == ".";
-        let value = self.expression(&value)?.compounded(operator.text(), (!is_dot).then_some(name), span);
+        let symbol = if is_dot { None } else { Some(name) };
+        let value = self.expression(&value)?.compounded(operator.text(), symbol, span);
         if is_dot && !wrapper.is_empty() {
             return Err(error(span, format!("`{wrapper}` is for symbols")).help("write `. = value;`"));
         } else if is_dot {
@@ -194,12 +216,9 @@ impl Reader<'_> {
         }
         let strength = if wrapper.starts_with("PROVIDE") { Strength::Provided } else { Strength::Plain };
         let statement = self.script.add_assignment(name, span, value, strength);
-        self.script
-            .assignments
-            .iter_mut()
-            .rev()
-            .take(1)
-            .for_each(|added| added.is_hidden = wrapper.ends_with("HIDDEN"));
+        if let Statement::Assign(index) = statement {
+            self.script.assignments[index].is_hidden = wrapper.ends_with("HIDDEN");
+        }
         Ok(statement)
     }
 
@@ -207,23 +226,10 @@ impl Reader<'_> {
         let parts: Vec<_> = item.parts().collect();
         let [name, access @ .., origin, length] = &parts[..] else { unreachable!("the grammar has these parts") };
         let (name, span) = self.name(name);
-        let mut sets = [0, 0];
-        let mut is_negated = false;
-        for (access, letter) in access.iter().flat_map(|access| access.text().chars().map(move |c| (access, c))) {
-            is_negated ^= letter == '!';
-            sets[usize::from(is_negated)] |= match letter.to_ascii_lowercase() {
-                'r' => traits::READ_ONLY,
-                'w' => traits::DATA,
-                'x' => traits::CODE,
-                'a' => traits::ALLOCATED,
-                'i' | 'l' => traits::CONTENTS,
-                '!' | ' ' => 0,
-                _ => {
-                    return Err(error(access.span(), format!("`{letter}` is no attribute of a region"))
-                        .help("choose from r, w, x, a, i and l"));
-                }
-            };
-        }
+        let attributes = match access.first() {
+            Some(access) => read_attributes(access)?,
+            None => RegionAttributes::default(),
+        };
         if let Some(first) = self.script.region_names.get(name) {
             return Err(error(span, format!("there are two regions named `{}`", self.script.names.show(name)))
                 .label(self.script.regions[first].span, "the first")
@@ -233,12 +239,12 @@ impl Reader<'_> {
         let length = self.expression(length)?;
         let index = self.script.regions.len();
         self.script.region_names.insert(name, index);
-        self.script.regions.push(Region { name, span, origin, length, wants: sets[0], shuns: sets[1] });
+        self.script.regions.push(Region { name, span, origin, length, attributes });
         Ok(Statement::Region(index))
     }
 
     fn output(&mut self, item: &Item) -> Fallible {
-        let [title] = item.first();
+        let title = item.first_part();
         let (name, span) = self.name(&title);
         let kind = if title.word() == b"/DISCARD/" { OutputKind::Discard } else { OutputKind::Normal };
         let index = self.script.add_output(Output { name, span, kind, ..Output::default() });
@@ -250,8 +256,8 @@ impl Reader<'_> {
                 Rule::alignment => self.script.outputs[index].alignment = Some(self.argument(&part)?),
                 Rule::subalignment => self.script.outputs[index].subalignment = Some(self.argument(&part)?),
                 Rule::with_input => self.script.outputs[index].aligns_with_input = true,
-                Rule::run_region => self.script.outputs[index].region = Some(self.name(&part.first::<1>()[0])),
-                Rule::load_region => self.script.outputs[index].load_region = Some(self.name(&part.first::<1>()[0])),
+                Rule::run_region => self.script.outputs[index].region = Some(self.name(&part.first_part())),
+                Rule::load_region => self.script.outputs[index].load_region = Some(self.name(&part.first_part())),
                 Rule::filling => self.script.outputs[index].filler = Some(self.filler(&part)?),
                 Rule::kind if kind != OutputKind::Discard => {
                     self.script.outputs[index].kind = match part.text() {
@@ -275,34 +281,20 @@ impl Reader<'_> {
 
     /// The digits of a plain hexadecimal number are the pattern, however many they are, even in parentheses.
     fn filler(&mut self, item: &Item) -> Fallible<Filler> {
-        let [value] = item.first();
+        let value = item.first_part();
         let bare = value.text().trim_matches(|mark: char| "()".contains(mark) || mark.is_whitespace());
-        let digits = bare.strip_prefix("0x").or(bare.strip_prefix("0X"));
-        let digits: Option<Vec<u32>> =
-            digits.and_then(|digits| digits.chars().map(|digit| digit.to_digit(16)).collect());
+        let digits = bare.strip_prefix("0x").or(bare.strip_prefix("0X")).unwrap_or_default();
+        let digits: Vec<u32> =
+            digits.chars().map(|digit| digit.to_digit(16)).collect::<Option<_>>().unwrap_or_default();
+        if digits.is_empty() {
+            return Ok(Filler::Word(self.expression(&value)?));
+        }
         let byte = |pair: &[u32]| pair.iter().fold(0, |byte, &digit| byte << 4 | digit as u8);
-        Ok(match digits.filter(|digits| !digits.is_empty()) {
-            Some(digits) => Filler::Bytes(digits.rchunks(2).rev().map(byte).collect()),
-            None => Filler::Word(self.expression(&value)?),
-        })
+        Ok(Filler::Bytes(digits.rchunks(2).rev().map(byte).collect()))
     }
 
-    fn inputs(&mut self, item: &Item, is_kept: bool, within: Option<usize>) -> Statement {
-        let mut selectors: Vec<_> = item.parts().map(|part| selector(&part)).collect();
-        let files = selectors.remove(0);
-        if selectors.is_empty() {
-            selectors.push(Selector { pattern: b"*".into(), ..Selector::default() });
-        }
-        self.script.rules.push(InputRule {
-            output: within.unwrap_or_default(),
-            span: item.span(),
-            is_kept,
-            files: FilePattern::new(&files.pattern),
-            excluded: files.excluded,
-            sorts_files: !files.sorts.is_empty(),
-            selectors,
-            sections: Vec::new(),
-        });
+    fn add_rule(&mut self, rule: InputRule) -> Statement {
+        self.script.rules.push(rule);
         Statement::Inputs(self.script.rules.len() - 1)
     }
 
@@ -312,8 +304,12 @@ impl Reader<'_> {
             let index = self.script.region(region)?;
             self.script.region_names.insert(alias, index);
         }
-        let mut named = self.script.outputs.iter().flat_map(|output| [output.region, output.load_region]).flatten();
-        named.try_for_each(|region| self.script.region(region).map(drop))
+        for output in &self.script.outputs {
+            for region in [output.region, output.load_region].into_iter().flatten() {
+                self.script.region(region)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -326,6 +322,54 @@ impl Script {
                 .help("declare it in MEMORY")
         })
     }
+}
+
+fn input_rule(item: &Item, within: Option<usize>) -> InputRule {
+    let mut selectors: Vec<_> = item.parts().map(|part| selector(&part)).collect();
+    let files = selectors.remove(0);
+    if selectors.is_empty() {
+        selectors.push(Selector { pattern: b"*".into(), ..Selector::default() });
+    }
+    InputRule {
+        output: within.unwrap_or_default(),
+        span: item.span(),
+        is_kept: false,
+        files: FilePattern::new(&files.pattern),
+        excluded: files.excluded,
+        sorts_files: !files.sorts.is_empty(),
+        selectors,
+        sections: Vec::new(),
+    }
+}
+
+/// Reads the attributes of a region, such as `rx!w`.
+fn read_attributes(attributes: &Item) -> Fallible<RegionAttributes> {
+    let mut region = RegionAttributes::default();
+    let mut is_negated = false;
+    for letter in attributes.text().chars() {
+        let named = match letter.to_ascii_lowercase() {
+            'r' => traits::READ_ONLY,
+            'w' => traits::DATA,
+            'x' => traits::CODE,
+            'a' => traits::ALLOCATED,
+            'i' | 'l' => traits::CONTENTS,
+            ' ' => continue,
+            '!' => {
+                is_negated = !is_negated;
+                continue;
+            }
+            _ => {
+                return Err(error(attributes.span(), format!("`{letter}` is no attribute of a region"))
+                    .help("choose from r, w, x, a, i and l"));
+            }
+        };
+        if is_negated {
+            region.shuns |= named;
+        } else {
+            region.wants |= named;
+        }
+    }
+    Ok(region)
 }
 
 fn selector(item: &Item) -> Selector {

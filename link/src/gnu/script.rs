@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use hashbrown::HashSet;
 use wes_core::{Name, NameMap, Names, Sources, Span};
 
+use super::Conventions;
 use super::expression::{Expression, Query};
 use super::pattern::{FilePattern, Selector};
 use crate::linker::SectionRef;
@@ -12,14 +13,15 @@ use crate::linker::SectionRef;
 /// One or more linker scripts. The default is no script at all: sections follow one another.
 #[derive(Default)]
 pub struct Script {
+    pub(super) conventions: Conventions,
     pub(super) sources: Sources,
     pub(super) names: Names,
     pub(super) statements: Vec<Statement>,
     pub(super) regions: Vec<Region>,
-    /// With the aliases.
+    /// The index of each region, by its name and by its aliases.
     pub(super) region_names: NameMap<usize>,
     pub(super) outputs: Vec<Output>,
-    /// The first of each name.
+    /// The index of the first output section of each name.
     pub(super) output_names: NameMap<usize>,
     pub(super) rules: Vec<InputRule>,
     /// The sections that a rule in `KEEP` matches.
@@ -39,10 +41,12 @@ pub enum Statement {
     Assign(usize),
     /// An assignment to `.`
     Move(Expression),
+    /// `ASSERT`
     Check(Expression),
     Region(usize),
     Output(usize),
     Inputs(usize),
+    /// `BYTE`, `LONG` and the like, with the size in bytes.
     Datum(u8, Expression),
     Fill(Filler),
 }
@@ -69,12 +73,16 @@ pub struct Assignment {
 
 /// What a section is like, as the attributes of a region test it: a set of these.
 pub mod traits {
+    /// It has addresses in memory.
     pub const ALLOCATED: u8 = 1;
+    /// It has bytes, unlike `.bss`.
     pub const CONTENTS: u8 = 2;
     pub const READ_ONLY: u8 = 4;
     pub const CODE: u8 = 8;
     pub const DATA: u8 = 16;
     pub const THREAD_LOCAL: u8 = 32;
+    /// With both of these, a section is part of the image.
+    pub const LOADED: u8 = ALLOCATED | CONTENTS;
 }
 
 pub struct Region {
@@ -82,7 +90,12 @@ pub struct Region {
     pub span: Span,
     pub origin: Expression,
     pub length: Expression,
-    /// A section that names no region goes to the first that wants one of its [`traits`] and shuns none.
+    pub attributes: RegionAttributes,
+}
+
+/// A section that names no region goes to the first that wants one of its [`traits`] and shuns none.
+#[derive(Clone, Copy, Default)]
+pub struct RegionAttributes {
     pub wants: u8,
     pub shuns: u8,
 }
@@ -182,13 +195,30 @@ impl Script {
         if held & (ALLOCATED | READ_ONLY | CODE) == ALLOCATED {
             held |= DATA;
         }
-        self.regions.iter().position(|region| region.wants & held != 0 && region.shuns & held == 0)
+        self.regions
+            .iter()
+            .position(|region| region.attributes.wants & held != 0 && region.attributes.shuns & held == 0)
     }
 
     pub(super) fn find_located(&mut self) {
-        let expressions = self.other_expressions().chain(self.assignments.iter().map(|assignment| &assignment.value));
-        self.located =
-            expressions.flat_map(|it| it.names(Query::Address).chain(it.names(Query::LoadAddress))).collect();
+        let asked =
+            self.expressions().flat_map(|value| value.names(Query::Address).chain(value.names(Query::LoadAddress)));
+        self.located = asked.collect();
+    }
+
+    /// The sections that any rule has taken.
+    pub(super) fn taken_sections(&self) -> impl Iterator<Item = SectionRef> {
+        self.rules.iter().flat_map(|rule| rule.sections.iter().copied())
+    }
+
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.other_expressions().chain(self.assignments.iter().map(|assignment| &assignment.value))
+    }
+
+    /// The expressions that every link evaluates, which leaves out those of `PROVIDE` and of the command line.
+    pub(super) fn unconditional_expressions(&self) -> impl Iterator<Item = &Expression> {
+        let plain = self.assignments.iter().filter(|assignment| assignment.strength == Strength::Plain);
+        self.other_expressions().chain(plain.map(|assignment| &assignment.value))
     }
 
     /// Whether an output section is more than patterns that match nothing: it holds something, or its address is asked for.
@@ -212,7 +242,7 @@ impl Script {
     }
 
     /// Every expression but those of the assignments to symbols.
-    pub(super) fn other_expressions(&self) -> impl Iterator<Item = &Expression> {
+    fn other_expressions(&self) -> impl Iterator<Item = &Expression> {
         let statements = self.statements.iter().chain(self.outputs.iter().flat_map(|output| &output.body));
         let of_statements = statements.filter_map(|statement| match statement {
             Statement::Move(value) | Statement::Check(value) | Statement::Datum(_, value) => Some(value),
@@ -221,8 +251,8 @@ impl Script {
         });
         let of_outputs = self.outputs.iter().flat_map(|output| {
             let filler = if let Some(Filler::Word(value)) = &output.filler { Some(value) } else { None };
-            let own = [&output.address, &output.load_address, &output.alignment, &output.subalignment];
-            own.into_iter().flatten().chain(filler)
+            let attributes = [&output.address, &output.load_address, &output.alignment, &output.subalignment];
+            attributes.into_iter().flatten().chain(filler)
         });
         of_statements.chain(of_outputs).chain(self.regions.iter().flat_map(|region| [&region.origin, &region.length]))
     }

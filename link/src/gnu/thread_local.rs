@@ -9,6 +9,14 @@ use crate::linker::Program;
 const GATHER: &str =
     "gather them: `.tdata : { *(.tdata .tdata.*) }`, and right behind it `.tbss : { *(.tbss .tbss.*) }`";
 
+/// The addresses of one input section of thread-local variables.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Variables {
+    start: i64,
+    end: i64,
+    output: usize,
+}
+
 impl Gnu<'_> {
     pub(super) fn check_thread_local(&self, program: &Program) -> Option<Box<Diagnostic>> {
         let placed = |index: usize| &self.layout.outputs[index];
@@ -35,19 +43,20 @@ impl Gnu<'_> {
         for index in block.iter().copied().filter(is_local) {
             for at in self.script.sections_of(index).filter(|at| used.contains(at) && program.section_size(*at) > 0) {
                 let start = program.addresses(at)?.run;
-                ranges.push((start, start + program.section_size(at), index));
+                ranges.push(Variables { start, end: start + program.section_size(at), output: index });
             }
         }
         ranges.sort_unstable();
-        if let Some(&(start, _, index)) = ranges.first()
+        if let Some(&Variables { start, output: index, .. }) = ranges.first()
             && start < placed(block[0]).run
         {
             let message =
                 format!("thread-local variables of `{}` lie below those of `{}`", name(index), name(block[0]));
             return Some(error(span, message).help(GATHER));
         }
-        let pair = ranges.windows(2).find(|pair| pair[0].1 > pair[1].0)?;
-        let message = format!("thread-local variables of `{}` and `{}` overlap", name(pair[0].2), name(pair[1].2));
+        let pair = ranges.windows(2).find(|pair| pair[0].end > pair[1].start)?;
+        let message =
+            format!("thread-local variables of `{}` and `{}` overlap", name(pair[0].output), name(pair[1].output));
         Some(error(span, message).help(GATHER))
     }
 }

@@ -284,7 +284,9 @@ fn s_records(image: &Image, style: &Style) -> Written {
         );
     };
     record(0, 2, 0, &[]);
-    records(image, style.record_bytes()).for_each(|(address, data)| record(width - 1, width, address, data));
+    for (address, data) in records(image, style.record_bytes()) {
+        record(width - 1, width, address, data);
+    }
     record(11 - width, width, image.entry.unwrap_or(0) as u64, &[]);
     Ok(out)
 }

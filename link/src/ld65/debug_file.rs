@@ -109,7 +109,9 @@ impl Ld65 {
             types: HashMap::new(),
             evaluator: Evaluator::default(),
         };
-        modules.iter().for_each(|(id, tables)| writer.module(*id, tables));
+        for (id, tables) in modules.iter() {
+            writer.module(*id, tables);
+        }
         self.write_segments(&mut writer, output);
         writer.finish()
     }

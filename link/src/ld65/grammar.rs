@@ -1,84 +1,78 @@
 //! The shape of a configuration: blocks of entries, each with attributes. Expressions go into an object of their own.
 
 use pest::Parser;
-use pest::error::{ErrorVariant, InputLocation};
-use pest::iterators::Pair;
 use pest_derive::Parser;
-use wes_core::text::{alternatives, nearest};
-use wes_core::{BinaryOp, Binding, Expr, Fallible, Object, ScopeId, Span, SymbolId, UnaryOp, error, limits};
+use wes_core::text::{alternatives, brief, nearest};
+use wes_core::{BinaryOp, Binding, Expr, Fallible, Object, ScopeId, Span, SymbolId, UnaryOp, error};
+
+use crate::parse::{self, DepthGuard, Document, GrammarRule};
 
 #[derive(Parser)]
 #[grammar = "ld65/config.pest"]
 struct Grammar;
 
-/// A piece of the configuration.
-#[derive(Clone)]
-pub struct Item<'a> {
-    pair: Pair<'a, Rule>,
-    /// The whole file, and the position at which it starts.
-    file: &'a [u8],
-    start: u32,
+pub type Item<'a> = parse::Item<'a, Rule>;
+
+pub fn document(bytes: &[u8], whole: Span) -> Document<'_> {
+    let text = bytes.iter().map(|&byte| if byte.is_ascii() { char::from(byte) } else { '?' }).collect();
+    Document::new(bytes, text, whole)
 }
 
-/// The text with a stand-in for each byte that is not ASCII, which keeps every offset.
-pub fn ascii(file: &[u8]) -> String {
-    file.iter().map(|&byte| if byte.is_ascii() { char::from(byte) } else { '?' }).collect()
-}
-
-pub fn blocks<'a>(text: &'a str, file: &'a [u8], span: Span) -> Fallible<impl Iterator<Item = Item<'a>>> {
-    let at = |offset: usize| Span { start: span.start + offset as u32, end: span.start + offset as u32 + 1 };
-    if let Some(offset) = too_deep(text) {
-        return Err(error(
-            at(offset),
-            format!("this expression nests deeper than the limit of {}", limits::EXPRESSION_DEPTH),
-        ));
-    }
-    let pairs = Grammar::parse(Rule::config, text).map_err(|failure| {
-        let (InputLocation::Pos(offset) | InputLocation::Span((offset, _))) = failure.location;
-        let rules =
-            if let ErrorVariant::ParsingError { positives, .. } = failure.variant { positives } else { Vec::new() };
-        let mut wanted: Vec<_> = rules.into_iter().filter_map(describe).collect();
-        wanted.sort_unstable();
-        wanted.dedup();
-        let help = if text[offset..].starts_with("0x") {
+pub fn blocks<'a>(document: &'a Document) -> Fallible<Vec<Item<'a>>> {
+    check_depth(document)?;
+    document.parse::<Grammar, _>(Rule::config).map_err(|failure| {
+        let help = if document.text[failure.offset..].starts_with("0x") {
             "a hexadecimal number starts with `$`"
         } else {
             "an entry is `NAME: attribute = value, ...;`, and a value may use `+ - * /` and parentheses"
         };
-        error(at(offset), format!("expected {} here", alternatives(wanted))).help(help)
-    })?;
-    Ok(pairs.filter(|pair| pair.as_rule() == Rule::block).map(move |pair| Item { pair, file, start: span.start }))
-}
-
-fn describe(rule: Rule) -> Option<&'static str> {
-    Some(match rule {
-        Rule::open => "`{`",
-        Rule::close => "`}`",
-        Rule::colon => "`:`",
-        Rule::semicolon => "`;`",
-        Rule::parenthesis => "`)`",
-        Rule::name | Rule::block | Rule::entry | Rule::attribute | Rule::config => "a name",
-        Rule::number | Rule::factor | Rule::sum | Rule::product => "a value",
-        _ => return None,
+        let wanted = alternatives(failure.descriptions());
+        error(document.span(failure.offset, 1), format!("expected {wanted} here")).help(help)
     })
 }
 
-/// Where parentheses nest too deep for a parser that recurses.
-fn too_deep(text: &str) -> Option<usize> {
-    let mut depth = 0u32;
+fn check_depth(document: &Document) -> Fallible {
+    let mut depth = DepthGuard::new("this expression");
+    // The byte that ends the current comment or string.
     let mut closer = None;
-    text.bytes().position(|byte| {
+    for (offset, byte) in document.text.bytes().enumerate() {
         match (closer, byte) {
             (Some(end), _) if byte == end || byte == b'\n' => closer = None,
-            (Some(_), _) => {}
-            (_, b'#') => closer = Some(b'\n'),
-            (_, b'"') => closer = Some(b'"'),
-            (_, b'(') => depth += 1,
-            (_, b')') => depth = depth.saturating_sub(1),
+            (None, b'#') => closer = Some(b'\n'),
+            (None, b'"') => closer = Some(b'"'),
+            (None, b'(' | b')') => depth.count(byte, document.span(offset, 1))?,
             _ => {}
         }
-        depth > limits::EXPRESSION_DEPTH
-    })
+    }
+    Ok(())
+}
+
+impl GrammarRule for Rule {
+    const STRING: Self = Rule::text;
+
+    fn is_punctuation(self) -> bool {
+        matches!(self, Rule::open | Rule::close | Rule::colon | Rule::semicolon | Rule::parenthesis | Rule::EOI)
+    }
+
+    fn description(self) -> Option<&'static str> {
+        Some(match self {
+            Rule::open => "`{`",
+            Rule::close => "`}`",
+            Rule::colon => "`:`",
+            Rule::semicolon => "`;`",
+            Rule::parenthesis => "`)`",
+            Rule::name | Rule::block | Rule::entry | Rule::attribute | Rule::config => "a name",
+            Rule::number | Rule::factor | Rule::sum | Rule::product => "a value",
+            _ => return None,
+        })
+    }
+
+    fn trim(self, matched: &str) -> &str {
+        if self == Rule::text {
+            return matched;
+        }
+        matched.split('#').next().unwrap_or(matched).trim_end()
+    }
 }
 
 /// Finds or adds the symbol that the configuration shares with the objects under this name.
@@ -96,26 +90,6 @@ pub fn required_symbol(object: &mut Object, name: &str, span: Span) -> SymbolId 
 }
 
 impl<'a> Item<'a> {
-    pub fn span(&self) -> Span {
-        let start = self.start + self.pair.as_span().start() as u32;
-        Span { start, end: start + self.text().len() as u32 }
-    }
-
-    pub fn text(&self) -> &'a str {
-        // An expression takes the blanks and comments after it with it.
-        let text = self.pair.as_str();
-        if self.pair.as_rule() == Rule::text { text } else { text.split('#').next().unwrap_or(text).trim_end() }
-    }
-
-    fn parts(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
-        let file = self.file;
-        let start = self.start;
-        let is_mark = |pair: &Pair<Rule>| {
-            matches!(pair.as_rule(), Rule::open | Rule::close | Rule::colon | Rule::semicolon | Rule::parenthesis)
-        };
-        self.pair.clone().into_inner().filter(move |pair| !is_mark(pair)).map(move |pair| Item { pair, file, start })
-    }
-
     /// The name of a block, an entry or an attribute, and its entries, its attributes or its value.
     pub fn split(&self) -> (Item<'a>, impl Iterator<Item = Item<'a>> + use<'a>) {
         let mut parts = self.parts();
@@ -125,12 +99,13 @@ impl<'a> Item<'a> {
     /// One of `choices`, in any case. `what` names them in the error.
     pub fn choice<T: Copy>(&self, what: &str, choices: &[(&str, T)]) -> Fallible<T> {
         let text = self.text();
+        if let Some(&(_, value)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)) {
+            return Ok(value);
+        }
         let names = || choices.iter().map(|(name, _)| name);
-        choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|&(_, value)| value).ok_or_else(|| {
-            error(self.span(), format!("`{}` is not {what}", wes_core::text::brief(text.as_bytes())))
-                .suggest(nearest(text.as_bytes(), names()))
-                .help(format!("choose {}", alternatives(names())))
-        })
+        Err(error(self.span(), format!("`{}` is not {what}", brief(text.as_bytes())))
+            .suggest(nearest(text.as_bytes(), names()))
+            .help(format!("choose {}", alternatives(names()))))
     }
 
     pub fn switch(&self) -> Fallible<bool> {
@@ -144,29 +119,30 @@ impl<'a> Item<'a> {
 
     /// The two names of `AREA: symbol`.
     pub fn pair(&self) -> Fallible<(Item<'a>, Item<'a>)> {
-        let (first, mut rest) = self.split();
-        let second = rest.next().filter(|_| self.pair.as_rule() == Rule::pair);
-        Ok((first, second.ok_or_else(|| error(self.span(), "expected `AREA: symbol` here"))?))
+        if self.rule() != Rule::pair {
+            return Err(error(self.span(), "expected `AREA: symbol` here"));
+        }
+        Ok(self.first_parts::<2>().into())
     }
 
     /// A file name, as the pieces between which the name of the main output goes.
     pub fn file_name(&self) -> Fallible<Vec<String>> {
-        let range = self.pair.as_span();
-        let text = match self.pair.as_rule() {
+        let text = match self.rule() {
             Rule::output => "%O".into(),
-            Rule::text => String::from_utf8_lossy(&self.file[range.start() + 1..range.end() - 1]),
+            Rule::text => String::from_utf8_lossy(self.word()),
             _ => {
                 return Err(error(self.span(), "expected a file name here")
                     .help("write `%O`, `\"name\"`, or `\"\"` for no file"));
             }
         };
+        // `%%` is a percent sign. A line feed holds its place, since no string contains one.
         Ok(text.replace("%%", "\n").split("%O").map(|piece| piece.replace('\n', "%")).collect())
     }
 
     /// `start` is the value of `%S`.
     pub fn expression(&self, object: &mut Object, start: i64) -> Fallible<Expr> {
         let (first, mut rest) = self.split();
-        match self.pair.as_rule() {
+        match self.rule() {
             Rule::sum | Rule::product => {
                 let mut left = first.expression(object, start)?;
                 while let Some((operator, right)) = rest.next().zip(rest.next()) {
@@ -182,17 +158,15 @@ impl<'a> Item<'a> {
                 Ok(left)
             }
             Rule::factor => {
-                let is_negated =
-                    self.parts().filter(|part| part.pair.as_rule() == Rule::sign && part.text() == "-").count() % 2
-                        == 1;
+                let minus_signs = self.parts().filter(|part| part.rule() == Rule::sign && part.text() == "-").count();
                 let value = rest.last().unwrap_or(first).expression(object, start)?;
-                if is_negated { object.exprs.unary(UnaryOp::Negate, value, self.span()) } else { Ok(value) }
+                if minus_signs % 2 == 1 { object.exprs.unary(UnaryOp::Negate, value, self.span()) } else { Ok(value) }
             }
             Rule::number => {
-                let value = self
-                    .text()
-                    .strip_prefix('$')
-                    .map_or_else(|| self.text().parse(), |digits| i64::from_str_radix(digits, 16));
+                let value = match self.text().strip_prefix('$') {
+                    Some(digits) => i64::from_str_radix(digits, 16),
+                    None => self.text().parse(),
+                };
                 value.map(Expr::number).map_err(|_| error(self.span(), "this number does not fit in 63 bits"))
             }
             Rule::start => Ok(Expr::number(start)),

@@ -27,7 +27,9 @@ impl Adapter {
         if self.allows_duplicates {
             let exports =
                 object.symbols.all.iter_mut().filter(|symbol| symbol.binding == Binding::Global && symbol.is_defined());
-            exports.for_each(|symbol| symbol.binding = Binding::Weak);
+            for symbol in exports {
+                symbol.binding = Binding::Weak;
+            }
         }
     }
 }
@@ -67,7 +69,9 @@ impl Library for Shelf {
     fn read(&self, member: usize) -> Fallible<Object, Place> {
         let (library, member) = self.members[member];
         let mut object = self.libraries[library].read(member)?;
-        self.adapter.iter().for_each(|adapter| adapter.adapt(&mut object));
+        for adapter in self.adapter.iter() {
+            adapter.adapt(&mut object);
+        }
         Ok(object)
     }
 }

@@ -80,17 +80,19 @@ impl Ld65 {
             |(name, value): &(String, i64)| (grammar::shared_symbol(object, name, Span::NONE), Expr::number(*value));
         let weak = settings.fallbacks.iter().rev().map(fallback).collect();
         let (bytes, span) = object.sources.add_file(&file.path, file.text.clone(), None)?;
-        let text = grammar::ascii(&bytes);
+        let document = grammar::document(&bytes, span);
         let mut reader = ConfigReader::new(object, settings.output, settings.start);
         reader.config.weak = weak;
-        grammar::blocks(&text, &bytes, span)?.try_for_each(|block| reader.block(&block))?;
+        for block in grammar::blocks(&document)? {
+            reader.block(&block)?;
+        }
         Ok(reader.config)
     }
 
     /// Links the inputs, in order. Errors are in [`Program::diagnostics`].
     pub fn link(&mut self, cpu: Cpu, inputs: Vec<Input>) -> Program {
-        let own = self.object.take().map(|object| Input::Object(Box::new(object)));
-        let inputs = own.into_iter().chain(inputs.into_iter().map(|input| self.adapt(input))).collect();
+        let config = self.object.take().map(|object| Input::Object(Box::new(object)));
+        let inputs = config.into_iter().chain(inputs.into_iter().map(|input| self.adapt(input))).collect();
         let mut program = linker::link(cpu, inputs, self);
         if !program.diagnostics.has_errors() {
             checks::check_imports(&mut program);

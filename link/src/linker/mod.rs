@@ -186,12 +186,26 @@ impl Program {
         })
     }
 
+    pub fn object(&self, id: ObjectId) -> &Object {
+        &self.objects[id].object
+    }
+
     pub fn section(&self, at: SectionRef) -> &ObjectSection {
         &self.objects[at.object].object.sections[at.section]
     }
 
     pub fn section_name(&self, at: SectionRef) -> &[u8] {
         self.objects[at.object].object.names.bytes(self.section(at).header.name)
+    }
+
+    /// Whether a section's attributes have any of the bits of `flags`.
+    pub fn has_flag(&self, at: SectionRef, flags: u32) -> bool {
+        self.section(at).header.attributes & flags != 0
+    }
+
+    /// Where a section is when the program runs, if it has a place.
+    pub fn run_address(&self, at: SectionRef) -> Option<i64> {
+        self.addresses(at).map(|addresses| addresses.run)
     }
 
     /// In address units.

@@ -208,7 +208,9 @@ impl Program {
                 }
             }
         }
-        self.objects.ids().for_each(|object| self.check_assertions(object));
+        for object in self.objects.ids() {
+            self.check_assertions(object);
+        }
     }
 
     #[inline]

@@ -62,6 +62,8 @@ fn labels_by_section(located: &Located) -> Vec<Vec<(i64, String)>> {
             sections[section.index()].push((value, name.into_owned()));
         }
     }
-    sections.iter_mut().for_each(|labels| labels.sort());
+    for labels in sections.iter_mut() {
+        labels.sort();
+    }
     sections
 }

@@ -7,6 +7,7 @@ mod uf2;
 use wes_core::{Cpu, Decoder, Encoder, Fallible, Object, Place, SourceFile, Symbol, error};
 use wes_driver::{Context, CpuEntry, Family, FlagGroup, Format, Link, Options, Registry, TableCode, Writer};
 use wes_isa_thumb2::ThumbDecoder;
+use wes_link::elf::DebugSections;
 use wes_link::linker::Input;
 use wes_link_arm::Eabi;
 #[doc(no_inline)]
@@ -79,7 +80,9 @@ impl Family for CortexM {
     }
 
     fn object_file(&self, object: &mut Object, options: &Options) -> Fallible<Vec<u8>, Place> {
-        wes_link::elf::write_object(object, &Eabi, options.settings.get::<Arm>().compresses_debug_sections)
+        let compresses = options.settings.get::<Arm>().compresses_debug_sections;
+        let debug = if compresses { DebugSections::Compressed } else { DebugSections::Plain };
+        wes_link::elf::write_object(object, &Eabi, debug)
     }
 
     fn recognize(&self, bytes: &[u8]) -> Option<&'static str> {

@@ -11,7 +11,7 @@ use wes_core::{
     Span, Symbol, error, limits,
 };
 
-use super::{Dialect, read_object};
+use super::{MachineReader, read_object};
 use crate::ar::{self, Archive};
 use crate::elf::mos::{MACHINE, SEGMENTS, ZERO_PAGE_SECTION, ZERO_PAGE_SYMBOL, is_start_up_step, relocation::*};
 use crate::linker::{Input, OptionalImports};
@@ -52,7 +52,7 @@ struct Mos {
     zero_page: &'static Codec,
 }
 
-impl Dialect for Mos {
+impl MachineReader for Mos {
     const MACHINE: (u16, &'static str) = (MACHINE, "6502");
 
     fn field(&self, relocation: u32, cpu: &Cpu) -> Result<(Field, RangeRule), String> {
@@ -119,8 +119,9 @@ fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
     for section in object.sections.iter_mut() {
         let name = object.names.bytes(section.header.name);
         let header = &mut section.header;
-        let is_kin = |own: &str| name.strip_prefix(own.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
-        let segment = SEGMENTS.iter().find(|(_, own)| is_kin(own));
+        let is_kin =
+            |stem: &str| name.strip_prefix(stem.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'.', ..]));
+        let segment = SEGMENTS.iter().find(|(_, stem)| is_kin(stem));
         let is_zero_page = header.attributes & ZERO_PAGE_SECTION != 0 || is_kin(".zp");
         header.name = segment.map_or(header.name, |(segment, _)| object.names.intern(segment.as_bytes()));
         header.attributes = Declared { address_bytes: if is_zero_page { 1 } else { 2 }, is_label: false }.attributes();
@@ -129,7 +130,9 @@ fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
             SectionKind::Reserved => {
                 header.kind = SectionKind::Contents;
                 section.bytes = vec![0; section.size as usize];
-                section.gaps.extend((section.size > 0).then_some(0..section.size));
+                if section.size > 0 {
+                    section.gaps.push(0..section.size);
+                }
             }
             SectionKind::Metadata => section.relocations.clear(),
             _ => {}

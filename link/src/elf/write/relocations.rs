@@ -7,10 +7,11 @@ use wes_core::{
 };
 use wes_elf::{SHF_GROUP, SHF_MERGE, SHF_TLS, TEMPORARY, is_function, is_function_at_distance};
 
-use crate::elf::{Machine, Reference};
+use crate::elf::{Machine, Measure, Reference};
 
+/// What a relocation names.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Target {
+pub enum Referent {
     Symbol(SymbolId),
     Section(SectionId),
     Address(u32),
@@ -20,44 +21,45 @@ pub enum Target {
 pub struct Relocation {
     pub offset: u32,
     pub kind: u32,
-    pub target: Target,
+    pub target: Referent,
     pub addend: i32,
 }
 
 /// What becomes of a fixup.
-enum Outcome {
+enum Fate {
     /// It needs no linker after all: this goes into its field.
     Settled(i64),
     Kept {
         kind: u32,
-        target: Target,
+        target: Referent,
         addend: i64,
     },
 }
 
 /// Gives a section's relocations, and stores in its bytes what belongs there.
 pub fn of_section(object: &mut Object, section: SectionId, machine: &dyn Machine) -> Fallible<Vec<Relocation>, Place> {
+    convert_fixups(object, section, machine).map_err(|diagnostic| Box::new(object.sources.report(*diagnostic)))
+}
+
+fn convert_fixups(object: &mut Object, section: SectionId, machine: &dyn Machine) -> Fallible<Vec<Relocation>> {
     let mut relocations = Vec::new();
     let mut evaluator = Evaluator::default();
     for index in 0..object.sections[section].relocations.len() {
         let fixup = object.sections[section].relocations[index];
-        let stored = outcome(object, section, &fixup, machine, &mut evaluator).and_then(|outcome| {
-            let field = &object.fields[fixup.field];
-            let bytes = &mut object.sections[section].bytes[fixup.offset as usize..];
-            let (value, rule) = match outcome {
-                Outcome::Settled(value) => (value, fixup.rule),
-                Outcome::Kept { kind, target, addend } => {
-                    let addend = addend.wrapping_sub(field.relative.map_or(0, |relative| relative.bias.into()));
-                    relocations.push(Relocation { offset: fixup.offset, kind, target, addend: addend as i32 });
-                    if machine.has_explicit_addends() {
-                        return Ok(());
-                    }
-                    implicit_addend(field, addend, machine.addend_range(kind), &fixup)?
+        let field = &object.fields[fixup.field];
+        let (value, rule) = match fate(object, section, &fixup, machine, &mut evaluator)? {
+            Fate::Settled(value) => (value, fixup.rule),
+            Fate::Kept { kind, target, addend } => {
+                let addend = addend.wrapping_sub(field.relative.map_or(0, |relative| relative.bias.into()));
+                relocations.push(Relocation { offset: fixup.offset, kind, target, addend: addend as i32 });
+                if machine.has_explicit_addends() {
+                    continue;
                 }
-            };
-            field.write(value, rule, bytes).map_err(|misfit| field.explain(misfit, value, rule, fixup.span))
-        });
-        stored.map_err(|diagnostic| Box::new(object.sources.report(*diagnostic)))?;
+                implicit_addend(field, addend, machine.addend_range(kind), &fixup)?
+            }
+        };
+        let bytes = &mut object.sections[section].bytes[fixup.offset as usize..];
+        field.write(value, rule, bytes).map_err(|misfit| field.explain(misfit, value, rule, fixup.span))?;
     }
     Ok(relocations)
 }
@@ -78,74 +80,82 @@ fn implicit_addend(field: &Field, addend: i64, range: Option<(i64, i64)>, fixup:
 }
 
 #[inline]
-fn outcome(
+fn fate(
     object: &Object,
     section: SectionId,
     fixup: &Fixup,
     machine: &dyn Machine,
     evaluator: &mut Evaluator,
-) -> Fallible<Outcome> {
+) -> Fallible<Fate> {
     let field = &object.fields[fixup.field];
-    let (selected, expr) = machine
-        .selector(object, field, fixup.expr, evaluator)
-        .map_or((None, fixup.expr), |(kind, expr)| (Some(kind), expr));
-    let too_complex = || {
-        error(fixup.span, "this depends on the linker, and is more than a relocation can say")
-            .help("a relocation is one symbol plus a number, less at most one label of this section")
+    let selector = machine.selector(object, field, fixup.expr, evaluator);
+    let expr = selector.map_or(fixup.expr, |(_, inner)| inner);
+    let Reference { target, mut addend, origin } =
+        Reference::of(expr, object, evaluator).ok_or_else(|| too_complex(fixup))?;
+    let place = evaluator.evaluate(Expr { term: target, addend: 0 }, object).map_err(|_| too_complex(fixup))?;
+    let symbol = if let Term::Symbol(id) = target { Some(&object.symbols[id]) } else { None };
+    let measure = if origin.is_some() { Measure::Distance } else { Measure::Address };
+    let is_code = match measure {
+        Measure::Address => symbol.is_some_and(is_function),
+        Measure::Distance => symbol.is_some_and(is_function_at_distance),
     };
-    let Reference { target, mut addend, origin } = Reference::of(expr, object, evaluator).ok_or_else(too_complex)?;
-    let symbol = if let Term::Symbol(id) = target { Some((id, &object.symbols[id])) } else { None };
-    let place = evaluator.evaluate(Expr { term: target, addend: 0 }, object).map_err(|_| too_complex())?;
-    let is_code =
-        symbol.is_some_and(
-            |(_, symbol)| if origin.is_some() { is_function_at_distance(symbol) } else { is_function(symbol) },
-        );
-    let is_special = is_code || symbol.is_some_and(|(_, symbol)| symbol.binding == Binding::Weak);
+    // The linker may mark the address of a function, and may replace a weak symbol.
+    let is_special = is_code || symbol.is_some_and(|symbol| symbol.binding == Binding::Weak);
+
+    let is_plain_field = field.relative.is_none() && !field.preemptible && selector.is_none();
     if let Some(origin) = origin {
         let is_from_here = origin.base == Base::Section(section) && field.relative.is_none();
         if origin.base == place.base && !(is_code && is_from_here) {
-            return Ok(Outcome::Settled(place.plus(addend).offset.wrapping_sub(origin.offset)));
+            return Ok(Fate::Settled(place.plus(addend).offset.wrapping_sub(origin.offset)));
         }
         if !is_from_here {
-            return Err(too_complex());
+            return Err(too_complex(fixup));
         }
         addend = addend.wrapping_add(i64::from(fixup.offset).wrapping_sub(origin.offset));
-    } else if place.base == Base::Absolute
-        && field.relative.is_none()
-        && !is_special
-        && !field.preemptible
-        && selected.is_none()
-    {
-        return Ok(Outcome::Settled(place.plus(addend).offset));
+    } else if place.base == Base::Absolute && is_plain_field && !is_special {
+        return Ok(Fate::Settled(place.plus(addend).offset));
     }
-    let name = symbol.map_or(&[][..], |(_, symbol)| object.names.bytes(symbol.name));
-    let Some(kind) = selected.or_else(|| machine.relocation(field, name, origin.is_some())) else {
+
+    let name = symbol.map_or(&[][..], |symbol| object.names.bytes(symbol.name));
+    let Some(kind) = selector.map(|(kind, _)| kind).or_else(|| machine.relocation(field, name, measure)) else {
         if field.relative.is_some() && place.base == Base::Section(section) {
-            return Ok(Outcome::Settled(field.distance(place.plus(addend).offset, fixup.offset.into())));
+            return Ok(Fate::Settled(field.distance(place.plus(addend).offset, fixup.offset.into())));
         }
         return Err(unrelocatable(object, fixup, place));
     };
-    let home = if let Base::Section(home) = place.base { Some(home) } else { None };
-    let is_named = symbol.is_some_and(|(_, symbol)| {
-        let flags = home.map_or(0, |home| object.sections[home].header.attributes);
-        // A linker that merges a section's entries tells by the symbol which of them is meant.
-        let is_in_entry = flags & SHF_MERGE != 0 && (addend != 0 || origin.is_some());
-        let may_be_dropped = flags & SHF_GROUP != 0 && home != Some(section) && symbol.attributes & TEMPORARY == 0;
-        is_special
-            || symbol.binding != Binding::Local
-            || machine.needs_symbol(kind)
-            || flags & SHF_TLS != 0
-            || is_in_entry
-            || may_be_dropped
-    });
-    Ok(match (symbol, home) {
-        (Some((id, _)), _) if is_named => Outcome::Kept { kind, target: Target::Symbol(id), addend },
-        (_, Some(home)) => {
-            Outcome::Kept { kind, target: Target::Section(home), addend: addend.wrapping_add(place.offset) }
+    if let Term::Symbol(id) = target {
+        let reference = Reference { target, addend, origin };
+        let is_named = is_special || object.symbols[id].binding != Binding::Local || machine.needs_symbol(kind);
+        if is_named || home_needs_symbol(object, id, place, section, reference) {
+            return Ok(Fate::Kept { kind, target: Referent::Symbol(id), addend });
         }
-        _ if place.base != Base::Absolute => return Err(unrelocatable(object, fixup, place)),
-        _ => Outcome::Kept { kind, target: Target::Address(place.plus(addend).offset as u32), addend: 0 },
-    })
+    }
+    match place.base {
+        Base::Section(home) => {
+            Ok(Fate::Kept { kind, target: Referent::Section(home), addend: addend.wrapping_add(place.offset) })
+        }
+        Base::Absolute => {
+            Ok(Fate::Kept { kind, target: Referent::Address(place.plus(addend).offset as u32), addend: 0 })
+        }
+        _ => Err(unrelocatable(object, fixup, place)),
+    }
+}
+
+/// Whether the section of a local symbol cannot stand for it in a relocation of the section `user`.
+#[inline]
+fn home_needs_symbol(object: &Object, symbol: SymbolId, place: Value, user: SectionId, reference: Reference) -> bool {
+    let Base::Section(home) = place.base else { return false };
+    let flags = object.sections[home].header.attributes;
+    // A linker that merges a section's entries tells by the symbol which of them is meant.
+    let is_in_entry = flags & SHF_MERGE != 0 && (reference.addend != 0 || reference.origin.is_some());
+    let may_be_dropped = flags & SHF_GROUP != 0 && home != user && object.symbols[symbol].attributes & TEMPORARY == 0;
+    flags & SHF_TLS != 0 || is_in_entry || may_be_dropped
+}
+
+#[cold]
+fn too_complex(fixup: &Fixup) -> Box<wes_core::Diagnostic> {
+    error(fixup.span, "this depends on the linker, and is more than a relocation can say")
+        .help("a relocation is one symbol plus a number, less at most one label of this section")
 }
 
 #[cold]
