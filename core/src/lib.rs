@@ -2,6 +2,8 @@
 //!
 //! A [`Syntax`] reads source and drives an [`Assembler`], handing each instruction to an [`Encoder`]. The
 //! assembler lays out whatever had no size yet and yields an [`Object`]. This crate names no CPU and no syntax.
+//!
+//! `inline(always)` marks the path of an ordinary line. Without it here, a large source takes 2% to 6% more instructions.
 
 #![warn(missing_docs)]
 

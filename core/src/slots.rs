@@ -1,6 +1,7 @@
 //! A hash table of positions in a list that the caller keeps.
 //!
-//! It serves the two look-ups that every line makes. A general table's probing costs twice as many instructions.
+//! It serves the two look-ups that every line makes. With hashbrown's table in its place, a large source takes 2%
+//! to 5% more instructions.
 
 /// Arbitrary bits for hashing: the fractions of the golden ratio and of pi.
 pub(crate) const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;

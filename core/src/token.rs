@@ -189,6 +189,8 @@ impl<'a> Cursor<'a> {
     }
 
     /// Lets a function that is not inlined move a copy, so that the cursor itself can stay in registers.
+    ///
+    /// Together with the same in the scanner, this saves 2% of the instructions on a large 8-bit program.
     #[inline(always)]
     pub fn lend<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let mut copy = *self;

@@ -8,6 +8,14 @@ use wes_core::{Report, Text};
 
 use crate::{Table, load};
 
+/// What makes the `Debug` form of a table's rows compile.
+const IMPORTS: &str = "\
+use std::borrow::Cow::Borrowed;
+use wes_isa_defs::table::*;
+#[allow(unused_imports)]
+use {BinaryOp::*, ByteOrder::*, PatternPiece::*, Role::*, Step::*, UnaryOp::*};
+";
+
 /// A built-in CPU.
 #[derive(Debug)]
 pub struct BuiltIn {
@@ -26,15 +34,11 @@ pub fn build_tables(names: &[&str], elsewhere: &dyn Fn(&str) -> Option<&'static 
     let path = |name: &str| folder.join(format!("{name}.toml"));
     let read = |name: &str| fs::read(path(name)).ok().or_else(|| Some(elsewhere(name)?.into())).map(Text::from);
     let mut code = format!("pub static CPUS: [wes_isa_defs::codegen::BuiltIn; {}] = {{\n", names.len());
-    // One string holds the names, so that looking for a CPU does not touch a page of every table.
-    let all_names = names.concat();
-    let mut name_start = 0;
-    code += "use std::borrow::Cow::Borrowed;\nuse wes_isa_defs::table::*;\n#[allow(unused_imports)]\nuse {BinaryOp::*, ByteOrder::*, PatternPiece::*, Role::*, Step::*, UnaryOp::*};\n[";
+    code += IMPORTS;
+    code += "[";
     for name in names {
-        let name_code = format!("{all_names:?}.split_at({name_start}).1.split_at({}).0", name.len());
-        name_start += name.len();
         match load(&path(name), read(name).unwrap_or_default(), &read) {
-            Ok(definition) => code += &table_code(&definition.table, &name_code, &path(name)),
+            Ok(definition) => code += &table_code(&definition.table, &path(name)),
             Err(reports) => return fail_build(&reports),
         }
     }
@@ -61,14 +65,15 @@ pub fn fail_build(reports: &[Report]) {
     }
 }
 
-fn table_code(table: &Table, name: &str, toml: &Path) -> String {
+fn table_code(table: &Table, toml: &Path) -> String {
     let Table { address_bits, unit_bits, byte_order, initial_flags, longest_mnemonic, .. } = table;
     let mut code = format!(
         "wes_isa_defs::codegen::BuiltIn {{ toml: include_str!({toml:?}), table: Table {{ address_bits: {address_bits}, \
          unit_bits: {unit_bits}, byte_order: {byte_order:?}, initial_flags: {initial_flags}, \
-         longest_mnemonic: {longest_mnemonic}, name: Borrowed({name}),\n"
+         longest_mnemonic: {longest_mnemonic},\n"
     );
-    let lists: [(&str, &str, &dyn Debug); 15] = [
+    let lists: [(&str, &str, &dyn Debug); 16] = [
+        ("name", "", &table.name),
         ("description", "", &table.description),
         ("text", "", &table.text),
         ("flags", "&", &table.flags),

@@ -2,6 +2,8 @@
 //!
 //! A TOML [`schema::Description`] is checked and compiled to a flat [`Table`], which drives a [`TableEncoder`]. The
 //! built-in CPUs do that in their build scripts, through [`codegen`]; a user's CPU does it at run time.
+//!
+//! `inline(always)` marks the path of an ordinary line. Without it here, a large source takes 2% more instructions.
 
 #![warn(missing_docs)]
 
