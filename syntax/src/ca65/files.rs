@@ -6,7 +6,7 @@ use wes_core::annex::FileNote;
 use wes_core::{Cursor, Fallible, Kind, Span, Text};
 
 use super::Reader;
-use crate::shared::include;
+use crate::shared::include::{self, FoundFile};
 
 const PACKAGES: [(&str, &str); 6] = [
     ("apple2", concat!(include_str!("packages/apple2.mac"), include_str!("packages/scrcode.mac"))),
@@ -26,20 +26,20 @@ impl Reader<'_> {
     }
 
     /// The folders of the files being read, innermost first, and then those of the command line.
-    fn own_folders(&self) -> impl Iterator<Item = &Path> {
+    fn source_folders(&self) -> impl Iterator<Item = &Path> {
         self.folders.iter().rev().chain(self.unit.include_paths).map(PathBuf::as_path)
     }
 
-    fn find_source(&self, name: &[u8], span: Span) -> Fallible<(PathBuf, Text)> {
+    fn find_source(&self, name: &[u8], span: Span) -> Fallible<FoundFile> {
         let installed = self.context.settings.installed_paths.iter().flat_map(|find| find()).map(PathBuf::as_path);
-        include::find(self.unit.files, name, self.own_folders().chain(installed).chain([Path::new("")]), span)
+        include::find(self.unit.files, name, self.source_folders().chain(installed).chain([Path::new("")]), span)
     }
 
     /// `.include "file"`
     pub(super) fn include(&mut self, cursor: &mut Cursor) -> Fallible {
         let name = cursor.expect_kind(Kind::STRING, "a file name in double quotes", &self.asm.names)?;
-        let (path, text) = self.find_source(self.asm.names.bytes(name.name()), name.span)?;
-        self.open_file(&path, text, Some(name.span))
+        let file = self.find_source(self.asm.names.bytes(name.name()), name.span)?;
+        self.open_file(&file.path, file.text, Some(file.span))
     }
 
     /// `.macpack name`. The project's own `name.mac` comes before the built-in one, and that before an installed one.
@@ -50,13 +50,16 @@ impl Reader<'_> {
             // Its symbols are predefined.
             return Ok(());
         }
-        let file = [name, b".mac"].concat();
-        let (path, text) = match PACKAGES.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)) {
-            Some((name, text)) => include::find(self.unit.files, &file, self.own_folders(), token.span)
-                .unwrap_or_else(|_| (format!("<{name}.mac>").into(), Text::from(*text))),
-            None => self.find_source(&file, token.span)?,
+        let file_name = [name, b".mac"].concat();
+        let file = match PACKAGES.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)) {
+            Some((name, text)) => {
+                include::find(self.unit.files, &file_name, self.source_folders(), token.span).unwrap_or_else(|_| {
+                    FoundFile { path: format!("<{name}.mac>").into(), text: Text::from(*text), span: token.span }
+                })
+            }
+            None => self.find_source(&file_name, token.span)?,
         };
-        self.open_file(&path, text, Some(token.span))
+        self.open_file(&file.path, file.text, Some(file.span))
     }
 
     /// `.incbin "file"[, skip[, count]]`. A negative count means all.
@@ -65,9 +68,9 @@ impl Reader<'_> {
         let listed =
             self.folders.iter().rev().chain(&self.context.settings.binary_paths).chain(self.unit.include_paths);
         let folders = [Path::new("")].into_iter().chain(listed.map(PathBuf::as_path));
-        let (path, bytes) = include::find(self.unit.files, self.asm.names.bytes(name.name()), folders, name.span)?;
-        self.note_file(FileNote { path, size: bytes.len() as u32, modified: 0 });
+        let file = include::find(self.unit.files, self.asm.names.bytes(name.name()), folders, name.span)?;
+        self.note_file(FileNote { path: file.path.clone(), size: file.text.len() as u32, modified: 0 });
         let number = |asm: &mut _, cursor: &mut Cursor| self.context.constant(asm, cursor);
-        include::emit_binary(&mut self.asm, &bytes, name.span, cursor, include::Count::NegativeIsAll, number)
+        include::emit_binary(&mut self.asm, &file, cursor, include::Count::NegativeIsAll, number)
     }
 }

@@ -16,10 +16,9 @@ use super::functions::token_list;
 use super::keywords::Keyword;
 use super::lexer::CHEAP;
 use super::settings::Feature;
+use crate::shared::input::LOCAL_WORK;
 use crate::shared::token_block::TokenBlock;
 
-/// Each `.local` is a new symbol at every call, which costs as much work as reading this many tokens.
-const LOCAL_WORK: u64 = 16;
 /// So many parameters of a call cost as much work as reading one token.
 const PARAMETERS_PER_WORK: u64 = 4;
 
@@ -157,9 +156,7 @@ impl Reader<'_> {
         self.asm.begin_line(span);
         let expanded = self.expand(line, Replacing::DEFINES);
         self.asm.diagnostics.check(expanded);
-        // Only lines that come from an include, a macro or a repeat can multiply.
-        let work = if self.input.frames().len() > 1 { line.len() as u64 } else { 0 };
-        self.input.charge(work, span)?;
+        self.input.charge_body(line.len(), span)?;
         Ok(span)
     }
 

@@ -1,12 +1,11 @@
 //! Operands that are text and not tokens: those of macro calls, `.macro`, `.irp` and `.ifc`.
 
-use std::io::Write;
-
 use wes_core::{Cursor, Fallible, Span};
 
 use super::Reader;
-use super::lexer::{LEXICON, Lexer, character, skip_comment, string};
-use crate::shared::scanner::Scanner;
+use super::lexer::{LEXICON, Lexer, character, skip_comment, skip_string, string};
+use crate::shared::scanner::{FORM_FEED, Scanner};
+use crate::shared::text_macro::append;
 
 /// The rest of a statement as GNU as sees it: with no comments, with character constants as numbers, and with a blank
 /// only where it keeps two words apart. So `1 + 2` is one argument, and `1 2` is two.
@@ -15,35 +14,39 @@ pub fn squeezed(scanner: &mut Scanner) -> Vec<u8> {
     let mut text = Vec::new();
     let mut has_blank = false;
     loop {
-        let start = scanner.at;
-        let byte = scanner.peek(0);
         match *scanner.rest() {
             [] | [b'\n' | b';' | b'@', ..] => return text,
-            [b' ' | b'\t' | b'\r' | 0x0c, ..] => scanner.at += 1,
-            [b'/', b'/' | b'*', ..] => drop(skip_comment(scanner)),
-            _ => {
-                if std::mem::take(&mut has_blank)
-                    && text.last().is_some_and(|&last| is_wordy(last))
-                    && (is_wordy(byte) || byte == b'\\')
-                {
+            [b' ' | b'\t' | b'\r' | FORM_FEED, ..] => {
+                scanner.at += 1;
+                has_blank = true;
+            }
+            [b'/', b'/' | b'*', ..] => {
+                // An unclosed comment takes the rest of the text.
+                let _ = skip_comment(scanner);
+                has_blank = true;
+            }
+            [byte, ..] => {
+                let follows_word = text.last().is_some_and(|&last| is_wordy(last));
+                if has_blank && follows_word && (is_wordy(byte) || byte == b'\\') {
                     text.push(b' ');
                 }
-                match byte {
-                    b'\'' => drop(write!(text, "{}", character(scanner).unwrap_or(0))),
-                    b'"' => {
-                        drop(string(scanner, &mut Vec::new()));
-                        text.extend_from_slice(&scanner.line[start..scanner.at]);
-                    }
-                    _ => {
-                        scanner.at += if scanner.rest().starts_with(b"\\@") { 2 } else { 1 };
-                        text.extend_from_slice(&scanner.line[start..scanner.at]);
-                    }
-                }
-                continue;
+                has_blank = false;
+                copy_item(scanner, &mut text);
             }
         }
-        has_blank = true;
     }
+}
+
+/// Copies a string, a character constant as its number, `\@`, or else one byte.
+fn copy_item(scanner: &mut Scanner, text: &mut Vec<u8>) {
+    let start = scanner.at;
+    match scanner.rest() {
+        [b'\'', ..] => return append(text, format_args!("{}", character(scanner).unwrap_or(0))),
+        [b'"', ..] => skip_string(scanner),
+        [b'\\', b'@', ..] => scanner.at += 2,
+        _ => scanner.at += 1,
+    }
+    text.extend_from_slice(&scanner.line[start..scanner.at]);
 }
 
 /// Takes a name, which may be empty.
@@ -102,35 +105,42 @@ impl Reader<'_> {
                 scanner.at += 1;
                 text = self.evaluated(scanner, span)?.to_string().into();
             }
-            _ => {
-                let start = scanner.at;
-                let mut depth = 0u32;
-                while let Some(&byte) = scanner.rest().first() {
-                    match byte {
-                        b',' => break,
-                        b' ' if depth == 0 => break,
-                        b'<' if is_alternate => break,
-                        b'"' => {
-                            drop(string(scanner, &mut Vec::new()));
-                            continue;
-                        }
-                        b'(' | b'[' => depth += 1,
-                        b')' | b']' => depth = depth.saturating_sub(1),
-                        _ => {}
-                    }
-                    scanner.at += 1;
-                }
-                text.extend_from_slice(&scanner.line[start..scanner.at]);
-            }
+            _ => text.extend_from_slice(self.bare_argument(scanner)),
         }
         Ok(text)
+    }
+
+    /// Takes an argument that nothing encloses: up to a comma, or to a blank outside brackets.
+    fn bare_argument<'a>(&self, scanner: &mut Scanner<'a>) -> &'a [u8] {
+        let start = scanner.at;
+        let mut depth = 0u32;
+        while let Some(&byte) = scanner.rest().first() {
+            match byte {
+                b',' => break,
+                b' ' if depth == 0 => break,
+                b'<' if self.macros.is_alternate => break,
+                b'"' => {
+                    skip_string(scanner);
+                    continue;
+                }
+                b'(' | b'[' => depth += 1,
+                b')' | b']' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            scanner.at += 1;
+        }
+        &scanner.line[start..scanner.at]
     }
 
     /// Takes an expression, and gives its value.
     fn evaluated(&mut self, scanner: &mut Scanner, span: Span) -> Fallible<i64> {
         let mut tokens = Vec::new();
         scanner.tokens(&Lexer, &mut self.out.asm.names, &mut tokens);
-        let starts: Vec<u32> = tokens.iter_mut().map(|token| std::mem::replace(&mut token.span, span).start).collect();
+        // The tokens' spans are offsets in the squeezed text, which no error can point to.
+        let starts: Vec<u32> = tokens.iter().map(|token| token.span.start).collect();
+        for token in &mut tokens {
+            token.span = span;
+        }
         let cursor = &mut Cursor::new(&tokens, span);
         let (value, _) = self.expressions.number(&mut self.out.asm, cursor)?;
         if let Some(&next) = starts.get(tokens.len() - cursor.rest().len()) {

@@ -1,12 +1,13 @@
 //! `.if` and its relatives.
 
-use wes_core::{Assembler, Cursor, Fallible, Kind, ScopeId, Token, error};
+use wes_core::{Assembler, BinaryOp, Cursor, Fallible, Kind, ScopeId, Token, error};
 
 use super::Reader;
 use super::arguments::squeezed;
 use super::expression::Expressions;
 use super::keywords::{Directive, Test};
 use super::lexer::{Lexer, skip_statement};
+use crate::shared::conditional::Sense;
 use crate::shared::scanner::Scanner;
 
 impl Reader<'_> {
@@ -24,11 +25,11 @@ impl Reader<'_> {
         let mut holds = |test| holds(asm, expressions, test, word, operands, tokens);
         match directive {
             Directive::If(test) => input.conditionals.begin(word.span, || holds(test)),
-            Directive::ElseIf => input.conditionals.next_branch(word.span, || holds(Test::Sign([true, false, true]))),
+            Directive::ElseIf => input.conditionals.next_branch(word.span, || holds(Test::Compare(BinaryOp::NotEqual))),
             Directive::Else => {
                 input.conditionals.last_branch(word.span)?;
                 // `.else if x` would otherwise be taken whatever x is.
-                if holds(Test::Blank(true))? {
+                if holds(Test::Blank(Sense::Holds))? {
                     return Ok(());
                 }
                 Err(error(word.span, "nothing can follow `.else`").help("a further test is written `.elseif`"))
@@ -38,6 +39,7 @@ impl Reader<'_> {
     }
 }
 
+/// Reads a conditional's test, and says whether its branch is taken.
 fn holds(
     asm: &mut Assembler,
     expressions: &mut Expressions,
@@ -46,33 +48,39 @@ fn holds(
     mut scanner: Scanner,
     tokens: &mut Vec<Token>,
 ) -> Fallible<bool> {
-    match test {
-        Test::Blank(wanted) => return Ok(squeezed(&mut scanner).is_empty() == wanted),
-        Test::SameText(wanted) => {
-            let text = squeezed(&mut scanner);
-            let comma = text.iter().position(|&byte| byte == b',');
-            let comma =
-                comma.ok_or_else(|| error(word.span, "this compares two texts").help("put a `,` between them"))?;
-            return Ok((text[..comma] == text[comma + 1..]) == wanted);
-        }
-        _ => {}
+    // These compare text, and the others read tokens.
+    if let Test::Blank(sense) = test {
+        return Ok(sense.takes_branch(squeezed(&mut scanner).is_empty()));
+    }
+    if let Test::SameText(sense) = test {
+        let text = squeezed(&mut scanner);
+        let Some(comma) = text.iter().position(|&byte| byte == b',') else {
+            return Err(error(word.span, "this compares two texts").help("put a `,` between them"));
+        };
+        return Ok(sense.takes_branch(text[..comma] == text[comma + 1..]));
     }
     tokens.clear();
     scanner.tokens(&Lexer, &mut asm.names, tokens);
     let cursor = &mut Cursor::new(tokens, word.span);
     let holds = match test {
-        Test::Sign(signs) => signs[(expressions.number(asm, cursor)?.0.signum() + 1) as usize],
-        Test::Defined(wanted) => {
+        Test::Compare(op) => {
+            let (value, _) = expressions.number(asm, cursor)?;
+            asm.exprs.integer.binary(op, value, 0).is_ok_and(|truth| truth != 0)
+        }
+        Test::Defined(sense) => {
             let kind = if cursor.kind() == Kind::STRING { Kind::STRING } else { Kind::NAME };
             let name = cursor.expect_kind(kind, "a symbol's name", &asm.names)?.name();
-            asm.symbols.find(ScopeId::GLOBAL, name).is_some_and(|id| asm.symbols[id].is_defined()) == wanted
+            let is_defined = asm.symbols.find(ScopeId::GLOBAL, name).is_some_and(|id| asm.symbols[id].is_defined());
+            sense.takes_branch(is_defined)
         }
-        _ => {
+        Test::Blank(_) | Test::SameText(_) => unreachable!("tests of text have returned"),
+        Test::SameString(sense) => {
             let first = cursor.expect_kind(Kind::STRING, "a string", &asm.names)?;
             cursor.expect(b',', &asm.names)?;
             let second = cursor.expect_kind(Kind::STRING, "a string", &asm.names)?;
-            (first.name() == second.name()) == (test == Test::SameString(true))
+            sense.takes_branch(first.name() == second.name())
         }
     };
-    cursor.expect_end(&asm.names).map(|()| holds)
+    cursor.expect_end(&asm.names)?;
+    Ok(holds)
 }

@@ -27,7 +27,10 @@ impl CppLines {
                 self.open_if.get_or_insert(hash);
                 Ok(())
             }
-            b"endif" => self.open_if.take().map_or(Ok(()), |opening| Err(both_branches(opening))),
+            b"endif" => match self.open_if.take() {
+                Some(opening) => Err(both_branches(opening)),
+                None => Ok(()),
+            },
             b"include" if matches!(rest, [b'"', .., b'"'] | [b'<', .., b'>']) => Err(lost_include(rest, hash)),
             b"define" if !is_spaced => {
                 Err(error(hash, "`#define` is a comment to the assembler").help(HELP).help("or use `.equ`").warning())

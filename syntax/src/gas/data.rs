@@ -3,21 +3,18 @@
 use wes_core::{BinaryOp, Cursor, Cycles, Expr, Fallible, FieldId, Fill, Fixup, Form, Kind, RangeRule, Span, error};
 use wes_elf::{DATA_RULE, Streamer, label_behind};
 
-use super::Reader;
-use super::keywords::Directive;
+use super::keywords::{Directive, Ending};
 use super::lexer::{Lexer, float_text, plain_number, skip_space, string};
+use super::{Reader, floats};
 use crate::shared::data::DataFields;
 use crate::shared::include;
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
 
-/// The bits of the nearest half-precision number.
-fn half_precision(value: f64) -> u16 {
-    let exponent = (value.abs().log2().floor() as i32).clamp(-14, 16);
-    let significand = (value.abs() * 2f64.powi(10 - exponent)).round_ties_even().min(4096.0) as i32;
-    let magnitude = if value.is_nan() { 0x7fff } else { (((exponent + 14) << 10) + significand).min(0x7c00) };
-    magnitude as u16 | u16::from(value.is_sign_negative()) << 15
-}
+/// A number of so many bits is one byte in LEB128, signed or not.
+const LEB128_BYTE_BITS: u8 = 6;
+/// `.align 0` aligns to this power of two.
+const DEFAULT_ALIGNMENT_POWER: i64 = 2;
 
 impl Reader<'_> {
     /// Calls `item` for each of some operands that commas separate. There may be none.
@@ -36,7 +33,11 @@ impl Reader<'_> {
     #[inline(always)]
     pub(super) fn lone_number(&mut self, directive: Directive, scanner: &mut Scanner) -> bool {
         let Some((value, length)) = plain_number(scanner.rest()) else { return false };
-        let (size, bits) = if let Directive::Integers(size) = directive { (size, 8 * size.min(7)) } else { (1, 6) };
+        let (size, bits) = match directive {
+            // A shift by 64 would overflow.
+            Directive::Integers(size) => (size, 8 * size.min(7)),
+            _ => (1, LEB128_BYTE_BITS),
+        };
         let is_lone = scanner.peek(length) == b'\n' && value >> bits == 0 && self.out.has_contents();
         if is_lone {
             scanner.at += length;
@@ -163,15 +164,8 @@ impl Reader<'_> {
             if scanner.at == start {
                 return self.expect_end(scanner, "a floating-point number");
             }
-            // GNU as sets every bit of a NaN's significand.
-            let nan = |bits: u64, is_nan: bool| if is_nan { bits | u64::MAX >> (65 - 8 * size) } else { bits };
-            let bits = match size {
-                2 => text.parse().map(|value| half_precision(value).into()),
-                4 => text.parse().map(|value: f32| nan(value.to_bits().into(), value.is_nan())),
-                _ => text.parse().map(|value: f64| nan(value.to_bits(), value.is_nan())),
-            };
             let span = scanner.span_from(start);
-            let bits: u64 = bits
+            let bits = floats::parse(text, size)
                 .map_err(|_| error(span, "this is no floating-point number").help("write one such as 1.5 or -2e10"))?;
             self.out.bytes(&bits.to_le_bytes()[..size.into()], span)?;
             skip_space(scanner);
@@ -182,7 +176,7 @@ impl Reader<'_> {
     }
 
     /// Strings that no comma separates are one string.
-    pub(super) fn strings(&mut self, size: u8, is_terminated: bool, scanner: &mut Scanner) -> Fallible {
+    pub(super) fn strings(&mut self, size: u8, ending: Ending, scanner: &mut Scanner) -> Fallible {
         self.out.begin_data();
         let mut bytes = std::mem::take(&mut self.scratch);
         loop {
@@ -193,12 +187,11 @@ impl Reader<'_> {
                 string(scanner, &mut bytes).map_err(|why| error(scanner.span_from(start), why))?;
                 skip_space(scanner);
             }
-            bytes.extend((is_terminated && scanner.at > start).then_some(0));
+            if ending == Ending::Zero && scanner.at > start {
+                bytes.push(0);
+            }
             if size > 1 {
-                bytes = bytes
-                    .iter()
-                    .flat_map(|&byte| u64::from(byte).to_le_bytes().into_iter().take(size.into()))
-                    .collect();
+                bytes = widened(&bytes, size);
             }
             self.out.bytes(&bytes, scanner.span_from(start))?;
             if !scanner.eat(b',') {
@@ -264,36 +257,41 @@ impl Reader<'_> {
     /// `.incbin "file", skip, count`
     pub(super) fn include_bytes(&mut self, cursor: &mut Cursor) -> Fallible {
         let span = cursor.span();
-        let (_, bytes) = self.find_file(cursor)?;
+        let file = include::FoundFile { span, ..self.find_file(cursor)? };
         self.out.require_contents(span)?;
         self.out.begin_data();
         let number = |asm: &mut _, cursor: &mut Cursor| self.expressions.number(asm, cursor);
-        include::emit_binary(&mut self.out.asm, &bytes, span, cursor, include::Count::ZeroIsAll, number)
+        include::emit_binary(&mut self.out.asm, &file, cursor, include::Count::ZeroIsAll, number)
     }
 
     /// `.balign boundary, fill, most`
     pub(super) fn align(&mut self, directive: Directive, span: Span, cursor: &mut Cursor) -> Fallible {
         let is_given = !matches!(cursor.kind(), Kind::END | Kind::COMMA) && directive != Directive::Even;
         let (amount, place) = if is_given { self.expressions.number(&mut self.out.asm, cursor)? } else { (0, span) };
-        let power = |power: i64| u32::try_from(power).ok().and_then(|power| 1u32.checked_shl(power));
-        let (boundary, fill_size) = match directive {
-            Directive::Even => (Some(2), 1),
-            Directive::Align { is_power: true, fill_size } => (power(amount), fill_size),
-            Directive::Align { fill_size, .. } => (u32::try_from(amount).ok().map(|bytes| bytes.max(1)), fill_size),
-            _ => (power(if amount == 0 { 2 } else { amount }), 1),
+        let power_of_two = |power: i64| 1u32.checked_shl(u32::try_from(power).ok()?);
+        let boundary = match directive {
+            Directive::Even => Some(2),
+            Directive::Align { is_power: false, .. } => u32::try_from(amount).ok().map(|bytes| bytes.max(1)),
+            Directive::DefaultAlign if amount == 0 => power_of_two(DEFAULT_ALIGNMENT_POWER),
+            _ => power_of_two(amount),
         };
+        let fill_size = if let Directive::Align { fill_size, .. } = directive { fill_size } else { 1 };
         let boundary = boundary.filter(|boundary| boundary.is_power_of_two()).ok_or_else(|| {
             error(place, format!("nothing can be aligned to {amount} here"))
                 .help("`.balign` takes a power of two, and `.align` and `.p2align` its exponent, up to 31")
         })?;
-        let fill = self.optional_fill(fill_size, cursor)?.or((directive == Directive::Even).then_some(Fill::byte(0)));
+        let mut fill = self.optional_fill(fill_size, cursor)?;
+        if directive == Directive::Even && fill.is_none() {
+            fill = Some(Fill::byte(0));
+        }
         let most =
             if cursor.eat(b',') { self.expressions.count(&mut self.out.asm, cursor, "the most to skip")? } else { 0 };
         if boundary > 1 {
             self.expressions.end_run(&self.out.asm);
         }
         // A limit of 0 is no limit.
-        self.out.align(boundary, Some(most).filter(|&most| most != 0), fill, span)
+        let most = if most == 0 { None } else { Some(most) };
+        self.out.align(boundary, most, fill, span)
     }
 
     /// `.org address, fill`
@@ -307,11 +305,25 @@ impl Reader<'_> {
 
 /// Takes a number that is all of an operand, and may have up to 128 bits.
 pub fn long_number(asm: &wes_core::Assembler, cursor: &mut Cursor) -> Option<u128> {
+    if !matches!(cursor.kind_at(1), Kind::COMMA | Kind::END) {
+        return None;
+    }
     let text = str::from_utf8(asm.sources.bytes(cursor.peek().span)).ok()?;
     let value = match text.strip_prefix("0x") {
-        _ if !matches!(cursor.kind_at(1), Kind::COMMA | Kind::END) => None,
-        Some(digits) => u128::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok().filter(|_| !text.starts_with('0')),
+        Some(digits) => u128::from_str_radix(digits, 16).ok()?,
+        // Octal and binary numbers are left to the lexer.
+        None if text.starts_with('0') => return None,
+        None => text.parse().ok()?,
     };
-    value.inspect(|_| cursor.skip(1))
+    cursor.skip(1);
+    Some(value)
+}
+
+/// Each byte as a little-endian character of `size` bytes.
+fn widened(bytes: &[u8], size: u8) -> Vec<u8> {
+    let mut wide = Vec::with_capacity(bytes.len() * usize::from(size));
+    for &byte in bytes {
+        wide.extend_from_slice(&u64::from(byte).to_le_bytes()[..size.into()]);
+    }
+    wide
 }

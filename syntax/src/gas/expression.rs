@@ -16,6 +16,12 @@ use crate::shared::pratt::{Grammar, Grouping, Infix, Nesting, Prefix, gives_trut
 
 /// Stands for `a ! b`, which is `a | ~b`.
 const OR_NOT: BinaryOp = BinaryOp::LogicalXor;
+/// The level of the prefix operators, above every other.
+const UNARY: u8 = 7;
+/// Each token of an `.eqv` formula costs as much work as reading this many tokens.
+const FORMULA_TOKEN_WORK: u64 = 4;
+/// The lists of runs grow by this many at a time.
+const RUNS_AHEAD: usize = 64;
 
 /// The labels that one number names.
 #[derive(Clone, Copy, Default)]
@@ -28,8 +34,9 @@ struct Numbered {
 pub struct Expressions {
     pub dot: Name,
     numbered: NameMap<Numbered>,
-    /// The run of each label, and the one that each section has reached.
+    /// The number of each label's run, by symbol.
     label_runs: Vec<u32>,
+    /// The number of the run that each section has reached.
     section_runs: Vec<u32>,
     /// The expressions of `.eqv`, which are read again at each use.
     formulas: Vec<Rc<[Token]>>,
@@ -42,7 +49,7 @@ pub struct Expressions {
 #[inline]
 fn slot(values: &mut Vec<u32>, index: usize) -> &mut u32 {
     if values.len() <= index {
-        values.resize(index + 64, 0);
+        values.resize(index + RUNS_AHEAD, 0);
     }
     &mut values[index]
 }
@@ -70,7 +77,8 @@ impl Expressions {
     /// Remembers the run of a label that has just been defined.
     #[inline]
     pub fn note_label(&mut self, asm: &Assembler, label: SymbolId) {
-        *slot(&mut self.label_runs, label.index()) = *slot(&mut self.section_runs, asm.current_section().index());
+        let run = *slot(&mut self.section_runs, asm.current_section().index());
+        *slot(&mut self.label_runs, label.index()) = run;
     }
 
     /// The symbol for a label such as `1:`, which is about to be defined.
@@ -93,7 +101,10 @@ impl Expressions {
         let read = self.expression(asm, cursor);
         self.is_testing = false;
         let (expr, span) = read?;
-        Ok((expr.as_number().map_or_else(|| asm.number_now(expr, span), Ok)?, span))
+        match expr.as_number() {
+            Some(value) => Ok((value, span)),
+            None => Ok((asm.number_now(expr, span)?, span)),
+        }
     }
 
     /// As [`Expressions::number`], for one that must be from 0 to what the type holds. `what` names it.
@@ -106,7 +117,8 @@ impl Expressions {
 
     /// Reports references to numbered labels that never came.
     pub fn finish(&self, asm: &mut Assembler) {
-        for (digits, id) in self.numbered.iter().filter_map(|(digits, labels)| Some((digits, labels.next?))) {
+        for (digits, labels) in self.numbered.iter() {
+            let Some(id) = labels.next else { continue };
             let digits = asm.names.show(digits);
             let span = asm.symbols[id].span;
             let missing = error(span, format!("there is no label `{digits}:` after this"));
@@ -127,7 +139,7 @@ impl Expressions {
             }
             (Kind::NAME | Kind::STRING, Some(formula)) => {
                 let tokens = self.formulas[formula as usize].clone();
-                self.formula_work += 4 * tokens.len() as u64;
+                self.formula_work += FORMULA_TOKEN_WORK * tokens.len() as u64;
                 if self.formula_work > limits::EXPANSION_WORK {
                     return Err(error(span, "the symbols of `.eqv` pass the limit on expansion").fatal());
                 }
@@ -155,6 +167,21 @@ impl Expressions {
         Ok(asm.reference(id))
     }
 
+    /// In a comparison, true is -1.
+    fn compare(&self, asm: &mut Assembler, op: BinaryOp, left: Expr, right: Expr, span: Span) -> Fallible<Expr> {
+        if self.is_testing
+            && matches!(op, BinaryOp::Equal | BinaryOp::NotEqual)
+            && let (Ok(left), Ok(right)) = (asm.value(left), asm.value(right))
+            && matches!((left.base, right.base), (Base::Symbol(_), _) | (_, Base::Symbol(_)))
+        {
+            let holds = if op == BinaryOp::Equal { left == right } else { left != right };
+            return Ok(Expr::number(-i64::from(holds)));
+        }
+        let holds = asm.exprs.binary(op, left, right, span)?;
+        asm.exprs.unary(UnaryOp::Negate, holds, span)
+    }
+
+    /// `left - right`, if GNU as knows that to be a number already.
     #[inline]
     fn distance(&self, asm: &Assembler, left: Expr, right: Expr) -> Option<i64> {
         if left.term == right.term {
@@ -167,7 +194,7 @@ impl Expressions {
         let is_fixed = end.base == start.base
             && self.label_runs.get(to.symbol.index()) == self.label_runs.get(from.symbol.index())
             && [to.symbol, from.symbol].iter().all(|&id| asm.symbols[id].binding != Binding::Weak);
-        is_fixed.then(|| end.offset.wrapping_sub(start.offset))
+        if is_fixed { Some(end.offset.wrapping_sub(start.offset)) } else { None }
     }
 }
 
@@ -209,7 +236,7 @@ impl Grammar for Expressions {
             Kind(b'+') => None,
             _ => return None,
         };
-        Some(Prefix { op, level: 7 })
+        Some(Prefix { op, level: UNARY })
     }
 
     #[inline(always)]
@@ -244,17 +271,7 @@ impl Grammar for Expressions {
             _ if !gives_truth(op) || matches!(op, BinaryOp::LogicalAnd | BinaryOp::LogicalOr) => {
                 asm.exprs.binary(op, left, right, span)
             }
-            _ => {
-                if self.is_testing
-                    && matches!(op, BinaryOp::Equal | BinaryOp::NotEqual)
-                    && let (Ok(left), Ok(right)) = (asm.value(left), asm.value(right))
-                    && matches!((left.base, right.base), (Base::Symbol(_), _) | (_, Base::Symbol(_)))
-                {
-                    return Ok(Expr::number(-i64::from((left == right) == (op == BinaryOp::Equal))));
-                }
-                let holds = asm.exprs.binary(op, left, right, span)?;
-                asm.exprs.unary(UnaryOp::Negate, holds, span)
-            }
+            _ => self.compare(asm, op, left, right, span),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! What the first word of a statement means.
 
-use wes_core::{Binding, Mnemonic};
+use wes_core::{BinaryOp, Binding, Mnemonic};
 use wes_elf::{CommonKind, Visibility};
+
+use crate::shared::conditional::Sense;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keyword {
@@ -20,11 +22,10 @@ pub enum Directive {
     Floats(u8),
     Strings {
         size: u8,
-        is_terminated: bool,
+        ending: Ending,
     },
-    Leb128 {
-        is_signed: bool,
-    },
+    Uleb128,
+    Sleb128,
     Rel31,
     Space(u8),
     Fill,
@@ -68,11 +69,10 @@ pub enum Directive {
     EndMacro,
     ExitMacro,
     PurgeMacro,
-    AlternateMacros(bool),
+    AlternateMacros,
+    NoAlternateMacros,
     Repeat,
-    Iterate {
-        by_character: bool,
-    },
+    Iterate(Over),
     EndRepeat,
     Include,
     End,
@@ -86,20 +86,44 @@ pub enum Directive {
     Warning,
     Print,
     Fail,
-    Listing(bool),
+    List,
+    NoList,
     /// It changes nothing in an object.
     Inert,
     Unsupported,
 }
 
+impl Directive {
+    #[inline]
+    pub fn is_conditional(self) -> bool {
+        matches!(self, Directive::If(_) | Directive::ElseIf | Directive::Else | Directive::EndIf)
+    }
+}
+
+/// What follows the bytes of a string.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Nothing,
+    Zero,
+}
+
+/// What an iteration goes through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Over {
+    /// `.irp`
+    Arguments,
+    /// `.irpc`
+    Characters,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Test {
-    /// Whether it holds for a negative value, for zero and for a positive one.
-    Sign([bool; 3]),
-    Defined(bool),
-    Blank(bool),
-    SameText(bool),
-    SameString(bool),
+    /// The value, compared with zero.
+    Compare(BinaryOp),
+    Defined(Sense),
+    Blank(Sense),
+    SameText(Sense),
+    SameString(Sense),
 }
 
 /// What follows `.cfi_`.
@@ -136,11 +160,12 @@ const DIRECTIVES: &[(&str, Directive)] = {
         ("byte dc.b", Integers(1)), ("2byte hword short dc dc.w", Integers(2)),
         ("4byte word long int dc.l dc.a", Integers(4)), ("8byte quad", Integers(8)), ("octa", Octa),
         ("float16", Floats(2)), ("float single dc.s", Floats(4)), ("double dc.d", Floats(8)),
-        ("ascii", Strings { size: 1, is_terminated: false }),
-        ("asciz string string8", Strings { size: 1, is_terminated: true }),
-        ("string16", Strings { size: 2, is_terminated: true }), ("string32", Strings { size: 4, is_terminated: true }),
-        ("string64", Strings { size: 8, is_terminated: true }),
-        ("uleb128", Leb128 { is_signed: false }), ("sleb128", Leb128 { is_signed: true }), ("rel31", Rel31),
+        ("ascii", Strings { size: 1, ending: Ending::Nothing }),
+        ("asciz string string8", Strings { size: 1, ending: Ending::Zero }),
+        ("string16", Strings { size: 2, ending: Ending::Zero }),
+        ("string32", Strings { size: 4, ending: Ending::Zero }),
+        ("string64", Strings { size: 8, ending: Ending::Zero }),
+        ("uleb128", Uleb128), ("sleb128", Sleb128), ("rel31", Rel31),
         ("space skip zero ds.b dcb.b", Space(1)), ("ds ds.w dcb dcb.w", Space(2)), ("ds.l ds.s dcb.l", Space(4)),
         ("ds.d", Space(8)), ("fill", Fill), ("nop", Nop), ("incbin", Incbin), ("align", DefaultAlign), ("even", Even),
         ("p2align", Align { is_power: true, fill_size: 1 }), ("balign", Align { is_power: false, fill_size: 1 }),
@@ -158,17 +183,17 @@ const DIRECTIVES: &[(&str, Directive)] = {
         ("type", Type), ("size", Size),
         ("comm common", Common(CommonKind::Shared)), ("lcomm", Common(CommonKind::Local)), ("weakref", WeakRef),
 
-        ("if ifne", If(Test::Sign([true, false, true]))), ("ifeq", If(Test::Sign([false, true, false]))),
-        ("iflt", If(Test::Sign([true, false, false]))), ("ifle", If(Test::Sign([true, true, false]))),
-        ("ifgt", If(Test::Sign([false, false, true]))), ("ifge", If(Test::Sign([false, true, true]))),
-        ("ifdef", If(Test::Defined(true))), ("ifndef ifnotdef", If(Test::Defined(false))),
-        ("ifb", If(Test::Blank(true))), ("ifnb", If(Test::Blank(false))),
-        ("ifc", If(Test::SameText(true))), ("ifnc", If(Test::SameText(false))),
-        ("ifeqs", If(Test::SameString(true))), ("ifnes", If(Test::SameString(false))),
+        ("if ifne", If(Test::Compare(BinaryOp::NotEqual))), ("ifeq", If(Test::Compare(BinaryOp::Equal))),
+        ("iflt", If(Test::Compare(BinaryOp::Less))), ("ifle", If(Test::Compare(BinaryOp::LessEqual))),
+        ("ifgt", If(Test::Compare(BinaryOp::Greater))), ("ifge", If(Test::Compare(BinaryOp::GreaterEqual))),
+        ("ifdef", If(Test::Defined(Sense::Holds))), ("ifndef ifnotdef", If(Test::Defined(Sense::Fails))),
+        ("ifb", If(Test::Blank(Sense::Holds))), ("ifnb", If(Test::Blank(Sense::Fails))),
+        ("ifc", If(Test::SameText(Sense::Holds))), ("ifnc", If(Test::SameText(Sense::Fails))),
+        ("ifeqs", If(Test::SameString(Sense::Holds))), ("ifnes", If(Test::SameString(Sense::Fails))),
         ("elseif", ElseIf), ("else elsec", Else), ("endif endc", EndIf),
         ("macro", Macro), ("endm", EndMacro), ("exitm mexit", ExitMacro), ("purgem", PurgeMacro),
-        ("altmacro", AlternateMacros(true)), ("noaltmacro", AlternateMacros(false)), ("rept rep", Repeat),
-        ("irp irep", Iterate { by_character: false }), ("irpc irepc", Iterate { by_character: true }),
+        ("altmacro", AlternateMacros), ("noaltmacro", NoAlternateMacros), ("rept rep", Repeat),
+        ("irp irep", Iterate(Over::Arguments)), ("irpc irepc", Iterate(Over::Characters)),
         ("endr", EndRepeat), ("include", Include), ("end", End),
 
         ("file", File), ("loc", Loc), ("linefile", LineMarker),
@@ -185,7 +210,7 @@ const DIRECTIVES: &[(&str, Directive)] = {
         ("cfi_lsda", Cfi(CfiName::Lsda)),
 
         ("error err abort", Error), ("warning", Warning), ("print", Print), ("fail", Fail),
-        ("list", Listing(true)), ("nolist", Listing(false)),
+        ("list", List), ("nolist", NoList),
         ("extern xref func endfunc addrsig addrsig_sym line title sbttl ttl psize eject page nopage plen llen spc", Inert),
         ("symver stabs stabn stabd desc version linkonce vtable_entry vtable_inherit gnu_attribute tls_common mri nops \
           attach_to_group loc_mark_labels bundle_align_mode bundle_lock bundle_unlock extend ldouble packed bfloat16 \

@@ -47,6 +47,9 @@ pub static LEXICON: Lexicon = Lexicon::new(&[
 .in_names(&bytes_from::<128>(0x80))
 .not_in_names(PASTED);
 
+/// A number of so many characters cannot overflow: `0x` and 16 digits, or 18 decimal digits.
+const LONGEST_PLAIN_NUMBER: usize = 18;
+
 pub struct Lexer;
 
 impl Dialect for Lexer {
@@ -90,9 +93,13 @@ fn other_literal(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
             named(Kind::NAME, scanner.intern_name(&LEXICON, names))
         }
         // `$` marks an immediate as `#` does.
-        (first, _) => {
+        (b'$', _) => {
             scanner.at += 1;
-            Ok((Kind(if first == b'$' { b'#' } else { first }), 0))
+            Ok((Kind(b'#'), 0))
+        }
+        (mark, _) => {
+            scanner.at += 1;
+            Ok((Kind(mark), 0))
         }
     }
 }
@@ -109,9 +116,17 @@ pub fn skip_comment(scanner: &mut Scanner) -> Result<(), String> {
         skip_line(scanner);
         return Ok(());
     }
-    let end = memchr::memmem::find(&scanner.rest()[2..], b"*/");
-    scanner.at += end.map_or(scanner.rest().len(), |end| end + 4);
-    end.map(drop).ok_or_else(|| "this comment has no closing `*/`".into())
+    let Some(length) = memchr::memmem::find(&scanner.rest()[2..], b"*/") else {
+        scanner.at = scanner.line.len();
+        return Err("this comment has no closing `*/`".into());
+    };
+    scanner.at += length + b"/**/".len();
+    Ok(())
+}
+
+/// Skips a string. If it is not closed, whoever reads it later says so.
+pub fn skip_string(scanner: &mut Scanner) {
+    let _ = string(scanner, &mut Vec::new());
 }
 
 /// Skips blanks and comments in `/* */`.
@@ -127,7 +142,7 @@ pub fn skip_statement(scanner: &mut Scanner) {
     loop {
         scanner.take_while(|byte| !matches!(byte, b'\n' | b';' | b'@' | b'"' | b'\'' | b'/' | b'\\'));
         match *scanner.rest() {
-            [b'"', ..] => drop(string(scanner, &mut Vec::new())),
+            [b'"', ..] => skip_string(scanner),
             [b'\'', ..] => drop(character(scanner)),
             [b'/', b'/' | b'*', ..] => drop(skip_comment(scanner)),
             [b'\\', b'@', ..] => scanner.at += 2,
@@ -148,7 +163,9 @@ pub fn end_statement(scanner: &mut Scanner) {
 
 /// The name that a label's digits go by.
 pub fn label_digits(text: &[u8], names: &mut Names) -> Name {
-    names.intern(&text[text.iter().position(|&digit| digit != b'0').unwrap_or(text.len() - 1)..])
+    // Leading zeros do not count.
+    let start = text.iter().position(|&digit| digit != b'0').unwrap_or(text.len() - 1);
+    names.intern(&text[start..])
 }
 
 /// The value and the length of a short decimal or hexadecimal number, if `text` starts with one.
@@ -161,19 +178,24 @@ pub fn plain_number(text: &[u8]) -> Option<(i64, usize)> {
     {
         end = 2;
         while let Some(&digit) = text.get(end).filter(|digit| digit.is_ascii_hexdigit()) {
-            value = value << 4 | u64::from((digit & 15) + 9 * (digit >> 6));
-            end = end + 1;
+            // The low four bits of a digit are its value, and those of a letter, which has bit 6 set, are 9 less.
+            value = (value << 4) | u64::from((digit & 15) + 9 * (digit >> 6));
+            end += 1;
         }
     } else {
         while let Some(&digit @ b'0'..=b'9') = text.get(end) {
             value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
-            end = end + 1;
+            end += 1;
         }
-        if end == 0 || end > 1 && text[0] == b'0' {
+        let is_octal = end > 1 && text[0] == b'0';
+        if end == 0 || is_octal {
             return None;
         }
     }
-    (end <= 18 && !text.get(end).is_some_and(|&next| LEXICON.continues_name(next))).then_some((value as i64, end))
+    if end > LONGEST_PLAIN_NUMBER || text.get(end).is_some_and(|&next| LEXICON.continues_name(next)) {
+        return None;
+    }
+    Some((value as i64, end))
 }
 
 #[inline(never)]
@@ -194,14 +216,15 @@ fn unusual_number(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
         _ if is_decimal(unsuffixed) => digits(unsuffixed, 10, None),
         _ => {
             let mut ahead = start;
-            let is_zero = matches!(text, [b'0', b'e' | b'E']);
-            match float_text(&mut ahead).parse::<f64>().map(|value| if is_zero { 0.0 } else { value }) {
-                Ok(value) => {
-                    *scanner = ahead;
-                    return Ok((Kind::FLOAT, value.to_bits() as i64));
+            if let Ok(mut value) = float_text(&mut ahead).parse::<f64>() {
+                // In `0e+5`, the `0e` is no prefix: this is zero with an exponent.
+                if matches!(text, [b'0', b'e' | b'E']) {
+                    value = 0.0;
                 }
-                Err(_) => digits(unsuffixed, 10, None),
+                *scanner = ahead;
+                return Ok((Kind::FLOAT, value.to_bits() as i64));
             }
+            digits(unsuffixed, 10, None)
         }
     };
     Ok((Kind::NUMBER, value?))
@@ -213,21 +236,25 @@ pub fn float_text<'a>(scanner: &mut Scanner<'a>) -> &'a str {
         scanner.at += 2;
     }
     let start = scanner.at;
-    let _ = scanner.eat(b'-') || scanner.eat(b'+');
+    eat_sign(scanner);
     let body = scanner.take_while(|byte| LEXICON.continues_name(byte));
-    if matches!(body, [.., b'e' | b'E']) && (scanner.eat(b'-') || scanner.eat(b'+')) {
+    if matches!(body, [.., b'e' | b'E']) && eat_sign(scanner) {
         scanner.take_while(|byte| byte.is_ascii_digit());
     }
     str::from_utf8(&scanner.line[start..scanner.at]).unwrap_or_default()
 }
 
+fn eat_sign(scanner: &mut Scanner) -> bool {
+    scanner.eat(b'-') || scanner.eat(b'+')
+}
+
 fn control_character(letter: u8) -> u8 {
     match letter {
-        b'b' => 8,
-        b't' => 9,
-        b'n' => 10,
-        b'f' => 12,
-        b'r' => 13,
+        b'b' => b'\x08',
+        b't' => b'\t',
+        b'n' => b'\n',
+        b'f' => b'\x0c',
+        b'r' => b'\r',
         _ => letter,
     }
 }
@@ -278,7 +305,7 @@ fn escape(scanner: &mut Scanner) -> u8 {
             code(&rest[..length], 8)
         }
         b'x' | b'X' => code(scanner.take_while(|byte| byte.is_ascii_hexdigit()), 16),
-        b'v' => 11,
+        b'v' => b'\x0b',
         _ => control_character(letter),
     }
 }

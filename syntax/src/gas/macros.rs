@@ -1,6 +1,5 @@
 //! Macros, `.rept`, `.irp` and `.irpc`. Their bodies are text, and may start or end in the middle of a line.
 
-use std::io::Write;
 use std::rc::Rc;
 
 use wes_core::text::{alternatives, brief, count};
@@ -8,10 +7,11 @@ use wes_core::{Cursor, Fallible, Kind, Name, NameMap, Span, Via, error};
 
 use super::Reader;
 use super::arguments::{name, separator, squeezed};
-use super::keywords::Keyword;
+use super::keywords::{Keyword, Over};
 use super::lexer::{LEXICON, end_statement, skip_line, skip_space, skip_statement};
 use crate::shared::input::{Frame, TextBlock};
 use crate::shared::scanner::Scanner;
+use crate::shared::text_macro::append;
 
 const REPEATS: &[&str] = &[".rept", ".rep", ".irp", ".irep", ".irpc", ".irepc"];
 
@@ -24,6 +24,12 @@ struct Parameter {
     default: Vec<u8>,
     is_required: bool,
     takes_rest: bool,
+}
+
+/// A parameter's name, and the text that it stands for in one expansion.
+struct Argument<'a> {
+    name: &'a [u8],
+    text: &'a [u8],
 }
 
 struct Macro {
@@ -49,8 +55,9 @@ pub struct Macros {
     /// By their names in lower case.
     by_name: NameMap<u32>,
     iterations: Vec<Iteration>,
-    /// Number the calls, for `\@`, and the names that `LOCAL` makes.
+    /// How many calls there have been, for `\@`.
     calls: u32,
+    /// How many names `LOCAL` has made.
     locals: u32,
     pub is_alternate: bool,
 }
@@ -71,13 +78,17 @@ impl Macros {
 
     /// Drops the remaining rounds of the iterations from frame `depth` inward.
     pub fn stop_iterating(&mut self, depth: usize) {
-        self.iterations.iter_mut().filter(|own| own.depth >= depth).for_each(|own| own.values.clear());
+        for iteration in &mut self.iterations {
+            if iteration.depth >= depth {
+                iteration.values.clear();
+            }
+        }
     }
 
     /// A parameter may have `&` for its backslash. After `.altmacro` it needs neither, and `LOCAL` makes fresh names.
     /// Gives the same body in the usual notation, if it may differ.
-    fn in_usual_notation(&mut self, body: &TextBlock, arguments: &[(&[u8], &[u8])]) -> Option<TextBlock> {
-        let is_parameter = |word: &[u8]| !word.is_empty() && arguments.iter().any(|(name, _)| *name == word);
+    fn in_usual_notation(&mut self, body: &TextBlock, arguments: &[Argument]) -> Option<TextBlock> {
+        let is_parameter = |word: &[u8]| !word.is_empty() && arguments.iter().any(|argument| argument.name == word);
         let has_parameter = |at: usize| is_parameter(name(&mut Scanner::new(&body.bytes()[at + 1..], Span::NONE)));
         if !self.is_alternate && !memchr::memchr_iter(b'&', body.bytes()).any(has_parameter) {
             return None;
@@ -88,19 +99,29 @@ impl Macros {
         while !scanner.rest().is_empty() {
             let start = scanner.at;
             let mark = scanner.peek(0);
-            let _ = scanner.eat(b'\\') || scanner.eat(b'&');
+            if matches!(mark, b'\\' | b'&') {
+                scanner.at += 1;
+            }
             let word = name(&mut scanner);
+            // Any other byte is taken alone.
             scanner.at = scanner.at.max(start + 1);
             if let Some((_, number)) = locals.iter().find(|(local, _)| *local == word) {
-                let _ = write!(text, ".LL{number:04x}");
+                append(&mut text, format_args!(".LL{number:04x}"));
             } else if is_parameter(word) && (self.is_alternate || mark == b'&') {
                 text.extend([b"\\", word, b"\\()"].concat());
-                let _ = mark == b'&' && scanner.eat(b'&');
+                if mark == b'&' {
+                    scanner.eat(b'&');
+                }
             } else if self.is_alternate
                 && word.eq_ignore_ascii_case(b"local")
                 && matches!(scanner.peek(0), b' ' | b'\t')
             {
-                while let local @ [_, ..] = (separator(&mut scanner), name(&mut scanner)).1 {
+                loop {
+                    separator(&mut scanner);
+                    let local = name(&mut scanner);
+                    if local.is_empty() {
+                        break;
+                    }
                     self.locals += 1;
                     locals.push((local, self.locals));
                 }
@@ -126,17 +147,20 @@ impl Reader<'_> {
             let is = |known: &str| word.eq_ignore_ascii_case(known.as_bytes());
             if is(closer) && depth == 0 {
                 let mut end = *scanner;
-                end.at = start
-                    + scanner.line[start..before]
-                        .iter()
-                        .rposition(|byte| !b" \t".contains(byte))
-                        .map_or(0, |at| at + 1);
+                end.at = before;
+                while end.at > start && matches!(scanner.line[end.at - 1], b' ' | b'\t') {
+                    end.at -= 1;
+                }
                 let block = TextBlock { text: self.text.clone(), range: start..end.at, span: end.span_from(start) };
                 skip_statement(scanner);
                 block.list(&mut self.out.asm, scanner.span_from(end.at));
                 return Ok(block);
             }
-            depth = depth + u32::from(openers.iter().any(|known| is(known))) - u32::from(is(closer));
+            if is(closer) {
+                depth -= 1;
+            } else if openers.iter().any(|known| is(known)) {
+                depth += 1;
+            }
             skip_statement(scanner);
             end_statement(scanner);
         }
@@ -147,22 +171,22 @@ impl Reader<'_> {
     pub(super) fn define_macro(&mut self, directive: Span, scanner: &mut Scanner) -> Fallible {
         skip_space(scanner);
         let start = scanner.at;
-        let own = name(scanner);
+        let written = name(scanner);
         let span = scanner.span_from(start);
         let heading = squeezed(scanner);
         let body = self.collect(directive, scanner, &[".macro"], ".endm")?;
-        if own.is_empty() {
+        if written.is_empty() {
             return Err(error(span, "expected the macro's name here"));
         }
         let parameters = self.parameters(&mut Scanner::new(&heading, Span::NONE), span)?;
-        let own = self.out.asm.names.intern(own);
-        let (keyword, lower) = self.find_keyword(own);
+        let macro_name = self.out.asm.names.intern(written);
+        let (keyword, lower) = self.find_keyword(macro_name);
         if let Keyword::Directive(_) | Keyword::OfCpu(_) = keyword {
             return Err(error(span, "a directive has this name, so the macro is never used")
                 .help("rename the macro, or remove it if the directive does the same"));
         }
         if let Some(earlier) = self.macros.by_name.get(lower) {
-            return Err(error(span, format!("the macro `{}` is defined twice", self.out.asm.names.show(own)))
+            return Err(error(span, format!("the macro `{}` is defined twice", self.out.asm.names.show(macro_name)))
                 .label(self.macros.defined[earlier as usize].span, "the first definition")
                 .help("rename one, or remove the first with `.purgem`"));
         }
@@ -185,13 +209,14 @@ impl Reader<'_> {
                 return Err(error(span, format!("the parameters of this macro go wrong at `{rest}`"))
                     .help("each needs a name of its own, and one with `:vararg` comes last"));
             }
-            match heading.eat(b':').then(|| name(heading)) {
-                None => {}
-                Some(b"req") => parameter.is_required = true,
-                Some(b"vararg") => parameter.takes_rest = true,
-                Some(other) => {
-                    return Err(error(span, format!("`:{}` says nothing of a parameter", brief(other)))
-                        .help("write `:req` or `:vararg`"));
+            if heading.eat(b':') {
+                match name(heading) {
+                    b"req" => parameter.is_required = true,
+                    b"vararg" => parameter.takes_rest = true,
+                    other => {
+                        let message = format!("`:{}` says nothing of a parameter", brief(other));
+                        return Err(error(span, message).help("write `:req` or `:vararg`"));
+                    }
                 }
             }
             if heading.eat(b'=') {
@@ -225,7 +250,8 @@ impl Reader<'_> {
                 let missing = error(call, format!("this call lacks a value for `{}`", brief(&parameter.name)));
                 return Err(missing.label(called.span, "the macro requires it"));
             }
-            arguments.push((&parameter.name[..], &if given.is_empty() { &parameter.default } else { given }[..]));
+            let text = if given.is_empty() { &parameter.default } else { given };
+            arguments.push(Argument { name: &parameter.name, text });
         }
         self.suspend(*scanner);
         self.expand(&called.body, &arguments, Via::Macro, call)?;
@@ -238,6 +264,7 @@ impl Reader<'_> {
         let parameters = &called.parameters;
         let scanner = &mut Scanner::new(text, Span::NONE);
         let mut given = vec![Vec::new(); parameters.len()];
+        // The parameter of the next argument without a name. None can follow one with a name.
         let mut next = Some(0);
         while !scanner.rest().is_empty() {
             let mut ahead = *scanner;
@@ -260,11 +287,8 @@ impl Reader<'_> {
                         .label(called.span, format!("the macro takes {}", count(parameters.len() as u64, "argument")))
                         .help("blanks and commas both separate arguments; put one that has them in quotes")
                 })?;
-                given[index] = if parameter.takes_rest {
-                    scanner.take_while(|_| true).to_vec()
-                } else {
-                    self.argument(scanner, call)?
-                };
+                given[index] =
+                    if parameter.takes_rest { scanner.take_rest().to_vec() } else { self.argument(scanner, call)? };
                 next = Some(index + 1);
             }
             separator(scanner);
@@ -273,24 +297,12 @@ impl Reader<'_> {
     }
 
     /// Starts a reading of `body` with each name replaced by its text.
-    fn expand(&mut self, body: &TextBlock, arguments: &[(&[u8], &[u8])], via: Via, call: Span) -> Fallible<&mut Frame> {
+    fn expand(&mut self, body: &TextBlock, arguments: &[Argument], via: Via, call: Span) -> Fallible<&mut Frame> {
         let plain = self.macros.in_usual_notation(body, arguments);
         let number = self.macros.calls;
-        self.input.expand_text(&mut self.out.asm, plain.as_ref().unwrap_or(body), via, call, |_, after, out| {
-            let word = name(&mut Scanner::new(after, Span::NONE));
-            let (text, length) = match after {
-                [b'@', ..] => return Ok(write!(out, "{number}").ok().map(|()| 1)),
-                [b'(', rest @ ..] => match memchr::memchr2(b')', b'\n', rest).filter(|&end| rest[end] == b')') {
-                    Some(end) => (&rest[..end], end + 2),
-                    None => return Ok(None),
-                },
-                _ => match arguments.iter().find(|(name, _)| *name == word) {
-                    Some(&(_, text)) => (text, word.len()),
-                    None => return Ok(None),
-                },
-            };
-            out.extend_from_slice(text);
-            Ok(Some(length))
+        let body = plain.as_ref().unwrap_or(body);
+        self.input.expand_text(&mut self.out.asm, body, via, call, |_, after, out| {
+            Ok(substitute(after, arguments, number, out))
         })
     }
 
@@ -306,7 +318,7 @@ impl Reader<'_> {
     }
 
     /// `.irp name, value, ...` and `.irpc name, characters`
-    pub(super) fn iterate(&mut self, by_character: bool, span: Span, scanner: &mut Scanner) -> Fallible {
+    pub(super) fn iterate(&mut self, over: Over, span: Span, scanner: &mut Scanner) -> Fallible {
         let heading = squeezed(scanner);
         let body = self.collect(span, scanner, REPEATS, ".endr")?;
         let heading = &mut Scanner::new(&heading, Span::NONE);
@@ -316,16 +328,18 @@ impl Reader<'_> {
             return Err(error(span.after(), "expected a parameter's name here"));
         }
         separator(heading);
-        if by_character {
-            let is_quoted = heading.eat(b'"');
-            let counts = |byte: &&u8| **byte != if is_quoted { b'"' } else { b' ' };
-            values.extend(heading.take_while(|_| true).iter().filter(counts).map(|&byte| vec![byte]));
+        if over == Over::Characters {
+            let ignored = if heading.eat(b'"') { b'"' } else { b' ' };
+            values.extend(heading.take_rest().iter().filter(|&&byte| byte != ignored).map(|&byte| vec![byte]));
         }
         while !heading.rest().is_empty() {
             values.push(self.argument(heading, span)?);
             separator(heading);
         }
-        values.resize(values.len().max(1), Vec::new());
+        if values.is_empty() {
+            // The body is then read once, with no text for the parameter.
+            values.push(Vec::new());
+        }
         values.reverse();
         self.suspend(*scanner);
         self.next_round(Iteration { span, parameter, values, body, depth: self.input.frames().len() })
@@ -333,7 +347,9 @@ impl Reader<'_> {
 
     fn next_round(&mut self, mut iteration: Iteration) -> Fallible {
         let Some(value) = iteration.values.pop() else { return Ok(()) };
-        self.expand(&iteration.body, &[(&iteration.parameter, &value)], Via::Repeat, iteration.span)?.tag = ROUND;
+        let argument = Argument { name: &iteration.parameter, text: &value };
+        let frame = self.expand(&iteration.body, &[argument], Via::Repeat, iteration.span)?;
+        frame.tag = ROUND;
         self.macros.iterations.push(iteration);
         Ok(())
     }
@@ -342,7 +358,12 @@ impl Reader<'_> {
         if frame.via == Some(Via::Macro) {
             self.input.conditionals.require_closed(frame.conditionals, ".endif", &mut self.out.asm.diagnostics);
         }
-        self.macros.iterations.pop_if(|_| frame.tag == ROUND).map_or(Ok(()), |iteration| self.next_round(iteration))
+        if frame.tag == ROUND
+            && let Some(iteration) = self.macros.iterations.pop()
+        {
+            return self.next_round(iteration);
+        }
+        Ok(())
     }
 
     /// `.exitm` leaves the innermost macro or repeat.
@@ -356,6 +377,28 @@ impl Reader<'_> {
         self.macros.stop_iterating(depth);
         self.input.skip_frames(depth);
         Ok(())
+    }
+}
+
+/// Appends what a backslash and the start of `after` stand for, and returns how much of `after` that takes.
+fn substitute(after: &[u8], arguments: &[Argument], call_number: u32, out: &mut Vec<u8>) -> Option<usize> {
+    match after {
+        [b'@', ..] => {
+            append(out, format_args!("{call_number}"));
+            Some(1)
+        }
+        // `\(text)` is that text, as it is.
+        [b'(', rest @ ..] => {
+            let end = memchr::memchr2(b')', b'\n', rest).filter(|&end| rest[end] == b')')?;
+            out.extend_from_slice(&rest[..end]);
+            Some(end + b"()".len())
+        }
+        _ => {
+            let word = name(&mut Scanner::new(after, Span::NONE));
+            let argument = arguments.iter().find(|argument| argument.name == word)?;
+            out.extend_from_slice(argument.text);
+            Some(word.len())
+        }
     }
 }
 

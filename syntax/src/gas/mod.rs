@@ -10,7 +10,9 @@ mod conditionals;
 mod cpp_lines;
 mod data;
 mod debug;
+mod directives;
 mod expression;
+mod floats;
 mod keywords;
 mod lexer;
 mod macros;
@@ -58,6 +60,7 @@ struct Reader<'a> {
     expressions: Expressions,
     /// What each first word means unless it is a macro, with the word in lower case.
     keywords: Vec<(Keyword, Name)>,
+    /// For each first word, its place in `keywords`, counted from 1. That keeps the map at four bytes for each name.
     keyword_of: NameMap<NonZeroU32>,
     macros: Macros,
     cpp_lines: CppLines,

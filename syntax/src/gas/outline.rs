@@ -31,7 +31,7 @@ fn effect(word: &[u8]) -> Option<Effect> {
         Some(Directive::ElseIf | Directive::Else) => Effect::Divides,
         Some(Directive::EndIf) => Effect::Closes,
         Some(Directive::Macro) => Effect::OpensMacro,
-        Some(Directive::Repeat | Directive::Iterate { .. }) => Effect::OpensBody,
+        Some(Directive::Repeat | Directive::Iterate(_)) => Effect::OpensBody,
         Some(Directive::EndMacro | Directive::EndRepeat) => Effect::ClosesBody,
         Some(Directive::Inert) => Effect::TakesText,
         Some(_) => Effect::None,

@@ -137,7 +137,10 @@ impl Reader<'_> {
             _ => None,
         };
         let unknown = || error(word.span, "there is no such type of section").help("write `%progbits` or `%nobits`");
-        Ok(Some(kind.ok_or_else(unknown)?).filter(|&kind| kind != 0))
+        match kind.ok_or_else(unknown)? {
+            0 => Ok(None),
+            kind => Ok(Some(kind)),
+        }
     }
 
     /// `name` or `name, comdat`. The name may be any text without a comma.

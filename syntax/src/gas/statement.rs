@@ -1,16 +1,15 @@
-//! Statements: their labels, and the way to each instruction, macro and directive.
+//! Statements: their labels, and what their first words mean.
 
 use std::num::NonZeroU32;
 use std::path::Path;
 
 use wes_core::text::brief;
-use wes_core::{Assembler, Cursor, Diagnostic, Fallible, Kind, Level, Mnemonic, Name, Span, Token, error};
-use wes_elf::{ElfEncoder, Streamer};
+use wes_core::{Assembler, Cursor, Diagnostic, Fallible, Kind, Mnemonic, Name, Span, Token, error};
+use wes_elf::ElfEncoder;
 
 use super::Reader;
-use super::keywords::{Directive, Keyword, directive_names, find_directive};
+use super::keywords::{Keyword, directive_names, find_directive};
 use super::lexer::{Lexer, end_statement, skip_line, skip_statement};
-use crate::shared::include;
 use crate::shared::instruction::unknown;
 use crate::shared::scanner::Scanner;
 
@@ -39,7 +38,9 @@ impl Reader<'_> {
         let start = scanner.at;
         if start == 0 || scanner.line[start - 1] == b'\n' {
             skip_line(&mut scanner);
-            scanner.at -= usize::from(scanner.line[start..scanner.at].ends_with(b"\r"));
+            if scanner.line[start..scanner.at].ends_with(b"\r") {
+                scanner.at -= 1;
+            }
             self.out.asm.begin_line(scanner.span_from(start));
         }
     }
@@ -81,9 +82,9 @@ impl Reader<'_> {
         };
         let (keyword, lower) = self.keyword(word.name());
         match keyword {
-            Keyword::Directive(
-                directive @ (Directive::If(_) | Directive::ElseIf | Directive::Else | Directive::EndIf),
-            ) => self.conditional(directive, word, scanner, tokens),
+            Keyword::Directive(directive) if directive.is_conditional() => {
+                self.conditional(directive, word, scanner, tokens)
+            }
             _ if !is_active => {
                 skip_statement(scanner);
                 Ok(())
@@ -96,6 +97,7 @@ impl Reader<'_> {
             _ if self.macros.has(lower) => self.call_macro(lower, word.span, scanner),
             Keyword::Instruction(mnemonic) => {
                 let cursor = &mut self.operands(word, scanner, tokens);
+                // In `b .req r1`, the first word is no instruction.
                 if cursor.rest().len() == 2 && self.named_directive(word, cursor)? {
                     return Ok(());
                 }
@@ -120,14 +122,15 @@ impl Reader<'_> {
     pub(super) fn find_keyword(&mut self, name: Name) -> (Keyword, Name) {
         let lower = self.out.asm.names.lowercase(name);
         let text = self.out.asm.names.bytes(lower);
-        let of_cpu = || self.out.encoder().directives().iter().position(|known| known.as_bytes() == text);
-        let keyword = match text.first() {
-            Some(b'.') => of_cpu()
-                .map(|index| Keyword::OfCpu(index as u16))
-                .or_else(|| find_directive(text).map(Keyword::Directive)),
-            _ => self.out.encoder().lookup(text).map(Keyword::Instruction),
+        let encoder = self.out.encoder();
+        let keyword = if !text.starts_with(b".") {
+            encoder.lookup(text).map_or(Keyword::Unknown, Keyword::Instruction)
+        } else if let Some(index) = encoder.directives().iter().position(|known| known.as_bytes() == text) {
+            Keyword::OfCpu(index as u16)
+        } else {
+            find_directive(text).map_or(Keyword::Unknown, Keyword::Directive)
         };
-        let found = (keyword.unwrap_or(Keyword::Unknown), lower);
+        let found = (keyword, lower);
         self.keyword_of.insert(name, NonZeroU32::MIN.saturating_add(self.keywords.len() as u32));
         self.keywords.push(found);
         found
@@ -226,11 +229,8 @@ impl Reader<'_> {
     }
 
     fn follows_semicolon(&self, span: Span) -> bool {
-        self.out
-            .asm
-            .sources
-            .place(span)
-            .is_some_and(|place| place.text[..place.highlight.start].trim_end().ends_with(';'))
+        let Some(place) = self.out.asm.sources.place(span) else { return false };
+        place.text[..place.highlight.start].trim_end().ends_with(';')
     }
 
     /// `#` starts a comment where a statement could start, unless it is a preprocessor's line marker.
@@ -250,9 +250,10 @@ impl Reader<'_> {
     }
 
     /// `12 "file"`: the next line has that number.
-    fn line_marker(&mut self, cursor: Cursor, mut scanner: Scanner) {
+    pub(super) fn line_marker(&mut self, cursor: Cursor, mut scanner: Scanner) {
         if let [line, file, ..] = cursor.rest()
-            && (line.kind, file.kind) == (Kind::NUMBER, Kind::STRING)
+            && line.kind == Kind::NUMBER
+            && file.kind == Kind::STRING
             && let Ok(line) = u32::try_from(line.value)
         {
             skip_line(&mut scanner);
@@ -260,143 +261,5 @@ impl Reader<'_> {
             let file = String::from_utf8_lossy(self.out.asm.names.bytes(file.name()));
             self.out.asm.sources.renumber(scanner.span_from(scanner.at).start, Path::new(&*file).into(), line);
         }
-    }
-
-    #[inline(always)]
-    fn directive(
-        &mut self,
-        directive: Directive,
-        word: Token,
-        scanner: &mut Scanner,
-        tokens: &mut Vec<Token>,
-    ) -> Fallible {
-        let span = word.span;
-        match directive {
-            Directive::Integers(_) | Directive::Leb128 { .. } if self.lone_number(directive, scanner) => return Ok(()),
-            Directive::Strings { size, is_terminated } => return self.strings(size, is_terminated, scanner),
-            Directive::Floats(size) => return self.floats(size, scanner),
-            Directive::Macro => return self.define_macro(span, scanner),
-            Directive::Iterate { by_character } => return self.iterate(by_character, span, scanner),
-            Directive::Section | Directive::PushSection => return self.section(directive, word, scanner, tokens),
-            Directive::Inert => {
-                skip_statement(scanner);
-                return Ok(());
-            }
-            _ => {}
-        }
-        let cursor = &mut self.operands(word, scanner, tokens);
-        match directive {
-            Directive::Integers(size) => self.integers(size, cursor),
-            Directive::Leb128 { is_signed: false } => self.each_value(cursor, Streamer::uleb128),
-            Directive::Leb128 { is_signed: true } => self.each_value(cursor, Streamer::sleb128),
-            Directive::Loc => self.loc(span, cursor),
-            _ => self.rarer_directive(directive, word, scanner, cursor),
-        }?;
-        cursor.expect_end(&self.out.asm.names)
-    }
-
-    #[inline(never)]
-    fn rarer_directive(
-        &mut self,
-        directive: Directive,
-        word: Token,
-        scanner: &mut Scanner,
-        cursor: &mut Cursor,
-    ) -> Fallible {
-        let span = word.span;
-        match directive {
-            Directive::Octa => self.octas(cursor)?,
-            Directive::Rel31 => self.rel31(cursor)?,
-            Directive::Space(size) => self.space(size, cursor)?,
-            Directive::Fill => self.fill(cursor)?,
-            Directive::Nop => self.nops(span, cursor)?,
-            Directive::Incbin => self.include_bytes(cursor)?,
-            Directive::Align { .. } | Directive::DefaultAlign | Directive::Even => {
-                self.align(directive, span, cursor)?
-            }
-            Directive::Org => self.org(cursor)?,
-            Directive::Reloc => self.relocation(cursor)?,
-            Directive::Standard => self.standard_section(word, cursor)?,
-            Directive::Subsection => self.enter_subsection(self.out.asm.current_section(), cursor)?,
-            Directive::PopSection => self.out.pop_section(span)?,
-            Directive::Previous => self.out.previous_section(span)?,
-            Directive::Struct => self.structure(span, cursor)?,
-            Directive::Ident => self.ident(span, cursor)?,
-            Directive::Set | Directive::Equiv | Directive::Eqv => self.set(directive, cursor)?,
-            Directive::Bind(_) | Directive::Visibility(_) => self.declare(directive, cursor)?,
-            Directive::Type => self.symbol_type(cursor)?,
-            Directive::Size => self.symbol_size(cursor)?,
-            Directive::Common(kind) => self.common(kind, cursor)?,
-            Directive::WeakRef => self.weak_reference(cursor)?,
-            Directive::Repeat => self.repeat(span, scanner, cursor)?,
-            Directive::ExitMacro => self.exit_macro(span)?,
-            Directive::PurgeMacro => self.purge_macros(cursor)?,
-            Directive::AlternateMacros(is_alternate) => self.macros.is_alternate = is_alternate,
-            Directive::EndMacro => return Err(error(span, "no `.macro` is open here").help("remove this line")),
-            Directive::EndRepeat => {
-                return Err(error(span, "no `.rept` or `.irp` is open here").help("remove this line"));
-            }
-            Directive::Include => {
-                let (path, text) = self.find_file(cursor)?;
-                cursor.expect_end(&self.out.asm.names)?;
-                self.suspend(*scanner);
-                self.input.push_file(&mut self.out.asm, &path, text, Some(span))?;
-            }
-            Directive::End => {
-                cursor.skip(cursor.rest().len());
-                self.is_suspended = true;
-                self.macros.stop_iterating(0);
-                self.input.skip_frames(0);
-            }
-            Directive::File => self.file(cursor)?,
-            Directive::LineMarker => {
-                self.line_marker(*cursor, *scanner);
-                cursor.skip(cursor.rest().len());
-            }
-            Directive::Cfi(name) => self.cfi(name, span, cursor)?,
-            Directive::Error | Directive::Warning | Directive::Print | Directive::Fail => {
-                return Err(self.message(directive, word, cursor)?);
-            }
-            Directive::Listing(is_shown) => self.out.asm.hide_lines(!is_shown),
-            _ => {
-                let refusal = error(span, format!("wes does not support `{}`", self.out.asm.names.show(word.name())));
-                return Err(refusal.help("remove it, or emit its bytes with data directives"));
-            }
-        }
-        Ok(())
-    }
-
-    /// Looks in the current folder, then on the include path, and last beside the including file.
-    pub(super) fn find_file(&mut self, cursor: &mut Cursor) -> Fallible<(std::path::PathBuf, wes_core::Text)> {
-        let name = cursor.expect_kind(Kind::STRING, "a file's name in quotes", &self.out.asm.names)?;
-        // A backslash in a path is no escape, unless it is doubled.
-        let written = self.out.asm.sources.bytes(name.span);
-        let written = &written[1..written.len() - 1];
-        let is_literal =
-            written.contains(&b'\\') && !written.windows(2).any(|pair| matches!(pair, [b'\\', b'\\' | b'"']));
-        let folders = [Path::new("")].into_iter().chain(self.unit.include_paths.iter().map(|path| path.as_path()));
-        let folders = folders.chain([include::folder_of(self.input.current_file())]);
-        let path = if is_literal { written } else { self.out.asm.names.bytes(name.name()) };
-        include::find(self.unit.files, path, folders, name.span)
-    }
-
-    fn message(&mut self, directive: Directive, word: Token, cursor: &mut Cursor) -> Fallible<Box<Diagnostic>> {
-        if directive == Directive::Fail {
-            let (code, _) = self.expressions.number(&mut self.out.asm, cursor)?;
-            let level = if code < 500 { Level::Error } else { Level::Warning };
-            return Ok(error(word.span, format!("the source fails with code {code}")).at_level(level));
-        }
-        let text = match cursor.at_end() {
-            true => format!("the source has reached `{}`", self.out.asm.names.show(word.name())),
-            false => {
-                let text = cursor.expect_kind(Kind::STRING, "a message in quotes", &self.out.asm.names)?;
-                String::from_utf8_lossy(self.out.asm.names.bytes(text.name())).into_owned()
-            }
-        };
-        Ok(error(word.span, text).at_level(match directive {
-            Directive::Print => Level::Note,
-            Directive::Warning => Level::Warning,
-            _ => Level::Error,
-        }))
     }
 }

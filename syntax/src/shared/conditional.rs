@@ -3,7 +3,7 @@
 use wes_core::{Diagnostics, Fallible, Span, error, limits};
 
 /// Which result of its test takes a conditional's branch: `.ifdef` has one sense, and `.ifndef` the other.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sense {
     Holds,
     Fails,

@@ -6,19 +6,27 @@ use std::path::{Path, PathBuf};
 use wes_core::text::{alternatives, brief};
 use wes_core::{Assembler, Cursor, Fallible, Files, Span, Text, error};
 
+/// A file that a directive has named.
+pub struct FoundFile {
+    pub path: PathBuf,
+    pub text: Text,
+    /// Where errors about the file point.
+    pub span: Span,
+}
+
 /// Reads `name` from the first of `folders` that has it. Backslashes separate folders, as on Windows.
 pub fn find<'a>(
     files: &dyn Files,
     name: &[u8],
     folders: impl IntoIterator<Item = &'a Path>,
     span: Span,
-) -> Fallible<(PathBuf, Text)> {
+) -> Fallible<FoundFile> {
     let relative = PathBuf::from(String::from_utf8_lossy(name).replace('\\', "/"));
     let mut tried = Vec::new();
     for folder in folders {
         let path = folder.join(&relative);
         match files.read(&path) {
-            Ok(text) => return Ok((path, text)),
+            Ok(text) => return Ok(FoundFile { path, text, span }),
             Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
             Err(cause) => return Err(error(span, format!("cannot read `{}`: {cause}", brief(name))).fatal()),
         }
@@ -50,15 +58,16 @@ pub enum Count {
     AtMost,
 }
 
-/// Reads the `[, skip[, count]]` of an `incbin` with `number`, and emits that part of a file. `span` is the file's name.
+/// Reads the `[, skip[, count]]` of an `incbin` with `number`, and emits that part of a file.
 pub fn emit_binary(
     asm: &mut Assembler,
-    bytes: &[u8],
-    span: Span,
+    file: &FoundFile,
     cursor: &mut Cursor,
     rule: Count,
     mut number: impl FnMut(&mut Assembler, &mut Cursor) -> Fallible<(i64, Span)>,
 ) -> Fallible {
+    let bytes = &file.text[..];
+    let span = file.span;
     let skip = if cursor.eat(b',') { number(asm, cursor)?.0 } else { 0 };
     let written = if cursor.eat(b',') { Some(number(asm, cursor)?.0) } else { None };
     let count = match (rule, written) {

@@ -95,6 +95,8 @@ const FILE_WORK: u64 = 200;
 pub const COPIED_TOKEN_WORK: u64 = 8;
 /// An argument of more tokens than this is a long copy.
 const LONG_ARGUMENT: usize = 64;
+/// The work of each local label of a macro or repeat, which is a new symbol every time.
+pub const LOCAL_WORK: u64 = 16;
 const BYTES_PER_TOKEN: u64 = 4;
 
 /// The work of reading so many bytes of text.
@@ -205,6 +207,12 @@ impl Input {
             path: None,
         });
         Ok(&mut self.frames[index])
+    }
+
+    /// Counts the reading of a block's tokens. Only those that come from an include, a macro or a repeat can multiply.
+    pub fn charge_body(&mut self, tokens: usize, span: Span) -> Fallible {
+        let work = if self.frames.len() > 1 { tokens as u64 } else { 0 };
+        self.charge(work, span)
     }
 
     /// Counts work, in tokens, against the limit on expansion.

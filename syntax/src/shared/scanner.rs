@@ -10,7 +10,7 @@ use wes_core::{Kind, Name, Names, Span, Token};
 
 use super::window::Window;
 
-const FORM_FEED: u8 = 0x0c;
+pub const FORM_FEED: u8 = 0x0c;
 
 /// What a byte does at the start of a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,6 +184,12 @@ impl<'a> Scanner<'a> {
         let taken = &rest[..rest.iter().position(|&byte| !accepts(byte)).unwrap_or(rest.len())];
         self.at += taken.len();
         taken
+    }
+
+    pub fn take_rest(&mut self) -> &'a [u8] {
+        let rest = self.rest();
+        self.at = self.line.len();
+        rest
     }
 
     /// Takes one byte and whatever continues it as a name.

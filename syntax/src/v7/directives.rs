@@ -2,8 +2,9 @@
 
 use wes_core::{Cursor, Fallible, Kind, Span, Token, error};
 
-use super::value::Type;
-use super::{Reader, Sweep, hints};
+use super::segments::{BSS, DATA, Spill, TEXT};
+use super::value::{Type, Typed};
+use super::{Reader, Skipping, Sweep, hints};
 
 impl Reader {
     /// Carries out the directive of this type. Returns false if there is none.
@@ -12,15 +13,21 @@ impl Reader {
         match kind {
             Type::BYTE => self.bytes(span, cursor)?,
             Type::EVEN => self.state.segments.make_even(sweep, &mut self.asm, span),
-            Type::IF | Type::ORG | Type::BOUNDARY if sweep != Sweep::Estimate => cursor.skip(usize::MAX),
-            Type::IF => self.skipping = (self.value_now(cursor)?.0 == 0).then_some((1, span)),
+            // The first sweep has settled these.
+            Type::IF | Type::ORG | Type::BOUNDARY if sweep != Sweep::Estimate => cursor.skip(cursor.rest().len()),
+            Type::IF => {
+                let (condition, _) = self.value_now(cursor)?;
+                if condition.value == 0 {
+                    self.skipping = Some(Skipping { depth: 1, span });
+                }
+            }
             Type::ORG | Type::BOUNDARY => self.placement(kind, cursor)?,
             Type::ENDIF => {}
             Type::GLOBL => self.globals(cursor),
             Type::COMM => self.common(cursor)?,
-            Type::TO_TEXT | Type::TO_DATA | Type::TO_BSS => {
-                self.state.segments.switch(usize::from(kind.0 - Type::TO_TEXT.0), sweep, &mut self.asm, span);
-            }
+            Type::TO_TEXT => self.state.segments.switch(TEXT, sweep, &mut self.asm, span),
+            Type::TO_DATA => self.state.segments.switch(DATA, sweep, &mut self.asm, span),
+            Type::TO_BSS => self.state.segments.switch(BSS, sweep, &mut self.asm, span),
             _ => return Ok(false),
         }
         Ok(true)
@@ -28,7 +35,7 @@ impl Reader {
 
     /// Passes over tokens up to the `.endif` that ends the skipping, wherever it stands, and returns the rest.
     pub(super) fn skip<'a>(&mut self, mut tokens: &'a [Token]) -> &'a [Token] {
-        while let Some((depth, _)) = &mut self.skipping
+        while let Some(Skipping { depth, .. }) = &mut self.skipping
             && let Some(token) = tokens.split_off_first()
         {
             if token.kind == Kind::NAME {
@@ -46,17 +53,18 @@ impl Reader {
     }
 
     /// A value that the first sweep must know.
-    fn value_now(&mut self, cursor: &mut Cursor) -> Fallible<(u16, Type, Span)> {
+    fn value_now(&mut self, cursor: &mut Cursor) -> Fallible<(Typed, Span)> {
         let (value, span) = self.state.exact_expression(&self.asm, cursor)?;
         if value.kind == Type::UNDEFINED {
             return Err(error(span, "this value is needed now, but uses a name that has no value yet")
                 .help("define the name above this line, or give it with -D"));
         }
-        Ok((value.value, value.kind, span))
+        Ok((value, span))
     }
 
+    /// `.org` and `.boundary`
     fn placement(&mut self, directive: Type, cursor: &mut Cursor) -> Fallible {
-        let (value, kind, span) = self.value_now(cursor)?;
+        let (Typed { value, kind }, span) = self.value_now(cursor)?;
         if kind.is_relocatable() {
             return Err(error(span, format!("this is {}, and a plain number is needed", kind.describe()))
                 .help("write the address itself, as in `.org 1000`"));
@@ -73,7 +81,7 @@ impl Reader {
             _ => match segment.origin {
                 Some(first) if first == value => {}
                 Some(first) if segment.size > segment.size_at_origin => {
-                    let is_text = self.state.segments.current == 0;
+                    let is_text = self.state.segments.current == TEXT;
                     let earlier = self.asm.header(self.asm.current_section()).span;
                     let gap_end = if is_text { value.checked_sub(first) } else { None };
                     return Err(hints::second_origin(span, earlier, gap_end));
@@ -100,7 +108,7 @@ impl Reader {
                 let [low, high] = value.value.to_le_bytes();
                 let segment = self.state.segments.open();
                 self.asm.emit_bytes(&[low]);
-                segment.spill = (segment.offset + 1, high);
+                segment.spill = Spill { offset: segment.offset + 1, byte: high };
             }
             self.state.segments.advance(1);
             if !cursor.eat(b',') {
@@ -129,7 +137,7 @@ impl Reader {
         if self.state.sweep == Sweep::Estimate {
             slot.value.kind = slot.value.kind.exported_like(Type::EXTERNAL);
         } else if slot.value.kind.local() == Type::UNDEFINED {
-            (slot.value.kind, slot.value.value) = (Type::EXTERNAL, size.value);
+            slot.value = Typed { kind: Type::EXTERNAL, value: size.value };
         }
         Ok(())
     }

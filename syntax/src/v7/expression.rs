@@ -7,7 +7,7 @@ use wes_core::{
     Token, Width, error,
 };
 
-use super::jumps::{Jumps, REACH};
+use super::jumps::{JumpSize, Jumps, REACH};
 use super::lexer::{BACKWARD, FORWARD};
 use super::segments::Segments;
 use super::symbols::Symbols;
@@ -21,13 +21,22 @@ pub struct Expressions {
     pub segments: Segments,
     pub jumps: Rc<Jumps>,
     pub sweep: Sweep,
-    /// While the last sweep reads `jbr` or one of its kin: whether it is short.
-    pub jump_is_short: Option<bool>,
+    /// While the last sweep reads `jbr` or one of its kin: its size.
+    pub jump_size: Option<JumpSize>,
     /// The first sweep's value will decide something, and is no mere estimate.
     is_exact: bool,
-    /// The last external name read, and the type of the last operand.
+    /// The last external name that was read.
     external: Option<SymbolId>,
+    /// The type of the last operand.
     last_type: Type,
+}
+
+/// How a word holds an address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Addressing {
+    Absolute,
+    /// As a distance from the program counter.
+    Relative,
 }
 
 fn operator(kind: Kind) -> Option<Operator> {
@@ -49,9 +58,16 @@ fn operator(kind: Kind) -> Option<Operator> {
 
 impl Expressions {
     pub fn new(symbols: Symbols, segments: Segments, jumps: Rc<Jumps>) -> Self {
-        let sweep = Sweep::Estimate;
-        let last_type = Type::UNDEFINED;
-        Self { symbols, segments, jumps, sweep, jump_is_short: None, is_exact: false, external: None, last_type }
+        Self {
+            symbols,
+            segments,
+            jumps,
+            sweep: Sweep::Estimate,
+            jump_size: None,
+            is_exact: false,
+            external: None,
+            last_type: Type::UNDEFINED,
+        }
     }
 
     #[inline(always)]
@@ -85,7 +101,9 @@ impl Expressions {
     /// expression = { operator | operand }, starting from `0 +`
     fn fold(&mut self, asm: &Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Typed> {
         let mut left = Typed::absolute(0);
-        let mut pending = (Operator::Add, Span::NONE);
+        // Two operands side by side are added.
+        let mut pending = Operator::Add;
+        let mut pending_span = None;
         let mut has_operand = false;
         loop {
             let token = cursor.peek();
@@ -108,9 +126,10 @@ impl Expressions {
                     inner
                 }
                 kind => match operator(kind) {
-                    Some(_) if pending.0 != Operator::Add => return Err(hints::two_operators(token.span)),
+                    Some(_) if pending != Operator::Add => return Err(hints::two_operators(token.span)),
                     Some(next) => {
-                        pending = (next, cursor.take().span);
+                        pending = next;
+                        pending_span = Some(cursor.take().span);
                         continue;
                     }
                     None if has_operand => return Ok(left),
@@ -118,9 +137,9 @@ impl Expressions {
                 },
             };
             cursor.skip(1);
-            left =
-                self.combine(left, pending.0, right, if pending.1 == Span::NONE { token.span } else { pending.1 })?;
-            pending = (Operator::Add, Span::NONE);
+            left = self.combine(left, pending, right, pending_span.unwrap_or(token.span))?;
+            pending = Operator::Add;
+            pending_span = None;
             has_operand = true;
         }
     }
@@ -134,7 +153,7 @@ impl Expressions {
             _ => left.kind.loosely(operator, right.kind),
         };
         match operator.apply(left.value, right.value) {
-            Err(why) if self.sweep == Sweep::Emit || self.is_exact && kind.local() != Type::UNDEFINED => {
+            Err(why) if self.sweep == Sweep::Emit || (self.is_exact && kind.local() != Type::UNDEFINED) => {
                 Err(error(span, why).help("check the value on the right"))
             }
             value => Ok(Typed { kind, value: value.unwrap_or(0) }),
@@ -166,7 +185,8 @@ impl Expressions {
     fn temporary(&self, token: Token) -> Fallible<Typed> {
         let labels = &self.symbols.temporaries[token.value as usize];
         let is_forward = token.kind == FORWARD;
-        match labels.labels.get(labels.passed.wrapping_sub((!is_forward).into())) {
+        let index = if is_forward { labels.passed } else { labels.passed.wrapping_sub(1) };
+        match labels.labels.get(index) {
             Some(&label) => Ok(label),
             None if is_forward && self.sweep == Sweep::Estimate => Ok(Typed::default()),
             None => {
@@ -180,12 +200,12 @@ impl Expressions {
 
     /// A value as a word holds it. `..` moves every address, and so is taken off a distance to a fixed one.
     #[inline]
-    pub fn word(&mut self, value: Typed, is_relative: bool) -> Expr {
+    pub fn word(&mut self, value: Typed, addressing: Addressing) -> Expr {
         let moved = self.symbols.slot(self.symbols.relocation).value.value.wrapping_sub(self.segments.load_address);
         match (self.external, value.kind.segment()) {
             (Some(symbol), _) if value.kind == Type::EXTERNAL => Expr::symbol(symbol).plus(value.value.into()),
-            (_, Some(_)) if !is_relative => self.segments.expr(value).plus(moved.into()),
-            (_, None) if is_relative => Expr::number(value.value.wrapping_sub(moved).into()),
+            (_, Some(_)) if addressing == Addressing::Absolute => self.segments.expr(value).plus(moved.into()),
+            (_, None) if addressing == Addressing::Relative => Expr::number(value.value.wrapping_sub(moved).into()),
             _ => self.segments.expr(value),
         }
     }
@@ -193,7 +213,7 @@ impl Expressions {
     /// A branch's target, by its distance from the end of the current section.
     fn target(&self, asm: &Assembler, value: Typed) -> Expr {
         let here = asm.address(asm.here());
-        let term = here.as_absolute().map_or(Term::Section(asm.current_section()), |_| Term::None);
+        let term = if here.as_absolute().is_some() { Term::None } else { Term::Section(asm.current_section()) };
         Expr { term, addend: here.offset + i64::from(self.distance(value)) }
     }
 
@@ -202,15 +222,15 @@ impl Expressions {
     }
 
     fn branch(&mut self, asm: &Assembler, value: Typed, span: Span) -> Fallible<Expr> {
-        let own = self.segments.dot().kind;
+        let segment = self.segments.dot().kind;
         Ok(match self.sweep {
             // The original's estimate does not see that a global label is in this segment.
-            Sweep::Estimate if value.kind != own => Expr::number(0),
-            Sweep::Emit if self.jump_is_short == Some(false) => self.word(value, false),
-            Sweep::Emit if value.kind.local() != own => {
-                return Err(hints::branch_away(value.kind, self.jump_is_short.is_some(), span));
+            Sweep::Estimate if value.kind != segment => Expr::number(0),
+            Sweep::Emit if self.jump_size == Some(JumpSize::Long) => self.word(value, Addressing::Absolute),
+            Sweep::Emit if value.kind.local() != segment => {
+                return Err(hints::branch_away(value.kind, self.jump_size, span));
             }
-            Sweep::Emit if self.jump_is_short == Some(true) && !REACH.contains(&self.distance(value)) => {
+            Sweep::Emit if self.jump_size == Some(JumpSize::Short) && !REACH.contains(&self.distance(value)) => {
                 return Err(hints::jump_misjudged(span));
             }
             _ => self.target(asm, value),
@@ -230,13 +250,17 @@ impl OperandReader for Expressions {
             Role::Branch => self.branch(asm, value, span)?,
             Role::Address if self.was_register() == Some(true) => Expr::number(value.value.into()),
             _ if self.sweep != Sweep::Emit => Expr::number(0),
-            _ => self.word(value, role == Role::Address && cursor.kind() != Kind(b'(')),
+            Role::Address if cursor.kind() != Kind(b'(') => self.word(value, Addressing::Relative),
+            _ => self.word(value, Addressing::Absolute),
         };
         Ok(Operand { expr, span, width: Width::ByValue, rule: RangeRule::Truncate })
     }
 
     #[inline]
     fn was_register(&self) -> Option<bool> {
-        (self.last_type != Type::UNDEFINED || self.sweep == Sweep::Emit).then_some(self.last_type == Type::REGISTER)
+        if self.last_type == Type::UNDEFINED && self.sweep != Sweep::Emit {
+            return None;
+        }
+        Some(self.last_type == Type::REGISTER)
     }
 }

@@ -3,7 +3,9 @@
 use wes_core::text::nearest;
 use wes_core::{Cursor, Diagnostic, Kind, Name, Names, Span, Token, error};
 
+use super::jumps::JumpSize;
 use super::symbols::{ADDITIONS, Slot, Symbols};
+use super::system_calls::is_system_call;
 use super::value::Type;
 
 /// How to say what a name means to other assemblers.
@@ -22,9 +24,7 @@ fn equivalent(name: &[u8]) -> Option<&'static str> {
         _ if ADDITIONS.contains(&name.as_str()) => {
             "the original `as` lacks this name: define it, or leave out --strictv7"
         }
-        _ if super::system_calls::SYSTEM_CALLS.iter().any(|(call, _)| *call == name) => {
-            "--sys defines the names of the system calls"
-        }
+        _ if is_system_call(&name) => "--sys defines the names of the system calls",
         _ if name.strip_prefix('x').is_some_and(|digits| u32::from_str_radix(digits, 16).is_ok()) => {
             "there is no hexadecimal: `10` is octal, and `10.` is decimal"
         }
@@ -32,13 +32,17 @@ fn equivalent(name: &[u8]) -> Option<&'static str> {
     })
 }
 
+/// Adds the best help for an unknown name: a known name in another case, this syntax's equivalent, or a similar name.
 fn advise(diagnostic: Box<Diagnostic>, name: &[u8], known: Vec<&[u8]>, otherwise: &str) -> Box<Diagnostic> {
-    let in_other_case = known.iter().find(|known| known.eq_ignore_ascii_case(name) && **known != name);
-    match (in_other_case, equivalent(name), nearest(name, &known)) {
-        (Some(known), ..) => diagnostic.suggest(Some(String::from_utf8_lossy(known).into_owned())),
-        (_, Some(help), _) => diagnostic.help(help),
-        (.., None) => diagnostic.help(otherwise),
-        (.., similar) => diagnostic.suggest(similar),
+    if let Some(other_case) = known.iter().find(|known| known.eq_ignore_ascii_case(name) && **known != name) {
+        return diagnostic.suggest(Some(String::from_utf8_lossy(other_case).into_owned()));
+    }
+    if let Some(help) = equivalent(name) {
+        return diagnostic.help(help);
+    }
+    match nearest(name, &known) {
+        None => diagnostic.help(otherwise),
+        similar => diagnostic.suggest(similar),
     }
 }
 
@@ -61,15 +65,14 @@ pub fn undefined(symbols: &mut Symbols, names: &Names, token: Token) -> Box<Diag
 #[cold]
 pub fn unknown_keyword(symbols: &mut Symbols, names: &Names, token: Token) -> Option<Box<Diagnostic>> {
     let name = token.name();
-    (symbols.slot(name).value.kind == Type::UNDEFINED).then(|| {
-        let what = if names.bytes(name).starts_with(b".") { "directive" } else { "instruction" };
-        advise(
-            error(token.span, format!("there is no {what} `{}`", names.show(name))),
-            names.bytes(name),
-            symbols.defined().filter(|(_, kind)| *kind > Type::BSS).map(|(name, _)| names.bytes(name)).collect(),
-            "a label needs a `:` after it, and a comment starts with `/`, not `;`",
-        )
-    })
+    if symbols.slot(name).value.kind != Type::UNDEFINED {
+        return None;
+    }
+    let what = if names.bytes(name).starts_with(b".") { "directive" } else { "instruction" };
+    let unknown = error(token.span, format!("there is no {what} `{}`", names.show(name)));
+    let keywords = symbols.defined().filter(|(_, kind)| kind.is_keyword()).map(|(name, _)| names.bytes(name));
+    let help = "a label needs a `:` after it, and a comment starts with `/`, not `;`";
+    Some(advise(unknown, names.bytes(name), keywords.collect(), help))
 }
 
 #[cold]
@@ -85,12 +88,11 @@ pub fn defined_twice(slot: &Slot, names: &Names, token: Token) -> Box<Diagnostic
     if slot.is_keyword() {
         return error(token.span, format!("`{name}` is a keyword, and cannot be a label")).help("rename the label");
     }
-    error(token.span, format!("`{name}` is defined twice")).label(slot.span, "the other definition").help(
-        match slot.span {
-            Span::NONE => "--sys or -D defines it: rename the label",
-            _ => "rename one of them, or use a temporary label such as `1:`",
-        },
-    )
+    let help = match slot.span {
+        Span::NONE => "--sys or -D defines it: rename the label",
+        _ => "rename one of them, or use a temporary label such as `1:`",
+    };
+    error(token.span, format!("`{name}` is defined twice")).label(slot.span, "the other definition").help(help)
 }
 
 #[cold]
@@ -100,11 +102,12 @@ pub fn two_operators(span: Span) -> Box<Diagnostic> {
 
 #[cold]
 pub fn no_expression(cursor: &Cursor, names: &Names) -> Box<Diagnostic> {
-    cursor.unexpected("an expression", names).help(match cursor.kind() {
+    let help = match cursor.kind() {
         Kind(b'(') => "expressions are grouped with `[ ]`; parentheses are for registers",
         Kind::STRING => "a string is a statement of its own; one character is written `'c`",
         _ => "add a number or a name; `/` starts a comment, and division is `\\/`",
-    })
+    };
+    cursor.unexpected("an expression", names).help(help)
 }
 
 #[cold]
@@ -115,12 +118,13 @@ pub fn not_relocatable(left: Type, right: Type, span: Span) -> Box<Diagnostic> {
 }
 
 #[cold]
-pub fn branch_away(target: Type, is_jump: bool, span: Span) -> Box<Diagnostic> {
-    error(span, format!("a branch stays in its segment, and this is {}", target.describe())).help(if is_jump {
+pub fn branch_away(target: Type, jump_size: Option<JumpSize>, span: Span) -> Box<Diagnostic> {
+    let help = if jump_size.is_some() {
         "a jump is sized by its target's number alone, and this one seems near: write `jmp`"
     } else {
         "use `jmp`, after a branch on the opposite condition if need be"
-    })
+    };
+    error(span, format!("a branch stays in its segment, and this is {}", target.describe())).help(help)
 }
 
 #[cold]
@@ -147,21 +151,20 @@ pub fn dot_leaves_segment(value: Type, span: Span) -> Box<Diagnostic> {
 /// `gap_end` is the offset in the segment at which the second address would be, if `.` can be moved there.
 #[cold]
 pub fn second_origin(span: Span, first: Span, gap_end: Option<u16>) -> Box<Diagnostic> {
+    let help = match gap_end {
+        Some(offset) => format!("to leave a gap up to this address, write `.={offset:o}^.` instead"),
+        None => "put the lowest part first and leave gaps with `.=.+n`, or give each part a segment of its own".into(),
+    };
     error(span, "`.org` places the whole segment, so this would move what the first one placed")
         .label(first, "the first")
-        .help(match gap_end {
-            Some(offset) => format!("to leave a gap up to this address, write `.={offset:o}^.` instead"),
-            None => {
-                "put the lowest part first and leave gaps with `.=.+n`, or give each part a segment of its own".into()
-            }
-        })
+        .help(help)
 }
 
 #[cold]
 pub fn addition_as_operand(names: &Names, token: Token) -> Box<Diagnostic> {
     let name = names.show(token.name());
-    let is_system_call = super::system_calls::SYSTEM_CALLS.iter().any(|(call, _)| *call == name);
-    let define = if is_system_call { "--sys defines the system call" } else { "define it, or declare it `.globl`" };
+    let define =
+        if is_system_call(&name) { "--sys defines the system call" } else { "define it, or declare it `.globl`" };
     error(token.span, format!("`{name}` is not defined, except as an instruction"))
         .help(format!("{define}; for the instruction's opcode, write `[{name}^0]`"))
 }

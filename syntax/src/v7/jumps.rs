@@ -12,8 +12,15 @@ use super::Sweep;
 const REMEMBERED: usize = 1024;
 /// The distances that a branch can go, from its own address.
 pub const REACH: RangeInclusive<i16> = -254..=256;
-const SHORT: usize = 0;
-const LONG: usize = 1;
+
+/// The form of a jump. Its number is its index among the encoder's forms.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum JumpSize {
+    /// A branch.
+    Short,
+    /// A `jmp`, after a branch around it if there is a condition.
+    Long,
+}
 
 /// What the reader and the policy both know.
 #[derive(Default)]
@@ -21,7 +28,9 @@ pub struct Jumps {
     sweep: Cell<Option<Sweep>>,
     /// The last label's estimated address less its real one.
     pub drift: Cell<u16>,
-    is_short: RefCell<Vec<bool>>,
+    /// What the second sweep chose, in source order.
+    sizes: RefCell<Vec<JumpSize>>,
+    /// How many jumps the last sweep has met.
     emitted: Cell<usize>,
 }
 
@@ -32,14 +41,51 @@ impl Jumps {
     }
 
     /// In the last sweep: what was chosen for the next jump.
-    pub fn take_is_short(&self) -> bool {
+    pub fn next_size(&self) -> JumpSize {
         self.emitted.set(self.emitted.get() + 1);
-        self.was_short()
+        self.current_size()
     }
 
-    fn was_short(&self) -> bool {
-        self.is_short.borrow().get(self.emitted.get().wrapping_sub(1)) == Some(&true)
+    fn current_size(&self) -> JumpSize {
+        let index = self.emitted.get().wrapping_sub(1);
+        self.sizes.borrow().get(index).copied().unwrap_or(JumpSize::Long)
     }
+
+    /// In the first sweep, only a jump back to a near label is short.
+    fn estimate(choice: &mut Choice) -> JumpSize {
+        match distance(choice) {
+            Some(distance) if distance < 0 && REACH.contains(&distance) => JumpSize::Short,
+            _ => JumpSize::Long,
+        }
+    }
+
+    /// In the second sweep, a label ahead still has its estimated address, which the drift so far corrects.
+    fn fix(&self, choice: &mut Choice) -> JumpSize {
+        if self.sizes.borrow().len() >= REMEMBERED {
+            return JumpSize::Long;
+        }
+        let mut size = JumpSize::Long;
+        if let Some(mut distance) = distance(choice) {
+            if distance > 0 {
+                distance = distance.wrapping_sub_unsigned(self.drift.get());
+            }
+            if REACH.contains(&distance) {
+                size = JumpSize::Short;
+            }
+        }
+        self.sizes.borrow_mut().push(size);
+        size
+    }
+}
+
+/// From a jump to its target, if that is in the same segment.
+fn distance(choice: &mut Choice) -> Option<i16> {
+    let here = choice.address();
+    let target = choice.value(choice.fixups(JumpSize::Short as usize)[0].expr).ok()?;
+    if target.base != here.base {
+        return None;
+    }
+    Some((target.offset - here.offset) as i16)
 }
 
 /// Settles each jump as it is read, since the reader does the sweeping.
@@ -48,27 +94,14 @@ pub struct JumpPolicy(pub Rc<Jumps>);
 impl SizePolicy for JumpPolicy {
     fn first_guess(&mut self, choice: &mut Choice) -> usize {
         let jumps = &self.0;
-        let here = choice.address();
-        let mut distance = || {
-            let target = choice.value(choice.fixups(SHORT)[0].expr).ok().filter(|target| target.base == here.base)?;
-            Some((target.offset - here.offset) as i16)
-        };
-        let is_short = match jumps.sweep.get() {
-            Some(Sweep::Estimate) => distance().is_some_and(|distance| (*REACH.start()..0).contains(&distance)),
-            Some(Sweep::Fix) if jumps.is_short.borrow().len() < REMEMBERED => {
-                let corrected = |distance: i16| match distance {
-                    1.. => distance.wrapping_sub_unsigned(jumps.drift.get()),
-                    _ => distance,
-                };
-                let is_short = distance().is_some_and(|distance| REACH.contains(&corrected(distance)));
-                jumps.is_short.borrow_mut().push(is_short);
-                is_short
-            }
-            Some(Sweep::Emit) => jumps.was_short(),
-            _ => false,
+        let size = match jumps.sweep.get() {
+            Some(Sweep::Estimate) => Jumps::estimate(choice),
+            Some(Sweep::Fix) => jumps.fix(choice),
+            Some(Sweep::Emit) => jumps.current_size(),
+            None => JumpSize::Long,
         };
         choice.frozen = true;
-        if is_short { SHORT } else { LONG }
+        size as usize
     }
 
     fn choose(&mut self, choice: &mut Choice) -> usize {

@@ -31,14 +31,15 @@ impl Dialect for Lexer {
         }
         scanner.at += 1;
         match first {
+            // Each `~name` is a symbol of its own, however often it is written.
             b'~' => {
                 let name = names.intern(scanner.take_while(|byte| LEXICON.continues_name(byte)));
                 named(Kind::NAME, names.twin(name))
             }
-            b'\'' => Ok((
-                Kind::CHARACTER,
-                character(scanner).ok_or("`'` needs a character after it, and no closing quote")?.into(),
-            )),
+            b'\'' => {
+                let byte = character(scanner).ok_or("`'` needs a character after it, and no closing quote")?;
+                Ok((Kind::CHARACTER, byte.into()))
+            }
             b'"' => match (character(scanner), character(scanner)) {
                 (Some(low), Some(high)) => Ok((Kind::CHARACTER, u16::from_le_bytes([low, high]).into())),
                 _ => Err("`\"` takes exactly two characters and no closing quote; a string is written `<text>`".into()),
@@ -68,9 +69,11 @@ impl Dialect for Lexer {
 fn number(scanner: &mut Scanner) -> Lexeme {
     let digits = scanner.take_while(|byte| byte.is_ascii_digit());
     let value = |radix: u16| {
-        i64::from(
-            digits.iter().fold(0u16, |value, digit| value.wrapping_mul(radix).wrapping_add((digit - b'0').into())),
-        )
+        let mut value = 0u16;
+        for digit in digits {
+            value = value.wrapping_mul(radix).wrapping_add((digit - b'0').into());
+        }
+        i64::from(value)
     };
     match scanner.peek(0) {
         b'.' => {
@@ -80,7 +83,8 @@ fn number(scanner: &mut Scanner) -> Lexeme {
         way @ (b'b' | b'f') => {
             scanner.at += 1;
             match value(10) {
-                digit @ 0..=9 => Ok((if way == b'b' { BACKWARD } else { FORWARD }, digit)),
+                digit @ 0..=9 if way == b'b' => Ok((BACKWARD, digit)),
+                digit @ 0..=9 => Ok((FORWARD, digit)),
                 _ => Err("a temporary label is one digit: use `0` to `9`, or a name".into()),
             }
         }

@@ -56,8 +56,14 @@ struct Reader {
     encoder: Box<dyn Encoder>,
     state: Expressions,
     word_field: FieldId,
-    /// How many conditionals have to end before statements count again, and the false one.
-    skipping: Option<(usize, Span)>,
+    skipping: Option<Skipping>,
+}
+
+/// A conditional that is false.
+struct Skipping {
+    /// How many conditionals have to end before statements count again.
+    depth: usize,
+    span: Span,
 }
 
 impl Syntax for V7 {
@@ -78,7 +84,7 @@ impl Syntax for V7 {
         let mut asm = Assembler::for_unit(unit, encoder.cpu(), Box::new(JumpPolicy(jumps.clone())));
         let segments = Segments::new(&mut asm, unit.origin.unwrap_or(0) as u16);
         let mut symbols = Symbols::new(&mut asm.names, encoder.as_ref(), self, unit);
-        let mut source = Source::read(&mut asm, unit, &mut symbols, self.undefined_is_external);
+        let mut source = Source::read(&mut asm, unit, &mut symbols, self);
         let state = Expressions::new(symbols, segments, jumps);
         let word_field = asm.field(asm.cpu.data_field(16));
         let mut reader = Reader { asm, encoder, state, word_field, skipping: None };
@@ -108,10 +114,10 @@ impl Reader {
     fn begin(&mut self, sweep: Sweep, options: &V7, unit: &Unit) {
         let Expressions { symbols, segments, jumps, .. } = &mut self.state;
         self.asm.read_again();
-        let shifts = segments.begin(sweep, &mut self.asm, options.loads_at_relocation);
+        let shifts = segments.begin(sweep, &mut self.asm, options);
         symbols.begin(sweep, shifts);
         if sweep == Sweep::Emit {
-            symbols.declare(&mut self.asm, options.undefined_is_external, !unit.is_whole_program);
+            symbols.declare(&mut self.asm, options, unit);
         }
         jumps.begin(sweep);
         self.state.sweep = sweep;

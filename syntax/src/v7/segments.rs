@@ -2,12 +2,21 @@
 
 use wes_core::{Assembler, Expr, Fill, Origin, SectionHeader, SectionId, SectionKind, Span, Term};
 
-use super::Sweep;
 use super::value::{Type, Typed};
+use super::{Sweep, V7};
 
+pub const TEXT: usize = 0;
+pub const DATA: usize = 1;
 pub const BSS: usize = 2;
 /// The size of the address space.
 pub const MEMORY: u32 = 1 << 16;
+
+/// The original writes a whole word for `.byte`, so the value's high byte stays behind it unless something follows.
+#[derive(Clone, Copy, Default)]
+pub struct Spill {
+    pub offset: u32,
+    pub byte: u8,
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Segment {
@@ -18,8 +27,7 @@ pub struct Segment {
     pub offset: u32,
     /// The highest offset so far.
     pub size: u32,
-    /// The offset after the last `.byte`, and its value's high byte, which the original leaves there.
-    pub spill: (u32, u8),
+    pub spill: Spill,
     /// What `.org` and `.boundary` ask for.
     pub origin: Option<u16>,
     pub boundary: Option<u16>,
@@ -30,7 +38,7 @@ pub struct Segment {
 pub struct Segments {
     all: [Segment; 3],
     pub current: usize,
-    /// The address that the linker gives the text. So much of `..` is its business.
+    /// The address that the linker gives the text. The linker adds this part of `..`, and the assembler the rest.
     pub load_address: u16,
     /// `..` at the program's first byte.
     pub first_relocation: Option<u16>,
@@ -43,7 +51,7 @@ impl Segments {
             let header = SectionHeader::new(asm.names.intern(name.as_bytes()), kind, Origin::Floating, Span::NONE);
             Segment { section: asm.add_section(SectionHeader { align: 2, ..header }), ..Segment::default() }
         });
-        Segments { all, current: 0, load_address, first_relocation: None }
+        Segments { all, current: TEXT, load_address, first_relocation: None }
     }
 
     #[inline]
@@ -73,27 +81,29 @@ impl Segments {
     }
 
     /// Empties the segments for a sweep, and says how far each has moved.
-    pub fn begin(&mut self, sweep: Sweep, asm: &mut Assembler, loads_at_relocation: bool) -> [u16; 3] {
+    pub fn begin(&mut self, sweep: Sweep, asm: &mut Assembler, options: &V7) -> [u16; 3] {
         let old = self.all.map(|segment| segment.base);
         if sweep == Sweep::Emit {
-            self.place(asm, loads_at_relocation);
+            self.place(asm, options);
         }
         for segment in &mut self.all {
             segment.offset = 0;
             segment.size = 0;
         }
-        self.current = 0;
+        self.current = TEXT;
         self.first_relocation = None;
-        asm.switch_section(self.section(0));
-        [0, 1, 2].map(|index| self.all[index].base.wrapping_sub(old[index]))
+        asm.switch_section(self.section(TEXT));
+        [TEXT, DATA, BSS].map(|index| self.all[index].base.wrapping_sub(old[index]))
     }
 
     /// Lays the segments one after another, now that their sizes are known.
-    fn place(&mut self, asm: &mut Assembler, loads_at_relocation: bool) {
-        if let Some(address) = self.first_relocation.filter(|&first| loads_at_relocation && first != self.load_address)
+    fn place(&mut self, asm: &mut Assembler, options: &V7) {
+        if options.loads_at_relocation
+            && let Some(address) = self.first_relocation
+            && address != self.load_address
         {
             self.load_address = address;
-            asm.set_origin(self.section(0), Origin::At(address.into()));
+            asm.set_origin(self.section(TEXT), Origin::At(address.into()));
         }
         // Expressions see the segments side by side from 0. `..`, `.org` and `.boundary` change only the words.
         let mut next_address = u32::from(self.load_address);
@@ -119,7 +129,8 @@ impl Segments {
             let filled = asm.emit_space(Expr::number((offset - segment.size).into()), 1, Fill::byte(0), span);
             asm.diagnostics.check(filled);
         }
-        (segment.offset, segment.size) = (offset, segment.size.max(offset));
+        segment.offset = offset;
+        segment.size = segment.size.max(offset);
     }
 
     /// Accounts for bytes that have been emitted.
@@ -137,9 +148,9 @@ impl Segments {
 
     /// Like `.even`, except that this padding is not cleared.
     fn close(&mut self, sweep: Sweep, asm: &mut Assembler, span: Span) {
-        let Segment { offset, spill: (spilled_at, byte), .. } = *self.open();
-        if offset % 2 == 1 && spilled_at == offset {
-            asm.emit_bytes(&[byte]);
+        let Segment { offset, spill, .. } = *self.open();
+        if offset % 2 == 1 && spill.offset == offset {
+            asm.emit_bytes(&[spill.byte]);
             self.advance(1);
         }
         self.make_even(sweep, asm, span);

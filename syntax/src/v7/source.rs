@@ -4,12 +4,15 @@ use std::ops::Range;
 
 use wes_core::{Assembler, Kind, Span, Text, Token, Unit, error};
 
-use super::hints;
 use super::lexer::Lexer;
 use super::symbols::Symbols;
 use super::value::Type;
+use super::{V7, hints};
 use crate::shared::input::{Input, Next};
 use crate::shared::scanner::Scanner;
+
+/// About so much source makes a token.
+const BYTES_PER_TOKEN: usize = 3;
 
 pub struct Statement {
     /// With any labels. The first sweep takes away what a conditional skips.
@@ -30,38 +33,40 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn read(asm: &mut Assembler, unit: &Unit, symbols: &mut Symbols, undefined_is_external: bool) -> Source {
+    pub fn read(asm: &mut Assembler, unit: &Unit, symbols: &mut Symbols, options: &V7) -> Source {
         let mut source = Source::default();
         let mut input = Input::default();
         let mut text = Text::default();
         for file in unit.sources {
             let opened = input.push_file(asm, &file.path, file.text.clone(), None);
             asm.diagnostics.check(opened);
-            source.tokens.reserve(file.text.len() / 3);
+            source.tokens.reserve(file.text.len() / BYTES_PER_TOKEN);
             while let Next::Text(range, span) = input.next(asm, &mut text, &mut source.tokens) {
                 if unit.record_lines {
                     source.lines.push((source.statements.len(), span));
                 }
-                let mut scanner = Scanner::new(&text[range], span);
-                let mut start = source.tokens.len();
-                loop {
-                    let token = scanner.token(&Lexer, &mut asm.names, Kind::END);
-                    if let Some(token) = token.filter(|token| !token.is(b';')) {
-                        source.tokens.push(token);
-                        continue;
-                    }
-                    source.add_statement(start, asm, symbols);
-                    start = source.tokens.len();
-                    if token.is_none() {
-                        break;
-                    }
-                }
+                source.add_line(Scanner::new(&text[range], span), asm, symbols);
             }
         }
-        if undefined_is_external {
+        if options.undefined_is_external {
             symbols.withdraw_additions_never_executed();
         }
         source
+    }
+
+    /// Adds a line's statements, which `;` separates.
+    #[inline]
+    fn add_line(&mut self, mut scanner: Scanner, asm: &mut Assembler, symbols: &mut Symbols) {
+        let mut start = self.tokens.len();
+        while let Some(token) = scanner.token(&Lexer, &mut asm.names, Kind::END) {
+            if token.is(b';') {
+                self.add_statement(start, asm, symbols);
+                start = self.tokens.len();
+            } else {
+                self.tokens.push(token);
+            }
+        }
+        self.add_statement(start, asm, symbols);
     }
 
     /// Makes a statement of the tokens from `start` on, and tells the symbols what it mentions.
@@ -72,10 +77,11 @@ impl Source {
         for (index, token) in tokens.iter().enumerate() {
             match token.kind {
                 Kind::INVALID => {
-                    return asm
-                        .diagnostics
-                        .push(error(token.span, String::from_utf8_lossy(asm.names.bytes(token.name()))));
+                    let message = String::from_utf8_lossy(asm.names.bytes(token.name()));
+                    asm.diagnostics.push(error(token.span, message));
+                    return;
                 }
+                // `8` and `9` alone mean what they seem to, and a number below `20` needs no look at its digits.
                 Kind::NUMBER if token.span.end - token.span.start > 1 && token.value >= 0o20 => {
                     warn_if_not_octal(asm, token)
                 }
@@ -112,14 +118,15 @@ impl Source {
     /// The first sweep must have decided the conditionals.
     pub fn check_added_operands(&self, asm: &mut Assembler, symbols: &mut Symbols) {
         for &(statement, index) in &self.added_operands {
-            let is_assembled = self.statements.get(statement).is_some_and(|it| it.tokens.contains(&(index as u32)));
+            let is_assembled =
+                self.statements.get(statement).is_some_and(|statement| statement.tokens.contains(&(index as u32)));
             let token = self.tokens[index];
             let slot = symbols.slot(token.name());
             // Code that patches itself has immediates such as `$nop`. A name that the program never executes is more
             // likely that of a routine, as in `mov $trap,*$34`.
             let is_instruction = slot.is_used_as_instruction || asm.names.bytes(token.name()) == b"nop";
             let is_immediate =
-                self.tokens[index - 1].is(b'$') && !self.tokens[..index - 1].last().is_some_and(|it| it.is(b'*'));
+                self.tokens[index - 1].is(b'$') && !self.tokens[..index - 1].last().is_some_and(|token| token.is(b'*'));
             let is_opcode = is_instruction && is_immediate;
             if is_assembled && slot.is_addition() && !is_opcode {
                 asm.diagnostics.push(hints::addition_as_operand(&asm.names, token));

@@ -1,20 +1,37 @@
 //! One sweep over the statements: labels, assignments, instructions and words.
 
-use wes_core::{Cursor, Fallible, Kind, RangeRule, Span, Token, error};
+use wes_core::{Cursor, Fallible, Kind, Mnemonic, Name, RangeRule, Span, Token, error};
 
+use super::expression::Addressing;
 use super::segments::{BSS, MEMORY};
 use super::source::Source;
 use super::value::{Type, Typed};
-use super::{Reader, Sweep, hints};
+use super::{Reader, Skipping, Sweep, hints};
+
+/// How an assignment moves `.`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Movement {
+    /// `.=.+size`, which must not wrap around to a lower address.
+    Reserve,
+    ToAddress,
+}
+
+impl Movement {
+    fn of(value: &[Token], dot: Name) -> Movement {
+        let [first, operator, size @ ..] = value else { return Movement::ToAddress };
+        let adds_to_dot = first.kind == Kind::NAME && first.name() == dot && operator.is(b'+');
+        let subtracts = size.iter().any(|token| token.is(b'-'));
+        if adds_to_dot && !subtracts { Movement::Reserve } else { Movement::ToAddress }
+    }
+}
 
 impl Reader {
     pub(super) fn sweep(&mut self, source: &mut Source) {
         let sweep = self.state.sweep;
-        let mut lines = source.lines.iter().filter(|_| sweep == Sweep::Emit).peekable();
+        let listed = if sweep == Sweep::Emit { &source.lines[..] } else { &[] };
+        let mut lines = listed.iter().peekable();
         for (index, statement) in source.statements.iter_mut().enumerate() {
-            while sweep == Sweep::Emit
-                && let Some(&(_, line)) = lines.next_if(|(before, _)| *before <= index)
-            {
+            while let Some(&(_, line)) = lines.next_if(|(before, _)| *before <= index) {
                 self.asm.begin_line(line);
             }
             let mut tokens = &source.tokens[statement.tokens.start as usize..statement.tokens.end as usize];
@@ -36,10 +53,12 @@ impl Reader {
             }
             statement.end_offset = self.state.segments.open().offset;
         }
-        if let Some((_, span)) = self.skipping.take() {
+        if let Some(Skipping { span, .. }) = self.skipping.take() {
             self.asm.diagnostics.push(error(span, "this conditional is never closed").help("add `.endif`"));
         }
-        lines.for_each(|&(_, line)| self.asm.begin_line(line));
+        for &(_, line) in lines {
+            self.asm.begin_line(line);
+        }
         if sweep != Sweep::Estimate {
             self.state.segments.finish(sweep, &mut self.asm);
         }
@@ -76,16 +95,10 @@ impl Reader {
             Kind::NAME => self.state.symbols.slot(first.name()).value,
             _ => Typed::default(),
         };
-        if keyword.kind > Type::BSS {
+        if keyword.kind.is_keyword() {
             cursor.skip(1);
             if let Some(mnemonic) = self.encoder.mnemonic_of(keyword.kind.0, keyword.value.into()) {
-                let is_sized = matches!(keyword.kind, Type::JUMP | Type::JUMP_IF) && self.state.sweep == Sweep::Emit;
-                self.state.jump_is_short = is_sized.then(|| self.state.jumps.take_is_short());
-                self.begin_word(first.span)?;
-                let start = self.asm.address(self.asm.here()).offset;
-                self.encoder.instruction(&mut self.asm, mnemonic, first.span, &mut cursor, &mut self.state)?;
-                self.state.segments.advance((self.asm.address(self.asm.here()).offset - start) as u32);
-                return Ok(());
+                return self.instruction(keyword.kind, mnemonic, first.span, &mut cursor);
             }
             if self.directive(keyword.kind, first.span, &mut cursor)? {
                 return cursor.expect_end(&self.asm.names);
@@ -94,13 +107,31 @@ impl Reader {
         self.word(whole)
     }
 
+    #[inline]
+    fn instruction(&mut self, kind: Type, mnemonic: Mnemonic, span: Span, cursor: &mut Cursor) -> Fallible {
+        self.state.jump_size = None;
+        if matches!(kind, Type::JUMP | Type::JUMP_IF) && self.state.sweep == Sweep::Emit {
+            self.state.jump_size = Some(self.state.jumps.next_size());
+        }
+        self.begin_word(span)?;
+        let start = self.asm.address(self.asm.here()).offset;
+        self.encoder.instruction(&mut self.asm, mnemonic, span, cursor, &mut self.state)?;
+        let end = self.asm.address(self.asm.here()).offset;
+        self.state.segments.advance((end - start) as u32);
+        Ok(())
+    }
+
+    /// Reads an expression that is all of a statement.
+    fn lone_expression(&mut self, cursor: &mut Cursor) -> Fallible<(Typed, Span)> {
+        let expression = self.state.expression(&self.asm, cursor)?;
+        let help = "a word is an expression by itself: separate several with `;`";
+        cursor.expect_end(&self.asm.names).map_err(|extra| extra.help(help))?;
+        Ok(expression)
+    }
+
     fn word(&mut self, mut cursor: Cursor) -> Fallible {
         let first = cursor.peek();
-        let read = self.state.expression(&self.asm, &mut cursor).and_then(|read| {
-            let comma = "a word is an expression by itself: separate several with `;`";
-            cursor.expect_end(&self.asm.names).map_err(|extra| extra.help(comma)).map(|()| read)
-        });
-        let (value, span) = read.map_err(|wrong| match first.kind {
+        let (value, span) = self.lone_expression(&mut cursor).map_err(|wrong| match first.kind {
             Kind::NAME if self.state.sweep == Sweep::Estimate => {
                 hints::unknown_keyword(&mut self.state.symbols, &self.asm.names, first).unwrap_or(wrong)
             }
@@ -108,7 +139,8 @@ impl Reader {
         })?;
         self.begin_word(span)?;
         if self.state.sweep == Sweep::Emit {
-            self.asm.emit_value(self.word_field, self.state.word(value, false), RangeRule::Truncate, span);
+            let word = self.state.word(value, Addressing::Absolute);
+            self.asm.emit_value(self.word_field, word, RangeRule::Truncate, span);
         }
         self.state.segments.advance(2);
         Ok(())
@@ -194,9 +226,8 @@ impl Reader {
         let (value, span) = self.state.expression(&self.asm, cursor)?;
         cursor.expect_end(&self.asm.names)?;
         if target.name() == self.state.symbols.dot {
-            let reserves = matches!(again.rest(), [dot, plus, size @ ..]
-                if dot.kind == Kind::NAME && dot.name() == target.name() && plus.is(b'+') && !size.iter().any(|token| token.is(b'-')));
-            return self.move_dot(value, reserves, span);
+            let movement = Movement::of(again.rest(), target.name());
+            return self.move_dot(value, movement, span);
         }
         let exact = match self.state.sweep {
             Sweep::Estimate => self.state.exact_expression(&self.asm, &mut again).map_or(0, |(exact, _)| exact.value),
@@ -212,8 +243,7 @@ impl Reader {
         Ok(())
     }
 
-    /// `reserves` is for `.=.+size`, which must not wrap around to a lower address.
-    fn move_dot(&mut self, value: Typed, reserves: bool, span: Span) -> Fallible {
+    fn move_dot(&mut self, value: Typed, movement: Movement, span: Span) -> Fallible {
         let segments = &mut self.state.segments;
         let sweep = self.state.sweep;
         let dot = segments.dot();
@@ -222,7 +252,7 @@ impl Reader {
         }
         let is_bss = segments.current == BSS;
         let segment = *segments.open();
-        let offset = if reserves {
+        let offset = if movement == Movement::Reserve {
             segment.offset.saturating_add(value.value.wrapping_sub(dot.value).into())
         } else {
             value.value.wrapping_sub(segment.base).into()

@@ -30,7 +30,7 @@ pub fn effect(word: &[u8]) -> Option<Effect> {
     })
 }
 
-/// The keywords that the original lacks.
+/// The keywords that the original lacks, sorted.
 pub const ADDITIONS: &[&str] = &[
     ".boundary",
     ".org",
@@ -68,7 +68,10 @@ pub const ADDITIONS: &[&str] = &[
 
 /// How many characters of a name an object holds.
 const STORED_LENGTH: usize = 8;
+/// Room for the keywords and the names of a small program.
+const FIRST_SLOTS: usize = 1024;
 
+/// Whose name a slot has: the program's, or a keyword of the original or of wes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Owner {
     #[default]
@@ -78,6 +81,7 @@ enum Owner {
     Addition,
 }
 
+/// All that is known of one name.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Slot {
     pub value: Typed,
@@ -153,29 +157,43 @@ pub struct Symbols {
 
 impl Symbols {
     pub fn new(names: &mut Names, encoder: &dyn Encoder, options: &V7, unit: &Unit) -> Symbols {
-        let dot = names.intern(b".");
-        let relocation = names.intern(b"..");
-        let slots = Vec::with_capacity(1024);
-        let order = Vec::new();
-        let predefined = Vec::new();
-        let mut symbols = Symbols { slots, order, predefined, temporaries: Default::default(), dot, relocation };
-        let of_cpu = encoder.keywords().into_iter().map(|word| (word.name, Type(word.class), word.value as u16));
-        let counters = [(".", Type::TEXT, 0), ("..", Type::ABSOLUTE, unit.origin.unwrap_or(0) as u16)];
-        for (name, kind, value) in of_cpu.chain(DIRECTIVES.map(|(name, kind)| (name, kind, 0))).chain(counters) {
+        let mut symbols = Symbols {
+            slots: Vec::with_capacity(FIRST_SLOTS),
+            order: Vec::new(),
+            predefined: Vec::new(),
+            temporaries: Default::default(),
+            dot: names.intern(b"."),
+            relocation: names.intern(b".."),
+        };
+        let mut add_keyword = |name: &str, kind: Type, value: u16| {
             let owner = if ADDITIONS.binary_search(&name).is_ok() { Owner::Addition } else { Owner::Original };
             if owner == Owner::Original || !options.strict {
-                let exact = value;
-                let value = Typed { kind, value };
-                *symbols.slot_or_new(names.intern(name.as_bytes())) = Slot { value, exact, owner, ..Slot::default() };
+                let slot = symbols.slot_or_new(names.intern(name.as_bytes()));
+                *slot = Slot { value: Typed { kind, value }, exact: value, owner, ..Slot::default() };
+            }
+        };
+        for keyword in encoder.keywords() {
+            add_keyword(keyword.name, Type(keyword.class), keyword.value as u16);
+        }
+        for (name, kind) in DIRECTIVES {
+            add_keyword(name, kind, 0);
+        }
+        add_keyword(".", Type::TEXT, 0);
+        add_keyword("..", Type::ABSOLUTE, unit.origin.unwrap_or(0) as u16);
+        if options.system_calls {
+            for &(name, number) in SYSTEM_CALLS {
+                symbols.predefine(names.intern(name.as_bytes()), number);
             }
         }
-        let calls = SYSTEM_CALLS.iter().copied().filter(|_| options.system_calls);
-        for (name, value) in calls.chain(unit.defines.iter().map(|(name, value)| (name.as_str(), *value as u16))) {
-            let name = names.intern(name.as_bytes());
-            symbols.mention(&Token::named(wes_core::Kind::NAME, name, Span::NONE)).withdraw_addition();
-            symbols.predefined.push((name, value));
+        for (name, value) in unit.defines {
+            symbols.predefine(names.intern(name.as_bytes()), *value as u16);
         }
         symbols
+    }
+
+    fn predefine(&mut self, name: Name, value: u16) {
+        self.mention(&Token::named(wes_core::Kind::NAME, name, Span::NONE)).withdraw_addition();
+        self.predefined.push((name, value));
     }
 
     #[inline]
@@ -211,8 +229,11 @@ impl Symbols {
 
     /// Where undefined names are external, `jsr pc,reset` calls a routine of that name, as it does in the original.
     pub fn withdraw_additions_never_executed(&mut self) {
-        let is_operand = |slot: &&mut Slot| !slot.is_used_as_instruction && slot.value.kind != Type::REGISTER;
-        self.slots.iter_mut().filter(is_operand).for_each(Slot::withdraw_addition);
+        for slot in &mut self.slots {
+            if !slot.is_used_as_instruction && slot.value.kind != Type::REGISTER {
+                slot.withdraw_addition();
+            }
+        }
     }
 
     /// Starts a sweep. `shifts` says how far each segment has moved since the last.
@@ -256,15 +277,15 @@ impl Symbols {
     }
 
     /// Gives each of the program's names a symbol in the core. Names that will meet other objects' are cut as theirs are.
-    pub fn declare(&mut self, asm: &mut Assembler, undefined_is_external: bool, is_linked: bool) {
+    pub fn declare(&mut self, asm: &mut Assembler, options: &V7, unit: &Unit) {
         self.order.retain(|name| !self.slots[name.index()].is_keyword());
         for &name in &self.order {
             let slot = &mut self.slots[name.index()];
-            if undefined_is_external && slot.value.kind == Type::UNDEFINED {
+            if options.undefined_is_external && slot.value.kind == Type::UNDEFINED {
                 slot.value.kind = Type::EXTERNAL;
             }
             let stored = match asm.names.bytes(name).first_chunk::<STORED_LENGTH>().copied() {
-                Some(start) if is_linked && slot.value.kind.is_global() => asm.names.intern(&start),
+                Some(start) if !unit.is_whole_program && slot.value.kind.is_global() => asm.names.intern(&start),
                 _ => name,
             };
             slot.symbol = asm.symbols.add_version(ScopeId::GLOBAL, stored, slot.span);
@@ -275,7 +296,10 @@ impl Symbols {
     pub fn export(&self, asm: &mut Assembler, segments: &Segments) {
         for &name in &self.order {
             let Slot { value, inherited, early_use, span, symbol, .. } = self.slots[name.index()];
-            if let Some(early) = early_use.filter(|_| inherited.value != value.value && !asm.diagnostics.has_errors()) {
+            if let Some(early) = early_use
+                && inherited.value != value.value
+                && !asm.diagnostics.has_errors()
+            {
                 asm.diagnostics.push(super::hints::used_too_early(&asm.names, name, early, span));
             }
             let symbol = &mut asm.symbols[symbol];

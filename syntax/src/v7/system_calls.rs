@@ -11,3 +11,7 @@ pub const SYSTEM_CALLS: &[(&str, u16)] = &[
     ("setgid", 46), ("getgid", 47), ("signal", 48), ("acct", 51), ("phys", 52), ("lock", 53), ("ioctl", 54),
     ("reboot", 55), ("mpx", 56), ("setinf", 59), ("umask", 60), ("getinf", 60),
 ];
+
+pub fn is_system_call(name: &str) -> bool {
+    SYSTEM_CALLS.iter().any(|(call, _)| *call == name)
+}

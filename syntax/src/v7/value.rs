@@ -2,6 +2,8 @@
 
 use wes_core::{BinaryOp, Integer};
 
+use super::segments::{BSS, DATA, TEXT};
+
 /// The type of a value, numbered as in an a.out symbol table. The numbers not named here are the CPU's instructions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Type(pub u8);
@@ -39,7 +41,18 @@ impl Type {
     /// The number of the segment that it is an address in.
     #[inline]
     pub fn segment(self) -> Option<usize> {
-        (Type::TEXT..=Type::BSS).contains(&self.local()).then(|| usize::from(self.local().0 - Type::TEXT.0))
+        match self.local() {
+            Type::TEXT => Some(TEXT),
+            Type::DATA => Some(DATA),
+            Type::BSS => Some(BSS),
+            _ => None,
+        }
+    }
+
+    /// Whether it may be the type of an instruction, a directive or a register: it is past those of plain values.
+    #[inline]
+    pub fn is_keyword(self) -> bool {
+        self > Type::BSS
     }
 
     #[inline]
@@ -55,7 +68,7 @@ impl Type {
     /// This type, global if `other` is too.
     #[inline]
     pub fn exported_like(self, other: Type) -> Type {
-        Type(self.0 | other.0 & Type::EXTERNAL.0)
+        Type(self.0 | (other.0 & Type::EXTERNAL.0))
     }
 
     #[inline]
@@ -84,13 +97,13 @@ impl Type {
     #[inline]
     pub fn strictly(self, operator: Operator, right: Type) -> Option<Type> {
         let plain = |kind: Type| if kind == Type::EXTERNAL { kind } else { kind.local() };
-        match (self.is_relocatable(), operator, right.is_relocatable()) {
-            (false, _, false) => Some(self.local().max(right.local())),
-            (true, Operator::Add | Operator::Subtract, false) => Some(plain(self)),
-            (false, Operator::Add, true) => Some(plain(right)),
-            (true, Operator::Subtract, true) if self.segment().is_some() && self.segment() == right.segment() => {
-                Some(Type::ABSOLUTE)
-            }
+        if !self.is_relocatable() && !right.is_relocatable() {
+            return Some(self.local().max(right.local()));
+        }
+        match operator {
+            Operator::Add | Operator::Subtract if !right.is_relocatable() => Some(plain(self)),
+            Operator::Add if !self.is_relocatable() => Some(plain(right)),
+            Operator::Subtract if self.segment().is_some() && self.segment() == right.segment() => Some(Type::ABSOLUTE),
             _ => None,
         }
     }
@@ -159,6 +172,8 @@ impl Operator {
 
 /// A shift as the `ash` instruction does it: by a signed count of six bits.
 fn like_ash(value: u16, count: i64) -> (BinaryOp, i64, i64) {
-    let count = count << 58 >> 58;
-    (if count < 0 { BinaryOp::ShiftRight } else { BinaryOp::ShiftLeft }, value.cast_signed().into(), count.abs())
+    const UNUSED_BITS: u32 = i64::BITS - 6;
+    let count = (count << UNUSED_BITS) >> UNUSED_BITS;
+    let op = if count < 0 { BinaryOp::ShiftRight } else { BinaryOp::ShiftLeft };
+    (op, value.cast_signed().into(), count.abs())
 }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use wes_core::text::{alternatives, brief};
-use wes_core::{Assembler, Assertion, Binding, Cursor, Expr, Fallible, Kind, Level, Span, Text, Token, error};
+use wes_core::{Assembler, Assertion, Binding, Cursor, Expr, Fallible, Kind, Level, Span, Token, error};
 
 use super::Reader;
 use super::expression::{Expressions, guess};
 use super::keywords::{Assignment, Directive, Keyword, Test};
 use super::sections::{ZERO_PAGE_BITS, claim_address};
-use crate::shared::include;
+use crate::shared::include::{self, FoundFile};
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
 
@@ -46,14 +46,6 @@ fn message(mut scanner: Scanner) -> String {
 
 fn expect_end(asm: &Assembler, cursor: &mut Cursor) -> Fallible {
     cursor.expect_end(&asm.names).map_err(|extra| extra.help("separate items with commas; a comment starts with `;`"))
-}
-
-/// A file that a directive names.
-struct FoundFile {
-    path: PathBuf,
-    text: Text,
-    /// Of its name.
-    span: Span,
 }
 
 impl Directive {
@@ -297,8 +289,7 @@ impl Reader<'_> {
             folders.extend(roots.iter().map(|root| root.join(folder)));
         }
         folders.push(include::folder_of(self.input.current_file()).into());
-        let (path, text) = include::find(self.unit.files, file, folders.iter().map(PathBuf::as_path), span)?;
-        Ok(FoundFile { path, text, span })
+        include::find(self.unit.files, file, folders.iter().map(PathBuf::as_path), span)
     }
 
     fn include(&mut self, word: Token, mut scanner: Scanner, tokens: &mut Vec<Token>) -> Fallible {
@@ -315,7 +306,7 @@ impl Reader<'_> {
         let file = self.find_file(&mut scanner)?;
         let cursor = &mut self.operands(word, scanner, tokens);
         let number = |asm: &mut _, cursor: &mut Cursor| self.expressions.number(asm, cursor);
-        include::emit_binary(&mut self.asm, &file.text, file.span, cursor, include::Count::AtMost, number)?;
+        include::emit_binary(&mut self.asm, &file, cursor, include::Count::AtMost, number)?;
         expect_end(&self.asm, cursor)
     }
 

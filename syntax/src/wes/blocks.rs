@@ -12,30 +12,34 @@ use super::Reader;
 use super::directives::Directive;
 use super::lexer::DOT_NAME;
 use super::statement::Keyword;
+use crate::shared::input::LOCAL_WORK;
 use crate::shared::pratt::Grammar;
 use crate::shared::token_block::{Arguments, TokenBlock, split_arguments};
 
+/// The most parameters of one macro.
+const MOST_PARAMETERS: usize = 256;
+
+struct Parameter {
+    name: Name,
+    default: Option<Vec<Token>>,
+}
+
 pub struct Macro {
     span: Span,
-    parameters: Parameters,
+    parameters: Vec<Parameter>,
     body: Body,
 }
 
 #[derive(Clone)]
 struct Body {
     block: Rc<TokenBlock>,
-    /// They are the parameters after the named ones.
+    /// The local labels that it defines. They count as parameters, after the named ones.
     locals: Rc<[Name]>,
 }
 
 impl Reader<'_> {
     /// Takes the lines up to the directive that closes `opener`.
-    fn collect(
-        &mut self,
-        opener: Token,
-        (opens, closes): (Directive, Directive),
-        parameters: &[Name],
-    ) -> Fallible<Body> {
+    fn collect(&mut self, opener: Token, opens: Directive, closes: Directive, parameters: &[Name]) -> Fallible<Body> {
         let mut block = TokenBlock::default();
         let mut line = Vec::new();
         let mut depth = 0u32;
@@ -63,7 +67,7 @@ impl Reader<'_> {
             }
             block.push_line(&line, span);
         }
-        self.input.charge(block.tokens.len() as u64 * u64::from(self.input.frames().len() > 1), opener.span)?;
+        self.input.charge_body(block.tokens.len(), opener.span)?;
 
         let mut locals: Vec<Name> =
             block.lines().flat_map(defined_names).filter(|name| name.kind == DOT_NAME).map(Token::name).collect();
@@ -76,16 +80,20 @@ impl Reader<'_> {
 
     /// `.macro name [parameter[ = default], ...]`
     pub(super) fn define_macro(&mut self, opener: Token, cursor: &mut Cursor) -> Fallible {
+        // An error in the heading waits until the body has been read, so that the body is not assembled.
         let heading = self.macro_heading(cursor);
-        let names: Vec<Name> = heading.iter().flat_map(|(_, parameters)| parameters).map(|(name, _)| *name).collect();
-        let body = self.collect(opener, (Directive::Macro, Directive::EndMacro), &names)?;
+        let names: Vec<Name> = match &heading {
+            Ok((_, parameters)) => parameters.iter().map(|parameter| parameter.name).collect(),
+            Err(_) => Vec::new(),
+        };
+        let body = self.collect(opener, Directive::Macro, Directive::EndMacro, &names)?;
         let (name, parameters) = heading?;
         self.keywords.insert(name.name(), Keyword::Macro(self.macros.len() as u32));
         self.macros.push(Macro { span: name.span, parameters, body });
         Ok(())
     }
 
-    fn macro_heading(&mut self, cursor: &mut Cursor) -> Fallible<(Token, Parameters)> {
+    fn macro_heading(&mut self, cursor: &mut Cursor) -> Fallible<(Token, Vec<Parameter>)> {
         let name = cursor.expect_kind(Kind::NAME, "the macro's name", &self.asm.names)?;
         self.require_free(name)?;
         let symbol = self.asm.symbols.find(ScopeId::GLOBAL, name.name()).map(|symbol| &self.asm.symbols[symbol]);
@@ -94,22 +102,23 @@ impl Reader<'_> {
                 .label(symbol.span, "the symbol")
                 .help("choose another name"));
         }
-        let mut parameters = Parameters::new();
+        let mut parameters = Vec::<Parameter>::new();
         for part in split_arguments(cursor.rest()) {
             let mut part = Cursor::new(part, name.span);
             let parameter = part.expect_kind(Kind::NAME, "a parameter's name", &self.asm.names)?;
-            if parameters.len() == PARAMETERS {
-                return Err(error(parameter.span, format!("the limit is {PARAMETERS} parameters")));
+            if parameters.len() == MOST_PARAMETERS {
+                return Err(error(parameter.span, format!("the limit is {MOST_PARAMETERS} parameters")));
             }
-            if parameters.iter().any(|(other, _)| *other == parameter.name()) {
+            if parameters.iter().any(|other| other.name == parameter.name()) {
                 return Err(error(parameter.span, "another parameter has this name").help("rename one of them"));
             }
-            let default = if part.eat(b'=') {
-                Some(part.rest().to_vec())
+            let mut default = None;
+            if part.eat(b'=') {
+                default = Some(part.rest().to_vec());
             } else {
-                part.expect_end(&self.asm.names).map(|()| None)?
-            };
-            parameters.push((parameter.name(), default));
+                part.expect_end(&self.asm.names)?;
+            }
+            parameters.push(Parameter { name: parameter.name(), default });
         }
         cursor.skip(cursor.rest().len());
         Ok((name, parameters))
@@ -119,20 +128,17 @@ impl Reader<'_> {
         let Macro { span, parameters, body } = &self.macros[index as usize];
         let mut arguments = Arguments::default();
         let mut given = split_arguments(cursor.rest());
-        for (name, default) in parameters {
+        for Parameter { name, default } in parameters {
             let missing = || {
                 error(call.to(cursor.span()), format!("this call has no argument for `{}`", self.asm.names.show(*name)))
                     .label(*span, format!("the macro takes {}", count(parameters.len() as u64, "argument")))
             };
             let argument =
                 given.next().filter(|tokens| !tokens.is_empty()).or(default.as_deref()).ok_or_else(missing)?;
-            match argument {
-                [first, _, ..] if self.is_expression(argument) => {
-                    let mark = |mark: u8, span: Span| Token { kind: Kind(mark), value: 0, span };
-                    let end = argument[argument.len() - 1].span.after();
-                    arguments.push(&[&[mark(b'(', first.span)], argument, &[mark(b')', end)]].concat());
-                }
-                _ => arguments.push(argument),
+            if argument.len() > 1 && self.is_expression(argument) {
+                arguments.push(&in_parentheses(argument));
+            } else {
+                arguments.push(argument);
             }
         }
         if let Some(extra) = given.next() {
@@ -146,26 +152,45 @@ impl Reader<'_> {
 
     /// Whether tokens hold an operator that could bind to the wrong neighbour inside a macro.
     fn is_expression(&self, tokens: &[Token]) -> bool {
+        if tokens[0].is(b'[') || tokens[0].is(b'#') {
+            return false;
+        }
         let mut depth = 0i32;
-        let starts_like_one = !tokens[0].is(b'[') && !tokens[0].is(b'#');
-        starts_like_one
-            && tokens.iter().any(|token| {
-                depth += i32::from(token.is(b'(')) - i32::from(token.is(b')'));
-                depth == 0 && (self.expressions.infix(token).is_some() || self.expressions.prefix(token).is_some())
-            })
+        for token in tokens {
+            match token.kind {
+                Kind(b'(') => depth += 1,
+                Kind(b')') => depth -= 1,
+                _ => {}
+            }
+            if depth == 0 && (self.expressions.infix(token).is_some() || self.expressions.prefix(token).is_some()) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Reads the count, and the counter's name. That is empty if there is no counter.
+    fn repeat_heading(&mut self, cursor: &mut Cursor) -> Fallible<(u64, Name)> {
+        let (times, span) = self.expressions.number(&mut self.asm, cursor)?;
+        let Ok(times) = u64::try_from(times) else {
+            return Err(error(span, format!("the count is {times}; it cannot be negative")));
+        };
+        let mut counter = Name::default();
+        if cursor.eat(b',') {
+            counter = cursor.expect_kind(Kind::NAME, "the counter's name", &self.asm.names)?.name();
+        }
+        Ok((times, counter))
     }
 
     /// `.repeat count[, counter]`
     pub(super) fn repeat(&mut self, opener: Token, cursor: &mut Cursor) -> Fallible {
-        let heading = self.expressions.number(&mut self.asm, cursor).and_then(|(times, span)| {
-            let negative = |_| error(span, format!("the count is {times}; it cannot be negative"));
-            let counter =
-                cursor.eat(b',').then(|| cursor.expect_kind(Kind::NAME, "the counter's name", &self.asm.names));
-            Ok((u64::try_from(times).map_err(negative)?, counter.transpose()?.map(|counter| counter.name())))
-        });
-        let counter = heading.as_ref().ok().and_then(|(_, counter)| *counter).unwrap_or_default();
-        let body = self.collect(opener, (Directive::Repeat, Directive::EndRepeat), &[counter])?;
-        let (times @ 1.., _) = heading? else { return Ok(()) };
+        let heading = self.repeat_heading(cursor);
+        let counter = heading.as_ref().map_or(Name::default(), |&(_, counter)| counter);
+        let body = self.collect(opener, Directive::Repeat, Directive::EndRepeat, &[counter])?;
+        let (times, _) = heading?;
+        if times == 0 {
+            return Ok(());
+        }
         let mut arguments = Arguments::default();
         arguments.push(&[Token { kind: Kind::NUMBER, value: 0, span: Span::NONE }]);
         self.begin_block(body, arguments, times, Via::Repeat, opener.span)
@@ -175,9 +200,9 @@ impl Reader<'_> {
         for &local in body.locals.iter() {
             arguments.push(&[Token::named(DOT_NAME, self.asm.names.twin(local), Span::NONE)]);
         }
-        // Each local is a new symbol every time, which costs more than reading a token.
-        self.input.charge(times.saturating_mul(body.locals.len() as u64 * 16), call)?;
-        self.input.push_tokens(&mut self.asm, body.block, times, via, call)?.arguments = arguments;
+        self.input.charge(times.saturating_mul(body.locals.len() as u64 * LOCAL_WORK), call)?;
+        let frame = self.input.push_tokens(&mut self.asm, body.block, times, via, call)?;
+        frame.arguments = arguments;
         Ok(())
     }
 
@@ -196,11 +221,12 @@ impl Reader<'_> {
     }
 }
 
-/// The most parameters of one macro.
-const PARAMETERS: usize = 256;
-
-/// Each with its default, if it has one.
-type Parameters = Vec<(Name, Option<Vec<Token>>)>;
+/// `tokens` must not be empty.
+fn in_parentheses(tokens: &[Token]) -> Vec<Token> {
+    let opener = Token { kind: Kind(b'('), value: 0, span: tokens[0].span };
+    let closer = Token { kind: Kind(b')'), value: 0, span: tokens[tokens.len() - 1].span.after() };
+    [&[opener], tokens, &[closer]].concat()
+}
 
 /// How many `name:` pairs a line starts with.
 pub fn leading_labels(line: &[Token]) -> usize {

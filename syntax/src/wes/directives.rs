@@ -3,14 +3,16 @@
 use wes_core::outline::Effect;
 use wes_core::text::{alternatives, brief, nearest};
 use wes_core::{
-    Assertion, Binding, Cursor, Expr, Fallible, Fill, Kind, Level, RangeRule, SectionKind, Span, Text, Token, error,
+    Assertion, Binding, Cursor, Expr, Fallible, Fill, Kind, Level, RangeRule, SectionKind, Span, Token, error,
 };
 
 use super::Reader;
 use super::blocks::leading_labels;
 use super::lexer::DOT_NAME;
+use super::statement::Assignment;
 use crate::shared::charmap::{self, Charmap};
-use crate::shared::include;
+use crate::shared::conditional::Sense;
+use crate::shared::include::{self, FoundFile};
 use crate::shared::pratt::Grammar;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +33,7 @@ pub enum Directive {
     Repeat,
     EndRepeat,
     If,
-    IfDefined(bool),
+    IfDefined(Sense),
     ElseIf,
     Else,
     EndIf,
@@ -57,8 +59,8 @@ pub const DIRECTIVES: &[(&str, Directive)] = &[
     (".export", Directive::Share),
     (".fill", Directive::Fill),
     (".if", Directive::If),
-    (".ifdef", Directive::IfDefined(true)),
-    (".ifndef", Directive::IfDefined(false)),
+    (".ifdef", Directive::IfDefined(Sense::Holds)),
+    (".ifndef", Directive::IfDefined(Sense::Fails)),
     (".import", Directive::Share),
     (".incbin", Directive::IncludeBinary),
     (".include", Directive::Include),
@@ -75,9 +77,18 @@ pub const DIRECTIVES: &[(&str, Directive)] = &[
     (".word", Directive::Data(2)),
 ];
 
+/// The largest boundary of `.align`.
+const LARGEST_BOUNDARY: i64 = 1 << 30;
+
+fn find_directive(word: &[u8]) -> Option<Directive> {
+    DIRECTIVES.iter().find(|(name, _)| name.as_bytes() == word).map(|&(_, directive)| directive)
+}
+
 pub fn effect(word: &[u8]) -> Option<Effect> {
-    let directive = DIRECTIVES.iter().find(|(name, _)| name.as_bytes() == word).map(|(_, directive)| *directive);
-    Some(match directive.or((word == b"word").then_some(Directive::Data(2)))? {
+    if word == b"word" {
+        return Some(Effect::None);
+    }
+    Some(match find_directive(word)? {
         Directive::If | Directive::IfDefined(_) => Effect::Opens,
         Directive::Repeat => Effect::OpensBody,
         Directive::Macro => Effect::OpensMacro,
@@ -103,13 +114,11 @@ impl Reader<'_> {
     #[inline]
     pub(super) fn directive_at(&mut self, statement: &[Token]) -> Option<Directive> {
         let name = statement.first().filter(|token| token.kind == DOT_NAME)?.name();
-        let find = || {
-            DIRECTIVES
-                .iter()
-                .find(|(text, _)| text.as_bytes() == self.asm.names.bytes(name))
-                .map(|(_, directive)| *directive)
-        };
-        self.directives.get_or_insert_with(name, find).filter(|_| !statement.get(1).is_some_and(|next| next.is(b'=')))
+        // `.name = value` defines a local constant.
+        if statement.get(1).is_some_and(|next| next.is(b'=')) {
+            return None;
+        }
+        self.directives.get_or_insert_with(name, || find_directive(self.asm.names.bytes(name)))
     }
 
     pub(super) fn skipped_line(&mut self, tokens: &[Token], span: Span) -> Fallible {
@@ -132,16 +141,18 @@ impl Reader<'_> {
         let span = token.span;
         match directive {
             Directive::Data(size) => self.data(cursor, size, RangeRule::AsField),
-            Directive::String => self
-                .data(cursor, 1, RangeRule::AsField)
-                .map(|()| self.datum(1, Expr::number(0), RangeRule::AsField, span)),
+            Directive::String => {
+                self.data(cursor, 1, RangeRule::AsField)?;
+                self.datum(1, Expr::number(0), RangeRule::AsField, span);
+                Ok(())
+            }
             Directive::Fill | Directive::Reserve => self.space(directive, span, cursor),
             Directive::Align => self.align(cursor),
             Directive::Charmap => self.charmap(cursor),
             Directive::Section(kind) => self.section(cursor, kind),
             Directive::Include => {
-                let ((path, text), name) = self.included_file(cursor)?;
-                self.input.push_file(&mut self.asm, &path, text, Some(name))
+                let file = self.included_file(cursor)?;
+                self.input.push_file(&mut self.asm, &file.path, file.text, Some(file.span))
             }
             Directive::IncludeBinary => self.include_binary(span, cursor),
             Directive::Macro => self.define_macro(token, cursor),
@@ -149,7 +160,7 @@ impl Reader<'_> {
             Directive::ExitMacro if self.input.exit_macro() => Ok(()),
             Directive::EndMacro | Directive::ExitMacro => Err(error(span, "no `.macro` is open here")),
             Directive::EndRepeat => Err(error(span, "no `.repeat` is open here")),
-            Directive::Set => self.constant(cursor, true),
+            Directive::Set => self.assignment(cursor, Assignment::Variable),
             Directive::Share => self.share(cursor),
             Directive::Assert => self.assert(cursor),
             Directive::Message(level) => self.message(level, span, cursor),
@@ -188,10 +199,11 @@ impl Reader<'_> {
         let Self { asm, expressions, input, .. } = self;
         let mut test = || {
             let holds = match directive {
-                Directive::IfDefined(wanted) => expressions.is_defined(asm, cursor)? == wanted,
+                Directive::IfDefined(sense) => sense.takes_branch(expressions.is_defined(asm, cursor)?),
                 _ => expressions.number(asm, cursor)?.0 != 0,
             };
-            cursor.expect_end(&asm.names).map(|()| holds)
+            cursor.expect_end(&asm.names)?;
+            Ok(holds)
         };
         match directive {
             Directive::ElseIf => input.conditionals.next_branch(span, &mut test)?,
@@ -218,7 +230,8 @@ impl Reader<'_> {
         let (count, count_span) = self.expressions.expression(&mut self.asm, cursor)?;
         let fill = match directive {
             Directive::Fill => {
-                self.begin_contents(span).and_then(|_| self.fill_value(cursor))?.unwrap_or(Fill::byte(0))
+                self.begin_contents(span)?;
+                self.fill_value(cursor)?.unwrap_or(Fill::byte(0))
             }
             _ => Fill::Gap,
         };
@@ -229,7 +242,7 @@ impl Reader<'_> {
     /// `.align boundary[, value]`
     fn align(&mut self, cursor: &mut Cursor) -> Fallible {
         let (boundary, span) = self.expressions.number(&mut self.asm, cursor)?;
-        let most = self.asm.cpu.memory_size().min(1 << 30);
+        let most = self.asm.cpu.memory_size().min(LARGEST_BOUNDARY);
         let boundary = u32::try_from(boundary).ok().filter(|&boundary| (1..=most).contains(&boundary.into()));
         let boundary = boundary.ok_or_else(|| error(span, format!("the boundary must be 1 to {most}")))?;
         let fill = self.fill_value(cursor)?.unwrap_or(Fill::Gap);
@@ -240,7 +253,6 @@ impl Reader<'_> {
     /// `.charmap name` or `.charmap 'c', code`
     fn charmap(&mut self, cursor: &mut Cursor) -> Fallible {
         let token = cursor.peek();
-        let charmap = &mut self.expressions.charmap;
         if token.kind == Kind::CHARACTER {
             cursor.skip(1);
             cursor.expect(b',', &self.asm.names)?;
@@ -251,8 +263,9 @@ impl Reader<'_> {
             return Ok(());
         }
         cursor.expect_kind(Kind::NAME, "the name of a character map, or a character", &self.asm.names)?;
-        let (name, names) = (self.asm.names.bytes(token.name()), charmap::NAMED.map(|(name, _)| name));
-        *charmap = Charmap::named(name).ok_or_else(|| {
+        let name = self.asm.names.bytes(token.name());
+        let names = charmap::NAMED.map(|(name, _)| name);
+        self.expressions.charmap = Charmap::named(name).ok_or_else(|| {
             error(token.span, format!("there is no character map `{}`", brief(name)))
                 .suggest(nearest(name, names))
                 .help(format!("choose {}", alternatives(names)))
@@ -260,7 +273,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn included_file(&mut self, cursor: &mut Cursor) -> Fallible<((std::path::PathBuf, Text), Span)> {
+    fn included_file(&mut self, cursor: &mut Cursor) -> Fallible<FoundFile> {
         // As it is written, because a backslash in it separates folders.
         let [b'"', path @ .., b'"'] = self.asm.sources.bytes(cursor.peek().span) else {
             return Err(cursor.unexpected("a file name in double quotes", &self.asm.names));
@@ -269,16 +282,16 @@ impl Reader<'_> {
         let folders = [include::folder_of(self.input.current_file())]
             .into_iter()
             .chain(self.unit.include_paths.iter().map(AsRef::as_ref));
-        Ok((include::find(self.unit.files, path, folders, name.span)?, name.span))
+        include::find(self.unit.files, path, folders, name.span)
     }
 
     /// `.incbin "file"[, skip[, count]]`
     fn include_binary(&mut self, span: Span, cursor: &mut Cursor) -> Fallible {
         self.begin_contents(span)?;
-        let ((_, bytes), name) = self.included_file(cursor)?;
+        let file = self.included_file(cursor)?;
         self.sections.pad_with(Fill::Gap);
         let number = |asm: &mut _, cursor: &mut Cursor| self.expressions.number(asm, cursor);
-        include::emit_binary(&mut self.asm, &bytes, name, cursor, include::Count::Exact, number)
+        include::emit_binary(&mut self.asm, &file, cursor, include::Count::Exact, number)
     }
 
     /// `.export name, ...` and `.import name, ...`
@@ -296,12 +309,11 @@ impl Reader<'_> {
     /// `.assert condition[, "message"]`
     fn assert(&mut self, cursor: &mut Cursor) -> Fallible {
         let (condition, span) = self.expressions.expression(&mut self.asm, cursor)?;
-        let text = cursor
-            .eat(b',')
-            .then(|| cursor.expect_kind(Kind::STRING, "a message in double quotes", &self.asm.names))
-            .transpose()?;
-        let message =
-            text.map_or(String::new(), |text| format!("assertion failed: {}", self.asm.names.show(text.name())));
+        let mut message = String::new();
+        if cursor.eat(b',') {
+            let text = cursor.expect_kind(Kind::STRING, "a message in double quotes", &self.asm.names)?;
+            message = format!("assertion failed: {}", self.asm.names.show(text.name()));
+        }
         if condition.as_number().is_none_or(|value| value == 0) {
             self.asm.assertions.push(Assertion::required(condition, Level::Error, message, span));
         }
@@ -312,9 +324,11 @@ impl Reader<'_> {
     fn message(&mut self, level: Level, span: Span, cursor: &mut Cursor) -> Fallible {
         let mut message = Vec::new();
         loop {
-            match cursor.kind() {
-                Kind::STRING => message.extend_from_slice(self.asm.names.bytes(cursor.take().name())),
-                _ => message.extend(self.expressions.number(&mut self.asm, cursor)?.0.to_string().bytes()),
+            if cursor.kind() == Kind::STRING {
+                message.extend_from_slice(self.asm.names.bytes(cursor.take().name()));
+            } else {
+                let (value, _) = self.expressions.number(&mut self.asm, cursor)?;
+                message.extend(value.to_string().bytes());
             }
             if !cursor.eat(b',') {
                 self.asm.diagnostics.push(error(span, brief(&message)).at_level(level));

@@ -18,6 +18,7 @@ pub struct Expressions {
     pub charmap: Charmap,
 }
 
+/// The level of the prefix operators. Only `**` binds tighter.
 const UNARY: u8 = 11;
 
 impl Grammar for Expressions {
@@ -98,6 +99,7 @@ impl Expressions {
     fn function(&mut self, asm: &mut Assembler, cursor: &mut Cursor, nesting: Nesting) -> Fallible<Expr> {
         let name = cursor.take();
         cursor.skip(1);
+        // The first bit of the byte that the function takes.
         let byte = match asm.names.bytes(name.name()) {
             b".lo" => Some(0),
             b".hi" => Some(8),

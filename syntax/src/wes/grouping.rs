@@ -35,9 +35,11 @@ impl Ungrouper {
             }
         }
         self.kept.clear();
-        self.kept.extend(
-            tokens.iter().zip(&self.is_dropped).filter(|(_, is_dropped)| !**is_dropped).map(|(token, _)| token),
-        );
+        for (&token, &is_dropped) in tokens.iter().zip(&self.is_dropped) {
+            if !is_dropped {
+                self.kept.push(token);
+            }
+        }
         &self.kept
     }
 }

@@ -60,7 +60,7 @@ fn number(text: &[u8]) -> Result<i64, String> {
         [b'0', b'X' | b'B' | b'O', ..] => return Err("write the prefix in lower case: `0x`, `0b` or `0o`".into()),
         _ => (10, text),
     };
-    if body.ends_with(b"_") || body.len() > 2 && body.windows(2).any(|pair| pair == b"__") {
+    if body.ends_with(b"_") || (body.len() > 2 && body.windows(2).any(|pair| pair == b"__")) {
         return Err("a `_` in a number must have a digit after it".into());
     }
     match digits(body, radix, Some(b'_'))? {

@@ -90,6 +90,8 @@ impl Syntax for Wes {
 
 impl Reader<'_> {
     /// Appends the tokens of the next line of the same file or macro. Gives its span and the brackets that it opens.
+    ///
+    /// Only the main loop has the code inline; the rarer callers share this copy.
     fn next_line(&mut self, tokens: &mut Vec<Token>) -> Option<(Span, i32)> {
         self.next_line_inline(tokens)
     }

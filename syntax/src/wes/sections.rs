@@ -16,7 +16,7 @@ enum Padding {
 }
 
 #[derive(Clone, Default)]
-struct State {
+struct SectionState {
     /// What an offset pads with. `None` until the section has a statement, so that an offset moves it instead.
     padding: Option<Padding>,
     /// The labels before its first statement, which keep their address if it moves.
@@ -27,9 +27,9 @@ struct State {
 
 pub struct Sections {
     by_name: NameMap<SectionId>,
-    current: State,
+    current: SectionState,
     /// By section. The current section's entry is out of date.
-    others: Vec<State>,
+    others: Vec<SectionState>,
     /// The sections that the next one of each kind follows.
     last_contents: SectionId,
     last_ram: Option<SectionId>,
@@ -44,8 +44,8 @@ impl Sections {
         by_name.insert(name, first);
         Self {
             by_name,
-            current: State::default(),
-            others: vec![State::default()],
+            current: SectionState::default(),
+            others: vec![SectionState::default()],
             last_contents: first,
             last_ram: None,
         }
@@ -64,7 +64,9 @@ impl Sections {
 
     /// After an error there is nothing sensible to repeat.
     pub fn forget_previous_statement(&mut self) {
-        self.current.padding = self.current.padding.and(Some(Padding::Fill(Fill::Gap)));
+        if self.current.padding.is_some() {
+            self.pad_with(Fill::Gap);
+        }
     }
 
     #[inline]
@@ -98,9 +100,11 @@ impl Reader<'_> {
     pub(super) fn section(&mut self, cursor: &mut Cursor, kind: SectionKind) -> Fallible {
         let name = cursor.expect_kind(Kind::NAME, "the section's name", &self.asm.names)?;
         let address = if cursor.eat(b',') { Some(self.expressions.number(&mut self.asm, cursor)?) } else { None };
-        let origin = address
-            .map(|(address, span)| self.check_address(address, span).map(|()| Origin::At(address)))
-            .transpose()?;
+        let mut origin = None;
+        if let Some((address, span)) = address {
+            self.check_address(address, span)?;
+            origin = Some(Origin::At(address));
+        }
         let Some(id) = self.sections.by_name.get(name.name()) else {
             return self.add_section(SectionHeader::new(name.name(), kind, Origin::Floating, name.span), origin);
         };
@@ -125,15 +129,21 @@ impl Reader<'_> {
     fn add_section(&mut self, mut header: SectionHeader, origin: Option<Origin>) -> Fallible {
         let is_ram = header.kind == SectionKind::Reserved;
         let previous = if is_ram { self.sections.last_ram } else { Some(self.sections.last_contents) };
-        let follows = previous
-            .filter(|&previous| self.unit.is_whole_program && self.asm.header(previous).origin != Origin::Floating);
-        header.origin = origin.or(follows.map(Origin::After)).unwrap_or(Origin::Floating);
+        header.origin = match (origin, previous) {
+            (Some(origin), _) => origin,
+            (None, Some(previous))
+                if self.unit.is_whole_program && self.asm.header(previous).origin != Origin::Floating =>
+            {
+                Origin::After(previous)
+            }
+            _ => Origin::Floating,
+        };
         let name = header.name;
         let span = header.span;
         let is_unplaced = header.origin == Origin::Floating;
         let id = self.asm.add_section(header);
         self.sections.by_name.insert(name, id);
-        self.sections.others.push(State { is_addressed: origin.is_some(), ..State::default() });
+        self.sections.others.push(SectionState { is_addressed: origin.is_some(), ..SectionState::default() });
         self.sections.switch(&mut self.asm, id);
         if is_ram {
             self.sections.last_ram = Some(id);
@@ -158,7 +168,9 @@ impl Reader<'_> {
     /// `N:`, `+N:` or `-N:`
     pub(super) fn offset(&mut self, cursor: &mut Cursor) -> Fallible {
         let start = cursor.peek();
-        cursor.skip(usize::from(start.kind != Kind::NUMBER));
+        if start.kind != Kind::NUMBER {
+            cursor.skip(1);
+        }
         let distance = cursor.take();
         let span = start.span.to(distance.span);
         cursor.skip(1);
@@ -179,18 +191,19 @@ impl Reader<'_> {
         }
         let state = &self.sections.current;
         let goes_back = target.as_number() < here.as_number() && state.is_addressed;
-        match (state.padding, target.as_number()) {
-            (None, Some(address)) if !goes_back => self.move_section(address, span),
-            (padding, _) => {
-                let fill = match padding {
-                    Some(Padding::StatementAt(start)) => Fill::Copies(start, self.asm.here()),
-                    Some(Padding::Fill(fill)) => fill,
-                    None => Fill::Gap,
-                };
-                self.sections.pad_with(fill);
-                self.asm.pad_to(target, fill, span)
-            }
+        if state.padding.is_none()
+            && !goes_back
+            && let Some(address) = target.as_number()
+        {
+            return self.move_section(address, span);
         }
+        let fill = match state.padding {
+            Some(Padding::StatementAt(start)) => Fill::Copies(start, self.asm.here()),
+            Some(Padding::Fill(fill)) => fill,
+            None => Fill::Gap,
+        };
+        self.sections.pad_with(fill);
+        self.asm.pad_to(target, fill, span)
     }
 
     /// Sets the origin of the current section, which is empty.

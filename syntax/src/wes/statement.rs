@@ -19,6 +19,13 @@ pub enum Keyword {
     Macro(u32),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Assignment {
+    Constant,
+    /// After `.set`.
+    Variable,
+}
+
 impl Reader<'_> {
     #[inline(always)]
     pub(super) fn line(&mut self, tokens: &mut Vec<Token>, span: Span, open_brackets: i32) -> Fallible {
@@ -42,7 +49,7 @@ impl Reader<'_> {
                 (Kind::NUMBER, Kind(b':')) => self.offset(cursor)?,
                 (Kind(b'+' | b'-'), Kind::NUMBER) if cursor.kind_at(2) == Kind(b':') => self.offset(cursor)?,
                 (Kind::END, _) => return Ok(()),
-                (Kind::NAME | DOT_NAME, Kind(b'=')) => break self.constant(cursor, false)?,
+                (Kind::NAME | DOT_NAME, Kind(b'=')) => break self.assignment(cursor, Assignment::Constant)?,
                 (Kind::NAME, _) => break self.named_statement(cursor)?,
                 (DOT_NAME, _) => break self.directive(cursor)?,
                 _ => break self.data(cursor, 1, RangeRule::Unsigned)?,
@@ -123,12 +130,13 @@ impl Reader<'_> {
     }
 
     /// `name = expression`
-    pub(super) fn constant(&mut self, cursor: &mut Cursor, is_variable: bool) -> Fallible {
+    pub(super) fn assignment(&mut self, cursor: &mut Cursor, assignment: Assignment) -> Fallible {
         let (symbol, span) = self.new_symbol(cursor)?;
         cursor.expect(b'=', &self.asm.names)?;
         let value = self.expressions.expression(&mut self.asm, cursor);
+        // After an error the symbol is still defined, to spare further ones.
         let expr = value.as_ref().map_or(Expr::number(0), |(expr, _)| *expr);
-        if !is_variable {
+        if assignment == Assignment::Constant {
             self.asm.define(symbol, Definition::Expr(expr), span)?;
         } else if self.asm.symbols[symbol].is_referenced && !self.asm.symbols[symbol].is_defined() {
             let early = error(self.asm.symbols[symbol].span, "this variable is used before its first `.set`");
@@ -203,16 +211,12 @@ impl Reader<'_> {
         loop {
             if cursor.kind() == Kind::STRING && size == 1 {
                 let string = cursor.take();
-                let text: Vec<u8> = self
-                    .asm
-                    .names
-                    .bytes(string.name())
-                    .iter()
-                    .map(|&byte| self.expressions.charmap.code(byte))
-                    .collect();
+                let written = self.asm.names.bytes(string.name());
+                let text: Vec<u8> = written.iter().map(|&byte| self.expressions.charmap.code(byte)).collect();
                 self.data.emit_text(&mut self.asm, &text, string.span)?;
                 if let Some(&last) = text.last() {
-                    self.sections.pad_with(self.data.fill(&mut self.asm, 1, last.into(), rule, string.span)?);
+                    let fill = self.data.fill(&mut self.asm, 1, last.into(), rule, string.span)?;
+                    self.sections.pad_with(fill);
                 }
             } else {
                 let (expr, span) = self.expressions.expression(&mut self.asm, cursor)?;
@@ -238,6 +242,7 @@ impl Reader<'_> {
         unknown(self.encoder.as_ref(), self.asm.names.bytes(name), span, others)
     }
 
+    /// Reports the names that stood alone and were never defined, unless they look more like mistyped symbols.
     pub(super) fn check_lone_names(&mut self) {
         for (name, span) in std::mem::take(&mut self.lone_names) {
             let id = self.asm.symbols.mention(ScopeId::GLOBAL, name, span);
