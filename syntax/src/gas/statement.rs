@@ -9,7 +9,7 @@ use wes_elf::ElfEncoder;
 
 use super::Reader;
 use super::keywords::{Keyword, directive_names, find_directive};
-use super::lexer::{Lexer, end_statement, skip_line, skip_statement};
+use super::lexer::{LEXICON, Lexer, end_statement, skip_line, skip_statement};
 use crate::shared::instruction::unknown;
 use crate::shared::scanner::Scanner;
 
@@ -60,7 +60,10 @@ impl Reader<'_> {
     fn statement(&mut self, scanner: &mut Scanner, tokens: &mut Vec<Token>) -> Fallible {
         let is_active = self.input.conditionals.is_active();
         let word = loop {
-            let Some(word) = scanner.token(&Lexer, &mut self.out.asm.names, Kind::END) else { return Ok(()) };
+            let Some(mut word) = scanner.token(&Lexer, &mut self.out.asm.names, Kind::END) else { return Ok(()) };
+            if word.is(b'#') {
+                word = self.dollar_as_name(word, scanner);
+            }
             scanner.skip_blanks();
             match (word.kind, scanner.peek(0)) {
                 (Kind(b'#'), _) => return self.hash_comment(word, scanner, tokens),
@@ -231,6 +234,18 @@ impl Reader<'_> {
     fn follows_semicolon(&self, span: Span) -> bool {
         let Some(place) = self.out.asm.sources.place(span) else { return false };
         place.text[..place.highlight.start].trim_end().ends_with(';')
+    }
+
+    /// The lexer gives `#` for a `$` that marks an immediate. Where a statement starts, that `$` starts a name instead.
+    #[inline(never)]
+    fn dollar_as_name(&mut self, mark: Token, scanner: &mut Scanner) -> Token {
+        let start = scanner.at - 1;
+        if scanner.line[start] != b'$' {
+            return mark;
+        }
+        scanner.at = start;
+        let name = scanner.intern_name(&LEXICON, &mut self.out.asm.names);
+        Token::named(Kind::NAME, name, scanner.span_from(start))
     }
 
     /// `#` starts a comment where a statement could start, unless it is a preprocessor's line marker.
