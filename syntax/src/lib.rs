@@ -8,7 +8,7 @@
 //! | `wes` | Nothing. |
 //! | `vasm` | The 6502 family's address sizes (`zpage`, `<`, `>`). Names of CPUs and synonyms come in as options. |
 //! | `ca65` | The names and registers of ca65's CPUs, the mnemonics that it treats specially, and the 65816's widths. |
-//! | `gas` | Arm's spellings: `@` comments, `#` and `$` before an immediate, `.inst`, and the tables of `tbb`. |
+//! | `gas` | Arm's ways: `@` comments, `#` and `$` before an immediate, `nop`, `.rel31`, and little-endian data. |
 //! | `v7` | The PDP-11's 16-bit words, and its classes of instruction, which are types in this language. |
 
 #[cfg(feature = "ca65")]

@@ -250,7 +250,8 @@ impl<'a> Context<'a> {
         Ok((value, span))
     }
 
-    /// Evaluates with the outer symbols of the names that this scope has not defined. It may then not define them later.
+    /// Evaluates with the outer symbols of the names that this scope has not defined. It may then not define
+    /// them later.
     fn constant_from_outside(&mut self, asm: &mut Assembler, expr: Expr, span: Span) -> Fallible<i64> {
         let mut analyzer = SizeAnalyzer::new(asm, &self.scopes);
         analyzer.borrowed = Some(Vec::new());

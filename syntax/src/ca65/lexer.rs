@@ -166,11 +166,9 @@ impl Lexer {
     #[inline]
     fn number(&self, scanner: &mut Scanner, radix: u32) -> Lexeme {
         let separator = self.features.has(Feature::UnderlineInNumbers).then_some(b'_');
-        let text = scanner.take_while(|byte| match radix {
-            _ if byte == b'_' => true,
-            2 => byte.is_ascii_digit(),
-            _ => byte.is_ascii_hexdigit(),
-        });
+        // Digits that are too high for the radix are taken too, so that the error can name them.
+        let is_digit = |byte: u8| if radix == 2 { byte.is_ascii_digit() } else { byte.is_ascii_hexdigit() };
+        let text = scanner.take_while(|byte| byte == b'_' || is_digit(byte));
         let radix = match (radix, text, scanner.peek(0)) {
             (10, _, b'h' | b'H') => {
                 scanner.at += 1;

@@ -216,7 +216,10 @@ impl Scopes {
     /// The scope and those around it, innermost first.
     #[inline]
     fn outward(symbols: &Symbols, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
-        std::iter::successors(Some(scope), |&scope| (scope != ScopeId::GLOBAL).then(|| symbols.scopes[scope].parent))
+        std::iter::successors(Some(scope), |&scope| match scope {
+            ScopeId::GLOBAL => None,
+            _ => Some(symbols.scopes[scope].parent),
+        })
     }
 
     /// The innermost symbol of a name that `accepts` takes.
@@ -284,8 +287,10 @@ impl Scopes {
     #[inline(never)]
     fn cheap_scope(&mut self, asm: &mut Assembler) -> ScopeId {
         *self.cheap.get_or_insert_with(|| {
-            let owner = self.owner.map(|owner| &asm.symbols[owner]);
-            let (name, parent) = owner.map_or((Name::default(), ScopeId::GLOBAL), |owner| (owner.name, owner.scope));
+            let (name, parent) = match self.owner {
+                Some(owner) => (asm.symbols[owner].name, asm.symbols[owner].scope),
+                None => (Name::default(), ScopeId::GLOBAL),
+            };
             let scope = asm.symbols.scopes.push(Scope { name, separator: "", parent });
             self.cheap_ranges.push(CheapRange { scope, owner: self.owner, labels_before: self.labels });
             scope

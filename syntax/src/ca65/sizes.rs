@@ -171,7 +171,8 @@ pub struct SizeAnalyzer<'a> {
 
 /// Beyond this many operators and definitions inside one another, the size is unknown.
 const DEPTH: u32 = 400;
-/// From this depth on, each definition is analysed only once. Else `b = a + a`, `c = b + b`, ... takes exponential time.
+/// From this depth on, each definition is analysed only once. Else `b = a + a`, `c = b + b`, ... takes
+/// exponential time.
 const SHALLOW: u32 = 6;
 
 impl<'a> SizeAnalyzer<'a> {

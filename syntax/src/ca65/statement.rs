@@ -172,7 +172,8 @@ impl Reader<'_> {
         let value = self.context.value(&mut self.asm, cursor);
         let expr = value.as_ref().map_or(Expr::number(0), |(expr, _)| *expr);
         self.context.scopes.define(&mut self.asm, symbol, expr, kind, span)?;
-        value.map(drop)
+        value?;
+        Ok(())
     }
 
     /// What is left of a line that holds no instruction or macro call.

@@ -88,7 +88,10 @@ fn other_literal(scanner: &mut Scanner, names: &mut Names) -> Lexeme {
             named(Kind::STRING, names.intern(&bytes))
         }
         (b'\'', _) => Ok((Kind::NUMBER, character(scanner)?.into())),
-        (b'/', b'/' | b'*') => skip_comment(scanner).map(|()| (Kind::END, 0)),
+        (b'/', b'/' | b'*') => {
+            skip_comment(scanner)?;
+            Ok((Kind::END, 0))
+        }
         (b'$', next) if LEXICON.class(next) == ByteClass::Letter => {
             named(Kind::NAME, scanner.intern_name(&LEXICON, names))
         }

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use wes_core::text::{alternatives, brief, count};
 use wes_core::{Cursor, Fallible, Kind, Name, NameMap, Span, Via, error};
 
-use super::Reader;
 use super::arguments::{name, separator, squeezed};
 use super::keywords::{Keyword, Over};
 use super::lexer::{LEXICON, end_statement, skip_line, skip_space, skip_statement};
+use super::{Gas, Reader};
 use crate::shared::input::{Frame, TextBlock};
 use crate::shared::scanner::Scanner;
 use crate::shared::text_macro::append;
@@ -63,8 +63,8 @@ pub struct Macros {
 }
 
 impl Macros {
-    pub fn new(is_alternate: bool) -> Self {
-        Self { is_alternate, ..Self::default() }
+    pub fn new(options: &Gas) -> Self {
+        Self { is_alternate: options.alternate_macros, ..Self::default() }
     }
 
     #[inline]

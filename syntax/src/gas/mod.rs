@@ -91,7 +91,7 @@ impl Syntax for Gas {
             is_suspended: false,
             keywords: Vec::new(),
             keyword_of: NameMap::default(),
-            macros: Macros::new(self.alternate_macros),
+            macros: Macros::new(self),
             cpp_lines: CppLines::default(),
             loc_settings: NameMap::default(),
             scratch: Vec::new(),

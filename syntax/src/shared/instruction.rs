@@ -28,7 +28,8 @@ pub fn unknown<'a>(
     unknown.suggest(similar)
 }
 
-/// If `tokens` start with a word that has a dot in it, such as `fcvt.s.w`: its text, its span and how many tokens it is.
+/// If `tokens` start with a word that has a dot in it, such as `fcvt.s.w`: its text, its span and how many
+/// tokens it is.
 #[inline]
 pub fn dotted_word<'a>(asm: &'a Assembler, tokens: &[Token]) -> Option<(&'a [u8], Span, usize)> {
     let [first, second, ..] = tokens else { return None };

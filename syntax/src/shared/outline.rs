@@ -214,7 +214,7 @@ impl<D: Dialect> Outliner<'_, D> {
             && self.operation(name + 1) == Class::Directive(Effect::Assigns)
     }
 
-    /// The piece after the word that starts at `at`. A word may be several pieces, such as `main.loop`, `+3` or `loop\@`.
+    /// The piece after the word that starts at `at`. A word may be several pieces: `main.loop`, `+3`, `loop\@`.
     fn end_of_word(&self, at: usize, line: &Line) -> usize {
         let mut end = at + 1;
         while end < line.pieces.end

@@ -276,7 +276,8 @@ impl Symbols {
         }
     }
 
-    /// Gives each of the program's names a symbol in the core. Names that will meet other objects' are cut as theirs are.
+    /// Gives each of the program's names a symbol in the core. Names that will meet other objects' are cut as
+    /// theirs are.
     pub fn declare(&mut self, asm: &mut Assembler, options: &V7, unit: &Unit) {
         self.order.retain(|name| !self.slots[name.index()].is_keyword());
         for &name in &self.order {

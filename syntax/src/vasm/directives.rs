@@ -1,20 +1,16 @@
 //! The directives: which does what, and those that need no module of their own.
 
-use std::path::{Path, PathBuf};
-
 use wes_core::text::{alternatives, brief};
-use wes_core::{Assembler, Assertion, Binding, Cursor, Expr, Fallible, Kind, Level, Span, Token, error};
+use wes_core::{Assembler, Assertion, Binding, Cursor, Fallible, Kind, Level, Span, Token, error};
 
 use super::Reader;
-use super::expression::{Expressions, guess};
-use super::keywords::{Assignment, Directive, Keyword, Test};
+use super::keywords::{Assignment, Directive, Keyword};
 use super::sections::{ZERO_PAGE_BITS, claim_address};
-use crate::shared::include::{self, FoundFile};
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
 
 /// Takes a file or section name: in quotes, or up to a blank or comma. A backslash in it is no escape.
-fn name<'a>(scanner: &mut Scanner<'a>, what: &str) -> Fallible<(&'a [u8], Span)> {
+pub fn name<'a>(scanner: &mut Scanner<'a>, what: &str) -> Fallible<(&'a [u8], Span)> {
     scanner.skip_blanks();
     let start = scanner.at;
     let quote = scanner.peek(0);
@@ -44,7 +40,7 @@ fn message(mut scanner: Scanner) -> String {
     brief(scanner.take_while(|byte| byte != b';').trim_ascii()).into_owned()
 }
 
-fn expect_end(asm: &Assembler, cursor: &mut Cursor) -> Fallible {
+pub fn expect_end(asm: &Assembler, cursor: &mut Cursor) -> Fallible {
     cursor.expect_end(&asm.names).map_err(|extra| extra.help("separate items with commas; a comment starts with `;`"))
 }
 
@@ -53,31 +49,6 @@ impl Directive {
     fn claims_address(self) -> bool {
         use Directive::*;
         matches!(self, Data(_) | Characters | Ascii | Space(_) | Align | Even | Assert | Phase)
-    }
-}
-
-impl Expressions<'_> {
-    /// Reads a conditional's test, and says whether its branch is taken.
-    fn test(&mut self, asm: &mut Assembler, test: Test, cursor: &mut Cursor) -> Fallible<bool> {
-        let is_taken = match test {
-            Test::Blank(sense) => return Ok(sense.takes_branch(cursor.at_end())),
-            Test::Compare(op) => {
-                let (expr, span) = self.expression(asm, cursor)?;
-                let truth = asm.exprs.binary(op, expr, Expr::number(0), span)?;
-                guess(asm, truth, span)? != 0
-            }
-            Test::Defined(sense) | Test::Used(sense) => {
-                let (scope, name, _) = self.symbol_name(asm, cursor)?;
-                let symbol = asm.symbols.find(scope, name).map(|symbol| &asm.symbols[symbol]);
-                let holds = match test {
-                    Test::Used(_) => symbol.is_some_and(|symbol| symbol.is_referenced && !symbol.is_defined()),
-                    _ => symbol.is_some_and(|symbol| symbol.is_defined()),
-                };
-                sense.takes_branch(holds)
-            }
-        };
-        cursor.expect_end(&asm.names)?;
-        Ok(is_taken)
     }
 }
 
@@ -145,6 +116,7 @@ impl Reader<'_> {
         self.section(name, None, word.span)
     }
 
+    /// The directives whose operands are all tokens.
     fn token_directive(&mut self, directive: Directive, word: Token, cursor: &mut Cursor) -> Fallible {
         let span = word.span;
         match directive {
@@ -180,11 +152,7 @@ impl Reader<'_> {
             Directive::Assign(_) => {
                 Err(error(span, "the name to define must come before this").help("write `name = value`"))
             }
-            Directive::Define => {
-                let (symbol, span) = self.expressions.symbol(&mut self.asm, cursor)?;
-                cursor.expect(b'=', &self.asm.names)?;
-                self.assign(symbol, span, Assignment::Once, cursor)
-            }
+            Directive::Define => self.define(cursor),
             Directive::Global | Directive::Weak | Directive::Local | Directive::ZeroPage => {
                 self.declare(directive, cursor)
             }
@@ -200,16 +168,10 @@ impl Reader<'_> {
             }
             Directive::EndStruct => self.end_structure(span),
             Directive::Inline => {
-                let owner = self.expressions.locals.owner;
-                self.outer_owners.push(owner);
-                self.expressions.locals.owner = self.asm.names.twin(owner);
+                self.begin_inline();
                 Ok(())
             }
-            Directive::EndInline => {
-                self.expressions.locals.owner =
-                    self.outer_owners.pop().ok_or_else(|| error(span, "no `.inline` is open here"))?;
-                Ok(())
-            }
+            Directive::EndInline => self.end_inline(span),
             Directive::End => {
                 // Other assemblers name the entry point here. It has no effect on an image.
                 cursor.skip(cursor.rest().len());
@@ -220,11 +182,7 @@ impl Reader<'_> {
                 self.asm.hide_lines(directive == Directive::NoList);
                 Ok(())
             }
-            Directive::DirectPage => match self.expressions.number(&mut self.asm, cursor)? {
-                (0, _) => Ok(()),
-                (_, span) => Err(error(span, "wes does not support `setdp` with a base other than 0")
-                    .help("write direct-page operands with `<`")),
-            },
+            Directive::DirectPage => self.direct_page(cursor),
             Directive::Unsupported => {
                 Err(error(span, format!("wes does not support `{}`", self.asm.names.show(word.name())))
                     .help("remove it"))
@@ -234,8 +192,8 @@ impl Reader<'_> {
             | Directive::TextOrSection
             | Directive::Section
             | Directive::IncludeFolder
-            | Directive::Cpu => Ok(()),
-            Directive::Include
+            | Directive::Cpu
+            | Directive::Include
             | Directive::IncludeBinary
             | Directive::Macro
             | Directive::Fail
@@ -243,6 +201,36 @@ impl Reader<'_> {
             | Directive::Assert
             | Directive::If(_) => Ok(()),
         }
+    }
+
+    /// `.defc name = value`
+    fn define(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (symbol, span) = self.expressions.symbol(&mut self.asm, cursor)?;
+        cursor.expect(b'=', &self.asm.names)?;
+        self.assign(symbol, span, Assignment::Once, cursor)
+    }
+
+    /// `.inline` gives the local labels an owner that no other place has.
+    fn begin_inline(&mut self) {
+        let owner = self.expressions.locals.owner;
+        self.outer_owners.push(owner);
+        self.expressions.locals.owner = self.asm.names.twin(owner);
+    }
+
+    fn end_inline(&mut self, span: Span) -> Fallible {
+        let owner = self.outer_owners.pop().ok_or_else(|| error(span, "no `.inline` is open here"))?;
+        self.expressions.locals.owner = owner;
+        Ok(())
+    }
+
+    /// `.setdp base`
+    fn direct_page(&mut self, cursor: &mut Cursor) -> Fallible {
+        let (base, span) = self.expressions.number(&mut self.asm, cursor)?;
+        if base != 0 {
+            let refusal = error(span, "wes does not support `setdp` with a base other than 0");
+            return Err(refusal.help("write direct-page operands with `<`"));
+        }
+        Ok(())
     }
 
     fn declare(&mut self, directive: Directive, cursor: &mut Cursor) -> Fallible {
@@ -275,39 +263,6 @@ impl Reader<'_> {
             self.asm.assertions.push(Assertion::required(condition, Level::Error, text, span));
         }
         Ok(())
-    }
-
-    /// Searches as vasm does, and last beside the including file.
-    fn find_file(&mut self, scanner: &mut Scanner) -> Fallible<FoundFile> {
-        let (file, span) = name(scanner, "a file name")?;
-        let mut roots = vec![Path::new("")];
-        if !self.options.skip_source_folder {
-            roots.push(include::folder_of(self.unit.sources.first().map(|source| source.path.as_path())));
-        }
-        let mut folders: Vec<PathBuf> = roots.iter().map(PathBuf::from).collect();
-        for folder in self.unit.include_paths.iter().chain(&self.include_folders) {
-            folders.extend(roots.iter().map(|root| root.join(folder)));
-        }
-        folders.push(include::folder_of(self.input.current_file()).into());
-        include::find(self.unit.files, file, folders.iter().map(PathBuf::as_path), span)
-    }
-
-    fn include(&mut self, word: Token, mut scanner: Scanner, tokens: &mut Vec<Token>) -> Fallible {
-        let FoundFile { path, text, span } = self.find_file(&mut scanner)?;
-        self.operands(word, scanner, tokens).expect_end(&self.asm.names)?;
-        if self.options.include_once && self.asm.sources.files().any(|read| read == path) {
-            return Ok(());
-        }
-        self.input.push_file(&mut self.asm, &path, text, Some(span))
-    }
-
-    /// `.incbin file[, skip[, most]]`
-    fn include_binary(&mut self, word: Token, mut scanner: Scanner, tokens: &mut Vec<Token>) -> Fallible {
-        let file = self.find_file(&mut scanner)?;
-        let cursor = &mut self.operands(word, scanner, tokens);
-        let number = |asm: &mut _, cursor: &mut Cursor| self.expressions.number(asm, cursor);
-        include::emit_binary(&mut self.asm, &file, cursor, include::Count::AtMost, number)?;
-        expect_end(&self.asm, cursor)
     }
 
     fn select_cpu(&mut self, name: &[u8], span: Span) -> Fallible {

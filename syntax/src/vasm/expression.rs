@@ -201,7 +201,8 @@ impl<'a> Expressions<'a> {
 
     /// Reads an expression whose value a directive needs at once.
     ///
-    /// vasm goes by the sizes that it has guessed so far. If those turn out wrong, so is the value, and that is an error.
+    /// vasm goes by the sizes that it has guessed so far. If those turn out wrong, so is the value, and that is
+    /// an error.
     pub fn number(&mut self, asm: &mut Assembler, cursor: &mut Cursor) -> Fallible<(i64, Span)> {
         let (expr, span) = self.expression(asm, cursor)?;
         Ok((guess(asm, expr, span)?, span))

@@ -4,15 +4,18 @@
 //! `docs/syntax-vasm.md` is the reference.
 
 mod column_one;
+mod conditionals;
 mod data;
 mod directives;
 mod expression;
+mod files;
 mod keywords;
 mod lexer;
 mod macros;
 mod sections;
 mod sizing;
 mod statement;
+mod substitution;
 
 use std::path::PathBuf;
 

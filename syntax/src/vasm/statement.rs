@@ -91,7 +91,7 @@ impl Reader<'_> {
         let is_in_column_one = first.span.start == line.start;
         let mut label = Label { tokens: [first; 2], length: 1, has_colon: first.is(b':') };
         if !is_name(&first) {
-            return label.has_colon.then_some(label);
+            return if label.has_colon { Some(label) } else { None };
         }
         let mut ahead = *scanner;
         let is_statement = !is_in_column_one && self.keyword(first.name()) != Keyword::None;
@@ -311,7 +311,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn assign(&mut self, symbol: SymbolId, span: Span, how: Assignment, cursor: &mut Cursor) -> Fallible {
-        self.expressions.defining = (how != Assignment::Again).then_some(symbol);
+        if how != Assignment::Again {
+            self.expressions.defining = Some(symbol);
+        }
         let value = self.expressions.expression(&mut self.asm, cursor);
         self.expressions.defining = None;
         // After an error the symbol is still defined, to spare further ones.

@@ -145,7 +145,8 @@ impl Reader<'_> {
         } else {
             self.asm.assign(symbol, expr, span)?;
         }
-        value.map(drop)
+        value?;
+        Ok(())
     }
 
     #[inline]
