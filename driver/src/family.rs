@@ -83,6 +83,11 @@ pub trait Family: Send + Sync {
         None
     }
 
+    /// For the disassembler: the address of a function whose ELF symbol has this value, without any bit that marks it.
+    fn function_address(&self, value: i64) -> i64 {
+        value
+    }
+
     /// Whether the options name a file that says where sections go.
     fn has_placement_file(&self, _options: &Options) -> bool {
         false

@@ -11,6 +11,8 @@ use crate::linker::{Library, Search};
 pub const MAGIC: &[u8] = b"!<arch>\n";
 pub const THIN_MAGIC: &[u8] = b"!<thin>\n";
 const HEADER_BYTES: u64 = 60;
+/// The names of an index may overlap in the file. Together they may be this many times as large as it.
+const INDEX_GROWTH: usize = 16;
 
 /// An annex of an object that comes from an archive.
 pub struct Member {
@@ -27,8 +29,14 @@ pub struct Archive {
     /// The names that members define, one after another, and where each ends.
     names: Vec<u8>,
     ends: Vec<usize>,
-    /// Where each member's header is, and which of the names are its own.
-    members: Vec<(u64, Range<usize>)>,
+    members: Vec<IndexedMember>,
+}
+
+struct IndexedMember {
+    /// Of its header.
+    offset: u64,
+    /// Which of the archive's names it defines.
+    names: Range<usize>,
 }
 
 /// The contents of the members, as far as they can be read.
@@ -43,10 +51,15 @@ impl Archive {
             return Err(error(None, format!("wes does not support thin archives, and {} is one", file.path.display()))
                 .help("make it without `T` or `--thin`, or name its objects"));
         }
-        let names = Vec::new();
-        let ends = vec![0];
-        let members = Vec::new();
-        let mut archive = Archive { file: file.clone(), cpu: cpu.clone(), read_object, names, ends, members };
+
+        let mut archive = Archive {
+            file: file.clone(),
+            cpu: cpu.clone(),
+            read_object,
+            names: Vec::new(),
+            ends: vec![0],
+            members: Vec::new(),
+        };
         let parsed = ArchiveFile::parse(&file.text[..]).map_err(|cause| archive.damaged(cause))?;
         if let Some(index) = parsed.symbols().map_err(|cause| archive.damaged(cause))? {
             for symbol in index {
@@ -61,7 +74,9 @@ impl Archive {
             let header =
                 member.header().map_or(0, |header| std::ptr::from_ref(header).addr() - file.text.as_ptr().addr());
             let object = archive.read_at(header as u64)?;
-            for symbol in object.symbols.all.iter().filter(|it| it.binding != Binding::Local && it.is_defined()) {
+            for symbol in
+                object.symbols.all.iter().filter(|symbol| symbol.binding != Binding::Local && symbol.is_defined())
+            {
                 archive.add(header as u64, object.names.bytes(symbol.name))?;
             }
         }
@@ -73,7 +88,7 @@ impl Archive {
     }
 
     fn add(&mut self, offset: u64, name: &[u8]) -> Fallible<(), Place> {
-        if self.names.len() > self.file.text.len() * 16
+        if self.names.len() > self.file.text.len() * INDEX_GROWTH
             || offset.saturating_add(HEADER_BYTES) > self.file.text.len() as u64
         {
             return Err(self.damaged("its index does not fit it"));
@@ -82,8 +97,8 @@ impl Archive {
         self.names.extend_from_slice(name);
         self.ends.push(self.names.len());
         match self.members.last_mut() {
-            Some((last, names)) if *last == offset => names.end += 1,
-            _ => self.members.push((offset, number..number + 1)),
+            Some(last) if last.offset == offset => last.names.end += 1,
+            _ => self.members.push(IndexedMember { offset, names: number..number + 1 }),
         }
         Ok(())
     }
@@ -110,7 +125,7 @@ impl Library for Archive {
     }
 
     fn defines(&self, member: usize, is_wanted: &dyn Fn(&[u8]) -> bool) -> bool {
-        self.members[member].1.clone().any(|name| is_wanted(&self.names[self.ends[name]..self.ends[name + 1]]))
+        self.members[member].names.clone().any(|name| is_wanted(&self.names[self.ends[name]..self.ends[name + 1]]))
     }
 
     fn initializes(&self, member: usize, is_common: &dyn Fn(&[u8]) -> bool) -> bool {
@@ -126,6 +141,6 @@ impl Library for Archive {
     }
 
     fn read(&self, member: usize) -> Fallible<Object, Place> {
-        self.read_at(self.members[member].0)
+        self.read_at(self.members[member].offset)
     }
 }

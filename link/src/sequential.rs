@@ -25,7 +25,9 @@ impl Placement for Sequential {
                 SectionKind::Contents => next = place_group(program, &group, next),
                 // Variables at addresses of their own, below the code, must not draw what follows down with them.
                 SectionKind::Reserved => next = place_group(program, &group, next).max(next),
-                SectionKind::Metadata | SectionKind::Offsets => drop(place_group(program, &group, 0)),
+                SectionKind::Metadata | SectionKind::Offsets => {
+                    place_group(program, &group, 0);
+                }
             }
         }
         for global in program.globals.ids() {
@@ -46,7 +48,9 @@ fn groups(program: &Program) -> Vec<Vec<SectionRef>> {
     for section in program.sections() {
         let key = (program.section_name(section), program.section(section).header.kind as u8);
         let index = *by_name.entry(key).or_insert(groups.len());
-        groups.resize_with(groups.len().max(index + 1), Vec::new);
+        if index == groups.len() {
+            groups.push(Vec::new());
+        }
         groups[index].push(section);
     }
     groups.sort_by_key(|group| program.section(group[0]).header.kind != SectionKind::Contents);

@@ -113,12 +113,12 @@ fn dependency_list<'a>(
         }
         DependencyStyle::MakeRule => {
             if let Some(output) = output {
-                let mut target = make_rule::escape(output, true).map_err(Failure::input)?;
+                let mut target = make_rule::escape(output, make_rule::Side::Target).map_err(Failure::input)?;
                 target.push(b':');
                 words.push(target);
             }
             for path in read {
-                words.push(make_rule::escape(path, false).map_err(Failure::input)?);
+                words.push(make_rule::escape(path, make_rule::Side::Prerequisite).map_err(Failure::input)?);
             }
             b' '
         }

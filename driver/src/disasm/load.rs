@@ -15,7 +15,9 @@ pub fn load(
 ) -> Fallible<(Vec<Image>, Contents), Place> {
     let name = file.path.display();
     let unit = i64::from(cpu.unit_bytes());
-    let addressed = read::intel_hex(file)?.or(read::elf(file)?).or_else(|| family.read_executable(&file.text));
+    let addressed = read::intel_hex(file)?
+        .or(read::elf(file, &|value| family.function_address(value))?)
+        .or_else(|| family.read_executable(&file.text));
     let mut contents = match (addressed, origin) {
         (Some(_), Some(_)) => {
             return Err(error(None, format!("{name} has addresses of its own")).help("leave out --org"));

@@ -9,7 +9,7 @@ mod program;
 mod read;
 pub mod simh;
 
-use wes_core::{Fallible, Place, error};
+use wes_core::{Fallible, Place, SectionKind, error};
 
 pub use self::archive::Archive;
 pub use self::object::write_object;
@@ -19,20 +19,29 @@ pub use self::read::read_object;
 
 const SEGMENTS: [&str; 3] = ["text", "data", "bss"];
 
-const HEADER_BYTES: usize = 16;
+// Indices into [`SEGMENTS`], and into the sections of an object.
+const DATA_SEGMENT: usize = 1;
+const BSS_SEGMENT: usize = 2;
+
+const WORD_BYTES: usize = 2;
+pub(crate) const HEADER_BYTES: usize = 16;
 const SYMBOL_BYTES: usize = 12;
 const NAME_BYTES: usize = 8;
 
 // Types of symbols.
 const UNDEFINED: u16 = 0;
 const ABSOLUTE: u16 = 1;
-/// Data and bss come next.
+/// With the index of a segment added, this is the type for that segment.
 const TEXT: u16 = 2;
+const BSS: u16 = 4;
 const FILE_NAME: u16 = 0o37;
 const GLOBAL: u16 = 0o40;
 
 // A relocation word: this bit, then three bits for the target, then the number of an external symbol.
 const PC_RELATIVE: u16 = 1;
+const TARGET_MASK: u16 = 0o16;
+const TO_ABSOLUTE: u16 = 0;
+const TO_SEGMENT: [u16; 3] = [0o2, 0o4, 0o6];
 const TO_EXTERNAL: u16 = 0o10;
 const SYMBOL_SHIFT: u32 = 4;
 
@@ -64,20 +73,37 @@ fn unpadded(name: &[u8]) -> &[u8] {
     name.split(|&byte| byte == 0).next().unwrap_or(name)
 }
 
-/// `sizes` are those of text, data, bss and the symbol table.
-fn header(magic: Magic, sizes: [i64; 4], is_linked: bool) -> Fallible<Vec<u8>, Place> {
-    let mut words = [magic as u16, 0, 0, 0, 0, 0, 0, is_linked.into()];
-    for (index, size) in sizes.into_iter().enumerate() {
-        words[1 + index] = u16::try_from(size).map_err(|_| match SEGMENTS.get(index) {
-            Some(name) => error(None, format!("the {name} segment has {size} bytes, and a.out holds at most 65534"))
-                .help("use `-f do` or `-f load`"),
-            None => {
-                error(None, format!("there are {} symbols, and a.out holds at most 5461", size / SYMBOL_BYTES as i64))
-                    .help("split the source, or leave symbols out of a program with --strip")
-            }
-        })?;
+/// The first words of a file. Sizes are in bytes.
+struct Header {
+    magic: Magic,
+    segment_sizes: [i64; SEGMENTS.len()],
+    symbols_size: usize,
+    /// The file says that it has no relocation words.
+    is_linked: bool,
+}
+
+impl Header {
+    fn to_bytes(&self) -> Fallible<Vec<u8>, Place> {
+        let mut words = vec![self.magic as u16];
+        for (name, size) in SEGMENTS.iter().zip(self.segment_sizes) {
+            words.push(u16::try_from(size).map_err(|_| {
+                error(None, format!("the {name} segment has {size} bytes, and a.out holds at most 65534"))
+                    .help("use `-f do` or `-f load`")
+            })?);
+        }
+        words.push(u16::try_from(self.symbols_size).map_err(|_| {
+            error(None, format!("there are {} symbols, and a.out holds at most 5461", self.symbols_size / SYMBOL_BYTES))
+                .help("split the source, or leave symbols out of a program with --strip")
+        })?);
+        let entry = 0;
+        let unused = 0;
+        words.extend([entry, unused, self.is_linked.into()]);
+        Ok(words.into_iter().flat_map(u16::to_le_bytes).collect())
     }
-    Ok(words.map(u16::to_le_bytes).concat())
+}
+
+fn segment_kind(segment: usize) -> SectionKind {
+    if segment == BSS_SEGMENT { SectionKind::Reserved } else { SectionKind::Contents }
 }
 
 fn push_symbol(table: &mut Vec<u8>, name: &[u8], kind: u16, value: i64) {

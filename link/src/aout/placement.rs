@@ -1,8 +1,8 @@
 //! The layout of v7's `ld`: all text, all data, the commons, all bss.
 
-use wes_core::{Fallible, Id, Origin, Place, SectionId, SectionKind, error};
+use wes_core::{Fallible, Id, Origin, Place, SectionId, error};
 
-use super::{Magic, SEGMENTS};
+use super::{BSS_SEGMENT, DATA_SEGMENT, Magic, SEGMENTS, WORD_BYTES, segment_kind};
 use crate::linker::{Addresses, Definer, OutputSection, Placement, Program, SectionRef};
 
 /// The names that the linker gives the ends of the segments, if a program asks for them.
@@ -22,7 +22,7 @@ pub(super) fn round_up(address: i64, boundary: i64) -> i64 {
 }
 
 impl Magic {
-    pub(super) fn data_start(self, text_end: i64) -> i64 {
+    pub(crate) fn data_start(self, text_end: i64) -> i64 {
         match self {
             Magic::Plain => text_end,
             Magic::SharedText => round_up(text_end, PAGE),
@@ -43,11 +43,11 @@ impl Placement for Ld {
         let mut progress = Progress { next: self.origin, filled: 0 };
         for (segment, end) in ENDS.into_iter().enumerate() {
             match segment {
-                1 => {
+                DATA_SEGMENT => {
                     progress.next = self.magic.data_start(progress.next);
                     progress.filled = progress.filled.min(progress.next);
                 }
-                2 => progress.place_commons(program),
+                BSS_SEGMENT => progress.place_commons(program),
                 _ => {}
             }
             for object in program.objects.ids() {
@@ -71,12 +71,12 @@ impl Progress {
         for global in program.globals.ids() {
             if let Definer::Common { size, .. } = program.globals[global].definer {
                 program.define(global, self.next);
-                self.next += round_up(size.into(), 2);
+                self.next += round_up(size.into(), WORD_BYTES as i64);
             }
         }
         if self.next > start {
             self.filled = self.next;
-            add_output(program, 2, start, self.next - start);
+            add_output(program, BSS_SEGMENT, start, self.next - start);
         }
     }
 
@@ -106,7 +106,9 @@ impl Progress {
         program.set_addresses(at, Addresses { run: start, load: start });
         add_output(program, at.section.index(), start, size).inputs.push(at);
         self.next = start + size;
-        self.filled = if size > 0 { self.next } else { self.filled };
+        if size > 0 {
+            self.filled = self.next;
+        }
         Ok(())
     }
 }
@@ -116,7 +118,7 @@ fn add_output(program: &mut Program, segment: usize, start: i64, size: i64) -> &
     let name = SEGMENTS[segment];
     let outputs = &mut program.outputs;
     if outputs.last().is_none_or(|last| last.name != name || last.addresses.run + last.size != start) {
-        let kind = if segment < 2 { SectionKind::Contents } else { SectionKind::Reserved };
+        let kind = segment_kind(segment);
         let addresses = Addresses { run: start, load: start };
         outputs.push(OutputSection { name: name.into(), kind, addresses, size: 0, inputs: Vec::new() });
     }

@@ -4,7 +4,9 @@ use wes_core::{Binding, Expr, Fallible, Place, error};
 
 use super::archive::MemberName;
 use super::placement::{BLOCK, ENDS, contents, round_up};
-use super::{ABSOLUTE, FILE_NAME, GLOBAL, Magic, SEGMENTS, TEXT, UNDEFINED, header, misplaced, push_symbol};
+use super::{
+    ABSOLUTE, BSS, DATA_SEGMENT, FILE_NAME, GLOBAL, Header, Magic, SEGMENTS, TEXT, UNDEFINED, misplaced, push_symbol,
+};
 use crate::linker::{Definer, ObjectId, Program};
 
 /// Which symbols a program goes without.
@@ -13,8 +15,6 @@ pub enum Strip {
     Locals,
     All,
 }
-
-const BSS: u16 = TEXT + 2;
 
 /// A program as `ld` writes it.
 pub fn write_program(program: &mut Program, magic: Magic, strip: Option<Strip>) -> Fallible<Vec<u8>, Place> {
@@ -33,19 +33,25 @@ pub fn write_program(program: &mut Program, magic: Magic, strip: Option<Strip>) 
     if strip != Some(Strip::All) {
         push_globals(program, &mut symbols);
     }
-    write(program, magic, &symbols, true)
+    let (header, contents) = lay_out(program, magic)?;
+    let header = Header { symbols_size: symbols.len(), is_linked: true, ..header };
+    Ok([header.to_bytes()?, contents, symbols].concat())
 }
 
 /// Only the header, the text and the data.
 pub fn write_bare(program: &Program) -> Fallible<Vec<u8>, Place> {
-    write(program, Magic::Plain, &[], false)
+    let (header, contents) = lay_out(program, Magic::Plain)?;
+    Ok([header.to_bytes()?, contents].concat())
 }
 
-fn write(program: &Program, magic: Magic, symbols: &[u8], is_marked_linked: bool) -> Fallible<Vec<u8>, Place> {
+/// The text and the data, and a header for them alone.
+fn lay_out(program: &Program, magic: Magic) -> Fallible<(Header, Vec<u8>), Place> {
     let mut next = 0;
-    let mut segments = [const { Vec::new() }; 3];
+    let mut segments = [const { Vec::new() }; SEGMENTS.len()];
     for (segment, bytes) in segments.iter_mut().enumerate() {
-        next = if segment == 1 { magic.data_start(next) } else { next };
+        if segment == DATA_SEGMENT {
+            next = magic.data_start(next);
+        }
         for output in program.outputs.iter().filter(|output| output.name == SEGMENTS[segment]) {
             if output.addresses.run != next {
                 let first = output.inputs.first();
@@ -60,9 +66,9 @@ fn write(program: &Program, magic: Magic, symbols: &[u8], is_marked_linked: bool
     if magic != Magic::Plain {
         text.resize(round_up(text.len() as i64, BLOCK) as usize, 0);
     }
-    let header =
-        header(magic, [text.len(), data.len(), bss.len(), symbols.len()].map(|size| size as i64), is_marked_linked)?;
-    Ok([&header, &text, &data, symbols].concat())
+    let segment_sizes = [text.len(), data.len(), bss.len()].map(|size| size as i64);
+    text.extend(data);
+    Ok((Header { magic, segment_sizes, symbols_size: 0, is_linked: false }, text))
 }
 
 fn push_locals(program: &mut Program, id: ObjectId, table: &mut Vec<u8>) {

@@ -8,8 +8,8 @@ use wes_core::{
 };
 
 use super::{
-    ABSOLUTE, GLOBAL, HEADER_BYTES, Magic, NAME_BYTES, PC_RELATIVE, SEGMENTS, SYMBOL_BYTES, SYMBOL_SHIFT, TEXT,
-    TO_EXTERNAL, UNDEFINED, unpadded, word_at,
+    BSS, GLOBAL, HEADER_BYTES, Magic, NAME_BYTES, PC_RELATIVE, SEGMENTS, SYMBOL_BYTES, SYMBOL_SHIFT, TARGET_MASK, TEXT,
+    TO_ABSOLUTE, TO_EXTERNAL, TO_SEGMENT, UNDEFINED, WORD_BYTES, segment_kind, unpadded, word_at,
 };
 
 /// An object cut into its parts, whose bounds have been checked.
@@ -31,7 +31,7 @@ impl<'a> Parts<'a> {
     pub fn of(bytes: &'a [u8]) -> Result<Self, &'static str> {
         let (header, rest) = bytes.split_at_checked(HEADER_BYTES).ok_or("is cut short")?;
         let [magic, text, data, bss, symbols, _, _, is_linked] =
-            std::array::from_fn(|index| word_at(header, 2 * index));
+            std::array::from_fn(|index| word_at(header, WORD_BYTES * index));
         if magic != Magic::Plain as u16 || is_linked & 1 != 0 {
             return Err("has no relocation words, so it is a finished program");
         }
@@ -39,6 +39,7 @@ impl<'a> Parts<'a> {
             return Err("has an impossible size in its header");
         }
         let size = usize::from(text) + usize::from(data);
+        // Each word of text and data has a relocation word.
         let rest = rest.get(..2 * size + usize::from(symbols)).ok_or("is cut short, or has been stripped")?;
         let contents = &rest[..size];
         let relocations = &rest[size..2 * size];
@@ -50,7 +51,7 @@ impl<'a> Parts<'a> {
         self.symbols.chunks_exact(SYMBOL_BYTES).map(|entry| Entry {
             name: unpadded(&entry[..NAME_BYTES]),
             kind: word_at(entry, NAME_BYTES) & 0xff,
-            value: word_at(entry, NAME_BYTES + 2),
+            value: word_at(entry, NAME_BYTES + WORD_BYTES),
         })
     }
 
@@ -75,27 +76,31 @@ pub fn read_object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Pla
     let absolute = object.fields.push(cpu.data_field(16));
     let relative = object.fields.push(Field { relative: Some(Relative { bias: 2, align: 1 }), ..cpu.data_field(16) });
     for (segment, name) in SEGMENTS.iter().enumerate() {
-        let kind = if segment < 2 { SectionKind::Contents } else { SectionKind::Reserved };
+        let kind = segment_kind(segment);
         let header = SectionHeader::new(object.names.intern(name.as_bytes()), kind, Origin::Floating, Span::NONE);
-        let mut section = ObjectSection::new(SectionHeader { align: 2, ..header });
-        section.size = u32::from(parts.sizes[segment]).next_multiple_of(2);
+        let mut section = ObjectSection::new(SectionHeader { align: WORD_BYTES as u32, ..header });
+        section.size = u32::from(parts.sizes[segment]).next_multiple_of(WORD_BYTES as u32);
         let start = parts.start(segment);
         if kind == SectionKind::Contents {
             section.bytes = parts.contents[start..][..section.size as usize].to_vec();
         }
-        for offset in (0..section.bytes.len()).step_by(2) {
+        for offset in (0..section.bytes.len()).step_by(WORD_BYTES) {
             let word = word_at(&section.bytes, offset);
-            let how = word_at(parts.relocations, start + offset);
-            let (field, value) = match how & PC_RELATIVE {
+            let relocation = word_at(parts.relocations, start + offset);
+            let (field, value) = match relocation & PC_RELATIVE {
                 0 => (absolute, word),
-                _ => (relative, word.wrapping_add((start + offset + 2) as u16)),
+                _ => (relative, word.wrapping_add((start + offset + WORD_BYTES) as u16)),
             };
-            let symbol = SymbolId((how >> SYMBOL_SHIFT).into());
-            let expr = match how & 0o16 {
-                0 if field == absolute => continue,
-                0 => Expr::number(value.into()),
-                target @ (2 | 4 | 6) => parts.address(usize::from(target / 2 - 1), value),
-                TO_EXTERNAL if symbol.index() < object.symbols.all.len() => Expr::symbol(symbol).plus(value.into()),
+            let symbol = SymbolId((relocation >> SYMBOL_SHIFT).into());
+            let target = relocation & TARGET_MASK;
+            let target_segment = TO_SEGMENT.iter().position(|&code| code == target);
+            let expr = match (target, target_segment) {
+                (_, Some(segment)) => parts.address(segment, value),
+                (TO_ABSOLUTE, _) if field == absolute => continue,
+                (TO_ABSOLUTE, _) => Expr::number(value.into()),
+                (TO_EXTERNAL, _) if symbol.index() < object.symbols.all.len() => {
+                    Expr::symbol(symbol).plus(value.into())
+                }
                 _ => return Err(unusable("has a relocation word that refers to nothing")),
             };
             let rule = RangeRule::Truncate;
@@ -113,13 +118,13 @@ fn add_symbols(parts: &Parts, object: &mut Object) {
         let is_global = kind & GLOBAL != 0;
         let kind = kind & !GLOBAL;
         symbol.definition = match kind {
-            UNDEFINED if is_global && value != 0 => Definition::Common { size: value.into(), align: 2 },
+            UNDEFINED if is_global && value != 0 => Definition::Common { size: value.into(), align: WORD_BYTES as u32 },
             UNDEFINED => Definition::Undefined,
-            ABSOLUTE | 5.. => Definition::Expr(Expr::number(value.into())),
-            _ => {
+            TEXT..=BSS => {
                 symbol.section = Some(SectionId((kind - TEXT).into()));
                 Definition::Expr(parts.address((kind - TEXT).into(), value))
             }
+            _ => Definition::Expr(Expr::number(value.into())),
         };
         symbol.binding = if is_global { Binding::Global } else { Binding::Local };
         symbol.is_referenced = is_global;

@@ -4,12 +4,14 @@ use std::path::Path;
 
 use wes_core::{Diagnostic, Place, error};
 
-use super::{HEADER_BYTES, OBJECT_MAGIC, OBJECT_VERSION, Table};
+use super::{DIRECTORY_ENTRY_BYTES, DIRECTORY_OFFSET, HEADER_BYTES, OBJECT_MAGIC, OBJECT_VERSION, Table};
 
 /// What is wrong with a file.
 pub type Parsed<T> = Result<T, &'static str>;
 
 const SHORT: &str = "it is cut short";
+/// A damaged count must not reserve much memory.
+const MOST_RESERVED_ITEMS: usize = 4096;
 
 pub fn damaged(path: &Path, why: &str) -> Box<Diagnostic<Place>> {
     error(None, format!("cannot read {}: {why}", path.display()))
@@ -22,11 +24,11 @@ pub struct Bytes<'a>(pub &'a [u8]);
 impl<'a> Bytes<'a> {
     /// One table of an object.
     pub fn table(object: &'a [u8], table: Table) -> Parsed<Self> {
-        let mut header = Bytes(object.get(..HEADER_BYTES).ok_or(SHORT)?);
-        if header.take(4)? != OBJECT_MAGIC || header.take(2)? != OBJECT_VERSION.to_le_bytes() {
+        let header = object.get(..HEADER_BYTES).ok_or(SHORT)?;
+        if !header.strip_prefix(OBJECT_MAGIC).is_some_and(|rest| rest.starts_with(&OBJECT_VERSION.to_le_bytes())) {
             return Err("it is not an object of version 17");
         }
-        header.take(2 + 8 * table as usize)?;
+        let mut header = Bytes(&header[DIRECTORY_OFFSET + DIRECTORY_ENTRY_BYTES * table as usize..]);
         let offset = header.long()?;
         let size = header.long()?;
         Bytes(object.get(offset as usize..).ok_or(SHORT)?).take(size as usize).map(Bytes)
@@ -34,8 +36,8 @@ impl<'a> Bytes<'a> {
 
     #[inline]
     pub fn take(&mut self, count: usize) -> Parsed<&'a [u8]> {
-        let taken;
-        (taken, self.0) = self.0.split_at_checked(count).ok_or(SHORT)?;
+        let (taken, rest) = self.0.split_at_checked(count).ok_or(SHORT)?;
+        self.0 = rest;
         Ok(taken)
     }
 
@@ -67,7 +69,8 @@ impl<'a> Bytes<'a> {
     /// The length of a list, each of whose items takes at least a byte.
     #[inline]
     pub fn count(&mut self) -> Parsed<usize> {
-        Some(self.number()? as usize).filter(|&count| count <= self.0.len()).ok_or(SHORT)
+        let count = self.number()? as usize;
+        if count <= self.0.len() { Ok(count) } else { Err(SHORT) }
     }
 
     #[inline]
@@ -77,7 +80,7 @@ impl<'a> Bytes<'a> {
 
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let count = self.count()?;
-        let mut items = Vec::with_capacity(count.min(1 << 12));
+        let mut items = Vec::with_capacity(count.min(MOST_RESERVED_ITEMS));
         for _ in 0..count {
             items.push(item(self)?);
         }
@@ -92,15 +95,17 @@ impl<'a> Bytes<'a> {
 
     #[inline]
     pub fn index(&mut self, count: usize) -> Parsed<usize> {
-        Some(self.number()? as usize)
-            .filter(|&index| index < count)
-            .ok_or("it refers to something that it does not hold")
+        let index = self.number()? as usize;
+        if index < count { Ok(index) } else { Err("it refers to something that it does not hold") }
     }
 
     /// Passes over a list of numbers.
     #[inline]
     pub fn skip_list(&mut self) -> Parsed<()> {
-        (0..self.count()?).try_for_each(|_| self.number().map(drop))
+        for _ in 0..self.count()? {
+            self.number()?;
+        }
+        Ok(())
     }
 }
 
@@ -128,6 +133,14 @@ impl Out {
         self.byte(value as u8);
     }
 
+    /// Numbers that follow one another, with no count before them.
+    #[inline]
+    pub fn fields(&mut self, numbers: impl IntoIterator<Item = u32>) {
+        for number in numbers {
+            self.number(number);
+        }
+    }
+
     #[inline]
     pub fn count(&mut self, count: usize) {
         self.number(count as u32);
@@ -147,8 +160,6 @@ impl Out {
     #[inline]
     pub fn numbers(&mut self, numbers: impl ExactSizeIterator<Item = u32>) {
         self.count(numbers.len());
-        for number in numbers {
-            self.number(number);
-        }
+        self.fields(numbers);
     }
 }

@@ -6,31 +6,42 @@ use hashbrown::HashMap;
 use wes_core::annex::{DebugNotes, FileNote, ScopeKind, Storage, Stretch};
 use wes_core::{Binding, Expr, Name, Object, ScopeId, Span, SymbolId, Via};
 
-use super::{address_bytes, is_label};
+use super::{DebugInfo, address_bytes, is_label};
+
+// The low bits of [`DebugLine::kind`].
+pub const LINE_KIND_BITS: u32 = 2;
+const ASSEMBLY_LINE: u32 = 0;
+const COMPILED_LINE: u32 = 1;
+const MACRO_LINE: u32 = 2;
+
+/// The low bits of a type's first byte are its size less 1.
+const TYPE_SIZE_MASK: u8 = 0x07;
+/// The first byte of the type of an array whose count takes one byte. It is higher by 1 for each further byte.
+const ARRAY_TYPE: u8 = 0x80;
 
 /// Records name one another by their places in these lists.
 #[derive(Clone, Default)]
 pub struct DebugTables {
     pub files: Vec<FileNote>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<DebugLine>,
     /// The stretches that have a type.
     pub arrays: Vec<(Stretch, Vec<u8>)>,
-    pub scopes: Vec<Scope>,
-    pub symbols: Vec<Symbol>,
-    pub compiled: Vec<Compiled>,
+    pub scopes: Vec<DebugScope>,
+    pub symbols: Vec<DebugSymbol>,
+    pub compiled: Vec<CompiledSymbol>,
 }
 
 #[derive(Clone)]
-pub struct Line {
+pub struct DebugLine {
     pub file: u32,
     pub number: u32,
-    /// 0 for assembly, 1 for a compiler's source, 2 for a macro's body; plus four times the depth of macros.
+    /// Assembly, a compiler's source or a macro's body; and above [`LINE_KIND_BITS`], the depth of macros.
     pub kind: u32,
     pub contents: Vec<Stretch>,
 }
 
 #[derive(Clone)]
-pub struct Scope {
+pub struct DebugScope {
     pub name: Vec<u8>,
     pub kind: ScopeKind,
     pub parent: u32,
@@ -47,7 +58,7 @@ pub enum Owner {
 }
 
 #[derive(Clone)]
-pub struct Symbol {
+pub struct DebugSymbol {
     pub name: Vec<u8>,
     pub owner: Owner,
     pub value: Expr,
@@ -62,7 +73,7 @@ pub struct Symbol {
 
 /// A function or variable of a compiler's source.
 #[derive(Clone)]
-pub struct Compiled {
+pub struct CompiledSymbol {
     pub name: Vec<u8>,
     pub is_function: bool,
     pub storage: Storage,
@@ -103,9 +114,10 @@ impl<'a> Spans<'a> {
     }
 }
 
-/// Line numbers below this are looked up by index.
+/// DebugLine numbers below this are looked up by index.
 const PLAIN_LINES: u32 = 1 << 22;
 
+/// The item at an index, for which the list grows if it must.
 fn slot<T: Default>(list: &mut Vec<T>, index: u32) -> &mut T {
     if list.len() <= index as usize {
         list.resize_with(index as usize + 1, T::default);
@@ -128,7 +140,7 @@ pub struct TableBuilder<'a> {
 }
 
 impl<'a> TableBuilder<'a> {
-    pub fn new(object: &'a Object, has_debug_info: bool) -> Self {
+    pub fn new(object: &'a Object, debug_info: DebugInfo) -> Self {
         let notes = object.annex::<DebugNotes>();
         let listed = notes.map_or(&[][..], |notes| &notes.files);
         let files = listed.iter().zip(0..).map(|(file, number)| (file.path.as_path(), number)).collect();
@@ -141,7 +153,7 @@ impl<'a> TableBuilder<'a> {
             tables,
             files,
             last_file: None,
-            lines: has_debug_info.then(HashMap::new),
+            lines: if debug_info == DebugInfo::With { Some(HashMap::new()) } else { None },
             plain_lines: Vec::new(),
         }
     }
@@ -158,18 +170,21 @@ impl<'a> TableBuilder<'a> {
             self.tables.files.push(FileNote { path: path.into(), size: 0, modified: 0 });
             self.tables.files.len() as u32 - 1
         });
-        self.last_file.insert((path, number)).1
+        self.last_file = Some((path, number));
+        number
     }
 
     fn line(&mut self, file: u32, number: u32, kind: u32) -> u32 {
         let records = &mut self.tables.lines;
         let is_last = records.last().is_some_and(|last| (last.file, last.number, last.kind) == (file, number, kind));
         let mut add = || {
-            records.extend((!is_last).then(|| Line { file, number, kind, contents: Vec::new() }));
+            if !is_last {
+                records.push(DebugLine { file, number, kind, contents: Vec::new() });
+            }
             records.len() as u32 - 1
         };
         match &mut self.lines {
-            Some(_) if kind == 0 && number < PLAIN_LINES => {
+            Some(_) if kind == ASSEMBLY_LINE && number < PLAIN_LINES => {
                 *slot(slot(&mut self.plain_lines, file), number).get_or_insert_with(add)
             }
             Some(known) if !is_last => *known.entry((file, number, kind)).or_insert_with(add),
@@ -181,7 +196,8 @@ impl<'a> TableBuilder<'a> {
     fn line_at(&mut self, position: u32, depth: u32) -> Option<u32> {
         let (path, number) = self.object.sources.line(position)?;
         let file = self.file(path);
-        Some(self.line(file, number, if depth == 0 { 0 } else { 2 | depth << 2 }))
+        let kind = if depth == 0 { ASSEMBLY_LINE } else { MACRO_LINE | depth << LINE_KIND_BITS };
+        Some(self.line(file, number, kind))
     }
 
     fn macro_calls(&self, span: Span) -> impl Iterator<Item = Span> + use<'a> {
@@ -225,81 +241,128 @@ impl<'a> TableBuilder<'a> {
             }
         }
         for compiled in &notes.compiled_lines {
-            let line = self.line(compiled.file as u32, compiled.line, 1);
+            let line = self.line(compiled.file as u32, compiled.line, COMPILED_LINE);
             for stretch in compiled.contents.iter() {
                 self.add_contents(line, stretch);
             }
         }
         let array = |(stretch, element): &(Stretch, &[u8])| {
             // An array's type is the number of bytes in its count, that count, and the type of an element.
-            let count = stretch.bytes.len() as u32 / (u32::from(element[0] & 7) + 1);
+            let count = stretch.bytes.len() as u32 / (u32::from(element[0] & TYPE_SIZE_MASK) + 1);
             let length = count.checked_ilog2()? as usize / 8 + 1;
-            Some((stretch.clone(), [&[0x7f + length as u8], &count.to_le_bytes()[..length], element].concat()))
+            Some((
+                stretch.clone(),
+                [&[ARRAY_TYPE + (length - 1) as u8], &count.to_le_bytes()[..length], element].concat(),
+            ))
         };
         self.tables.arrays = notes.arrays.iter().filter_map(array).collect();
     }
 
     fn add_symbols(&mut self, notes: &DebugNotes) {
-        let Object { symbols, names, .. } = self.object;
-        let is_listed = |id: &SymbolId| {
-            let symbol = &symbols[*id];
-            let is_real = if symbol.is_defined() {
-                symbol.span != Span::NONE
-            } else {
-                symbol.binding != Binding::Local && symbol.is_referenced
-            };
-            is_real && symbol.name != Name::default() && (!symbol.is_variable || symbols.is_current(*id))
-        };
-        let listed: Vec<SymbolId> = symbols.all.ids().filter(is_listed).collect();
-        let number = |id: SymbolId| listed.binary_search(&id).ok().map(|number| number as u32);
-        let scope_number =
-            |id: ScopeId| notes.scopes.binary_search_by_key(&id, |scope| scope.id).ok().map(|number| number as u32);
-        for &id in &listed {
-            let symbol = &symbols[id];
-            let follows = notes.local_owners.binary_search_by_key(&symbol.scope, |&(scope, _)| scope).ok();
-            let owner = follows.and_then(|index| number(notes.local_owners[index].1)).map(Owner::Symbol);
-            let definitions = self.source_line(symbol.span).into_iter().collect();
-            self.tables.symbols.push(Symbol {
-                name: if self.has_notes() {
-                    names.bytes(symbol.name).into()
-                } else {
-                    symbols.qualified_name(id, names)
-                },
-                owner: owner.unwrap_or(Owner::Scope(scope_number(symbol.scope).unwrap_or(0))),
-                value: Expr::symbol(id),
-                address_bytes: address_bytes(self.object, id),
-                is_label: is_label(self.object, id),
-                size: notes.sizes.binary_search_by_key(&id, |&(id, _)| id).ok().map(|index| notes.sizes[index].1),
-                shared: (symbol.binding != Binding::Local).then_some(id),
-                definitions,
-                references: Vec::new(),
-            });
+        let listed = self.object.symbols.all.ids().filter(|&id| is_listed(self.object, id)).collect();
+        let numbers = RecordNumbers { symbols: listed, notes };
+        for &id in &numbers.symbols {
+            self.add_symbol(id, &numbers);
         }
         for &(id, span) in &notes.references {
-            if let Some((symbol, line)) = number(id).zip(self.source_line(span)) {
+            if let Some((symbol, line)) = numbers.symbol(id).zip(self.source_line(span)) {
                 self.tables.symbols[symbol as usize].references.push(line);
             }
         }
-        let scopes = notes.scopes.iter().map(|scope| Scope {
-            name: names.bytes(symbols.scopes[scope.id].name).into(),
-            kind: scope.kind,
-            parent: scope_number(symbols.scopes[scope.id].parent).unwrap_or(0),
-            size: scope.size,
-            label: scope.label.and_then(number),
-            contents: scope.contents.clone(),
+        self.add_scopes(&numbers);
+        for compiled in &notes.compiled_symbols {
+            self.tables.compiled.push(CompiledSymbol {
+                name: compiled.name.clone(),
+                is_function: compiled.is_function,
+                storage: compiled.storage,
+                kind: compiled.kind.clone(),
+                symbol: compiled.symbol.and_then(|symbol| numbers.symbol(symbol)),
+                offset: compiled.offset,
+                scope: numbers.scope(compiled.scope),
+            });
+        }
+    }
+
+    fn add_symbol(&mut self, id: SymbolId, numbers: &RecordNumbers) {
+        let Object { symbols, names, .. } = self.object;
+        let symbol = &symbols[id];
+        let sizes = &numbers.notes.sizes;
+        let definitions = self.source_line(symbol.span).into_iter().collect();
+        self.tables.symbols.push(DebugSymbol {
+            name: if self.has_notes() { names.bytes(symbol.name).into() } else { symbols.qualified_name(id, names) },
+            owner: numbers.owner(symbol.scope),
+            value: Expr::symbol(id),
+            address_bytes: address_bytes(self.object, id),
+            is_label: is_label(self.object, id),
+            size: sizes.binary_search_by_key(&id, |&(id, _)| id).ok().map(|index| sizes[index].1),
+            shared: (symbol.binding != Binding::Local).then_some(id),
+            definitions,
+            references: Vec::new(),
         });
-        let file =
-            Scope { name: Vec::new(), kind: ScopeKind::File, parent: 0, size: None, label: None, contents: Vec::new() };
-        self.tables.scopes = scopes.chain(notes.scopes.is_empty().then_some(file)).collect();
-        let compiled = notes.compiled_symbols.iter().map(|compiled| Compiled {
-            name: compiled.name.clone(),
-            is_function: compiled.is_function,
-            storage: compiled.storage,
-            kind: compiled.kind.clone(),
-            symbol: compiled.symbol.and_then(number),
-            offset: compiled.offset,
-            scope: scope_number(compiled.scope).unwrap_or(0),
-        });
-        self.tables.compiled = compiled.collect();
+    }
+
+    fn add_scopes(&mut self, numbers: &RecordNumbers) {
+        let Object { symbols, names, .. } = self.object;
+        for scope in &numbers.notes.scopes {
+            self.tables.scopes.push(DebugScope {
+                name: names.bytes(symbols.scopes[scope.id].name).into(),
+                kind: scope.kind,
+                parent: numbers.scope(symbols.scopes[scope.id].parent),
+                size: scope.size,
+                label: scope.label.and_then(|label| numbers.symbol(label)),
+                contents: scope.contents.clone(),
+            });
+        }
+        if self.tables.scopes.is_empty() {
+            let file = DebugScope {
+                name: Vec::new(),
+                kind: ScopeKind::File,
+                parent: 0,
+                size: None,
+                label: None,
+                contents: Vec::new(),
+            };
+            self.tables.scopes.push(file);
+        }
+    }
+}
+
+/// Whether a symbol is one that the source names: a definition in its last version, or an import that is used.
+fn is_listed(object: &Object, id: SymbolId) -> bool {
+    let symbol = &object.symbols[id];
+    let is_real = if symbol.is_defined() {
+        symbol.span != Span::NONE
+    } else {
+        symbol.binding != Binding::Local && symbol.is_referenced
+    };
+    is_real && symbol.name != Name::default() && (!symbol.is_variable || object.symbols.is_current(id))
+}
+
+/// Finds the records of an object's symbols and scopes.
+struct RecordNumbers<'a> {
+    /// The symbols that have records, in order.
+    symbols: Vec<SymbolId>,
+    notes: &'a DebugNotes,
+}
+
+impl RecordNumbers<'_> {
+    fn symbol(&self, id: SymbolId) -> Option<u32> {
+        self.symbols.binary_search(&id).ok().map(|number| number as u32)
+    }
+
+    /// A scope without a record counts as the file's.
+    fn scope(&self, id: ScopeId) -> u32 {
+        self.notes.scopes.binary_search_by_key(&id, |scope| scope.id).unwrap_or(0) as u32
+    }
+
+    /// What the symbols of a scope belong to.
+    fn owner(&self, scope: ScopeId) -> Owner {
+        let owners = &self.notes.local_owners;
+        if let Ok(index) = owners.binary_search_by_key(&scope, |&(scope, _)| scope)
+            && let Some(symbol) = self.symbol(owners[index].1)
+        {
+            return Owner::Symbol(symbol);
+        }
+        Owner::Scope(self.scope(scope))
     }
 }

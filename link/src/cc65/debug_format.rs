@@ -4,10 +4,10 @@ use wes_core::annex::{ScopeKind, Storage, Stretch};
 use wes_core::{Fallible, Id, SectionId, Span, SymbolId};
 
 use super::bytes::{Bytes, Out, Parsed};
-use super::debug::{Compiled, DebugTables, Line, Owner, Scope, Spans, Symbol};
+use super::debug::{CompiledSymbol, DebugLine, DebugScope, DebugSymbol, DebugTables, Owner, Spans};
 use super::read::ObjectReader;
 use super::write::ObjectWriter;
-use super::{Table, flag};
+use super::{LONGEST_NAME, TABLES, Table, flag, flag_if};
 
 /// Numbered from 1.
 const SCOPE_KINDS: [ScopeKind; 4] = [ScopeKind::File, ScopeKind::Block, ScopeKind::Structure, ScopeKind::Enumeration];
@@ -16,6 +16,7 @@ const SCOPE_HAS_LABEL: u32 = 2;
 
 /// Numbered in bits 3 and 4 of the flags of a compiled symbol.
 const STORAGE: [Storage; 4] = [Storage::Automatic, Storage::Register, Storage::Static, Storage::External];
+const STORAGE_SHIFT: u32 = 3;
 const COMPILED_IS_VARIABLE: u32 = 1;
 const COMPILED_HAS_SYMBOL: u32 = 0x80;
 
@@ -23,16 +24,12 @@ fn has_offset(storage: Storage) -> bool {
     matches!(storage, Storage::Automatic | Storage::Register)
 }
 
-fn flag_if(is_set: bool, flag: u32) -> u32 {
-    if is_set { flag } else { 0 }
-}
-
 fn number_if(table: &mut Bytes, flags: u32, flag: u32) -> Parsed<Option<u32>> {
-    (flags & flag != 0).then(|| table.number()).transpose()
+    if flags & flag == 0 { Ok(None) } else { table.number().map(Some) }
 }
 
 impl ObjectWriter<'_> {
-    pub(super) fn debug_tables(&mut self, debug: &DebugTables, tables: &mut [Out; 11]) -> Fallible {
+    pub(super) fn debug_tables(&mut self, debug: &DebugTables, tables: &mut [Out; TABLES]) -> Fallible {
         let spans = Spans::of(debug);
         let out = &mut tables[Table::Files as usize];
         out.count(debug.files.len());
@@ -44,17 +41,14 @@ impl ObjectWriter<'_> {
         let out = &mut tables[Table::Lines as usize];
         out.count(debug.lines.len());
         for line in &debug.lines {
-            for number in [line.number, 0, line.file, line.kind] {
-                out.number(number);
-            }
+            let column = 0;
+            out.fields([line.number, column, line.file, line.kind]);
             out.numbers(spans.numbers(&line.contents));
         }
         let out = &mut tables[Table::Spans as usize];
         out.count(spans.list.len());
         for (stretch, kind) in &spans.list {
-            [stretch.section.0, stretch.bytes.start, stretch.bytes.len() as u32]
-                .into_iter()
-                .for_each(|number| out.number(number));
+            out.fields([stretch.section.0, stretch.bytes.start, stretch.bytes.len() as u32]);
             self.string(out, kind);
         }
         self.scopes(&mut tables[Table::Scopes as usize], &debug.scopes, &spans);
@@ -70,7 +64,7 @@ impl ObjectWriter<'_> {
         Ok(())
     }
 
-    fn scopes(&mut self, out: &mut Out, scopes: &[Scope], spans: &Spans) {
+    fn scopes(&mut self, out: &mut Out, scopes: &[DebugScope], spans: &Spans) {
         out.count(scopes.len());
         let mut levels: Vec<u32> = Vec::new();
         for scope in scopes {
@@ -78,18 +72,14 @@ impl ObjectWriter<'_> {
             levels.push(level);
             let flags = flag_if(scope.size.is_some(), SCOPE_HAS_SIZE) | flag_if(scope.label.is_some(), SCOPE_HAS_LABEL);
             let kind = SCOPE_KINDS.iter().take_while(|&&kind| kind != scope.kind).count() as u32 + 1;
-            for number in [scope.parent, level, flags, kind] {
-                out.number(number);
-            }
+            out.fields([scope.parent, level, flags, kind]);
             self.string(out, &scope.name);
-            for number in scope.size.into_iter().chain(scope.label) {
-                out.number(number);
-            }
+            out.fields(scope.size.into_iter().chain(scope.label));
             out.numbers(spans.numbers(&scope.contents));
         }
     }
 
-    fn debug_symbol(&mut self, out: &mut Out, symbol: &Symbol) -> Fallible {
+    fn debug_symbol(&mut self, out: &mut Out, symbol: &DebugSymbol) -> Fallible {
         let number_in = |list: &[SymbolId]| list.binary_search(&symbol.shared?).ok().map(|number| number as u32);
         let import = number_in(&self.imports);
         let export = number_in(&self.exports);
@@ -106,25 +96,23 @@ impl ObjectWriter<'_> {
         out.number(owner);
         self.string(out, &symbol.name);
         self.expressions.write_value(out, symbol.value, Span::NONE)?;
-        for number in [symbol.size, import, export].into_iter().flatten() {
-            out.number(number);
-        }
+        out.fields([symbol.size, import, export].into_iter().flatten());
         out.list(&symbol.definitions);
         out.list(&symbol.references);
         Ok(())
     }
 
-    fn compiled(&mut self, out: &mut Out, compiled: &Compiled) {
+    fn compiled(&mut self, out: &mut Out, compiled: &CompiledSymbol) {
         let storage = STORAGE.iter().take_while(|&&storage| storage != compiled.storage).count() as u32;
         out.number(
             flag_if(!compiled.is_function, COMPILED_IS_VARIABLE)
-                | storage << 3
+                | storage << STORAGE_SHIFT
                 | flag_if(compiled.symbol.is_some(), COMPILED_HAS_SYMBOL),
         );
         self.string(out, &compiled.name);
-        let offset = has_offset(compiled.storage).then_some(compiled.offset.cast_unsigned());
-        for number in compiled.symbol.into_iter().chain(offset) {
-            out.number(number);
+        out.fields(compiled.symbol);
+        if has_offset(compiled.storage) {
+            out.number(compiled.offset.cast_unsigned());
         }
         self.string(out, &compiled.kind);
         out.number(compiled.scope);
@@ -133,7 +121,7 @@ impl ObjectWriter<'_> {
 
 impl ObjectReader<'_> {
     fn text(&self, table: &mut Bytes) -> Parsed<Vec<u8>> {
-        table.item(&self.strings).map(|text| text[..text.len().min(4096)].to_vec())
+        table.item(&self.strings).map(|text| text[..text.len().min(LONGEST_NAME)].to_vec())
     }
 
     /// The numbers by which records name one another are only printed, so they are not checked.
@@ -147,7 +135,7 @@ impl ObjectReader<'_> {
         let lines = self.table(Table::Lines)?.list(|table| {
             let number = table.number()?;
             let _column = table.number()?;
-            Ok(Line { number, file: table.number()?, kind: table.number()?, contents: contents(table)? })
+            Ok(DebugLine { number, file: table.number()?, kind: table.number()?, contents: contents(table)? })
         })?;
         let scopes = self.table(Table::Scopes)?.list(|table| {
             let parent = table.number()?;
@@ -156,7 +144,7 @@ impl ObjectReader<'_> {
             let kind = SCOPE_KINDS.get(table.number()?.saturating_sub(1) as usize).copied().unwrap_or(ScopeKind::Block);
             let name = self.text(table)?;
             let size = number_if(table, flags, SCOPE_HAS_SIZE)?;
-            Ok(Scope {
+            Ok(DebugScope {
                 name,
                 kind,
                 parent,
@@ -172,7 +160,7 @@ impl ObjectReader<'_> {
         Ok(DebugTables { files: self.files.clone(), lines, arrays, scopes, symbols, compiled })
     }
 
-    fn debug_symbol(&mut self, table: &mut Bytes) -> Parsed<Symbol> {
+    fn debug_symbol(&mut self, table: &mut Bytes) -> Parsed<DebugSymbol> {
         let flags = table.number()?;
         let address_bytes = table.byte()?;
         let owner = table.number()?;
@@ -181,8 +169,9 @@ impl ObjectReader<'_> {
         let size = number_if(table, flags, flag::HAS_SIZE)?;
         let mut shared = None;
         if flags & flag::IMPORT != 0 {
-            value =
-                wes_core::Expr::symbol(*shared.insert(SymbolId::from_index(table.index(self.expressions.imports)?)));
+            let import = SymbolId::from_index(table.index(self.expressions.imports)?);
+            shared = Some(import);
+            value = wes_core::Expr::symbol(import);
         }
         if flags & flag::EXPORT != 0 {
             shared = Some(*table.item(&self.exports)?);
@@ -190,7 +179,7 @@ impl ObjectReader<'_> {
         let owner = if flags & flag::CHEAP == 0 { Owner::Scope(owner) } else { Owner::Symbol(owner) };
         let definitions = table.list(Bytes::number)?;
         let references = table.list(Bytes::number)?;
-        Ok(Symbol {
+        Ok(DebugSymbol {
             name,
             owner,
             value,
@@ -203,13 +192,21 @@ impl ObjectReader<'_> {
         })
     }
 
-    fn compiled(&self, table: &mut Bytes) -> Parsed<Compiled> {
+    fn compiled(&self, table: &mut Bytes) -> Parsed<CompiledSymbol> {
         let flags = table.number()?;
         let name = self.text(table)?;
-        let storage = STORAGE[flags as usize >> 3 & 3];
+        let storage = STORAGE[(flags >> STORAGE_SHIFT) as usize % STORAGE.len()];
         let symbol = number_if(table, flags, COMPILED_HAS_SYMBOL)?;
         let offset = if has_offset(storage) { table.number()?.cast_signed() } else { 0 };
         let is_function = flags & COMPILED_IS_VARIABLE == 0;
-        Ok(Compiled { name, is_function, storage, symbol, offset, kind: self.text(table)?, scope: table.number()? })
+        Ok(CompiledSymbol {
+            name,
+            is_function,
+            storage,
+            symbol,
+            offset,
+            kind: self.text(table)?,
+            scope: table.number()?,
+        })
     }
 }

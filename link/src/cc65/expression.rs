@@ -78,6 +78,7 @@ pub fn is_truncated(field: &Field, rule: RangeRule) -> bool {
 }
 
 pub fn skip(bytes: &mut Bytes) -> Parsed<()> {
+    // How many operands are still to come.
     let mut missing = 1usize;
     while missing > 0 {
         match bytes.byte()? {
@@ -153,7 +154,8 @@ impl ExpressionReader {
     }
 }
 
-enum Step {
+/// What remains to be written of an expression.
+enum PendingOperand {
     Write(Expr),
     Empty,
 }
@@ -164,7 +166,7 @@ pub struct ExpressionWriter<'a> {
     /// The number of each symbol that is an import.
     pub imports: IdVec<SymbolId, Option<u32>>,
     evaluator: Evaluator,
-    steps: Vec<Step>,
+    steps: Vec<PendingOperand>,
 }
 
 fn cannot_carry(span: Span, what: &str) -> Box<wes_core::Diagnostic> {
@@ -204,12 +206,16 @@ impl<'a> ExpressionWriter<'a> {
 
     /// Writes what a relocation stores.
     pub fn write_relocation(&mut self, out: &mut Out, section: SectionId, relocation: &Fixup) -> Fallible {
-        let (field, span): (&Field, _) = (&self.object.fields[relocation.field], relocation.span);
+        let field = &self.object.fields[relocation.field];
+        let span = relocation.span;
         let mut slices = field.used_slices().map(|slice| (slice.from, slice.width, slice.to));
         let bits = field.size * 8;
         let truncation = if is_truncated(field, relocation.rule) { part_code(0, bits) } else { None };
+        // The unary operator that gives the bits which the field takes. Each slice is `(from, width, to)`.
         let wrapper = match (slices.next(), slices.next(), slices.next()) {
-            _ if field.size > 4 || field.offset != 0 => return Err(cannot_carry(span, "this operand unfinished")),
+            _ if field.size > super::fragment::LARGEST_SIZE || field.offset != 0 => {
+                return Err(cannot_carry(span, "this operand unfinished"));
+            }
             (Some((0, width, 0)), None, _) if width == bits => truncation,
             (Some((16, 8, 0)), None, _) => part_code(16, 8),
             (Some((0, 8, 8)), Some((8, 8, 0)), None) => Some(SWAP),
@@ -228,7 +234,9 @@ impl<'a> ExpressionWriter<'a> {
             }
             None => self.write(out, relocation.expr, span)?,
         }
-        out.0.extend(wrapper.map(|_| EMPTY));
+        if wrapper.is_some() {
+            out.byte(EMPTY);
+        }
         Ok(())
     }
 
@@ -248,8 +256,8 @@ impl<'a> ExpressionWriter<'a> {
         while let Some(step) = self.steps.pop() {
             match step {
                 _ if out.0.len() > TABLE_BYTES => return Err(cannot_carry(span, "so large an expression")),
-                Step::Empty => out.byte(EMPTY),
-                Step::Write(expr) => self.write_head(out, expr, span)?,
+                PendingOperand::Empty => out.byte(EMPTY),
+                PendingOperand::Write(expr) => self.write_head(out, expr, span)?,
             }
         }
         Ok(())
@@ -275,7 +283,7 @@ impl<'a> ExpressionWriter<'a> {
             Term::Symbol(symbol) => self.symbol(out, symbol, span)?,
             Term::Node(node) => match self.object.exprs.nodes[node] {
                 Node::Binary(op, left, right, _) => self.binary(out, op, left, right, span)?,
-                Node::Alias(inner) => self.steps.push(Step::Write(inner)),
+                Node::Alias(inner) => self.steps.push(PendingOperand::Write(inner)),
                 Node::Unary(op, operand, _) => {
                     let code = match op {
                         UnaryOp::Negate => NEGATE,
@@ -302,7 +310,11 @@ impl<'a> ExpressionWriter<'a> {
             }
             (_, Definition::Expr(definition), _) => {
                 let simple = self.simplify(Expr::symbol(symbol));
-                self.steps.push(Step::Write(if simple == Expr::symbol(symbol) { definition } else { simple }));
+                self.steps.push(PendingOperand::Write(if simple == Expr::symbol(symbol) {
+                    definition
+                } else {
+                    simple
+                }));
             }
             (.., Some(address)) => self.unary(out, BANK, address),
             _ => return Err(cannot_carry(span, "a symbol that is neither defined nor imported")),
@@ -312,7 +324,7 @@ impl<'a> ExpressionWriter<'a> {
 
     fn unary(&mut self, out: &mut Out, code: u8, operand: Expr) {
         out.byte(code);
-        self.steps.extend([Step::Empty, Step::Write(operand)]);
+        self.steps.extend([PendingOperand::Empty, PendingOperand::Write(operand)]);
     }
 
     fn binary(&mut self, out: &mut Out, op: BinaryOp, left: Expr, right: Expr, span: Span) -> Fallible {
@@ -323,7 +335,7 @@ impl<'a> ExpressionWriter<'a> {
             _ => (op, right),
         };
         out.byte(binary_code(op).ok_or_else(|| cannot_carry(span, "this operator"))?);
-        self.steps.extend([Step::Write(right), Step::Write(left)]);
+        self.steps.extend([PendingOperand::Write(right), PendingOperand::Write(left)]);
         Ok(())
     }
 }

@@ -5,17 +5,21 @@ use std::path::PathBuf;
 
 use wes_core::{Cpu, Fallible, Object, Place, SourceFile, Text};
 
+use super::DebugInfo;
 use super::bytes::{Bytes, Parsed, damaged};
 use super::read::{export_names, read_object};
 use crate::linker::{Library, Search};
 
 const VERSION: u16 = 13;
+/// The magic number, the version and the flags. The offset of the index follows.
+const HEADING_BYTES: usize = 8;
+const VERSION_BYTES: Range<usize> = 4..6;
 
 struct Archive {
     path: PathBuf,
     bytes: Text,
     cpu: Cpu,
-    wants_debug_info: bool,
+    debug_info: DebugInfo,
     members: Vec<Member>,
     /// Where in `bytes` each exported name is.
     exports: Vec<Range<usize>>,
@@ -27,14 +31,14 @@ struct Member {
     exports: Range<usize>,
 }
 
-pub fn read_library(file: &SourceFile, cpu: &Cpu, wants_debug_info: bool) -> Fallible<Box<dyn Library>, Place> {
+pub fn read_library(file: &SourceFile, cpu: &Cpu, debug_info: DebugInfo) -> Fallible<Box<dyn Library>, Place> {
     let mut exports = Vec::new();
     let members = members(&file.text, &mut exports).map_err(|why| damaged(&file.path, why))?;
     Ok(Box::new(Archive {
         path: file.path.clone(),
         bytes: file.text.clone(),
         cpu: cpu.clone(),
-        wants_debug_info,
+        debug_info,
         members,
         exports,
     }))
@@ -42,7 +46,7 @@ pub fn read_library(file: &SourceFile, cpu: &Cpu, wants_debug_info: bool) -> Fal
 
 fn members(library: &[u8], exports: &mut Vec<Range<usize>>) -> Parsed<Vec<Member>> {
     let mut header = Bytes(library);
-    if header.take(8)?[4..6] != VERSION.to_le_bytes() {
+    if header.take(HEADING_BYTES)?[VERSION_BYTES] != VERSION.to_le_bytes() {
         return Err("it is not a library of version 13");
     }
     let from = |offset: u32| library.get(offset as usize..).map(Bytes).ok_or("it is cut short");
@@ -81,6 +85,6 @@ impl Library for Archive {
     fn read(&self, member: usize) -> Fallible<Object, Place> {
         let Member { name, bytes, .. } = &self.members[member];
         let path = PathBuf::from(format!("{}({name})", self.path.display()));
-        read_object(&path, &self.bytes[bytes.clone()], &self.cpu, self.wants_debug_info)
+        read_object(&path, &self.bytes[bytes.clone()], &self.cpu, self.debug_info)
     }
 }

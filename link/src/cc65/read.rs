@@ -10,13 +10,15 @@ use wes_core::{
 
 use super::bytes::{Bytes, Parsed, damaged};
 use super::expression::{ExpressionReader, skip};
-use super::{Table, flag, fragment};
+use super::{DebugInfo, FLAGS_OFFSET, HAS_DEBUG_INFO, LONGEST_NAME, PRIORITY_BITS, Table, flag, fragment};
 
-/// `wants_debug_info` adds the object's [`super::debug::DebugTables`] as an annex, if it has any.
-pub fn read_object(path: &Path, bytes: &[u8], cpu: &Cpu, wants_debug_info: bool) -> Fallible<Object, Place> {
-    ObjectReader::new(path, bytes, cpu)
-        .and_then(|reader| reader.read(wants_debug_info))
-        .map_err(|why| damaged(path, why))
+const LARGEST_ALIGNMENT: u32 = 0x1_0000;
+/// In the action of an assertion.
+const IS_ERROR: u32 = 1;
+
+/// [`DebugInfo::With`] adds the object's [`super::debug::DebugTables`] as an annex, if it has any.
+pub fn read_object(path: &Path, bytes: &[u8], cpu: &Cpu, wanted: DebugInfo) -> Fallible<Object, Place> {
+    ObjectReader::new(path, bytes, cpu).and_then(|reader| reader.read(wanted)).map_err(|why| damaged(path, why))
 }
 
 /// Calls `found` with each name that an object exports.
@@ -28,9 +30,9 @@ pub(super) fn export_names<'a>(object: &'a [u8], mut found: impl FnMut(&'a [u8])
         table.take(1 + (flags & flag::TABLE_COUNT) as usize)?;
         found(table.item(&strings)?);
         if flags & flag::EXPRESSION == 0 {
-            table.long().map(drop)?
+            table.long()?;
         } else {
-            skip(&mut table)?
+            skip(&mut table)?;
         }
         if flags & flag::HAS_SIZE != 0 {
             table.number()?;
@@ -43,7 +45,7 @@ pub(super) fn export_names<'a>(object: &'a [u8], mut found: impl FnMut(&'a [u8])
 
 /// A line record, with its span once something has needed that.
 #[derive(Clone, Copy)]
-struct Line {
+struct SourceLine {
     file: usize,
     number: u32,
     is_assembly: bool,
@@ -57,7 +59,7 @@ pub(super) struct ObjectReader<'a> {
     pub files: Vec<FileNote>,
     pub expressions: ExpressionReader,
     pub exports: Vec<SymbolId>,
-    lines: Vec<Line>,
+    lines: Vec<SourceLine>,
     total_bytes: u64,
 }
 
@@ -65,7 +67,11 @@ impl<'a> ObjectReader<'a> {
     fn new(path: &Path, bytes: &'a [u8], cpu: &Cpu) -> Parsed<Self> {
         let strings = Bytes::table(bytes, Table::Strings)?.list(Bytes::string)?;
         let files = Bytes::table(bytes, Table::Files)?.list(|table| {
-            let name = table.item(&strings).ok().filter(|name| name.len() <= 4096).ok_or("it has a wrong file name")?;
+            let name = table
+                .item(&strings)
+                .ok()
+                .filter(|name| name.len() <= LONGEST_NAME)
+                .ok_or("it has a wrong file name")?;
             Ok(FileNote {
                 path: PathBuf::from(&*String::from_utf8_lossy(name)),
                 modified: table.long()?,
@@ -78,16 +84,17 @@ impl<'a> ObjectReader<'a> {
             let file = table.index(files.len())?;
             let kind = table.number()?;
             table.skip_list()?;
-            Ok(Line { file, number, is_assembly: kind == 0, span: Span::NONE })
+            Ok(SourceLine { file, number, is_assembly: kind == 0, span: Span::NONE })
         })?;
         let mut object = Object::new(path, cpu.clone());
         object.exprs.integer = Integer::Wrapping(64);
-        // Four unsigned fields, then four signed ones.
-        for (is_signed, bits) in
-            [false, true].into_iter().flat_map(|is_signed| [8, 16, 24, 32].map(|bits| (is_signed, bits)))
-        {
-            let field = cpu.data_field(bits);
-            object.fields.push(if is_signed { Field { max: !field.min, ..field } } else { Field { min: 0, ..field } });
+        // A field for each size of unsigned fragment, and then for each size of signed one.
+        let fields = [8, 16, 24, 32].map(|bits| cpu.data_field(bits));
+        for field in fields {
+            object.fields.push(Field { min: 0, ..field });
+        }
+        for field in fields {
+            object.fields.push(Field { max: !field.min, ..field });
         }
         Ok(Self {
             bytes,
@@ -105,14 +112,14 @@ impl<'a> ObjectReader<'a> {
         Bytes::table(self.bytes, table)
     }
 
-    fn read(mut self, wants_debug_info: bool) -> Parsed<Object> {
+    fn read(mut self, wanted: DebugInfo) -> Parsed<Object> {
         self.expressions.imports = self.table(Table::Imports)?.list(|table| self.import(table))?.len();
         self.expressions.sections = self.table(Table::Segments)?.count()?;
         self.object.sections = self.table(Table::Segments)?.list(|table| self.section(table))?.into_iter().collect();
         self.exports = self.table(Table::Exports)?.list(|table| self.export(table))?;
         self.object.assertions = self.table(Table::Assertions)?.list(|table| self.assertion(table))?;
-        let has_debug_info = self.bytes[6] & 1 != 0;
-        if wants_debug_info && has_debug_info {
+        let has_debug_info = self.bytes[FLAGS_OFFSET] & HAS_DEBUG_INFO != 0;
+        if wanted == DebugInfo::With && has_debug_info {
             let tables = self.debug_tables()?;
             self.object.annexes.push(Box::new(tables));
         }
@@ -179,17 +186,18 @@ impl<'a> ObjectReader<'a> {
         let is_label = flags & flag::LABEL != 0;
         let symbol = self.add_symbol(table, name, Declared { address_bytes, is_label })?;
         self.object.symbols[symbol].definition = Definition::Expr(value);
-        if let wes_core::Term::Section(section) = value.term {
-            self.object.symbols[symbol].section = Some(section).filter(|_| is_label);
+        if is_label && let wes_core::Term::Section(section) = value.term {
+            self.object.symbols[symbol].section = Some(section);
         }
-        let entry = |byte: &u8| TableEntry { symbol, table: byte >> 5, priority: (byte & 0x1f) + 1 };
+        let entry =
+            |byte: &u8| TableEntry { symbol, table: byte >> PRIORITY_BITS, priority: byte % (1 << PRIORITY_BITS) + 1 };
         self.expressions.requests.table_entries.extend(entries.iter().map(entry));
         Ok(symbol)
     }
 
     fn assertion(&mut self, table: &mut Bytes) -> Parsed<Assertion> {
         let condition = self.expressions.read(table, &mut self.object)?;
-        let level = if table.number()? & 1 == 0 { Level::Warning } else { Level::Error };
+        let level = if table.number()? & IS_ERROR == 0 { Level::Warning } else { Level::Error };
         let message = wes_core::text::brief(table.item(&self.strings)?).into_owned();
         Ok(Assertion::required(condition, level, message, self.place(table)?))
     }
@@ -204,9 +212,10 @@ impl<'a> ObjectReader<'a> {
             return Err("its segments are larger than the limit of 256 MiB");
         }
         let mut header = SectionHeader::new(name, SectionKind::Contents, Origin::Floating, Span::NONE);
-        header.align = Some(table.number()?)
-            .filter(|align| (1..=0x1_0000).contains(align))
-            .ok_or("a segment's alignment is wrong")?;
+        header.align = table.number()?;
+        if !(1..=LARGEST_ALIGNMENT).contains(&header.align) {
+            return Err("a segment's alignment is wrong");
+        }
         header.attributes = Declared { address_bytes: table.byte()?, is_label: false }.attributes();
         let mut section = ObjectSection { size, ..ObjectSection::new(header) };
         for _ in 0..table.count()? {
@@ -218,7 +227,7 @@ impl<'a> ObjectReader<'a> {
     fn fragment(&mut self, table: &mut Bytes, section: &mut ObjectSection) -> Parsed<()> {
         let kind = table.byte()?;
         let offset = section.bytes.len() as u32;
-        match (kind & !7, kind & 7) {
+        match (kind & !fragment::SIZE_MASK, kind & fragment::SIZE_MASK) {
             (fragment::LITERAL, _) => section.bytes.extend_from_slice(table.string()?),
             (fragment::FILL, _) => {
                 let end = offset
@@ -228,9 +237,10 @@ impl<'a> ObjectReader<'a> {
                 section.bytes.resize(end as usize, 0);
                 section.gaps.push(offset..end);
             }
-            (sign @ (fragment::UNSIGNED | fragment::SIGNED), size @ 1..=4) => {
+            (sign @ (fragment::UNSIGNED | fragment::SIGNED), size @ 1..=fragment::LARGEST_SIZE) => {
                 let expr = self.expressions.read(table, &mut self.object)?;
-                let field = FieldId(u16::from(size - 1) + if sign == fragment::SIGNED { 4 } else { 0 });
+                let first_field = if sign == fragment::SIGNED { fragment::LARGEST_SIZE } else { 0 };
+                let field = FieldId((first_field + size - 1).into());
                 section.relocations.push(Fixup {
                     expr,
                     span: self.place(table)?,
@@ -238,7 +248,7 @@ impl<'a> ObjectReader<'a> {
                     field,
                     rule: RangeRule::AsField,
                 });
-                section.bytes.extend_from_slice(&[0; 4][..size.into()]);
+                section.bytes.extend_from_slice(&[0; fragment::LARGEST_SIZE as usize][..size.into()]);
                 return Ok(());
             }
             _ => return Err("it has an unknown kind of fragment"),

@@ -1,21 +1,26 @@
 //! Writing a ca65 object.
 
-use wes_core::annex::{DebugNotes, Declared, LinkRequests};
+use wes_core::annex::{DebugNotes, LinkRequests};
 use wes_core::{Binding, Expr, Fallible, Level, Name, Names, Object, Origin, Place, SectionId, Span, SymbolId, error};
 
 use super::bytes::Out;
 use super::debug::TableBuilder;
 use super::expression::{ExpressionWriter, is_truncated};
-use super::{HEADER_BYTES, OBJECT_MAGIC, OBJECT_VERSION, Table, address_bytes, flag, fragment, is_label};
+use super::{
+    DebugInfo, HAS_DEBUG_INFO, HEADER_BYTES, OBJECT_MAGIC, OBJECT_VERSION, PRIORITY_BITS, TABLES, Table, address_bytes,
+    declared_address_bytes, flag, flag_if, fragment, is_label,
+};
 
 /// ld65 takes no more in one fragment of fill.
 const FILL_BYTES: u32 = 0xffff;
+/// Room to reserve for the fragment of a relocation, and for the literal one behind it.
+const BYTES_PER_RELOCATION: usize = 24;
 
-/// The object has debug information if `wants_debug_info`, or if its source asked for that.
-pub fn write_object(object: &Object, wants_debug_info: bool) -> Fallible<Vec<u8>, Place> {
-    let has_debug_info = wants_debug_info || object.annex::<DebugNotes>().is_some();
-    ObjectWriter::new(object, has_debug_info)
-        .write(has_debug_info)
+/// The object also has debug information if its source asked for that.
+pub fn write_object(object: &Object, wanted: DebugInfo) -> Fallible<Vec<u8>, Place> {
+    let debug_info = if object.annex::<DebugNotes>().is_some() { DebugInfo::With } else { wanted };
+    ObjectWriter::new(object, debug_info)
+        .write(debug_info)
         .map_err(|diagnostic| Box::new(object.sources.report(*diagnostic)))
 }
 
@@ -30,14 +35,14 @@ pub(super) struct ObjectWriter<'a> {
 }
 
 impl<'a> ObjectWriter<'a> {
-    fn new(object: &'a Object, has_debug_info: bool) -> Self {
+    fn new(object: &'a Object, debug_info: DebugInfo) -> Self {
         let shared = object.symbols.all.entries().filter(|(_, symbol)| symbol.binding != Binding::Local);
         let shared = shared.filter(|(_, symbol)| symbol.is_defined() || symbol.is_referenced).map(|(id, _)| id);
         let (exports, imports): (Vec<_>, Vec<_>) = shared.partition(|&id| object.symbols[id].is_defined());
         let numbers =
             object.symbols.all.ids().map(|id| imports.binary_search(&id).ok().map(|number| number as u32)).collect();
         let expressions = ExpressionWriter::new(object, numbers);
-        let lines = TableBuilder::new(object, has_debug_info);
+        let lines = TableBuilder::new(object, debug_info);
         Self { object, expressions, imports, exports, lines, strings: Names::default(), string_count: 1 }
     }
 
@@ -52,13 +57,14 @@ impl<'a> ObjectWriter<'a> {
         out.list(self.lines.source_line(span).as_slice());
     }
 
-    fn write(mut self, has_debug_info: bool) -> Fallible<Vec<u8>> {
-        let mut tables: [Out; 11] = Default::default();
+    fn write(mut self, debug_info: DebugInfo) -> Fallible<Vec<u8>> {
+        let mut tables: [Out; TABLES] = Default::default();
         tables[Table::Options as usize].count(0);
         self.segments(&mut tables[Table::Segments as usize])?;
-        self.shared_symbols(&mut tables)?;
+        self.write_imports(&mut tables[Table::Imports as usize]);
+        self.write_exports(&mut tables[Table::Exports as usize])?;
         self.assertions(&mut tables[Table::Assertions as usize])?;
-        let lines = std::mem::replace(&mut self.lines, TableBuilder::new(self.object, false));
+        let lines = std::mem::replace(&mut self.lines, TableBuilder::new(self.object, DebugInfo::Without));
         self.debug_tables(&lines.finish(), &mut tables)?;
         let pool = &mut tables[Table::Strings as usize];
         pool.number(self.string_count);
@@ -66,7 +72,8 @@ impl<'a> ObjectWriter<'a> {
             pool.string(self.strings.bytes(Name(number)));
         }
 
-        let mut file = Out([OBJECT_MAGIC, &OBJECT_VERSION.to_le_bytes(), &[has_debug_info.into(), 0]].concat());
+        let flags = if debug_info == DebugInfo::With { HAS_DEBUG_INFO } else { 0 };
+        let mut file = Out([OBJECT_MAGIC, &OBJECT_VERSION.to_le_bytes(), &[flags, 0]].concat());
         file.0.reserve(HEADER_BYTES + tables.iter().map(|table| table.0.len()).sum::<usize>());
         let mut offset = HEADER_BYTES as u32;
         for table in &tables {
@@ -89,18 +96,13 @@ impl<'a> ObjectWriter<'a> {
             }
             // The length and the number of fragments come first, and are known last.
             let start = out.0.len();
-            out.0.reserve(section.bytes.len() + 24 * section.relocations.len());
+            out.0.reserve(section.bytes.len() + BYTES_PER_RELOCATION * section.relocations.len());
             let count = self.fragments(out, id)?;
             let mut head = Out::default();
             self.string(&mut head, self.object.names.bytes(section.header.name));
-            for number in [0, section.size, section.header.align] {
-                head.number(number);
-            }
-            head.byte(
-                Some(Declared::from_attributes(section.header.attributes).address_bytes)
-                    .filter(|&bytes| bytes != 0)
-                    .unwrap_or(2),
-            );
+            let flags = 0;
+            head.fields([flags, section.size, section.header.align]);
+            head.byte(declared_address_bytes(section.header.attributes));
             head.count(count);
             let length = (head.0.len() + out.0.len() - start) as u32;
             out.0.splice(start..start, length.to_le_bytes().into_iter().chain(head.0));
@@ -121,7 +123,8 @@ impl<'a> ObjectWriter<'a> {
             if let Some(relocation) = relocations.next_if(|relocation| relocation.offset <= at) {
                 let field = &self.object.fields[relocation.field];
                 let is_signed = field.relative.is_some() && !is_truncated(field, relocation.rule);
-                out.byte(field.size | if is_signed { fragment::SIGNED } else { fragment::UNSIGNED });
+                let kind = if is_signed { fragment::SIGNED } else { fragment::UNSIGNED };
+                out.byte(kind | field.size);
                 self.expressions.write_relocation(out, id, relocation)?;
                 self.place(out, relocation.span);
                 at += u32::from(field.size);
@@ -145,9 +148,8 @@ impl<'a> ObjectWriter<'a> {
         Ok(count)
     }
 
-    fn shared_symbols(&mut self, tables: &mut [Out; 11]) -> Fallible {
+    fn write_imports(&mut self, out: &mut Out) {
         let object = self.object;
-        let out = &mut tables[Table::Imports as usize];
         out.count(self.imports.len());
         for id in self.imports.clone() {
             out.byte(address_bytes(object, id));
@@ -156,25 +158,30 @@ impl<'a> ObjectWriter<'a> {
             self.place(out, object.symbols[id].span);
             self.place(out, object.symbols[id].span);
         }
+    }
+
+    fn write_exports(&mut self, out: &mut Out) -> Fallible {
+        let object = self.object;
         let mut entries = object.annex::<LinkRequests>().map_or(Vec::new(), |requests| requests.table_entries.clone());
         entries.sort_by_key(|entry| (entry.symbol, entry.table));
         entries.dedup_by_key(|entry| (entry.symbol, entry.table));
-        let out = &mut tables[Table::Exports as usize];
+
         let mut entries = &entries[..];
         out.count(self.exports.len());
         for id in self.exports.clone() {
             let symbol = &object.symbols[id];
-            let own = entries.iter().take_while(|entry| entry.symbol == id).count();
+            let entry_count = entries.iter().take_while(|entry| entry.symbol == id).count();
             let is_expression = self.expressions.constant(Expr::symbol(id)).is_none();
             out.number(
                 flag::EXPORT
-                    | own as u32
-                    | (u32::from(is_expression) * flag::EXPRESSION)
-                    | (u32::from(is_label(object, id)) * flag::LABEL),
+                    | entry_count as u32
+                    | flag_if(is_expression, flag::EXPRESSION)
+                    | flag_if(is_label(object, id), flag::LABEL),
             );
             out.byte(address_bytes(object, id));
-            out.0.extend(entries[..own].iter().map(|entry| entry.table << 5 | (entry.priority - 1)));
-            entries = &entries[own..];
+            out.0
+                .extend(entries[..entry_count].iter().map(|entry| entry.table << PRIORITY_BITS | (entry.priority - 1)));
+            entries = &entries[entry_count..];
             self.string(out, object.names.bytes(symbol.name));
             self.expressions.write_value(out, Expr::symbol(id), symbol.span)?;
             self.place(out, symbol.span);

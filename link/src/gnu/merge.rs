@@ -113,7 +113,7 @@ fn share_tails(entries: &mut [Entry], key: MergeKey) {
         let short = &entries[index];
         let is_tail = long.bytes.ends_with(short.bytes)
             && long.align >= short.align
-            && (long.bytes.len() - short.bytes.len()) % short.align == 0;
+            && (long.bytes.len() - short.bytes.len()).is_multiple_of(short.align);
         if is_tail {
             entries[index].host = Some(host);
         } else {

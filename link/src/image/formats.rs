@@ -8,6 +8,7 @@ use std::io::Write;
 use wes_core::{Fallible, Place, error, limits};
 
 use super::Image;
+use super::records::{intel_hex, records, require_address_bits, s_records};
 use super::rom::require_flat;
 
 pub struct Format {
@@ -61,9 +62,13 @@ pub struct Style {
     pub crlf: bool,
 }
 
+const USUAL_RECORD_BYTES: u8 = 32;
+/// With an address and a checksum, this fills the length that an S-record can state.
+const MOST_RECORD_BYTES: u8 = 250;
+
 impl Style {
-    fn record_bytes(&self) -> usize {
-        self.record_bytes.unwrap_or(32).clamp(1, 250).into()
+    pub(super) fn record_bytes(&self) -> usize {
+        self.record_bytes.unwrap_or(USUAL_RECORD_BYTES).clamp(1, MOST_RECORD_BYTES).into()
     }
 }
 
@@ -128,27 +133,35 @@ pub static FORMATS: &[Format] = &[
     },
 ];
 
-type Written = Fallible<Vec<u8>, Place>;
+pub(super) type Written = Fallible<Vec<u8>, Place>;
 
-const UPPER: &[u8; 16] = b"0123456789ABCDEF";
+/// How many bytes or words a row of text has.
+const ROW_ITEMS: usize = 16;
+
+pub(super) const UPPER: &[u8; 16] = b"0123456789ABCDEF";
 const LOWER: &[u8; 16] = b"0123456789abcdef";
 
 /// Appends `value` in base 2^`bits`, with at least `least` digits. This is several times faster than `write!`.
 #[inline]
 pub fn push_digits(out: &mut Vec<u8>, value: u64, bits: u32, least: u32, symbols: &[u8; 16]) {
-    let digits = (64 - value.leading_zeros()).div_ceil(bits).max(least);
+    let digits = (u64::BITS - value.leading_zeros()).div_ceil(bits).max(least);
     let start = out.len();
     let mut rest = value;
     out.resize(start + digits as usize, 0);
     for digit in out[start..].iter_mut().rev() {
         *digit = symbols[(rest & ((1 << bits) - 1) & 15) as usize];
-        rest = rest >> bits;
+        rest >>= bits;
     }
 }
 
 /// Appends `value` in upper-case hexadecimal.
 pub fn push_hex(out: &mut Vec<u8>, value: u64, least: u32) {
     push_digits(out, value, 4, least, UPPER);
+}
+
+#[inline]
+fn push_lower_hex(out: &mut Vec<u8>, value: u64, least: u32) {
+    push_digits(out, value, 4, least, LOWER);
 }
 
 fn binary(image: &Image, _: &Style) -> Written {
@@ -172,8 +185,12 @@ fn binary_text(image: &Image, style: &Style) -> Written {
 
 /// As `hexdump -C` prints it, but with the image's own addresses.
 fn hexdump(image: &Image, _: &Style) -> Written {
+    const ADDRESS_DIGITS: u32 = 8;
+    /// A second blank comes before each group of this many words.
+    const GROUP: usize = 8;
+    const PRINTABLE: std::ops::Range<u64> = 0x20..0x7f;
     let unit = image.unit_bytes();
-    let per_row = (16 / unit).max(1);
+    let per_row = (ROW_ITEMS / unit).max(1);
     let mut out = Vec::new();
     let mut previous = Vec::new();
     let mut is_skipping = false;
@@ -192,102 +209,22 @@ fn hexdump(image: &Image, _: &Style) -> Written {
         }
         is_skipping = false;
         require_text_size(out.len() as u64)?;
-        push_digits(&mut out, address as u64, 4, 8, LOWER);
-        let text_column = out.len() + per_row * (unit * 2 + 1) + per_row.div_ceil(8) + 2;
+        push_lower_hex(&mut out, address as u64, ADDRESS_DIGITS);
+        let text_column = out.len() + per_row * (unit * 2 + 1) + per_row.div_ceil(GROUP) + 2;
         for (index, word) in image.words(&row).enumerate() {
-            out.extend_from_slice(if index % 8 == 0 { b"  " } else { b" " });
-            push_digits(&mut out, word, 4, unit as u32 * 2, LOWER);
+            out.extend_from_slice(if index % GROUP == 0 { b"  " } else { b" " });
+            push_lower_hex(&mut out, word, unit as u32 * 2);
         }
         out.resize(text_column, b' ');
         out.push(b'|');
-        out.extend(image.words(&row).map(|word| if (0x20..0x7f).contains(&word) { word as u8 } else { b'.' }));
+        out.extend(image.words(&row).map(|word| if PRINTABLE.contains(&word) { word as u8 } else { b'.' }));
         out.extend_from_slice(b"|\n");
         previous = row;
     }
     if image.end > image.start {
-        push_digits(&mut out, image.end as u64, 4, 8, LOWER);
+        push_lower_hex(&mut out, image.end as u64, ADDRESS_DIGITS);
         out.push(b'\n');
     }
-    Ok(out)
-}
-
-/// The image's bytes in pieces of at most `most`, each with its byte address. None crosses a multiple of 64 KiB.
-fn records(image: &Image, most: usize) -> impl Iterator<Item = (u64, &[u8])> {
-    image.blocks.iter().flat_map(move |block| {
-        let mut address = block.address as u64 * image.unit_bytes() as u64;
-        let mut rest = &block.bytes[..];
-        std::iter::from_fn(move || {
-            let piece = rest.split_off(..most.min(rest.len()).min(0x10000 - (address & 0xffff) as usize))?;
-            address += piece.len() as u64;
-            (!piece.is_empty()).then_some((address - piece.len() as u64, piece))
-        })
-    })
-}
-
-/// The image's last byte address, if it fits in `bits`.
-fn require_address_bits(image: &Image, bits: u32, format: &str) -> Fallible<u64, Place> {
-    let last = (image.end as u64 * image.unit_bytes() as u64).saturating_sub(1);
-    if last >> bits != 0 {
-        return Err(error(None, format!("{format} has addresses of {bits} bits, and the image reaches {last:#x}"))
-            .help("choose another format"));
-    }
-    Ok(last)
-}
-
-/// Appends fields as hexadecimal, then what `checksum` makes of their sum, and a line end.
-fn push_record(out: &mut Vec<u8>, fields: &[&[u8]], checksum: fn(u8) -> u8, style: &Style) {
-    let bytes = || fields.iter().copied().flatten().copied();
-    for byte in bytes().chain([checksum(bytes().fold(0, u8::wrapping_add))]) {
-        out.extend_from_slice(&[UPPER[usize::from(byte >> 4)], UPPER[usize::from(byte & 15)]]);
-    }
-    out.extend_from_slice(if style.crlf { b"\r\n" } else { b"\n" });
-}
-
-fn intel_hex(image: &Image, style: &Style) -> Written {
-    require_address_bits(image, 32, "Intel HEX")?;
-    let mut out = Vec::new();
-    let mut segment = 0;
-    let mut record = |kind: u8, address: u64, data: &[u8]| {
-        out.push(b':');
-        push_record(
-            &mut out,
-            &[&[data.len() as u8], &address.to_be_bytes()[6..], &[kind], data],
-            u8::wrapping_neg,
-            style,
-        );
-    };
-    for (address, data) in records(image, style.record_bytes()) {
-        if std::mem::replace(&mut segment, address >> 16) != address >> 16 {
-            record(4, 0, &address.to_be_bytes()[4..6]);
-        }
-        record(0, address, data);
-    }
-    if let Some(entry) = image.entry {
-        record(5, 0, &entry.to_be_bytes()[4..]);
-    }
-    record(1, 0, &[]);
-    Ok(out)
-}
-
-fn s_records(image: &Image, style: &Style) -> Written {
-    let highest = require_address_bits(image, 32, "an S-record")? | image.entry.unwrap_or(0) as u64;
-    let width = (64 - highest.leading_zeros()).div_ceil(8).clamp(2, 4) as u8;
-    let width = width.max(style.srec_address_bytes.unwrap_or(2)).min(4);
-    let mut out = Vec::new();
-    let mut record = |kind: u8, width: u8, address: u64, data: &[u8]| {
-        out.extend_from_slice(&[b'S', b'0' + kind]);
-        push_record(
-            &mut out,
-            &[&[width + data.len() as u8 + 1], &address.to_be_bytes()[8 - usize::from(width)..], data],
-            |sum| !sum,
-            style,
-        );
-    };
-    record(0, 2, 0, &[]);
-    for (address, data) in records(image, style.record_bytes()) {
-        record(width - 1, width, address, data);
-    }
-    record(11 - width, width, image.entry.unwrap_or(0) as u64, &[]);
     Ok(out)
 }
 
@@ -304,13 +241,14 @@ fn logisim(image: &Image, _: &Style) -> Written {
         while let Some((_, more)) = runs.next_if(|&(next, _)| next == word) {
             length += more;
         }
-        for _ in 0..if length < SHORTEST_RUN { length } else { 1 } {
-            out.push(if items.is_multiple_of(16) { b'\n' } else { b' ' });
+        let copies = if length < SHORTEST_RUN { length } else { 1 };
+        for _ in 0..copies {
+            out.push(if items.is_multiple_of(ROW_ITEMS as u64) { b'\n' } else { b' ' });
             items += 1;
             if length >= SHORTEST_RUN {
                 let _ = write!(out, "{length}*");
             }
-            push_digits(&mut out, word, 4, image.unit_bits.div_ceil(4), LOWER);
+            push_lower_hex(&mut out, word, image.unit_bits.div_ceil(4));
         }
         require_text_size(out.len() as u64)?;
     }
@@ -321,9 +259,9 @@ fn logisim(image: &Image, _: &Style) -> Written {
 /// Addresses count from the image's start, as the indices of a ROM's array do.
 fn readmemh(image: &Image, style: &Style) -> Written {
     let mut out = Vec::new();
-    for row in binary(image, style)?.chunks(16 * image.unit_bytes()) {
+    for row in binary(image, style)?.chunks(ROW_ITEMS * image.unit_bytes()) {
         for word in image.words(row) {
-            push_digits(&mut out, word, 4, image.unit_bits.div_ceil(4), LOWER);
+            push_lower_hex(&mut out, word, image.unit_bits.div_ceil(4));
             out.push(b' ');
         }
         out.pop();
@@ -352,7 +290,7 @@ fn c_array(image: &Image, style: &Style) -> Written {
          const unsigned char {name}_data[{size}] PROGMEM = {{\n"
     )
     .into_bytes();
-    for row in bytes.chunks(16) {
+    for row in bytes.chunks(ROW_ITEMS) {
         out.push(b' ');
         for &byte in row {
             out.extend_from_slice(&[
@@ -372,9 +310,10 @@ fn c_array(image: &Image, style: &Style) -> Written {
 
 /// The monitor takes CR as its Enter key.
 fn wozmon(image: &Image, _: &Style) -> Written {
+    const LINE_BYTES: usize = 8;
     require_address_bits(image, 16, "the Woz monitor")?;
     let mut out = Vec::new();
-    for (address, data) in records(image, 8) {
+    for (address, data) in records(image, LINE_BYTES) {
         push_hex(&mut out, address, 4);
         out.push(b':');
         for &byte in data {

@@ -2,6 +2,7 @@
 
 pub mod formats;
 pub mod read;
+mod records;
 mod rom;
 pub mod uf2;
 
@@ -178,6 +179,10 @@ impl Image {
 fn fill_with(bytes: &mut [u8], unit: &[u8]) {
     match unit {
         &[byte] => bytes.fill(byte),
-        _ => bytes.iter_mut().zip(unit.iter().cycle()).for_each(|(byte, fill)| *byte = *fill),
+        _ => {
+            for (byte, fill) in bytes.iter_mut().zip(unit.iter().cycle()) {
+                *byte = *fill;
+            }
+        }
     }
 }

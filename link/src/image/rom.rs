@@ -6,7 +6,7 @@ use super::Image;
 use crate::linker::Program;
 
 /// The most files that one image is cut into.
-const PARTS: u64 = 4096;
+const MOST_FILES: u64 = 4096;
 
 /// How an image goes into chips. The default leaves it as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,17 +31,14 @@ impl Rom {
     pub fn check(&self, program: &Program) -> Fallible<(), Place> {
         let extents = program.extents(SectionKind::Contents);
         let lowest = extents.iter().find(|extent| extent.start < extent.end).map_or(0, |extent| extent.start);
-        let start = if self.mirror {
-            self.base.unwrap_or(lowest)
-        } else {
-            self.start(lowest, program.cpu.unit_bytes() as usize)
-        };
-        program.check_within(
-            &extents,
-            start,
-            self.size.map_or(i64::MAX, |size| start.saturating_add_unsigned(size)),
-            "the ROM",
-        )
+        let start = self.window_start(lowest, program.cpu.unit_bytes() as usize);
+        let end = self.size.map_or(i64::MAX, |size| start.saturating_add_unsigned(size));
+        program.check_within(&extents, start, end, "the ROM")
+    }
+
+    /// The first address that the program may use. One that is mirrored is moved into place afterwards.
+    fn window_start(&self, lowest: i64, unit_bytes: usize) -> i64 {
+        if self.mirror { self.base.unwrap_or(lowest) } else { self.start(lowest, unit_bytes) }
     }
 
     /// How many addresses the lanes hold side by side.
@@ -83,16 +80,20 @@ impl Rom {
         }
         image.start = self.start(image.start, unit_bytes);
         require_flat(&image)?;
+        self.cut_into_banks(image)
+    }
 
-        // A bank is the chips of all lanes at one range of addresses.
+    /// A bank is the chips of all lanes at one range of addresses.
+    fn cut_into_banks(&self, mut image: Image) -> Fallible<Vec<Image>, Place> {
+        let unit_bytes = image.unit_bytes();
         let lanes = u64::from(self.lanes.unwrap_or(1));
         let bank_bytes = match self.chip_size {
             Some(size) => size.saturating_mul(self.lanes.map_or(unit_bytes as u64, u64::from)),
             None => image.flat_size().next_multiple_of(lanes),
         };
         let banks = image.flat_size().div_ceil(bank_bytes.max(1)).max(1);
-        if banks * lanes > PARTS {
-            return Err(error(None, format!("that would make {} files; the limit is {PARTS}", banks * lanes))
+        if banks * lanes > MOST_FILES {
+            return Err(error(None, format!("that would make {} files; the limit is {MOST_FILES}", banks * lanes))
                 .help("check --chip-size"));
         }
         require_size(bank_bytes.saturating_mul(banks))?;
@@ -113,7 +114,7 @@ impl Rom {
         let contents =
             image.blocks.first().zip(image.blocks.last()).map(|(first, last)| (first.address, image.end_of(last)));
         let lowest = contents.map_or(image.start, |(start, _)| start);
-        let start = if self.mirror { self.base.unwrap_or(lowest) } else { self.start(lowest, image.unit_bytes()) };
+        let start = self.window_start(lowest, image.unit_bytes());
         let (low, high) = contents.unwrap_or((start, start));
         let end = self.size.map_or(image.end.max(start), |size| start.saturating_add_unsigned(size));
         if low < start || high > end {
@@ -149,7 +150,8 @@ impl Rom {
         if self.base.is_none() {
             // The chip sees the low bits of the CPU's address.
             copy.rotate_right((start % period) as usize * image.unit_bytes());
-            start -= start % if (size as u64).is_power_of_two() { size } else { period };
+            let boundary = if (size as u64).is_power_of_two() { size } else { period };
+            start -= start % boundary;
         }
         Ok(with_contents(image, start, &copy.repeat((size / period) as usize)))
     }
@@ -164,8 +166,8 @@ fn with_contents(like: &Image, address: i64, bytes: &[u8]) -> Image {
 /// Each lane is a byte-wide chip whose addresses start at 0.
 fn deal(bytes: &[u8], lanes: usize, fill: u8) -> impl Iterator<Item = Image> {
     (0..lanes).map(move |lane| {
-        let own = bytes.iter().skip(lane).step_by(lanes).copied().collect();
-        Image { fill, ..Image::from_bytes(0, own) }
+        let dealt = bytes.iter().skip(lane).step_by(lanes).copied().collect();
+        Image { fill, ..Image::from_bytes(0, dealt) }
     })
 }
 

@@ -21,6 +21,10 @@ pub const FAMILIES: [(&str, u32); 5] = [
 
 const PAGE: i64 = 256;
 const SECTOR: i64 = 4096;
+const BLOCK_BYTES: usize = 512;
+const MAGIC_START_0: u32 = 0x0a32_4655;
+const MAGIC_START_1: u32 = 0x9e5d_5157;
+const MAGIC_END: u32 = 0x0ab1_6f30;
 const HAS_FAMILY: u32 = 0x2000;
 
 /// The memories that the boot ROM of a Raspberry Pi chip writes to.
@@ -50,8 +54,11 @@ type Pages = BTreeMap<i64, [u8; PAGE as usize]>;
 
 impl Chip {
     fn of(family: u32) -> Option<Chip> {
-        let is_known = FAMILIES.iter().any(|&(_, known)| known == family);
-        is_known.then_some(if family == RP2040 { RP2040_CHIP } else { RP2350_CHIP })
+        match family {
+            RP2040 => Some(RP2040_CHIP),
+            _ if FAMILIES.iter().any(|&(_, known)| known == family) => Some(RP2350_CHIP),
+            _ => None,
+        }
     }
 
     /// The boot ROM drops a transfer that has a page elsewhere, or pages in both flash and RAM.
@@ -111,12 +118,8 @@ fn check_rp2040_entry(image: &Image) -> Fallible<(), Place> {
     }
 }
 
-pub fn write(image: &Image, family: u32) -> Fallible<Vec<u8>, Place> {
-    if image.blocks.is_empty() {
-        return Err(
-            error(None, "the program is empty, and a uf2 file needs a block").help("check the inputs and the script")
-        );
-    }
+/// The pages that an image has bytes in, padded with zeros.
+fn pages(image: &Image) -> Pages {
     let mut pages = Pages::new();
     for block in &image.blocks {
         let mut address = block.address;
@@ -124,12 +127,22 @@ pub fn write(image: &Image, family: u32) -> Fallible<Vec<u8>, Place> {
         while !rest.is_empty() {
             let offset = (address % PAGE) as usize;
             let (part, later) = rest.split_at(rest.len().min(PAGE as usize - offset));
-            pages.entry(address / PAGE * PAGE).or_insert([0; PAGE as usize])[offset..][..part.len()]
-                .copy_from_slice(part);
-            address = address + part.len() as i64;
+            let page = pages.entry(address / PAGE * PAGE).or_insert([0; PAGE as usize]);
+            page[offset..][..part.len()].copy_from_slice(part);
+            address += part.len() as i64;
             rest = later;
         }
     }
+    pages
+}
+
+pub fn write(image: &Image, family: u32) -> Fallible<Vec<u8>, Place> {
+    if image.blocks.is_empty() {
+        return Err(
+            error(None, "the program is empty, and a uf2 file needs a block").help("check the inputs and the script")
+        );
+    }
+    let mut pages = pages(image);
     if let Some(chip) = Chip::of(family) {
         chip.check_addresses(&pages)?;
         chip.complete_sectors(&mut pages);
@@ -137,14 +150,14 @@ pub fn write(image: &Image, family: u32) -> Fallible<Vec<u8>, Place> {
     if family == RP2040 {
         check_rp2040_entry(image)?;
     }
-    let mut out = Vec::with_capacity(pages.len() * 512);
+    let mut out = Vec::with_capacity(pages.len() * BLOCK_BYTES);
     let count = pages.len() as u32;
     for (number, (address, bytes)) in (0..).zip(pages) {
-        let header = [0x0a32_4655, 0x9e5d_5157, HAS_FAMILY, address as u32, PAGE as u32, number, count, family];
+        let header = [MAGIC_START_0, MAGIC_START_1, HAS_FAMILY, address as u32, PAGE as u32, number, count, family];
         out.extend(header.map(u32::to_le_bytes).as_flattened());
         out.extend(bytes);
-        out.resize(out.len().next_multiple_of(512) - 4, 0);
-        out.extend(0x0ab1_6f30u32.to_le_bytes());
+        out.resize(out.len().next_multiple_of(BLOCK_BYTES) - size_of_val(&MAGIC_END), 0);
+        out.extend(MAGIC_END.to_le_bytes());
     }
     Ok(out)
 }

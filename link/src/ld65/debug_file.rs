@@ -10,8 +10,10 @@ use wes_core::{Evaluator, Object};
 use super::Ld65;
 use super::config::{FileName, Kind};
 use super::symbols::{GENERATED, is_module, section_of};
-use crate::cc65::debug::{DebugTables, Owner, Spans, Symbol, TableBuilder};
-use crate::cc65::size_name;
+use crate::cc65::debug::{
+    CompiledSymbol, DebugLine, DebugScope, DebugSymbol, DebugTables, LINE_KIND_BITS, Owner, Spans, TableBuilder,
+};
+use crate::cc65::{DebugInfo, size_name};
 use crate::linker::{Definer, GlobalId, ObjectId, Program, SectionRef};
 
 /// The kinds of record, in the order of the file.
@@ -34,16 +36,23 @@ const KEYWORDS: [&str; 10] = ["csym", "file", "lib", "line", "mod", "seg", "span
 /// The tables of an object that was read, or those that its source gives.
 pub fn tables_of(object: &Object) -> DebugTables {
     let has_debug_info = object.annex::<DebugNotes>().is_some() || !object.lines.is_empty();
-    object.annex::<DebugTables>().cloned().unwrap_or_else(|| TableBuilder::new(object, has_debug_info).finish())
+    let debug_info = if has_debug_info { DebugInfo::With } else { DebugInfo::Without };
+    object.annex::<DebugTables>().cloned().unwrap_or_else(|| TableBuilder::new(object, debug_info).finish())
 }
 
-/// The library that an object came from, if any, and its name without folders.
-pub fn module_name(program: &Program, id: ObjectId) -> (Option<String>, String) {
+pub struct ModuleName {
+    /// The library that it came from.
+    pub library: Option<String>,
+    /// Without folders.
+    pub name: String,
+}
+
+pub fn module_name(program: &Program, id: ObjectId) -> ModuleName {
     let path = &program.objects[id].object.path;
     match path.to_string_lossy().strip_suffix(')').and_then(|member| member.rsplit_once('(')) {
-        _ if !is_module(program, id) => (None, GENERATED.into()),
-        Some((library, member)) => (Some(library.into()), member.into()),
-        None => (None, path.file_name().unwrap_or_default().to_string_lossy().into_owned()),
+        _ if !is_module(program, id) => ModuleName { library: None, name: GENERATED.into() },
+        Some((library, member)) => ModuleName { library: Some(library.into()), name: member.into() },
+        None => ModuleName { library: None, name: path.file_name().unwrap_or_default().to_string_lossy().into_owned() },
     }
 }
 
@@ -61,16 +70,24 @@ fn optional(key: &str, value: Option<impl Display>) -> String {
     value.map_or(String::new(), |value| format!(",{key}={value}"))
 }
 
+/// `,key=value`, unless the value is 0.
+fn unless_zero(key: &str, value: impl Into<i64>) -> String {
+    match value.into() {
+        0 => String::new(),
+        value => format!(",{key}={value}"),
+    }
+}
+
 /// `,key=1+2+3`, if there are numbers.
 fn list(key: &str, base: u64, numbers: &[u32]) -> String {
     let numbers: Vec<String> = numbers.iter().map(|&number| (base + u64::from(number)).to_string()).collect();
-    optional(key, Some(numbers.join("+")).filter(|joined| !joined.is_empty()))
+    if numbers.is_empty() { String::new() } else { format!(",{key}={}", numbers.join("+")) }
 }
 
-struct Writer<'a> {
+struct DebugFile<'a> {
     program: &'a mut Program,
-    texts: [String; 10],
-    counts: [u64; 10],
+    texts: [String; KEYWORDS.len()],
+    counts: [u64; KEYWORDS.len()],
     /// The segment of each section, and its offset there.
     places: HashMap<SectionRef, (usize, i64)>,
     /// The number of the symbol record of each export.
@@ -83,26 +100,64 @@ struct Writer<'a> {
     evaluator: Evaluator,
 }
 
+/// The number of the symbol record of each export.
+fn export_numbers(program: &Program, modules: &[(ObjectId, DebugTables)]) -> HashMap<GlobalId, u64> {
+    let mut exports = HashMap::new();
+    let mut number = 0;
+    for (id, tables) in modules {
+        for symbol in &tables.symbols {
+            if let Some(shared) = symbol.shared
+                && let Some(global) = program.objects[*id].globals[shared]
+                && program.globals[global].definer == Definer::Object(*id, shared)
+            {
+                exports.insert(global, number);
+            }
+            number += 1;
+        }
+    }
+    exports
+}
+
+/// The module whose records are being written.
+struct Module<'a> {
+    id: ObjectId,
+    /// How many records of each kind come before its own.
+    firsts: [u64; KEYWORDS.len()],
+    spans: Spans<'a>,
+    /// The number in the file of each of its files.
+    files: Vec<usize>,
+}
+
+impl Module<'_> {
+    /// The number in the file of one of the module's records.
+    fn number(&self, record: Record, number: u32) -> u64 {
+        self.firsts[record as usize] + u64::from(number)
+    }
+
+    fn list(&self, key: &str, record: Record, numbers: &[u32]) -> String {
+        list(key, self.number(record, 0), numbers)
+    }
+
+    fn span_list(&self, contents: &[Stretch]) -> String {
+        self.list("span", Record::Span, &self.spans.numbers(contents).collect::<Vec<_>>())
+    }
+}
+
 impl Ld65 {
     /// Call this after [`Ld65::files`]. `output` is the name of the main one.
     pub fn debug_file(&self, program: &mut Program, output: Option<&Path>) -> Vec<u8> {
         let modules = program.objects.ids().filter(|&id| is_module(program, id));
         let modules: Vec<_> = modules.map(|id| (id, tables_of(&program.objects[id].object))).collect();
-        let symbols =
-            modules.iter().flat_map(|(id, tables)| tables.symbols.iter().map(move |symbol| (*id, symbol.shared)));
-        let export = |((id, shared), number): ((ObjectId, Option<_>), u64)| {
-            let global = program.objects[id].globals[shared?]?;
-            (program.globals[global].definer == Definer::Object(id, shared?)).then_some((global, number))
-        };
-        let places = self.segments.iter().enumerate();
-        let mut writer = Writer {
-            exports: symbols.zip(0..).filter_map(export).collect(),
-            places: places
-                .flat_map(|(number, segment)| segment.sections.iter().map(move |&(at, offset)| (at, (number, offset))))
-                .collect(),
+        let mut places = HashMap::new();
+        for (number, segment) in self.segments.iter().enumerate() {
+            places.extend(segment.sections.iter().map(|&(at, offset)| (at, (number, offset))));
+        }
+        let mut writer = DebugFile {
+            exports: export_numbers(program, &modules),
+            places,
             program,
             texts: Default::default(),
-            counts: [0; 10],
+            counts: [0; KEYWORDS.len()],
             files: Vec::new(),
             file_numbers: HashMap::new(),
             libraries: HashMap::new(),
@@ -116,7 +171,7 @@ impl Ld65 {
         writer.finish()
     }
 
-    fn write_segments(&self, writer: &mut Writer, output: Option<&Path>) {
+    fn write_segments(&self, writer: &mut DebugFile, output: Option<&Path>) {
         for segment in &self.segments {
             let entry = segment.entry.map(|entry| &self.config.segments[entry]);
             let access = if entry.is_some_and(|entry| matches!(entry.kind, Kind::ReadOnly | Kind::Overwrite)) {
@@ -131,7 +186,7 @@ impl Ld65 {
             let file =
                 file.zip(segment.file_offset).map(|(path, offset)| format!("{},ooffs={offset}", quoted_path(path)));
             let bank = entry
-                .and_then(|entry| writer.program.evaluate(super::CONFIG, self.config.areas[entry.run].bank?.0).ok());
+                .and_then(|entry| writer.program.evaluate(super::CONFIG, self.config.areas[entry.run].bank?.expr).ok());
             let name = quoted(segment.name.as_bytes());
             let start = segment.addresses.run;
             let size = segment.size;
@@ -146,7 +201,7 @@ impl Ld65 {
     }
 }
 
-impl Writer<'_> {
+impl DebugFile<'_> {
     /// Returns the record's number.
     fn add(&mut self, record: Record, attributes: String) -> u64 {
         let kind = record as usize;
@@ -157,13 +212,22 @@ impl Writer<'_> {
     }
 
     fn type_number(&mut self, kind: &[u8]) -> u64 {
-        self.types.get(kind).copied().unwrap_or_else(|| {
-            let number = self.add(
-                Record::Type,
-                format!("val=\"{}\"", kind.iter().map(|byte| format!("{byte:02X}")).collect::<String>()),
-            );
-            *self.types.entry(kind.into()).or_insert(number)
-        })
+        if let Some(&number) = self.types.get(kind) {
+            return number;
+        }
+        let digits: String = kind.iter().map(|byte| format!("{byte:02X}")).collect();
+        let number = self.add(Record::Type, format!("val=\"{digits}\""));
+        self.types.insert(kind.into(), number);
+        number
+    }
+
+    fn library_number(&mut self, library: String) -> u64 {
+        if let Some(&number) = self.libraries.get(&library) {
+            return number;
+        }
+        let number = self.add(Record::Lib, format!("name={}", quoted(library.as_bytes())));
+        self.libraries.insert(library, number);
+        number
     }
 
     fn file_number(&mut self, file: &FileNote, module: u64) -> usize {
@@ -176,101 +240,99 @@ impl Writer<'_> {
     }
 
     fn module(&mut self, id: ObjectId, tables: &DebugTables) {
-        let bases = self.counts;
-        let base = |record: Record, number: u32| bases[record as usize] + u64::from(number);
-        let spans = Spans::of(tables);
-        let module = base(Record::Mod, 0);
-        let contents =
-            |contents: &[Stretch]| list("span", base(Record::Span, 0), &spans.numbers(contents).collect::<Vec<_>>());
-        let files: Vec<usize> = tables.files.iter().map(|file| self.file_number(file, module)).collect();
-        let (library, name) = module_name(self.program, id);
-        let library = library.map(|library| {
-            let number = self
-                .libraries
-                .get(&library)
-                .copied()
-                .unwrap_or_else(|| self.add(Record::Lib, format!("name={}", quoted(library.as_bytes()))));
-            *self.libraries.entry(library).or_insert(number)
-        });
-        self.add(
-            Record::Mod,
-            format!(
-                "name={},file={}{}",
-                quoted(name.as_bytes()),
-                files.first().unwrap_or(&0),
-                optional("lib", library)
-            ),
-        );
+        let number = self.counts[Record::Mod as usize];
+        let files = tables.files.iter().map(|file| self.file_number(file, number)).collect();
+        let module = Module { id, firsts: self.counts, spans: Spans::of(tables), files };
+        let ModuleName { library, name } = module_name(self.program, id);
+        let name = quoted(name.as_bytes());
+        let file = module.files.first().unwrap_or(&0);
+        let library = optional("lib", library.map(|library| self.library_number(library)));
+        self.add(Record::Mod, format!("name={name},file={file}{library}"));
         for line in &tables.lines {
-            let [kind, depth] = [("type", line.kind & 3), ("count", line.kind >> 2)]
-                .map(|(key, value)| optional(key, Some(value).filter(|&value| value != 0)));
-            self.add(
-                Record::Line,
-                format!(
-                    "file={},line={}{kind}{depth}{}",
-                    files[line.file as usize],
-                    line.number,
-                    contents(&line.contents)
-                ),
-            );
+            self.line(&module, line);
         }
-        for (Stretch { section, bytes }, kind) in &spans.list {
-            let (segment, offset) =
-                self.places.get(&SectionRef { object: id, section: *section }).copied().unwrap_or_default();
-            let kind = optional("type", (!kind.is_empty()).then(|| self.type_number(kind)));
-            self.add(
-                Record::Span,
-                format!("seg={segment},start={},size={}{kind}", offset + i64::from(bytes.start), bytes.len()),
-            );
+        for (stretch, kind) in &module.spans.list {
+            self.span(&module, stretch, kind);
         }
         for (scope, number) in tables.scopes.iter().zip(0..) {
-            let kind = match scope.kind {
-                ScopeKind::File => None,
-                ScopeKind::Block => Some("scope"),
-                ScopeKind::Structure => Some("struct"),
-                ScopeKind::Enumeration => Some("enum"),
-            };
-            let name = quoted(&scope.name);
-            let kind = optional("type", kind);
-            let size = optional("size", scope.size.filter(|&size| size != 0));
-            let parent = optional("parent", (scope.parent != number).then_some(base(Record::Scope, scope.parent)));
-            let label = optional("sym", scope.label.map(|label| base(Record::Sym, label)));
-            self.add(
-                Record::Scope,
-                format!("name={name},mod={module}{kind}{size}{parent}{label}{}", contents(&scope.contents)),
-            );
+            self.scope(&module, scope, number);
         }
         for symbol in &tables.symbols {
-            let owner = match symbol.owner {
-                Owner::Scope(scope) => format!("scope={}", base(Record::Scope, scope)),
-                Owner::Symbol(parent) => format!("parent={}", base(Record::Sym, parent)),
-            };
-            let name = quoted(&symbol.name);
-            let width = size_name(symbol.address_bytes);
-            let size = optional("size", symbol.size.filter(|&size| size != 0));
-            let lines = list("def", base(Record::Line, 0), &symbol.definitions)
-                + &list("ref", base(Record::Line, 0), &symbol.references);
-            let meaning = self.meaning(id, symbol);
-            self.add(Record::Sym, format!("name={name},addrsize={width}{size},{owner}{lines},{meaning}"));
+            self.symbol(&module, symbol);
         }
         for compiled in &tables.compiled {
-            let storage = match compiled.storage {
-                Storage::Automatic => "auto",
-                Storage::Register => "reg",
-                Storage::Static => "static",
-                Storage::External => "ext",
-            };
-            let name = quoted(&compiled.name);
-            let scope = base(Record::Scope, compiled.scope);
-            let kind = self.type_number(&compiled.kind);
-            let offset = optional("offs", Some(compiled.offset).filter(|&offset| offset != 0));
-            let symbol = optional("sym", compiled.symbol.map(|symbol| base(Record::Sym, symbol)));
-            self.add(Record::Csym, format!("name={name},scope={scope},type={kind},sc={storage}{offset}{symbol}"));
+            self.compiled_symbol(&module, compiled);
         }
     }
 
+    fn line(&mut self, module: &Module, line: &DebugLine) {
+        let file = module.files[line.file as usize];
+        let kind = unless_zero("type", line.kind % (1 << LINE_KIND_BITS));
+        let depth = unless_zero("count", line.kind >> LINE_KIND_BITS);
+        let spans = module.span_list(&line.contents);
+        self.add(Record::Line, format!("file={file},line={}{kind}{depth}{spans}", line.number));
+    }
+
+    fn span(&mut self, module: &Module, stretch: &Stretch, kind: &[u8]) {
+        let section = SectionRef { object: module.id, section: stretch.section };
+        let (segment, offset) = self.places.get(&section).copied().unwrap_or_default();
+        let start = offset + i64::from(stretch.bytes.start);
+        let kind = if kind.is_empty() { String::new() } else { format!(",type={}", self.type_number(kind)) };
+        self.add(Record::Span, format!("seg={segment},start={start},size={}{kind}", stretch.bytes.len()));
+    }
+
+    fn scope(&mut self, module: &Module, scope: &DebugScope, number: u32) {
+        let kind = match scope.kind {
+            ScopeKind::File => "",
+            ScopeKind::Block => ",type=scope",
+            ScopeKind::Structure => ",type=struct",
+            ScopeKind::Enumeration => ",type=enum",
+        };
+        let name = quoted(&scope.name);
+        let owner = module.number(Record::Mod, 0);
+        let size = unless_zero("size", scope.size.unwrap_or(0));
+        // The outermost scope is its own parent.
+        let parent = if scope.parent == number {
+            String::new()
+        } else {
+            format!(",parent={}", module.number(Record::Scope, scope.parent))
+        };
+        let label = optional("sym", scope.label.map(|label| module.number(Record::Sym, label)));
+        let spans = module.span_list(&scope.contents);
+        self.add(Record::Scope, format!("name={name},mod={owner}{kind}{size}{parent}{label}{spans}"));
+    }
+
+    fn symbol(&mut self, module: &Module, symbol: &DebugSymbol) {
+        let owner = match symbol.owner {
+            Owner::Scope(scope) => format!("scope={}", module.number(Record::Scope, scope)),
+            Owner::Symbol(parent) => format!("parent={}", module.number(Record::Sym, parent)),
+        };
+        let name = quoted(&symbol.name);
+        let width = size_name(symbol.address_bytes);
+        let size = unless_zero("size", symbol.size.unwrap_or(0));
+        let definitions = module.list("def", Record::Line, &symbol.definitions);
+        let references = module.list("ref", Record::Line, &symbol.references);
+        let meaning = self.meaning(module.id, symbol);
+        self.add(Record::Sym, format!("name={name},addrsize={width}{size},{owner}{definitions}{references},{meaning}"));
+    }
+
+    fn compiled_symbol(&mut self, module: &Module, compiled: &CompiledSymbol) {
+        let storage = match compiled.storage {
+            Storage::Automatic => "auto",
+            Storage::Register => "reg",
+            Storage::Static => "static",
+            Storage::External => "ext",
+        };
+        let name = quoted(&compiled.name);
+        let scope = module.number(Record::Scope, compiled.scope);
+        let kind = self.type_number(&compiled.kind);
+        let offset = unless_zero("offs", compiled.offset);
+        let symbol = optional("sym", compiled.symbol.map(|symbol| module.number(Record::Sym, symbol)));
+        self.add(Record::Csym, format!("name={name},scope={scope},type={kind},sc={storage}{offset}{symbol}"));
+    }
+
     /// The export that an import stands for, or a symbol's value and segment.
-    fn meaning(&mut self, id: ObjectId, symbol: &Symbol) -> String {
+    fn meaning(&mut self, id: ObjectId, symbol: &DebugSymbol) -> String {
         let linked = &self.program.objects[id];
         if let Some(import) = symbol.shared.filter(|&shared| !linked.object.symbols[shared].is_defined()) {
             return format!(

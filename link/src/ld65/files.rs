@@ -4,23 +4,36 @@ use std::collections::{HashMap, HashSet};
 
 use wes_core::{Expr, Fallible, Node, Place, SectionKind, Span, SymbolId, Term, UnaryOp, error, limits};
 
-use super::config::{FileName, Kind, Segment};
+use super::config::{FileName, Kind, Segment, Setting};
+use super::placement::{PlacedSegment, SegmentInArea, setting};
 use super::{CONFIG, Ld65};
 use crate::linker::{Program, SectionRef};
 
 /// Where an Atari's loader finds the address to run, and the one to call before it loads on.
 const RUN_VECTOR: i64 = 0x2e0;
 const INIT_VECTOR: i64 = 0x2e2;
+/// The first word of an Atari executable.
+const ATARI_SIGNATURE: [u8; 2] = [0xff, 0xff];
+const ATARI_MEMORY: i64 = 0x1_0000;
 
-struct File {
+/// A block of an Atari executable: its first address, its last address and its bytes.
+#[derive(Clone, Copy)]
+struct AtariBlock {
+    /// Where in the file the last address is.
+    last_address_at: usize,
+    /// The address that would continue it.
+    next: i64,
+}
+
+struct OutputFile {
     name: FileName,
     bytes: Vec<u8>,
     is_atari: bool,
-    /// Where the end address of the last Atari block is, and the address that would continue it.
-    block: Option<(usize, i64)>,
+    /// The block that more bytes may join.
+    block: Option<AtariBlock>,
 }
 
-impl File {
+impl OutputFile {
     /// Adds `size` copies of a byte, to be loaded at `address`, and returns them.
     fn extend(&mut self, address: i64, size: i64, value: u8) -> Fallible<&mut [u8], Place> {
         if self.bytes.len() as u64 + size as u64 > limits::IMAGE_BYTES {
@@ -28,28 +41,41 @@ impl File {
                 .help("check the sizes of the areas that have `fill = yes`"));
         }
         if self.is_atari && size > 0 {
-            if address < 0 || address + size > 0x1_0000 {
-                return Err(error(None, format!("an Atari executable cannot load {size} bytes at {address:#x}"))
-                    .help("check the memory areas"));
-            }
-            let end_at =
-                self.block.filter(|&(_, next)| next == address).map(|(end_at, _)| end_at).unwrap_or_else(|| {
-                    let mark: &[u8] = if self.bytes.is_empty() { &[0xff, 0xff] } else { &[] };
-                    self.bytes.extend(mark.iter().chain(&(address as u16).to_le_bytes()).chain(&[0, 0]));
-                    self.bytes.len() - 2
-                });
-            self.bytes[end_at..end_at + 2].copy_from_slice(&((address + size - 1) as u16).to_le_bytes());
-            self.block = Some((end_at, address + size));
+            self.extend_block(address, size)?;
         }
         let start = self.bytes.len();
         self.bytes.resize(start + size as usize, value);
         Ok(&mut self.bytes[start..])
     }
 
+    /// Makes the last Atari block cover `size` more bytes, or starts a new one for them.
+    fn extend_block(&mut self, address: i64, size: i64) -> Fallible<(), Place> {
+        if address < 0 || address + size > ATARI_MEMORY {
+            return Err(error(None, format!("an Atari executable cannot load {size} bytes at {address:#x}"))
+                .help("check the memory areas"));
+        }
+        let last_address = ((address + size - 1) as u16).to_le_bytes();
+        if let Some(block) = &mut self.block
+            && block.next == address
+        {
+            self.bytes[block.last_address_at..][..last_address.len()].copy_from_slice(&last_address);
+            block.next += size;
+            return Ok(());
+        }
+        if self.bytes.is_empty() {
+            self.bytes.extend(ATARI_SIGNATURE);
+        }
+        self.bytes.extend((address as u16).to_le_bytes());
+        self.block = Some(AtariBlock { last_address_at: self.bytes.len(), next: address + size });
+        self.bytes.extend(last_address);
+        Ok(())
+    }
+
     /// Adds an Atari block that sets one of the loader's vectors.
     fn set_vector(&mut self, program: &mut Program, vector: i64, symbol: SymbolId) -> Fallible<(), Place> {
         let span = program.objects[CONFIG].object.symbols[symbol].span;
-        let address = super::placement::setting(program, (Expr::symbol(symbol), span), "the address", 0, 0xffff)?;
+        let address =
+            setting(program, Setting { expr: Expr::symbol(symbol), span }, "the address", 0..=ATARI_MEMORY - 1)?;
         self.block = None;
         self.extend(vector, 2, 0)?.copy_from_slice(&(address as u16).to_le_bytes());
         self.block = None;
@@ -119,10 +145,9 @@ impl Ld65 {
                     section.bytes = Vec::new();
                     section.gaps = Vec::new();
                 } else if let Some(value) = segment.fill_value {
-                    section
-                        .gaps
-                        .drain(..)
-                        .for_each(|gap| section.bytes[gap.start as usize..gap.end as usize].fill(value));
+                    for gap in section.gaps.drain(..) {
+                        section.bytes[gap.start as usize..gap.end as usize].fill(value);
+                    }
                 }
             }
         }
@@ -130,7 +155,7 @@ impl Ld65 {
 
     /// The contents of each file that some area names, the main output first.
     pub fn files(&mut self, program: &mut Program) -> Fallible<Vec<(FileName, Vec<u8>)>, Place> {
-        let mut files: Vec<File> = Vec::new();
+        let mut files: Vec<OutputFile> = Vec::new();
         let mut numbers = HashMap::new();
         let mut total = 0;
         for index in 0..self.areas.len() {
@@ -141,7 +166,7 @@ impl Ld65 {
             }
             let number = *numbers.entry(name.clone()).or_insert(files.len());
             if number == files.len() {
-                files.push(File {
+                files.push(OutputFile {
                     is_atari: self.config.atari_files.contains(&name),
                     name,
                     bytes: Vec::new(),
@@ -155,7 +180,10 @@ impl Ld65 {
                 failure.place = failure.place.take().or_else(|| program.place_of(CONFIG, span));
                 failure
             })?;
-            if let Some(initializer) = initializer.filter(|_| file.is_atari && file.bytes.len() > before) {
+            if let Some(initializer) = initializer
+                && file.is_atari
+                && file.bytes.len() > before
+            {
                 file.set_vector(program, INIT_VECTOR, initializer)?;
             }
             total += file.bytes.len() - before;
@@ -166,53 +194,59 @@ impl Ld65 {
                 ));
             }
         }
-        for file in files.iter_mut().filter(|file| file.is_atari) {
-            self.config.entry.map_or(Ok(()), |entry| file.set_vector(program, RUN_VECTOR, entry))?;
+        if let Some(entry) = self.config.entry {
+            for file in files.iter_mut().filter(|file| file.is_atari) {
+                file.set_vector(program, RUN_VECTOR, entry)?;
+            }
         }
         files.sort_by_key(|file| file.name != FileName::Main);
         Ok(files.into_iter().map(|file| (file.name, file.bytes)).collect())
     }
 
-    fn write_area(&mut self, program: &Program, index: usize, file: &mut File) -> Fallible<(), Place> {
+    fn write_area(&mut self, program: &Program, index: usize, file: &mut OutputFile) -> Fallible<(), Place> {
         let area = &self.areas[index];
         let is_filled = self.config.areas[index].is_filled;
         let mut next = area.start;
         let area_offset = file.bytes.len();
         let area_fill = area.fill_value.unwrap_or(0);
-        for &(number, address) in &area.segments {
+        for &SegmentInArea { number, address } in &area.segments {
             let segment = &mut self.segments[number];
             let entry = &self.config.segments[segment.entry.unwrap_or(0)];
             let is_written = entry.load == index && entry.kind != Kind::Reserved;
             let fill = segment.fill_value.unwrap_or(0);
-            let bytes = if entry.kind == Kind::Overwrite && is_written {
+            if is_written && entry.kind == Kind::Overwrite {
                 if file.is_atari {
                     return Err(overwrite_in_atari_file(program, entry.span));
                 }
                 let offset = area_offset + (address - area.start) as usize;
-                file.extend(0, (offset as i64 + segment.size - file.bytes.len() as i64).max(0), area_fill)?;
-                segment.file_offset = Some(offset);
-                let bytes = &mut file.bytes[offset..offset + segment.size as usize];
-                bytes.fill(fill);
-                bytes
+                let missing = offset as i64 + segment.size - file.bytes.len() as i64;
+                file.extend(0, missing.max(0), area_fill)?;
+                file.bytes[offset..][..segment.size as usize].fill(fill);
+                segment.write(program, file, offset);
             } else if is_written || is_filled {
                 file.extend(next, (address - next).max(0), area_fill)?;
                 file.extend(address, segment.size, fill)?;
-                let offset = file.bytes.len() - segment.size as usize;
-                segment.file_offset = segment.file_offset.or(is_written.then_some(offset));
-                &mut file.bytes[offset..]
-            } else {
-                &mut []
-            };
-            for &(at, offset) in segment.sections.iter().filter(|_| is_written) {
-                let contents = &program.section(at).bytes;
-                bytes[offset as usize..][..contents.len()].copy_from_slice(contents);
+                if is_written {
+                    segment.write(program, file, file.bytes.len() - segment.size as usize);
+                }
             }
             next = address + segment.size;
         }
         if is_filled {
-            file.extend(area.start + area.level, area.size - area.level, area_fill)?;
+            file.extend(area.start + area.used_size, area.size - area.used_size, area_fill)?;
         }
         Ok(())
+    }
+}
+
+impl PlacedSegment {
+    /// Copies the sections into the room that the file has for them at `file_offset`.
+    fn write(&mut self, program: &Program, file: &mut OutputFile, file_offset: usize) {
+        self.file_offset = Some(file_offset);
+        for &(at, offset) in &self.sections {
+            let contents = &program.section(at).bytes;
+            file.bytes[file_offset + offset as usize..][..contents.len()].copy_from_slice(contents);
+        }
     }
 }
 

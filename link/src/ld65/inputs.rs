@@ -7,14 +7,15 @@ use super::Ld65;
 use super::grammar::required_symbol;
 use crate::linker::{Input, Library, Search};
 
+/// What the configuration and the command line change in each object.
 #[derive(Clone)]
-struct Adapter {
+struct ObjectAdapter {
     /// For some tables, the symbol that an object with an entry there needs.
     imports: Vec<(u8, String)>,
     allows_duplicates: bool,
 }
 
-impl Adapter {
+impl ObjectAdapter {
     fn adapt(&self, object: &mut Object) {
         for (table, name) in &self.imports {
             let entries = object.annex::<LinkRequests>().map_or(&[][..], |requests| &requests.table_entries);
@@ -35,24 +36,24 @@ impl Adapter {
 }
 
 /// Libraries that are searched as one. Whatever is taken from them is linked in their order.
-struct Shelf {
+struct LibraryGroup {
     libraries: Vec<Box<dyn Library>>,
     /// The library and the number there of each member.
     members: Vec<(usize, usize)>,
-    adapter: Option<Adapter>,
+    adapter: Option<ObjectAdapter>,
 }
 
-impl Shelf {
-    fn input(libraries: Vec<Box<dyn Library>>, adapter: Option<Adapter>) -> Input {
+impl LibraryGroup {
+    fn input(libraries: Vec<Box<dyn Library>>, adapter: Option<ObjectAdapter>) -> Input {
         let members = libraries
             .iter()
             .enumerate()
             .flat_map(|(index, library)| (0..library.member_count()).map(move |member| (index, member)));
-        Input::Library(Box::new(Shelf { members: members.collect(), libraries, adapter }))
+        Input::Library(Box::new(LibraryGroup { members: members.collect(), libraries, adapter }))
     }
 }
 
-impl Library for Shelf {
+impl Library for LibraryGroup {
     fn search(&self) -> Search {
         Search::RepeatedInOrder
     }
@@ -69,7 +70,7 @@ impl Library for Shelf {
     fn read(&self, member: usize) -> Fallible<Object, Place> {
         let (library, member) = self.members[member];
         let mut object = self.libraries[library].read(member)?;
-        for adapter in self.adapter.iter() {
+        if let Some(adapter) = &self.adapter {
             adapter.adapt(&mut object);
         }
         Ok(object)
@@ -87,7 +88,7 @@ pub fn group(inputs: impl Iterator<Item = Input>) -> Vec<Input> {
             Input::Group(more) => libraries.extend(more),
         }
     }
-    objects.push(Shelf::input(libraries, None));
+    objects.push(LibraryGroup::input(libraries, None));
     objects
 }
 
@@ -95,14 +96,14 @@ impl Ld65 {
     pub(super) fn adapt(&self, input: Input) -> Input {
         let imports =
             self.config.tables.iter().filter_map(|table| Some((table.number, table.import.clone()?))).collect();
-        let adapter = Adapter { imports, allows_duplicates: self.allows_duplicates };
+        let adapter = ObjectAdapter { imports, allows_duplicates: self.allows_duplicates };
         match input {
             Input::Object(mut object) => {
                 adapter.adapt(&mut object);
                 Input::Object(object)
             }
-            Input::Library(library) => Shelf::input(vec![library], Some(adapter)),
-            Input::Group(libraries) => Shelf::input(libraries, Some(adapter)),
+            Input::Library(library) => LibraryGroup::input(vec![library], Some(adapter)),
+            Input::Group(libraries) => LibraryGroup::input(libraries, Some(adapter)),
         }
     }
 }

@@ -6,10 +6,20 @@ use std::fmt::Write;
 use wes_core::annex::LinkRequests;
 use wes_core::{IdVec, SymbolId};
 
-use super::debug_file::{module_name, tables_of};
+use super::debug_file::{ModuleName, module_name, tables_of};
 use super::{CONFIG, Ld65};
-use crate::cc65::{address_bytes, is_label};
+use crate::cc65::{ABSOLUTE_BYTES, address_bytes, is_label, size_name};
 use crate::linker::{Definer, GlobalId, ObjectId, Program};
+
+/// How much a map shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Normal,
+    /// Also what is empty and what nothing imports.
+    Verbose,
+}
+
+const SEGMENTS_RULE_WIDTH: usize = 52;
 
 struct Export {
     name: String,
@@ -23,8 +33,9 @@ fn exports(program: &mut Program) -> Vec<Export> {
     let mut importers: IdVec<GlobalId, Vec<_>> = program.globals.iter().map(|_| Vec::new()).collect();
     for (id, linked) in program.objects.entries().rev() {
         for (symbol, import) in linked.object.symbols.all.entries() {
-            if let Some(global) =
-                linked.globals[symbol].filter(|_| import.is_referenced && (!import.is_defined() || id == CONFIG))
+            if let Some(global) = linked.globals[symbol]
+                && import.is_referenced
+                && (!import.is_defined() || id == CONFIG)
             {
                 importers[global].push((id, symbol));
             }
@@ -43,19 +54,23 @@ fn exports(program: &mut Program) -> Vec<Export> {
 }
 
 fn heading(out: &mut String, title: &str) {
-    let _ = writeln!(out, "{}{title}\n{}", if out.is_empty() { "" } else { "\n\n" }, "-".repeat(title.len()));
+    if !out.is_empty() {
+        out.push_str("\n\n");
+    }
+    let _ = writeln!(out, "{title}\n{}", "-".repeat(title.len()));
 }
 
 impl Ld65 {
-    /// `is_verbose` adds what is empty and what nothing imports.
-    pub fn map(&self, program: &mut Program, is_verbose: bool) -> Vec<u8> {
+    pub fn map(&self, program: &mut Program, detail: Detail) -> Vec<u8> {
         let mut out = String::new();
         let mut exports = exports(program);
         heading(&mut out, "Modules list:");
-        self.write_modules(&mut out, program, is_verbose);
+        self.write_modules(&mut out, program, detail);
         heading(&mut out, "Segment list:");
-        let _ = writeln!(out, "Name                   Start     End    Size  Align\n{}", "-".repeat(52));
-        let mut segments: Vec<_> = self.segments.iter().filter(|segment| is_verbose || segment.size > 0).collect();
+        let _ =
+            writeln!(out, "Name                   Start     End    Size  Align\n{}", "-".repeat(SEGMENTS_RULE_WIDTH));
+        let mut segments: Vec<_> =
+            self.segments.iter().filter(|segment| detail == Detail::Verbose || segment.size > 0).collect();
         segments.sort_by_key(|segment| (segment.addresses.run, &segment.name));
         for segment in segments {
             let name = &segment.name;
@@ -69,17 +84,17 @@ impl Ld65 {
             );
         }
         let mut imports = String::new();
-        write_imports(&mut imports, program, &exports, is_verbose);
+        write_imports(&mut imports, program, &exports, detail);
         heading(&mut out, "Exports list by name:");
-        write_exports(&mut out, program, &exports, is_verbose);
+        write_exports(&mut out, program, &exports, detail);
         exports.sort_by_key(|export| export.value);
         heading(&mut out, "Exports list by value:");
-        write_exports(&mut out, program, &exports, is_verbose);
+        write_exports(&mut out, program, &exports, detail);
         heading(&mut out, "Imports list:");
         (out + &imports + "\n").into_bytes()
     }
 
-    fn write_modules(&self, out: &mut String, program: &Program, is_verbose: bool) {
+    fn write_modules(&self, out: &mut String, program: &Program, detail: Detail) {
         let mut rows: IdVec<ObjectId, Vec<_>> = program.objects.iter().map(|_| Vec::new()).collect();
         for segment in &self.segments {
             let mut end = 0;
@@ -87,7 +102,7 @@ impl Ld65 {
                 let name = &segment.name;
                 let size = program.section_size(at);
                 let align = program.section(at).header.align;
-                if is_verbose || size > 0 {
+                if detail == Detail::Verbose || size > 0 {
                     let row = format!(
                         "    {name:17} Offs={offset:06X}  Size={size:06X}  Align={align:05X}  Fill={:04X}\n",
                         offset - end
@@ -99,8 +114,8 @@ impl Ld65 {
         }
         for id in program.objects.ids().filter(|&id| super::symbols::is_module(program, id)) {
             let _ = match module_name(program, id) {
-                (Some(library), name) => writeln!(out, "{library}({name}):"),
-                (None, name) => writeln!(out, "{name}:"),
+                ModuleName { library: Some(library), name } => writeln!(out, "{library}({name}):"),
+                ModuleName { library: None, name } => writeln!(out, "{name}:"),
             };
             rows[id].sort();
             out.extend(rows[id].iter().map(|(_, row)| row.as_str()));
@@ -108,46 +123,49 @@ impl Ld65 {
     }
 }
 
-fn write_exports(out: &mut String, program: &Program, exports: &[Export], is_verbose: bool) {
-    let mut column = 0;
+/// Two to a line, each with four letters: referenced, label or equate, the address size, and in a table.
+fn write_exports(out: &mut String, program: &Program, exports: &[Export], detail: Detail) {
+    let mut listed = 0;
     for Export { name, value, definer, importers } in exports {
-        let (is_label, bytes, is_in_table) = match *definer {
-            Definer::Object(object, symbol) => {
-                let object = &program.objects[object].object;
-                let mut entries =
-                    object.annex::<LinkRequests>().into_iter().flat_map(|requests| &requests.table_entries);
-                (is_label(object, symbol), address_bytes(object, symbol), entries.any(|entry| entry.symbol == symbol))
+        // Of the linker's own symbols, all but sizes and offsets are labels.
+        let mut is_address = !name.ends_with("_SIZE__") && !name.ends_with("_FILEOFFS__");
+        let mut bytes = ABSOLUTE_BYTES;
+        let mut is_in_table = false;
+        if let Definer::Object(object, symbol) = *definer {
+            let object = program.object(object);
+            is_address = is_label(object, symbol);
+            bytes = address_bytes(object, symbol);
+            if let Some(requests) = object.annex::<LinkRequests>() {
+                is_in_table = requests.table_entries.iter().any(|entry| entry.symbol == symbol);
             }
-            _ => (!name.ends_with("_SIZE__") && !name.ends_with("_FILEOFFS__"), 2, false),
-        };
-        if is_verbose || !importers.is_empty() || is_in_table {
-            let mark = |holds: bool, yes: char, no: char| if holds { yes } else { no };
-            let size = ['A', 'Z', 'A', 'F', 'L'].get(usize::from(bytes)).unwrap_or(&'A');
-            let used = mark(importers.is_empty(), ' ', 'R');
-            let kind = mark(is_label, 'L', 'E');
-            let table = mark(is_in_table, 'I', ' ');
-            column = 1 - column;
-            let _ = write!(
-                out,
-                "{name:25} {value:06X} {used}{kind}{size}{table}   {}",
-                if column == 0 { "\n" } else { "" }
-            );
+        }
+        if detail == Detail::Normal && importers.is_empty() && !is_in_table {
+            continue;
+        }
+        let used = if importers.is_empty() { ' ' } else { 'R' };
+        let kind = if is_address { 'L' } else { 'E' };
+        let size = size_name(bytes)[..1].to_ascii_uppercase();
+        let table = if is_in_table { 'I' } else { ' ' };
+        let _ = write!(out, "{name:25} {value:06X} {used}{kind}{size}{table}   ");
+        listed += 1;
+        if listed % 2 == 0 {
+            out.push('\n');
         }
     }
     out.push('\n');
 }
 
-fn write_imports(out: &mut String, program: &Program, exports: &[Export], is_verbose: bool) {
-    for export in exports.iter().filter(|export| is_verbose || !export.importers.is_empty()) {
+fn write_imports(out: &mut String, program: &Program, exports: &[Export], detail: Detail) {
+    for export in exports.iter().filter(|export| detail == Detail::Verbose || !export.importers.is_empty()) {
         let definer = if let Definer::Object(object, _) = export.definer { object } else { CONFIG };
-        let _ = writeln!(out, "{} ({}):", export.name, module_name(program, definer).1);
+        let _ = writeln!(out, "{} ({}):", export.name, module_name(program, definer).name);
         for &(id, symbol) in &export.importers {
             let object = &program.objects[id].object;
             let place = object
                 .sources
                 .line(object.symbols[symbol].span.start)
                 .map(|(file, line)| format!(" {}:{line}", file.display()));
-            let _ = writeln!(out, "    {:25}{}", module_name(program, id).1, place.unwrap_or_default());
+            let _ = writeln!(out, "    {:25}{}", module_name(program, id).name, place.unwrap_or_default());
         }
     }
 }
@@ -160,8 +178,11 @@ impl Ld65 {
         let mut seen = HashSet::new();
         for id in program.objects.ids() {
             for symbol in tables_of(&program.objects[id].object).symbols.into_iter().filter(|symbol| symbol.is_label) {
-                let label = program.evaluate(id, symbol.value).ok().map(|value| (symbol.name, value));
-                labels.extend(label.filter(|label| seen.insert(label.clone())));
+                if let Ok(value) = program.evaluate(id, symbol.value)
+                    && seen.insert((symbol.name.clone(), value))
+                {
+                    labels.push((symbol.name, value));
+                }
             }
         }
         let mut out = String::new();

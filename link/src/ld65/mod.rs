@@ -10,16 +10,19 @@ mod grammar;
 mod inputs;
 mod map;
 mod placement;
+mod read;
 mod symbols;
 
 use std::path::Path;
 
 use wes_core::{Cpu, Definition, Expr, Fallible, Object, Place, SourceFile, Span};
 
+use self::config::Config;
 pub use self::config::FileName;
-use self::config::{Config, ConfigReader};
 pub use self::inputs::group;
+pub use self::map::Detail;
 use self::placement::{PlacedArea, PlacedSegment};
+use self::read::ConfigReader;
 use crate::linker::{self, Input, ObjectId, Program};
 
 /// The object of the configuration.

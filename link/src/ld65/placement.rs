@@ -1,18 +1,23 @@
 //! Giving segments their addresses: area by area, and within an area in the order of `SEGMENTS`.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use wes_core::annex::Declared;
 use wes_core::text::{count, nearest};
 use wes_core::{Diagnostic, Fallible, Level, Origin, Place, SectionKind, error};
 
-use super::config::{Kind, Position, Setting};
+use super::config::{Kind, Position, Segment, Setting};
 use super::symbols::define_bound;
 use super::{CONFIG, Ld65};
 use crate::cc65::size_name;
 use crate::linker::{Addresses, OutputSection, Placement, Program, Region, SectionRef};
 
-const ALIGNMENT: i64 = 0x1_0000;
+const LARGEST_ALIGNMENT: i64 = 0x1_0000;
+/// For the `start` and the `offset` of a segment.
+const SEGMENT_ADDRESSES: RangeInclusive<i64> = 0..=0x100_0000;
+const AREA_STARTS: RangeInclusive<i64> = i32::MIN as i64..=u32::MAX as i64;
+const AREA_SIZES: RangeInclusive<i64> = 0..=i32::MAX as i64;
 
 /// The sections of one name from all objects.
 pub struct PlacedSegment {
@@ -37,35 +42,127 @@ pub struct PlacedArea {
     pub size: i64,
     pub fill_value: Option<u8>,
     /// How far from its start it is used.
-    pub level: i64,
-    /// The segments that load or run here, each with its address.
-    pub segments: Vec<(usize, i64)>,
+    pub used_size: i64,
+    /// The segments that load or run here.
+    pub segments: Vec<SegmentInArea>,
 }
 
-/// The value of a setting, which must lie from `least` to `most`.
+#[derive(Clone, Copy)]
+pub struct SegmentInArea {
+    /// In [`Ld65::segments`].
+    pub number: usize,
+    pub address: i64,
+}
+
+/// The address of a segment, and the alignment that its position guarantees however the sizes before it change.
+struct Spot {
+    address: i64,
+    guaranteed: i64,
+}
+
+impl PlacedSegment {
+    fn new(name: &[u8], entry: Option<usize>) -> Self {
+        Self {
+            name: String::from_utf8_lossy(name).into_owned(),
+            sections: Vec::new(),
+            size: 0,
+            alignment: 1,
+            address_bytes: 0,
+            entry,
+            addresses: Addresses { run: 0, load: 0 },
+            fill_value: None,
+            file_offset: None,
+        }
+    }
+
+    fn append(&mut self, program: &Program, at: SectionRef) -> Fallible<(), Place> {
+        let header = &program.section(at).header;
+        let clash =
+            |what: String| error(program.place_of(at.object, header.span), format!("segment `{}` {what}", self.name));
+        // An address size of 0 is not stated, and goes with any.
+        let address_bytes = Declared::from_attributes(header.attributes).address_bytes;
+        if address_bytes != self.address_bytes && address_bytes != 0 && self.address_bytes != 0 {
+            let here = size_name(address_bytes);
+            let earlier = size_name(self.address_bytes);
+            let path = program.object(at.object).path.display();
+            return Err(clash(format!("is {here} in {path}, and {earlier} in an earlier file"))
+                .help("give it the same address size in every `.segment`"));
+        }
+        let boundary = i64::from(header.align);
+        let Some(alignment) = common_alignment(boundary, self.alignment) else {
+            return Err(clash(format!("needs an alignment beyond {LARGEST_ALIGNMENT}")).help("align to powers of two"));
+        };
+        let offset = align_up(self.size, boundary);
+        self.sections.push((at, offset));
+        self.size = offset + program.section_size(at);
+        self.alignment = alignment;
+        self.address_bytes = self.address_bytes.max(address_bytes);
+        Ok(())
+    }
+}
+
+/// The least common multiple, unless it is beyond the limit.
+fn common_alignment(first: i64, second: i64) -> Option<i64> {
+    let larger = first.max(second);
+    (larger..=LARGEST_ALIGNMENT).step_by(larger as usize).find(|multiple| multiple % first.min(second) == 0)
+}
+
+fn segment_error(program: &Program, entry: &Segment, what: &str) -> Box<Diagnostic<Place>> {
+    error(program.place_of(CONFIG, entry.span), format!("segment `{}` {what}", entry.name))
+}
+
+/// A segment that overwrites needs a fixed position, and comes after all others of its area.
+fn check_overwrite(program: &Program, entry: &Segment, previous_kind: Option<Kind>) -> Fallible<(), Place> {
+    if entry.kind == Kind::Overwrite && matches!(entry.position, Position::Next | Position::Aligned(_)) {
+        return Err(segment_error(program, entry, "overwrites, but does not say where").help("add `start` or `offset`"));
+    }
+    if entry.kind != Kind::Overwrite && previous_kind == Some(Kind::Overwrite) {
+        return Err(segment_error(program, entry, "comes after one that overwrites")
+            .help("list those of `type = overwrite` last"));
+    }
+    Ok(())
+}
+
+/// Reports a segment whose `.align` its position does not guarantee. That is an error if it is in fact misaligned.
+fn check_alignment(program: &mut Program, entry: &Segment, alignment: i64, spot: &Spot) {
+    if spot.guaranteed % alignment == 0 {
+        return;
+    }
+    let loose =
+        segment_error(program, entry, &format!("uses `.align {alignment}`, which its place here does not guarantee"));
+    let level = if spot.address % alignment == 0 { Level::Warning } else { Level::Error };
+    let help = match entry.position {
+        Position::Next => format!("add `align = {alignment}`"),
+        Position::Aligned(_) => format!("make its `align` a multiple of {alignment}"),
+        Position::Offset(_) | Position::Start(_) => format!("start it at a multiple of {alignment}"),
+    };
+    program.diagnostics.push(loose.help(help).at_level(level));
+}
+
+/// The value of a setting, which must lie in `range`. `what` names it in the error.
 pub fn setting(
     program: &mut Program,
-    (expr, span): Setting,
+    Setting { expr, span }: Setting,
     what: &str,
-    least: i64,
-    most: i64,
+    range: RangeInclusive<i64>,
 ) -> Fallible<i64, Place> {
     let value = program.evaluate(CONFIG, expr).map_err(|cause| {
         program
             .explain(cause, CONFIG, span)
             .help("a setting can use only constants, and what the areas above it define")
     })?;
-    if !(least..=most).contains(&value) {
+    if !range.contains(&value) {
         return Err(error(
             program.place_of(CONFIG, span),
-            format!("{what} is {value}; the range is {least} to {most}"),
+            format!("{what} is {value}; the range is {} to {}", range.start(), range.end()),
         ));
     }
     Ok(value)
 }
 
 fn fill_value(program: &mut Program, value: Option<Setting>) -> Fallible<Option<u8>, Place> {
-    value.map(|value| setting(program, value, "the fill value", 0, 255).map(|value| value as u8)).transpose()
+    let Some(value) = value else { return Ok(None) };
+    Ok(Some(setting(program, value, "the fill value", 0..=u8::MAX.into())? as u8))
 }
 
 fn align_up(address: i64, boundary: i64) -> i64 {
@@ -93,51 +190,23 @@ impl Ld65 {
         let entries: HashMap<&[u8], usize> =
             self.config.segments.iter().zip(0..).map(|(entry, index)| (entry.name.as_bytes(), index)).collect();
         let mut numbers = HashMap::new();
-        for at in program
-            .sections()
-            .filter(|&at| matches!(program.section(at).header.kind, SectionKind::Contents | SectionKind::Reserved))
-        {
-            let object = &program.objects[at.object].object;
-            let header = &program.section(at).header;
+        for at in program.sections() {
+            if !matches!(program.section(at).header.kind, SectionKind::Contents | SectionKind::Reserved) {
+                continue;
+            }
             let name = program.section_name(at);
-            let address_bytes = Declared::from_attributes(header.attributes).address_bytes;
             let number = *numbers.entry(name).or_insert(self.segments.len());
             if number == self.segments.len() {
-                self.segments.push(PlacedSegment {
-                    name: String::from_utf8_lossy(name).into_owned(),
-                    sections: Vec::new(),
-                    size: 0,
-                    alignment: 1,
-                    address_bytes,
-                    entry: entries.get(name).copied(),
-                    addresses: Addresses { run: 0, load: 0 },
-                    fill_value: None,
-                    file_offset: None,
-                });
+                self.segments.push(PlacedSegment::new(name, entries.get(name).copied()));
             }
-            let segment = &mut self.segments[number];
-            let clash = |what: String| {
-                error(program.place_of(at.object, header.span), format!("segment `{}` {what}", segment.name))
-            };
-            if address_bytes != segment.address_bytes && address_bytes.min(segment.address_bytes) != 0 {
-                let own = size_name(address_bytes);
-                let other = size_name(segment.address_bytes);
-                return Err(clash(format!("is {own} in {}, and {other} in an earlier file", object.path.display()))
-                    .help("give it the same address size in every `.segment`"));
-            }
-            let boundary = i64::from(header.align);
-            let smaller = boundary.min(segment.alignment);
-            let larger = boundary.max(segment.alignment);
-            let common = (larger..=ALIGNMENT).step_by(larger as usize).find(|multiple| multiple % smaller == 0);
-            segment.alignment = common.ok_or_else(|| {
-                clash(format!("needs an alignment beyond {ALIGNMENT}")).help("align to powers of two")
-            })?;
-            let offset = align_up(segment.size, boundary);
-            segment.sections.push((at, offset));
-            (segment.size, segment.address_bytes) =
-                (offset + program.section_size(at), segment.address_bytes.max(address_bytes));
+            self.segments[number].append(program, at)?;
         }
         Ok(())
+    }
+
+    /// The configuration's entry for a segment that is in an area.
+    fn entry_of(&self, number: usize) -> &Segment {
+        &self.config.segments[self.segments[number].entry.unwrap_or(0)]
     }
 
     fn place_areas(&mut self, program: &mut Program) -> Fallible<(), Place> {
@@ -152,8 +221,11 @@ impl Ld65 {
         self.areas.resize_with(self.config.areas.len(), PlacedArea::default);
         for (entry, number) in self.config.segments.iter().zip(by_entry) {
             if let Some(number) = number {
-                self.areas[entry.run].segments.push((number, 0));
-                self.areas[entry.load].segments.extend((entry.load != entry.run).then_some((number, 0)));
+                let unplaced = SegmentInArea { number, address: 0 };
+                self.areas[entry.run].segments.push(unplaced);
+                if entry.load != entry.run {
+                    self.areas[entry.load].segments.push(unplaced);
+                }
             } else if !entry.is_optional {
                 let missing =
                     error(program.place_of(CONFIG, entry.span), format!("no source has a segment `{}`", entry.name));
@@ -190,119 +262,110 @@ impl Ld65 {
         let define = |program: &mut Program, what: &str, value: i64| {
             if has_symbols { define_bound(program, &name, what, value, span) } else { Ok(()) }
         };
-        let start = setting(program, area.start, "the start", i32::MIN.into(), u32::MAX.into())?;
+        let start = setting(program, area.start, "the start", AREA_STARTS)?;
         define(program, "START", start)?;
-        let size = setting(program, area.size, "the size", 0, i32::MAX.into())?;
-        let fill_value = fill_value(program, area.fill_value)?;
-        self.areas[index] = PlacedArea { start, size, fill_value, ..std::mem::take(&mut self.areas[index]) };
-        let mut next = start;
-        let mut written = 0;
-        let mut has_overwrite = false;
-        for slot in 0..self.areas[index].segments.len() {
-            let number = self.areas[index].segments[slot].0;
-            let address = self.place_segment(program, index, number, next, &mut has_overwrite)?;
-            let area = &mut self.areas[index];
-            let segment = &self.segments[number];
-            let end = address + segment.size;
-            let entry = &self.config.segments[segment.entry.unwrap_or(0)];
-            written += match entry.kind {
-                _ if entry.load != index => 0,
-                Kind::Reserved => 0,
-                Kind::Overwrite => (end - start - area.level).max(0),
-                _ => end - next,
-            };
-            let overflows = area.level <= size && end - start > size;
-            (next, area.segments[slot].1, area.level) = (end, address, area.level.max(end - start));
-            if overflows {
-                program.diagnostics.push(self.overflow(program, index, number, address));
-            }
-        }
+        let size = setting(program, area.size, "the size", AREA_SIZES)?;
+        self.areas[index].start = start;
+        self.areas[index].size = size;
+        self.areas[index].fill_value = fill_value(program, area.fill_value)?;
+        let written = self.place_segments(program, index)?;
         define(program, "SIZE", size)?;
-        define(program, "LAST", start + self.areas[index].level)?;
+        define(program, "LAST", start + self.areas[index].used_size)?;
         define(program, "FILEOFFS", file_offset)?;
         Ok(if is_filled { size } else { written })
     }
 
-    /// Returns the segment's address in this area, whose first free address is `next`.
-    fn place_segment(
-        &mut self,
-        program: &mut Program,
-        area: usize,
-        number: usize,
-        next: i64,
-        has_overwrite: &mut bool,
-    ) -> Fallible<i64, Place> {
-        let segment = &mut self.segments[number];
-        let start = self.areas[area].start;
-        let entry = &self.config.segments[segment.entry.unwrap_or(0)];
-        let about = |program: &Program, what: String| {
-            error(program.place_of(CONFIG, entry.span), format!("segment `{}` {what}", entry.name))
-        };
-        if entry.kind == Kind::Overwrite && matches!(entry.position, Position::Next | Position::Aligned(_)) {
-            return Err(about(program, "overwrites, but does not say where".into()).help("add `start` or `offset`"));
-        } else if entry.kind != Kind::Overwrite && *has_overwrite {
-            return Err(
-                about(program, "comes after one that overwrites".into()).help("list those of `type = overwrite` last")
-            );
+    /// Places the segments of an area. Returns how many bytes they add to its file.
+    fn place_segments(&mut self, program: &mut Program, area: usize) -> Fallible<i64, Place> {
+        let PlacedArea { start, size, .. } = self.areas[area];
+        let mut next = start;
+        let mut written = 0;
+        let mut previous_kind = None;
+        for slot in 0..self.areas[area].segments.len() {
+            let number = self.areas[area].segments[slot].number;
+            let entry = self.entry_of(number);
+            check_overwrite(program, entry, previous_kind)?;
+            previous_kind = Some(entry.kind);
+            let spot = self.find_spot(program, area, entry, next)?;
+            let end = spot.address + self.segments[number].size;
+            let used_before = self.areas[area].used_size;
+            if entry.load == area {
+                written += match entry.kind {
+                    Kind::Reserved => 0,
+                    Kind::Overwrite => (end - start - used_before).max(0),
+                    Kind::ReadOnly | Kind::Writable => end - next,
+                };
+            }
+            self.settle_segment(program, area, number, &spot)?;
+            self.areas[area].segments[slot].address = spot.address;
+            self.areas[area].used_size = used_before.max(end - start);
+            if used_before <= size && end - start > size {
+                program.diagnostics.push(self.overflow(program, area, number, spot.address));
+            }
+            next = end;
         }
-        *has_overwrite = entry.kind == Kind::Overwrite;
+        Ok(written)
+    }
+
+    /// Where a segment goes in an area whose first free address is `next`.
+    fn find_spot(&self, program: &mut Program, area: usize, entry: &Segment, next: i64) -> Fallible<Spot, Place> {
+        let start = self.areas[area].start;
         let position = if entry.run == area {
             entry.position
         } else {
             entry.load_alignment.map_or(Position::Next, Position::Aligned)
         };
-        let (mut address, guaranteed) = match position {
-            Position::Next => (next, 1),
-            Position::Aligned(boundary) => setting(program, boundary, "the alignment", 1, ALIGNMENT)
-                .map(|boundary| (align_up(next, boundary), boundary))?,
-            Position::Offset(offset) => {
-                setting(program, offset, "the offset", 0, 0x100_0000).map(|offset| (start + offset, start + offset))?
+        let fixed = |address| Spot { address, guaranteed: address };
+        let mut spot = match position {
+            Position::Next => Spot { address: next, guaranteed: 1 },
+            Position::Aligned(boundary) => {
+                let boundary = setting(program, boundary, "the alignment", 1..=LARGEST_ALIGNMENT)?;
+                Spot { address: align_up(next, boundary), guaranteed: boundary }
             }
-            Position::Start(address) => {
-                setting(program, address, "the start", 0, 0x100_0000).map(|address| (address, address))?
-            }
+            Position::Offset(offset) => fixed(start + setting(program, offset, "the offset", SEGMENT_ADDRESSES)?),
+            Position::Start(address) => fixed(setting(program, address, "the start", SEGMENT_ADDRESSES)?),
         };
+        let address = spot.address;
         if address < start {
-            return Err(about(program, format!("starts at {address:#06x}, below its memory area at {start:#06x}"))
-                .help("check its `start`"));
-        } else if address < next && entry.kind != Kind::Overwrite {
-            let message = format!(
-                "must start at {address:#06x}, but what comes before it reaches {} further",
-                count((next - address) as u64, "byte")
-            );
-            program.diagnostics.push(
-                about(program, message).help("shorten that, or list the segments in the order of their addresses"),
-            );
-            address = next;
+            let what = format!("starts at {address:#06x}, below its memory area at {start:#06x}");
+            return Err(segment_error(program, entry, &what).help("check its `start`"));
         }
+        if address < next && entry.kind != Kind::Overwrite {
+            let excess = count((next - address) as u64, "byte");
+            let what = format!("must start at {address:#06x}, but what comes before it reaches {excess} further");
+            let help = "shorten that, or list the segments in the order of their addresses";
+            program.diagnostics.push(segment_error(program, entry, &what).help(help));
+            spot.address = next;
+        }
+        Ok(spot)
+    }
+
+    /// Records a segment's address in one of its areas, and defines the symbols for that.
+    fn settle_segment(
+        &mut self,
+        program: &mut Program,
+        area: usize,
+        number: usize,
+        spot: &Spot,
+    ) -> Fallible<(), Place> {
+        let segment = &mut self.segments[number];
+        let entry = &self.config.segments[segment.entry.unwrap_or(0)];
         let define = |program: &mut Program, what: &str, value: i64| {
             if entry.has_symbols { define_bound(program, &entry.name, what, value, entry.span) } else { Ok(()) }
         };
         if entry.load == area {
-            segment.addresses.load = address;
+            segment.addresses.load = spot.address;
             segment.fill_value = fill_value(program, entry.fill_value)?.or(self.areas[area].fill_value);
-            define(program, "LOAD", address)?;
+            define(program, "LOAD", spot.address)?;
         }
         if entry.run == area {
-            segment.addresses.run = address;
-            define(program, "RUN", address)?;
+            segment.addresses.run = spot.address;
+            define(program, "RUN", spot.address)?;
             define(program, "SIZE", segment.size)?;
-            if guaranteed % segment.alignment != 0 {
-                let loose = about(
-                    program,
-                    format!("uses `.align {}`, which its place here does not guarantee", segment.alignment),
-                );
-                let level = if address % segment.alignment == 0 { Level::Warning } else { Level::Error };
-                let help = match position {
-                    Position::Next => format!("add `align = {}`", segment.alignment),
-                    Position::Aligned(_) => format!("make its `align` a multiple of {}", segment.alignment),
-                    _ => format!("start it at a multiple of {}", segment.alignment),
-                };
-                program.diagnostics.push(loose.help(help).at_level(level));
-            }
+            check_alignment(program, entry, segment.alignment, spot);
             self.set_addresses(program, number);
         }
-        Ok(address)
+        Ok(())
     }
 
     fn set_addresses(&self, program: &mut Program, number: usize) {
@@ -345,18 +408,21 @@ impl Ld65 {
             for &(at, offset) in &segment.sections {
                 let section = program.section(at);
                 let address = segment.addresses.run + offset;
-                if let Some(own) = match section.header.origin {
-                    Origin::At(own) => Some(own).filter(|&own| own != address && section.size > 0),
-                    _ => None,
-                } {
+                if let Origin::At(asked) = section.header.origin
+                    && asked != address
+                    && section.size > 0
+                {
                     return Err(error(
                         program.line_at(at, 0),
-                        format!("this is at {own:#06x}, but the configuration puts it at {address:#06x}"),
+                        format!("this is at {asked:#06x}, but the configuration puts it at {address:#06x}"),
                     )
                     .help("leave the address out of the source"));
                 }
             }
-            let Some(entry) = segment.entry.filter(|_| segment.size > 0) else { continue };
+            let Some(entry) = segment.entry else { continue };
+            if segment.size == 0 {
+                continue;
+            }
             let kind = if self.config.segments[entry].kind == Kind::Reserved {
                 SectionKind::Reserved
             } else {
@@ -376,7 +442,7 @@ impl Ld65 {
             let used = placed
                 .segments
                 .iter()
-                .map(|&(number, address)| (address, self.segments[number].size))
+                .map(|&SegmentInArea { number, address }| (address, self.segments[number].size))
                 .filter(|&(_, size)| size > 0);
             program.regions.push(Region {
                 name: area.name.clone(),

@@ -9,6 +9,7 @@ use wes_core::{
 use super::config::Table;
 use super::grammar::{required_symbol, shared_symbol};
 use super::{CONFIG, Ld65};
+use crate::cc65::ABSOLUTE_BYTES;
 use crate::linker::{Definer, ObjectId, Program, SectionRef};
 
 /// What ld65 calls the source of the symbols and tables that it makes itself.
@@ -61,11 +62,11 @@ pub fn section_of(
 
 impl Ld65 {
     pub(super) fn define_weak_symbols(&self, program: &mut Program) {
-        let own = &mut program.objects[CONFIG];
+        let config = &mut program.objects[CONFIG];
         for &(symbol, value) in &self.config.weak {
-            let Some(global) = own.globals[symbol].map(|global| &mut program.globals[global]) else { continue };
+            let Some(global) = config.globals[symbol].map(|global| &mut program.globals[global]) else { continue };
             if global.definer == Definer::Nothing {
-                own.object.symbols[symbol].definition = Definition::Expr(value);
+                config.object.symbols[symbol].definition = Definition::Expr(value);
                 global.definer = Definer::Object(CONFIG, symbol);
             }
         }
@@ -127,16 +128,16 @@ impl Ld65 {
                 .label(program.place_of(CONFIG, area.span), "the area")
                 .help("add `bank = NUMBER` to it")
         })?;
-        super::placement::setting(program, bank, "the bank", 0, u32::MAX.into())
+        super::placement::setting(program, bank, "the bank", 0..=u32::MAX.into())
     }
 }
 
 fn add_table(object: &mut Object, table: &Table, program: &Program) {
     let mut entries = Vec::new();
     for user in program.objects.iter().map(|linked| &linked.object) {
-        let own = user.annex::<LinkRequests>().into_iter().flat_map(|requests| &requests.table_entries);
-        let own = own.filter(|entry| entry.table == table.number);
-        entries.extend(own.map(|entry| (entry.priority, user.names.bytes(user.symbols[entry.symbol].name))));
+        let requested = user.annex::<LinkRequests>().into_iter().flat_map(|requests| &requests.table_entries);
+        let requested = requested.filter(|entry| entry.table == table.number);
+        entries.extend(requested.map(|entry| (entry.priority, user.names.bytes(user.symbols[entry.symbol].name))));
     }
     entries.sort_unstable();
     if table.is_decreasing {
@@ -154,13 +155,23 @@ fn add_table(object: &mut Object, table: &Table, program: &Program) {
             field,
             rule: RangeRule::Unsigned,
         });
-        section.size += 2;
+        section.size += u32::from(ABSOLUTE_BYTES);
     }
     section.bytes.resize(section.size as usize, 0);
     let start = Expr { term: Term::Section(object.sections.push(section)), addend: 0 };
-    for (name, value) in [(Some(&table.label), start), (table.count.as_ref(), Expr::number(entries.len() as i64))] {
-        let Some(symbol) = name.map(|name| shared_symbol(object, name, Span::NONE)) else { continue };
-        object.symbols[symbol].definition = Definition::Expr(value);
-        object.symbols[symbol].attributes = Declared { address_bytes: 2, is_label: value == start }.attributes();
+    export(object, &table.label, start, Declared { address_bytes: ABSOLUTE_BYTES, is_label: true });
+    if let Some(name) = &table.count {
+        export(
+            object,
+            name,
+            Expr::number(entries.len() as i64),
+            Declared { address_bytes: ABSOLUTE_BYTES, is_label: false },
+        );
     }
+}
+
+fn export(object: &mut Object, name: &str, value: Expr, declared: Declared) {
+    let symbol = shared_symbol(object, name, Span::NONE);
+    object.symbols[symbol].definition = Definition::Expr(value);
+    object.symbols[symbol].attributes = declared.attributes();
 }

@@ -3,7 +3,7 @@
 use wes_core::text::count;
 use wes_core::{Fallible, Place, SectionKind, error};
 
-use super::{Program, SectionRef};
+use super::{Addresses, Program, SectionRef};
 
 /// A section as a range of addresses.
 #[derive(Clone, Copy, Debug)]
@@ -16,15 +16,14 @@ pub struct Extent {
 impl Program {
     /// The placed sections of one kind, by load address.
     pub fn extents(&self, kind: SectionKind) -> Vec<Extent> {
-        let extent = |section| {
-            let start = self.addresses(section)?.load;
-            (self.section(section).header.kind == kind).then(|| Extent {
-                section,
-                start,
-                end: start + self.section_size(section),
-            })
-        };
-        let mut extents: Vec<Extent> = self.sections().filter_map(extent).collect();
+        let mut extents = Vec::new();
+        for section in self.sections() {
+            if let Some(Addresses { load, .. }) = self.addresses(section)
+                && self.section(section).header.kind == kind
+            {
+                extents.push(Extent { section, start: load, end: load + self.section_size(section) });
+            }
+        }
         extents.sort_by_key(|extent| extent.start);
         extents
     }

@@ -42,6 +42,18 @@ pub trait Library: Send {
     fn read(&self, member: usize) -> Fallible<Object, Place>;
 }
 
+/// A library, and which of its members the program has taken.
+struct OpenLibrary {
+    library: Box<dyn Library>,
+    is_taken: Vec<bool>,
+}
+
+impl OpenLibrary {
+    fn new(library: Box<dyn Library>) -> Self {
+        Self { is_taken: vec![false; library.member_count()], library }
+    }
+}
+
 impl Program {
     /// Finds or adds the global of this name.
     pub fn global(&mut self, name: &[u8]) -> GlobalId {
@@ -74,8 +86,8 @@ impl Program {
     }
 
     pub(super) fn load(&mut self, inputs: Vec<Input>, placement: &mut dyn Placement) {
-        let open = |library: Box<dyn Library>| (vec![false; library.member_count()], library);
         let mut searched = Vec::new();
+        // No library has been passed before the latest input.
         let mut is_complete = true;
         for input in inputs {
             let first = searched.len();
@@ -85,12 +97,12 @@ impl Program {
                     self.add_object(*object);
                 }
                 Input::Library(library) => {
-                    let (mut taken, library) = open(library);
-                    self.search(library.as_ref(), &mut taken, placement);
-                    searched.push((taken, library));
+                    let mut open = OpenLibrary::new(library);
+                    self.search(&mut open, placement);
+                    searched.push(open);
                 }
                 Input::Group(libraries) => {
-                    searched.extend(libraries.into_iter().map(open));
+                    searched.extend(libraries.into_iter().map(OpenLibrary::new));
                     self.search_all(&mut searched[first..], placement);
                 }
             }
@@ -108,44 +120,56 @@ impl Program {
     }
 
     /// Searches libraries in turn until none has more to give.
-    fn search_all(&mut self, libraries: &mut [(Vec<bool>, Box<dyn Library>)], placement: &mut dyn Placement) {
+    fn search_all(&mut self, libraries: &mut [OpenLibrary], placement: &mut dyn Placement) {
         let mut next = 0;
-        let mut idle = 0;
-        while idle < libraries.len() {
-            let (taken, library) = &mut libraries[next];
-            let has_given = self.search(library.as_ref(), taken, placement);
-            idle = if has_given { usize::from(library.search() != Search::Once) } else { idle + 1 };
+        // How many libraries in a row are known to have nothing more to give.
+        let mut exhausted = 0;
+        while exhausted < libraries.len() {
+            let open = &mut libraries[next];
+            if !self.search(open, placement) {
+                exhausted += 1;
+            } else if open.library.search() == Search::Once {
+                exhausted = 0;
+            } else {
+                exhausted = 1;
+            }
             next = (next + 1) % libraries.len();
         }
     }
 
+    /// Whether the program requires a name that nothing defines or will define.
+    #[inline]
+    fn lacks(&self, name: &[u8]) -> bool {
+        let Some(id) = self.find_global(name) else { return false };
+        let global = &self.globals[id];
+        global.is_required && global.definer == Definer::Nothing && self.promised.get(global.name).is_none()
+    }
+
+    fn is_common(&self, name: &[u8]) -> bool {
+        self.find_global(name).is_some_and(|id| matches!(self.globals[id].definer, Definer::Common { .. }))
+    }
+
+    fn needs_member(&self, library: &dyn Library, member: usize) -> bool {
+        library.defines(member, &|name| self.lacks(name))
+            || self.has_commons && library.initializes(member, &|name| self.is_common(name))
+    }
+
     /// Takes the members that are needed, and says whether there were any.
-    fn search(&mut self, library: &dyn Library, taken: &mut [bool], placement: &mut dyn Placement) -> bool {
+    fn search(&mut self, open: &mut OpenLibrary, placement: &mut dyn Placement) -> bool {
+        let library = open.library.as_ref();
         let mut order = Vec::new();
         let first = self.objects.len();
         loop {
             let before = order.len();
-            for (member, is_taken) in taken.iter_mut().enumerate() {
-                let is_wanted = |name: &[u8]| {
-                    self.find_global(name).map(|id| &self.globals[id]).is_some_and(|global| {
-                        global.is_required
-                            && global.definer == Definer::Nothing
-                            && self.promised.get(global.name).is_none()
-                    })
-                };
-                let is_common = |name: &[u8]| {
-                    self.find_global(name).is_some_and(|id| matches!(self.globals[id].definer, Definer::Common { .. }))
-                };
-                if !*is_taken
-                    && (library.defines(member, &is_wanted)
-                        || self.has_commons && library.initializes(member, &is_common))
-                {
-                    *is_taken = true;
-                    let Some(mut object) = self.diagnostics.check(library.read(member)) else { continue };
-                    placement.admit(&mut object);
-                    self.add_object(object);
-                    order.push(member);
+            for (member, is_taken) in open.is_taken.iter_mut().enumerate() {
+                if *is_taken || !self.needs_member(library, member) {
+                    continue;
                 }
+                *is_taken = true;
+                let Some(mut object) = self.diagnostics.check(library.read(member)) else { continue };
+                placement.admit(&mut object);
+                self.add_object(object);
+                order.push(member);
             }
             if order.len() == before || library.search() == Search::Once {
                 break;
@@ -169,6 +193,7 @@ impl Program {
                 *object = (first + ranks[index]) as u32;
             }
         }
+        // Each swap puts one object into its final place.
         for index in 0..ranks.len() {
             while ranks[index] != index {
                 let rank = ranks[index];
@@ -196,11 +221,12 @@ impl Program {
 
     /// Adds what one object's symbol says to the global of its name.
     fn merge(&mut self, global: GlobalId, object: ObjectId, symbol: SymbolId) {
-        let own = &self.objects[object].object.symbols[symbol];
+        let declared = &self.objects[object].object.symbols[symbol];
         let known = &mut self.globals[global];
-        let is_weak = own.binding == Binding::Weak;
-        match (own.definition, known.definer) {
-            (Definition::Undefined, _) => known.is_required |= !is_weak && own.is_referenced,
+        let is_weak = declared.binding == Binding::Weak;
+        match (declared.definition, known.definer) {
+            (Definition::Undefined, _) if is_weak => {}
+            (Definition::Undefined, _) => known.is_required |= declared.is_referenced,
             (Definition::Common { size, align }, Definer::Common { size: other, align: other_align }) => {
                 known.definer = Definer::Common { size: size.max(other), align: align.max(other_align) };
             }
@@ -215,14 +241,18 @@ impl Program {
                 let name = self.names.show(known.name);
                 let [path, other_path] = [object, other].map(|id| self.objects[id].object.path.display());
                 let twice = error(
-                    self.place_of(object, own.span),
+                    self.place_of(object, declared.span),
                     format!("`{name}` is defined in both {other_path} and {path}"),
                 )
                 .label(self.place_of(other, self.objects[other].object.symbols[first].span), "the first definition")
                 .help("rename one, or stop exporting it");
                 self.diagnostics.push(twice);
             }
-            _ => (known.definer, known.is_weak, known.value) = (Definer::Object(object, symbol), is_weak, None),
+            _ => {
+                known.definer = Definer::Object(object, symbol);
+                known.is_weak = is_weak;
+                known.value = None;
+            }
         }
     }
 }

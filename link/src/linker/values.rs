@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use wes_core::text::nearest;
 use wes_core::{
     Base, Diagnostic, Environment, Expr, Exprs, Fallible, Fixup, IdVec, Location, Meaning, Misfit, Object, Place,
-    SectionId, Span, SymbolId, Unknown, Value, error,
+    ScopeId, SectionId, Span, SymbolId, Unknown, Value, error,
 };
 
 use super::{Addresses, Definer, Global, GlobalId, Linked, ObjectId, Program, SectionRef};
 use crate::elf::Reference;
 
 /// One object's view of the program.
-struct Placed<'a> {
+struct ObjectView<'a> {
     id: ObjectId,
     object: &'a Object,
     addresses: &'a IdVec<SectionId, Option<Addresses>>,
@@ -20,7 +20,7 @@ struct Placed<'a> {
     globals: &'a IdVec<GlobalId, Global>,
 }
 
-impl Environment for Placed<'_> {
+impl Environment for ObjectView<'_> {
     fn exprs(&self) -> &Exprs {
         &self.object.exprs
     }
@@ -51,6 +51,15 @@ pub struct LineTable(pub fn(&Object, SectionId, u32) -> Option<(PathBuf, u32)>);
 /// Why an expression has no final value: the cause, and the object in whose terms it is given.
 pub type Unresolved = (ObjectId, Unknown);
 
+/// An expression whose value waits for that of a global.
+#[derive(Clone, Copy)]
+struct Waiting {
+    /// The global that it defines. `None` for the expression that was asked for.
+    global: Option<GlobalId>,
+    object: ObjectId,
+    expr: Expr,
+}
+
 impl Program {
     /// The value of one object's expression, with the sections placed so far.
     #[inline]
@@ -61,15 +70,15 @@ impl Program {
     #[inline]
     fn evaluate_locally(&mut self, id: ObjectId, expr: Expr) -> Result<i64, Unknown> {
         let Linked { object, addresses, globals: links, evaluator, .. } = &mut self.objects[id];
-        let value = evaluator.evaluate(expr, &Placed { id, object, addresses, links, globals: &self.globals })?;
+        let value = evaluator.evaluate(expr, &ObjectView { id, object, addresses, links, globals: &self.globals })?;
         value.as_absolute().ok_or(Unknown::Needs(value.base))
     }
 
     /// Works out the globals that an expression waits for, and those that they wait for, without recursion.
     fn evaluate_across_objects(&mut self, object: ObjectId, expr: Expr, why: Unknown) -> Result<i64, Unresolved> {
-        let mut waiting = vec![(None, object, expr)];
+        let mut waiting = vec![Waiting { global: None, object, expr }];
         let mut outcome = Err(why);
-        while let Some(&(global, object, _)) = waiting.last() {
+        while let Some(&Waiting { global, object, .. }) = waiting.last() {
             match (outcome, global) {
                 (Ok(value), None) => return Ok(value),
                 (Ok(value), Some(global)) => {
@@ -82,7 +91,10 @@ impl Program {
                         Definer::Object(..) if waiting.len() > self.globals.len() => {
                             return Err((object, Unknown::Circular(symbol)));
                         }
-                        Definer::Object(definer, symbol) => waiting.push((Some(needed), definer, Expr::symbol(symbol))),
+                        Definer::Object(definer, symbol) => {
+                            waiting.push(Waiting { global: Some(needed), object: definer, expr: Expr::symbol(symbol) })
+                        }
+                        // A weak reference to nothing is 0.
                         Definer::Nothing if self.is_placed && !self.globals[needed].is_required => {
                             self.globals[needed].value = Some(0)
                         }
@@ -91,7 +103,7 @@ impl Program {
                 }
                 (Err(why), _) => return Err((object, why)),
             }
-            if let Some(&(_, object, expr)) = waiting.last() {
+            if let Some(&Waiting { object, expr, .. }) = waiting.last() {
                 outcome = self.evaluate_locally(object, expr);
             }
         }
@@ -135,34 +147,8 @@ impl Program {
         };
         match why {
             Unknown::Needs(Base::Symbol(symbol)) => {
-                let name = object.names.bytes(object.symbols[symbol].name);
-                let undefined = error(
-                    place,
-                    format!("`{}` is not defined{within}", object.names.show(object.symbols[symbol].name)),
-                );
-                let has_it = |linked: &&Linked| {
-                    let symbol = linked
-                        .object
-                        .names
-                        .find(name)
-                        .and_then(|name| linked.object.symbols.find(wes_core::ScopeId::GLOBAL, name));
-                    symbol.is_some_and(|symbol| linked.object.symbols[symbol].is_defined())
-                };
-                let advice = (self.advice)(name);
-                let defined = self.globals.iter().filter(|global| global.definer != Definer::Nothing);
-                match (
-                    self.objects.iter().find(has_it),
-                    nearest(name, defined.map(|global| self.names.bytes(global.name)))
-                        .or_else(|| object.symbols.similar(symbol, &object.names)),
-                ) {
-                    _ if advice.is_some() => undefined.help(advice.unwrap_or_default()),
-                    (Some(linked), _) => {
-                        undefined.help(format!("{} defines it, but does not export it", linked.object.path.display()))
-                    }
-                    (None, Some(similar)) => undefined.help(format!("did you mean `{similar}`?")),
-                    (None, None) => undefined
-                        .help("define it, or add the file that does; a library must come after the files that use it"),
-                }
+                let name = object.names.show(object.symbols[symbol].name);
+                error(place, format!("`{name}` is not defined{within}")).help(self.how_to_define(object, symbol))
             }
             Unknown::Needs(Base::Section(section)) => {
                 let name = object.names.show(object.sections[section].header.name);
@@ -178,13 +164,38 @@ impl Program {
         }
     }
 
+    /// The advice for a symbol of `user` that nothing exports.
+    #[cold]
+    fn how_to_define(&self, user: &Object, symbol: SymbolId) -> String {
+        let name = user.names.bytes(user.symbols[symbol].name);
+        if let Some(advice) = (self.advice)(name) {
+            return advice.into();
+        }
+        for Linked { object, .. } in self.objects.iter() {
+            let local = object.names.find(name).and_then(|name| object.symbols.find(ScopeId::GLOBAL, name));
+            if local.is_some_and(|local| object.symbols[local].is_defined()) {
+                return format!("{} defines it, but does not export it", object.path.display());
+            }
+        }
+        let defined = self.globals.iter().filter(|global| global.definer != Definer::Nothing);
+        let exported = nearest(name, defined.map(|global| self.names.bytes(global.name)));
+        match exported.or_else(|| user.symbols.similar(symbol, &user.names)) {
+            Some(similar) => format!("did you mean `{similar}`?"),
+            None => "define it, or add the file that does; a library must come after the files that use it".into(),
+        }
+    }
+
     /// Where a relocation was written, as far as its object knows.
     #[cold]
     pub fn span_of(&mut self, at: SectionRef, relocation: &Fixup) -> Span {
         let object = &mut self.objects[at.object].object;
-        let table = object.annex::<LineTable>().filter(|_| relocation.span == Span::NONE);
-        let line = table.and_then(|LineTable(find)| find(object, at.section, relocation.offset));
-        line.and_then(|(file, line)| object.sources.add_line_reference(&file, line).ok()).unwrap_or(relocation.span)
+        if relocation.span == Span::NONE
+            && let Some(LineTable(find)) = object.annex()
+            && let Some((file, line)) = find(object, at.section, relocation.offset)
+        {
+            return object.sources.add_line_reference(&file, line).unwrap_or(Span::NONE);
+        }
+        relocation.span
     }
 
     pub(super) fn relocate(&mut self) {

@@ -7,6 +7,40 @@ use wes_core::{ByteOrder, Cycles, LineRecord, Via};
 
 use super::{Located, Numerals};
 
+const CYCLES_WIDTH: usize = 6;
+const LINE_NUMBER_WIDTH: usize = 7;
+
+/// A label or constant, which is shown on its line if that has no bytes.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Defined {
+    /// In the sources.
+    position: u32,
+    value: i64,
+    is_label: bool,
+}
+
+/// What a row shows of the source.
+struct SourceText<'a> {
+    number: u32,
+    /// It comes from a macro or a repetition.
+    is_expanded: bool,
+    text: &'a [u8],
+}
+
+/// In the order of the sources.
+fn definitions(located: &Located) -> Vec<Defined> {
+    let mut definitions = Vec::new();
+    for (id, symbol) in located.object.symbols.all.entries() {
+        if let Some(value) = located.values[id]
+            && symbol.is_defined()
+        {
+            definitions.push(Defined { position: symbol.span.start, value, is_label: symbol.section.is_some() });
+        }
+    }
+    definitions.sort_unstable();
+    definitions
+}
+
 /// The widths of the columns.
 struct Columns {
     numerals: Numerals,
@@ -27,7 +61,7 @@ pub fn write(objects: &[Located], numerals: Numerals) -> Vec<u8> {
             numerals,
             order: cpu.byte_order,
             group,
-            group_digits: (group as u32 * 8).div_ceil(numerals.bits),
+            group_digits: numerals.digits_for(group),
             groups_per_row: if group == 1 { 4 } else { 3 },
             has_cycles: located.object.lines.iter().any(|line| line.cycles.least > 0),
         };
@@ -40,49 +74,49 @@ impl Columns {
     fn object(&self, located: &Located, out: &mut Vec<u8>) {
         let object = located.object;
         let sources = &located.object.sources;
-        // A line without bytes shows the label or constant that it defines.
-        let defined = object.symbols.all.entries().filter(|(_, symbol)| symbol.is_defined());
-        let mut defined: Vec<_> = defined
-            .filter_map(|(id, symbol)| Some((symbol.span.start, located.values[id]?, symbol.section.is_some())))
-            .collect();
-        defined.sort_unstable();
-        let (mut file, mut previous): (Option<&Path>, _) = (None, None);
+        let definitions = definitions(located);
+        let mut current_file: Option<&Path> = None;
+        let mut previous_span = None;
         for line in object.lines.iter().filter(|line| !line.hidden) {
             let Some((path, number)) = sources.line(line.span.start) else { continue };
-            let depth = sources.callers(line.span.start).take(9).take_while(|(via, _)| *via != Via::Include).count();
-            if depth == 0 && file.replace(path).is_none_or(|file| file.as_os_str() != path.as_os_str()) {
-                let _ = writeln!(out, "{}{}:", if out.is_empty() { "" } else { "\n" }, path.display());
+            let is_expanded = sources.callers(line.span.start).next().is_some_and(|(via, _)| via != Via::Include);
+            if !is_expanded && current_file.is_none_or(|file| file.as_os_str() != path.as_os_str()) {
+                current_file = Some(path);
+                if !out.is_empty() {
+                    out.push(b'\n');
+                }
+                let _ = writeln!(out, "{}:", path.display());
             }
-            let bytes = object.sections[line.section]
-                .bytes
-                .get(line.bytes.start as usize..line.bytes.end as usize)
-                .unwrap_or_default();
-            let symbol = defined
-                .get(defined.partition_point(|(at, ..)| *at < line.span.start))
-                .filter(|(at, ..)| line.span.contains(*at));
+            let range = line.bytes.start as usize..line.bytes.end as usize;
+            let bytes = object.sections[line.section].bytes.get(range).unwrap_or_default();
             let start = out.len();
             let address = located.address(line.address);
             let (first, rest) = bytes.split_at(bytes.len().min(self.group * self.groups_per_row));
-            match symbol {
-                _ if !line.bytes.is_empty() => self.row(address, first, out),
-                Some(&(_, value, true)) => self.row(value, &[], out),
-                Some(&(_, value, false)) => drop(write!(
-                    out,
-                    "{:width$}  = {}",
-                    "",
-                    self.numerals.show(value),
-                    width = self.numerals.address_digits as usize
-                )),
-                None => {}
+            if line.bytes.is_empty() {
+                self.definition(line, &definitions, out);
+            } else {
+                self.row(address, first, out);
             }
             // Statements that share a line show its text once.
-            let text = if previous.replace(line.span) == Some(line.span) && depth == 0 {
-                &[][..]
-            } else {
-                sources.bytes(line.span)
-            };
-            self.source(line, (number, depth), text, start, out);
+            let is_repeated = previous_span == Some(line.span) && !is_expanded;
+            previous_span = Some(line.span);
+            let text = if is_repeated { &[][..] } else { sources.bytes(line.span) };
+            self.source(line, SourceText { number, is_expanded, text }, start, out);
             self.more_rows(address + object.cpu.units(first.len() as u32), rest, object.cpu.unit_bytes() as usize, out);
+        }
+    }
+
+    /// Shows the first label or constant that a line defines, if any.
+    fn definition(&self, line: &LineRecord, definitions: &[Defined], out: &mut Vec<u8>) {
+        let next = definitions.partition_point(|defined| defined.position < line.span.start);
+        let Some(defined) = definitions.get(next).filter(|defined| line.span.contains(defined.position)) else {
+            return;
+        };
+        if defined.is_label {
+            self.row(defined.value, &[], out);
+        } else {
+            let width = self.numerals.address_digits as usize;
+            let _ = write!(out, "{:width$}  = {}", "", self.numerals.show(defined.value));
         }
     }
 
@@ -90,40 +124,34 @@ impl Columns {
         self.numerals.push(out, address as u64, self.numerals.address_digits);
         out.push(b' ');
         for group in bytes.chunks(self.group) {
-            let word = self.order.read(group);
+            let digits =
+                if group.len() == self.group { self.group_digits } else { self.numerals.digits_for(group.len()) };
             out.push(b' ');
-            self.numerals.push(
-                out,
-                word,
-                if group.len() == self.group {
-                    self.group_digits
-                } else {
-                    (group.len() as u32 * 8).div_ceil(self.numerals.bits)
-                },
-            );
+            self.numerals.push(out, self.order.read(group), digits);
         }
     }
 
     /// Completes the row that began at `start` with the cycles, the line's number, a `+` if it is expanded, and its text.
-    fn source(&self, line: &LineRecord, (number, depth): (u32, usize), text: &[u8], start: usize, out: &mut Vec<u8>) {
-        let mut column =
-            start + self.numerals.address_digits as usize + 1 + self.groups_per_row * (self.group_digits as usize + 1);
+    fn source(&self, line: &LineRecord, source: SourceText, start: usize, out: &mut Vec<u8>) {
+        let bytes_width = self.groups_per_row * (self.group_digits as usize + 1);
+        let mut column = start + self.numerals.address_digits as usize + 1 + bytes_width;
         let mut right_aligned = |text: &[u8], width: usize, out: &mut Vec<u8>| {
             column += width;
             out.resize((out.len() + 1).max(column - text.len().min(width)), b' ');
             out.extend_from_slice(text);
         };
-        let Cycles { least, most } = line.cycles;
         let mut digits = itoa::Buffer::new();
-        match least {
-            _ if !self.has_cycles => {}
-            0 => right_aligned(b"", 6, out),
-            _ if most > least => right_aligned(format!("{least}-{most}").as_bytes(), 6, out),
-            _ => right_aligned(digits.format(least).as_bytes(), 6, out),
+        if self.has_cycles {
+            let Cycles { least, most } = line.cycles;
+            match least {
+                0 => right_aligned(b"", CYCLES_WIDTH, out),
+                _ if most > least => right_aligned(format!("{least}-{most}").as_bytes(), CYCLES_WIDTH, out),
+                _ => right_aligned(digits.format(least).as_bytes(), CYCLES_WIDTH, out),
+            }
         }
-        right_aligned(digits.format(number).as_bytes(), 7, out);
-        out.extend_from_slice(if depth > 0 { b"+ " } else { b"  " });
-        out.extend_from_slice(text);
+        right_aligned(digits.format(source.number).as_bytes(), LINE_NUMBER_WIDTH, out);
+        out.extend_from_slice(if source.is_expanded { b"+ " } else { b"  " });
+        out.extend_from_slice(source.text);
         out.truncate(start + out[start..].trim_ascii_end().len());
         out.push(b'\n');
     }
@@ -134,7 +162,8 @@ impl Columns {
         let mut previous = &[][..];
         let mut repeats = 0;
         for (index, row) in bytes.chunks(size).enumerate() {
-            repeats = if std::mem::replace(&mut previous, row) == row { repeats + 1 } else { 0 };
+            repeats = if row == previous { repeats + 1 } else { 0 };
+            previous = row;
             if repeats == 0 || (index + 1) * size >= bytes.len() {
                 self.row(address + (index * size / unit) as i64, row, out);
                 out.push(b'\n');

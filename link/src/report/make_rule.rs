@@ -5,21 +5,32 @@ use std::path::Path;
 
 use wes_core::{Fallible, Place, error};
 
+/// Where in a rule a name stands: before the colon, or behind it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Target,
+    Prerequisite,
+}
+
 /// Each prerequisite also gets an empty rule, so that make survives its removal.
 pub fn write(targets: &[&Path], prerequisites: &[&Path]) -> Fallible<Vec<u8>, Place> {
     let mut seen = BTreeSet::new();
-    let prerequisites: &[&Path] = &prerequisites.iter().copied().filter(|path| seen.insert(*path)).collect::<Vec<_>>();
-    let list = |paths: &[&Path], is_target| {
-        Ok::<_, Box<_>>(
-            paths.iter().map(|path| escape(path, is_target)).collect::<Fallible<Vec<_>, Place>>()?.join(&b' '),
-        )
-    };
-    let mut rule =
-        [with_colon(list(targets, true)?), b" ".to_vec(), list(prerequisites, false)?, b"\n".to_vec()].concat();
+    let prerequisites: Vec<&Path> = prerequisites.iter().copied().filter(|path| seen.insert(*path)).collect();
+    let mut rule = with_colon(list(targets, Side::Target)?);
+    rule.push(b' ');
+    rule.extend(list(&prerequisites, Side::Prerequisite)?);
+    rule.push(b'\n');
     for path in prerequisites {
-        rule.extend([b"\n".to_vec(), with_colon(escape(path, true)?), b"\n".to_vec()].concat());
+        rule.push(b'\n');
+        rule.extend(with_colon(escape(path, Side::Target)?));
+        rule.push(b'\n');
     }
     Ok(rule)
+}
+
+fn list(paths: &[&Path], side: Side) -> Fallible<Vec<u8>, Place> {
+    let names = paths.iter().map(|path| escape(path, side)).collect::<Fallible<Vec<_>, Place>>()?;
+    Ok(names.join(&b' '))
 }
 
 fn with_colon(mut targets: Vec<u8>) -> Vec<u8> {
@@ -42,7 +53,7 @@ fn is_special_target(name: &[u8]) -> bool {
 }
 
 /// A file name as make reads it back, and never as a variable, a pattern, a comment or a recipe.
-pub fn escape(path: &Path, is_target: bool) -> Fallible<Vec<u8>, Place> {
+pub fn escape(path: &Path, side: Side) -> Fallible<Vec<u8>, Place> {
     let name = path.as_os_str().as_encoded_bytes();
     let is_hopeless = |byte: &u8| byte.is_ascii_control() || b";=|".contains(byte) || *byte == b'\\' && !cfg!(windows);
     // make drops a leading `./` before it looks at a name.
@@ -64,7 +75,7 @@ pub fn escape(path: &Path, is_target: bool) -> Fallible<Vec<u8>, Place> {
         match byte {
             b'$' => escaped.push(b'$'),
             b' ' | b'#' | b':' | b'*' | b'?' | b'[' => escaped.push(b'\\'),
-            b'%' if is_target => escaped.push(b'\\'),
+            b'%' if side == Side::Target => escaped.push(b'\\'),
             _ => {}
         }
         escaped.push(if byte == b'\\' { b'/' } else { byte });

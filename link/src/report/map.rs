@@ -9,7 +9,7 @@ use super::{Located, Numerals};
 use crate::linker::{OutputSection, SectionRef};
 
 pub fn write(outputs: &[OutputSection], objects: &[Located], areas: &[Area], numerals: Numerals) -> Vec<u8> {
-    let width = (numerals.address_digits as usize).max(5);
+    let width = (numerals.address_digits as usize).max("Start".len());
     let range = |start: i64, size: i64| {
         let last = if size > 0 { numerals.show(start + size - 1) } else { String::new() };
         format!("{:>width$}  {last:>width$}  {size:>8}", numerals.show(start))
@@ -58,7 +58,10 @@ fn labels_by_section(located: &Located) -> Vec<Vec<(i64, String)>> {
     for (id, symbol) in object.symbols.all.entries() {
         let name = object.names.show(symbol.name);
         let is_major = symbol.scope == wes_core::ScopeId::GLOBAL && !name.is_empty() && !name.starts_with(['.', '$']);
-        if let Some((section, value)) = symbol.section.zip(located.values[id]).filter(|_| is_major) {
+        if is_major
+            && let Some(section) = symbol.section
+            && let Some(value) = located.values[id]
+        {
             sections[section.index()].push((value, name.into_owned()));
         }
     }

@@ -29,6 +29,10 @@ impl Numerals {
         self.bits == 3
     }
 
+    fn digits_for(self, bytes: usize) -> u32 {
+        (bytes as u32 * u8::BITS).div_ceil(self.bits)
+    }
+
     fn push(self, out: &mut Vec<u8>, value: u64, digits: u32) {
         push_digits(out, value, self.bits, digits, b"0123456789abcdef");
     }

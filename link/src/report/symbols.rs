@@ -19,7 +19,10 @@ pub fn entries(objects: &[Located]) -> Vec<Entry> {
             let is_predefined =
                 symbol.span == wes_core::Span::NONE && !object.lines.is_empty() && symbol.section.is_none();
             let is_listed = symbol.is_defined() && !is_predefined && object.symbols.is_current(id);
-            if let Some(value) = values[id].filter(|_| is_listed && !object.names.bytes(symbol.name).is_empty()) {
+            if let Some(value) = values[id]
+                && is_listed
+                && !object.names.bytes(symbol.name).is_empty()
+            {
                 entries.push(Entry {
                     value,
                     name: object.symbols.qualified_name(id, &object.names),

@@ -1,89 +1,105 @@
 //! How full each part of memory is.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use wes_core::SectionKind;
 
 use super::Numerals;
 use crate::image::Rom;
-use crate::linker::{Extent, Program};
+use crate::linker::{Program, Region};
 
 /// A range of memory, with the parts of it that are taken.
 pub struct Area {
     pub name: String,
     pub start: i64,
     pub size: i64,
-    /// In order and apart, as start and end.
-    taken: Vec<(i64, i64)>,
+    /// In order and apart.
+    taken: Vec<Range<i64>>,
 }
 
 impl Area {
-    fn new(name: &str, start: i64, size: i64, ranges: impl IntoIterator<Item = (i64, i64)>) -> Self {
-        let mut ranges: Vec<_> = ranges
-            .into_iter()
-            .map(|(low, high)| (low.max(start), high.min(start + size)))
-            .filter(|(low, high)| low < high)
-            .collect();
-        ranges.sort_unstable();
-        ranges.dedup_by(|next, previous| {
-            let touches = next.0 <= previous.1;
-            previous.1 = if touches { previous.1.max(next.1) } else { previous.1 };
-            touches
-        });
-        Self { name: name.to_owned(), start, size, taken: ranges }
+    fn new(name: &str, start: i64, size: i64, mut ranges: Vec<Range<i64>>) -> Self {
+        ranges.sort_unstable_by_key(|range| range.start);
+        let mut taken: Vec<Range<i64>> = Vec::new();
+        for range in ranges {
+            let inside = range.start.max(start)..range.end.min(start + size);
+            match taken.last_mut() {
+                _ if inside.is_empty() => {}
+                Some(last) if inside.start <= last.end => last.end = last.end.max(inside.end),
+                _ => taken.push(inside),
+            }
+        }
+        Self { name: name.to_owned(), start, size, taken }
     }
 
     pub fn used(&self) -> i64 {
-        self.taken.iter().map(|(start, end)| end - start).sum()
+        self.taken.iter().map(|range| range.end - range.start).sum()
+    }
+
+    fn used_within(&self, low: i64, high: i64) -> i64 {
+        self.taken.iter().map(|range| (range.end.min(high) - range.start.max(low)).max(0)).sum()
     }
 
     fn largest_gap(&self) -> i64 {
-        let starts = [self.start].into_iter().chain(self.taken.iter().map(|(_, end)| *end));
-        let ends = self.taken.iter().map(|(start, _)| *start).chain([self.start + self.size]);
-        starts.zip(ends).map(|(start, end)| end - start).max().unwrap_or(0)
+        let gaps = between(self.start..self.start + self.size, self.taken.iter().cloned());
+        gaps.iter().map(|gap| gap.end - gap.start).max().unwrap_or(0)
     }
+}
+
+/// What is left of `whole` without some parts of it, which are in order.
+fn between(whole: Range<i64>, parts: impl Iterator<Item = Range<i64>>) -> Vec<Range<i64>> {
+    let mut rest = Vec::new();
+    let mut next = whole.start;
+    for part in parts {
+        rest.push(next..part.start);
+        next = part.end;
+    }
+    rest.push(next..whole.end);
+    rest.retain(|range| !range.is_empty());
+    rest
 }
 
 /// The regions of a linker configuration; or else the ROM, or the memory that the program spans.
 pub fn areas(program: &Program, rom: &Rom) -> Vec<Area> {
     if !program.regions.is_empty() {
-        let area = |region: &crate::linker::Region| {
-            Area::new(
-                &region.name,
-                region.start,
-                region.size,
-                region.used.iter().map(|(start, size)| (*start, start + size)),
-            )
-        };
-        return program.regions.iter().map(area).collect();
+        return program.regions.iter().map(area_of).collect();
     }
-    let [contents, reserved] = [SectionKind::Contents, SectionKind::Reserved].map(|kind| {
-        program.extents(kind).iter().flat_map(|extent| without_padding(program, extent)).collect::<Vec<_>>()
-    });
-    let bounds = |ranges: &[(i64, i64)]| Some((ranges.first()?.0, ranges.iter().map(|(_, end)| *end).max()?));
-    let (low, high) = bounds(&contents).unwrap_or_default();
-    let start = rom.start(low, program.cpu.unit_bytes() as usize);
-    let main = match rom.size {
+    let contents = occupied(program, SectionKind::Contents);
+    let spanned = bounds(&contents).unwrap_or_default();
+    let start = rom.start(spanned.start, program.cpu.unit_bytes() as usize);
+    let mut areas = vec![match rom.size {
         Some(size) => Area::new("ROM", start, size as i64, contents),
         // The rest of a large address space is no part of any chip.
-        None if program.cpu.address_bits > 16 => Area::new("program", start, high - start, contents),
+        None if program.cpu.address_bits > u16::BITS => Area::new("program", start, spanned.end - start, contents),
         None => Area::new("memory", start, program.cpu.memory_size() - start, contents),
-    };
-    [main]
-        .into_iter()
-        .chain(bounds(&reserved).map(|(low, high)| Area::new("variables", low, high - low, reserved)))
-        .collect()
+    }];
+    let reserved = occupied(program, SectionKind::Reserved);
+    if let Some(spanned) = bounds(&reserved) {
+        areas.push(Area::new("variables", spanned.start, spanned.end - spanned.start, reserved));
+    }
+    areas
 }
 
-/// The parts of a section that are not there just to reach an address.
-fn without_padding(program: &Program, extent: &Extent) -> Vec<(i64, i64)> {
-    let padding = &program.section(extent.section).padding;
-    let address = |offset| extent.start + program.cpu.units(offset);
-    let starts = [extent.start].into_iter().chain(padding.iter().map(|range| address(range.end)));
-    starts
-        .zip(padding.iter().map(|range| address(range.start)).chain([extent.end]))
-        .filter(|(start, end)| start < end)
-        .collect()
+fn area_of(region: &Region) -> Area {
+    let used = region.used.iter().map(|&(start, size)| start..start + size).collect();
+    Area::new(&region.name, region.start, region.size, used)
+}
+
+fn bounds(ranges: &[Range<i64>]) -> Option<Range<i64>> {
+    Some(ranges.first()?.start..ranges.iter().map(|range| range.end).max()?)
+}
+
+/// The addresses of the sections of one kind, without the padding that is there just to reach an address.
+fn occupied(program: &Program, kind: SectionKind) -> Vec<Range<i64>> {
+    let mut ranges = Vec::new();
+    for extent in program.extents(kind) {
+        let address = |offset| extent.start + program.cpu.units(offset);
+        let padding =
+            program.section(extent.section).padding.iter().map(|range| address(range.start)..address(range.end));
+        ranges.extend(between(extent.start..extent.end, padding));
+    }
+    ranges
 }
 
 /// One bar for each area. Each cell of a bar stands for its share of the addresses: `#` full, `+` in part, `.` free.
@@ -96,7 +112,7 @@ pub fn write(areas: &[Area], numerals: Numerals) -> Vec<u8> {
         let cell = |index: i64| {
             let low = area.start + area.size * index / cells;
             let high = area.start + area.size * (index + 1) / cells;
-            match area.taken.iter().map(|(start, end)| (high.min(*end) - low.max(*start)).max(0)).sum() {
+            match area.used_within(low, high) {
                 0 => '.',
                 taken if taken == high - low => '#',
                 _ => '+',

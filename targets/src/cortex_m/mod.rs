@@ -85,6 +85,11 @@ impl Family for CortexM {
         wes_link::elf::write_object(object, &Eabi, debug)
     }
 
+    fn function_address(&self, value: i64) -> i64 {
+        // The lowest bit says that the function is Thumb code.
+        value & !1
+    }
+
     fn recognize(&self, bytes: &[u8]) -> Option<&'static str> {
         wes_link_arm::recognizes(bytes).then_some(CPU)
     }

@@ -66,7 +66,8 @@ pub fn by_config(config: &Path, cpu: Cpu, inputs: Vec<Input>, context: Context) 
         let mut add_text =
             |path: &Path, bytes: Vec<u8>| extras.push(Artifact::text(Destination::of(Some(path)), bytes));
         if let Some(path) = &wanted.map {
-            add_text(path, linker.map(&mut program, wanted.is_map_verbose));
+            let detail = if wanted.is_map_verbose { ld65::Detail::Verbose } else { ld65::Detail::Normal };
+            add_text(path, linker.map(&mut program, detail));
         }
         if let Some(path) = &wanted.labels {
             add_text(path, ld65::Ld65::labels(&mut program));

@@ -7,7 +7,7 @@ use wes_core::{AssertionKind, Cpu, Fallible, Object, Place, SourceFile, error};
 use wes_driver::{Context, CpuEntry, Family, FlagGroup, Link, Options, Registry, TableCode};
 use wes_isa_6502::PageWrap;
 use wes_isa_65816::W65816;
-use wes_link::cc65::{LIBRARY_MAGIC, OBJECT_MAGIC, read_library, read_object, write_object};
+use wes_link::cc65::{DebugInfo, LIBRARY_MAGIC, OBJECT_MAGIC, read_library, read_object, write_object};
 use wes_link::linker::Input;
 
 pub use self::settings::Ld65;
@@ -47,7 +47,8 @@ impl Family for Mos {
 
     fn object_file(&self, object: &mut Object, options: &Options) -> Fallible<Vec<u8>, Place> {
         match options.format.as_deref() {
-            None => write_object(object, options.debug_info),
+            None if options.debug_info => write_object(object, DebugInfo::With),
+            None => write_object(object, DebugInfo::Without),
             Some("elf") if options.debug_info => {
                 Err(error(None, "wes writes no debug information into llvm-mos objects")
                     .help("leave out -g, or `-f elf`"))
@@ -74,10 +75,11 @@ impl Family for Mos {
         }
         let settings = context.options.settings.get::<Ld65>();
         let wants_debug_info = settings.debug_file.is_some() || settings.labels.is_some();
+        let debug_info = if wants_debug_info { DebugInfo::With } else { DebugInfo::Without };
         if file.text.starts_with(LIBRARY_MAGIC) {
-            return read_library(file, cpu, wants_debug_info).map(Input::Library);
+            return read_library(file, cpu, debug_info).map(Input::Library);
         }
-        Ok(Input::Object(Box::new(read_object(&file.path, &file.text, cpu, wants_debug_info)?)))
+        Ok(Input::Object(Box::new(read_object(&file.path, &file.text, cpu, debug_info)?)))
     }
 
     fn has_placement_file(&self, options: &Options) -> bool {
