@@ -186,11 +186,23 @@ fn make_rule_with_a_final_ampersand() {
 }
 
 #[test]
+fn make_rule_refuses_the_name_of_a_suffix_rule() {
+    let scratch = Scratch::new();
+    for name in [".c.o", "./.c.o", ".s", ".S.s"] {
+        assert_eq!(make_rule(&scratch, name), None, "{name}");
+    }
+    for name in ["a.c.o", ".c.inc", ".c.o.s", ".inc"] {
+        assert!(make_rule(&scratch, name).is_some(), "{name}");
+    }
+}
+
+#[test]
 #[ignore = "needs make"]
 fn make_reads_back_every_name_that_a_rule_has() {
     let marks = (' '..='~').filter(|mark| !mark.is_ascii_alphanumeric() && !"\"\\/".contains(*mark));
     let marked = marks.flat_map(|mark| [format!("{mark}a"), format!("a{mark}b"), format!("a{mark}")]);
-    let words = ["define", "include", "export", "else", "-lc", "./~", "a(b)c", "a[b]", "$(shell"];
+    let words =
+        ["define", "include", "export", "else", "-lc", "./~", "a(b)c", "a[b]", "$(shell", ".c.o", ".c.inc", ".c.o.s"];
     for name in marked.chain(words.map(String::from)) {
         let scratch = Scratch::new();
         let Some(rule) = make_rule(&scratch, &name) else { continue };

@@ -52,6 +52,18 @@ fn is_special_target(name: &[u8]) -> bool {
     name.strip_prefix(b".").is_some_and(|rest| rest.len() > 1 && rest.iter().all(is_capital))
 }
 
+/// The default `.SUFFIXES` of GNU make, without their dots.
+const SUFFIXES: &str = "out a ln o c cc C cpp p f F m r y l ym yl s S mod sym def h info dvi tex texinfo texi txinfo w \
+                        ch web sh elc el";
+
+/// Whether a name is one or two suffixes, like `.c.o`. A rule for it is a suffix rule, even with `./` before it, and
+/// make runs that rule's recipe to remake the file.
+fn is_suffix_rule(name: &[u8]) -> bool {
+    let Some(rest) = name.strip_prefix(b".") else { return false };
+    let is_suffix = |part: &[u8]| SUFFIXES.split(' ').any(|suffix| suffix.as_bytes() == part);
+    rest.splitn(2, |&byte| byte == b'.').all(is_suffix)
+}
+
 /// A file name as make reads it back, and never as a variable, a pattern, a comment or a recipe.
 pub fn escape(path: &Path, side: Side) -> Fallible<Vec<u8>, Place> {
     let name = path.as_os_str().as_encoded_bytes();
@@ -66,6 +78,10 @@ pub fn escape(path: &Path, side: Side) -> Fallible<Vec<u8>, Place> {
     if name.iter().any(is_hopeless) || is_notation || name.ends_with(b" ") {
         return Err(error(None, format!("a make rule cannot name the file {path:?}"))
             .help("rename it: make has no way to quote some characters"));
+    }
+    if is_suffix_rule(bare) {
+        return Err(error(None, format!("a make rule cannot name the file {path:?}"))
+            .help("rename it: make takes this name for a suffix rule"));
     }
     let mut escaped = Vec::new();
     if KEYWORDS.split(' ').any(|keyword| keyword.as_bytes() == name) {
