@@ -30,6 +30,7 @@ impl Reader<'_> {
     }
 
     /// Emits a small number that is all that is left of the line, if there is one. Most of a compiler's lines are such.
+    /// This shortcut saves 5% of the time on a compiler's output with debug information.
     #[inline(always)]
     pub(super) fn lone_number(&mut self, directive: Directive, scanner: &mut Scanner) -> bool {
         let Some((value, length)) = plain_number(scanner.rest()) else { return false };

@@ -285,6 +285,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Runs `read` on a copy and takes over its position. If `read` is not inlined, only the copy has to be in memory.
+    /// [`wes_core::Cursor::lend`] does the same for tokens, and gives the gain.
     #[inline(always)]
     pub fn lend<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let mut copy = *self;
