@@ -144,7 +144,7 @@ impl<'a> Bases<'a> {
     fn value(&self, program: &mut Program, at: SectionRef, fixup: &Fixup, kind: u32) -> Fallible<Option<i64>, Place> {
         let Some(Reference { target, addend, .. }) = reference(program, at.object, fixup) else { return Ok(None) };
         let Some(address) = pointer(program, at.object, Expr { term: target, addend: 0 }) else { return Ok(None) };
-        let here = program.addresses(at).map_or(0, |it| it.run) + i64::from(fixup.offset);
+        let here = program.run_address(at).unwrap_or(0) + i64::from(fixup.offset);
         let target = identity(program, at.object, target);
         let mut slot = |kind, value| self.table?.store(program, Slot { target, kind }, value);
         let in_module = address.wrapping_sub(self.thread_start);

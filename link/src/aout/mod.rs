@@ -19,7 +19,7 @@ pub use self::read::read_object;
 
 const SEGMENTS: [&str; 3] = ["text", "data", "bss"];
 
-// Indices into [`SEGMENTS`], and into the sections of an object.
+// Indices into `SEGMENTS`, and into the sections of an object.
 const DATA_SEGMENT: usize = 1;
 const BSS_SEGMENT: usize = 2;
 

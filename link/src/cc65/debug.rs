@@ -8,7 +8,7 @@ use wes_core::{Binding, Expr, Name, Object, ScopeId, Span, SymbolId, Via};
 
 use super::{DebugInfo, address_bytes, is_label};
 
-// The low bits of [`DebugLine::kind`].
+// The low bits of a line's `kind`.
 pub const LINE_KIND_BITS: u32 = 2;
 const ASSEMBLY_LINE: u32 = 0;
 const COMPILED_LINE: u32 = 1;

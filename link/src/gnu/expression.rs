@@ -242,7 +242,11 @@ impl Expression {
             Rule::expression => return self.append_operations(item, names),
             Rule::operand => {
                 let parts: Vec<_> = item.parts().collect();
-                return parts.iter().rev().try_for_each(|part| self.append(part, names));
+                // The prefix operators apply from the innermost out.
+                for part in parts.iter().rev() {
+                    self.append(part, names)?;
+                }
+                return Ok(());
             }
             Rule::prefix => Step::Unary(match item.text() {
                 "-" => UnaryOp::Negate,

@@ -122,10 +122,21 @@ fn share_tails(entries: &mut [Entry], key: MergeKey) {
     }
 }
 
-fn merge_group(program: &Program, key: MergeKey, sections: &[SectionRef]) -> Vec<Merged> {
+/// A place at which an input section has an entry.
+struct Occurrence {
+    section: usize,
+    from: usize,
+    entry: usize,
+}
+
+fn distinct_entries<'a>(
+    program: &'a Program,
+    key: MergeKey,
+    sections: &[SectionRef],
+) -> (Vec<Entry<'a>>, Vec<Occurrence>) {
     let mut entries = Vec::<Entry>::new();
     let mut known = HashMap::new();
-    let mut uses = Vec::new();
+    let mut occurrences = Vec::new();
     for (section, &at) in sections.iter().enumerate() {
         let whole = &program.section(at).bytes;
         for Element { start, length, align } in split(whole, key) {
@@ -140,9 +151,14 @@ fn merge_group(program: &Program, key: MergeKey, sections: &[SectionRef]) -> Vec
             if *index == next {
                 entries.push(Entry { bytes, align, section, offset: 0, host: None });
             }
-            uses.push((section, start, *index));
+            occurrences.push(Occurrence { section, from: start, entry: *index });
         }
     }
+    (entries, occurrences)
+}
+
+fn merge_group(program: &Program, key: MergeKey, sections: &[SectionRef]) -> Vec<Merged> {
+    let (mut entries, occurrences) = distinct_entries(program, key, sections);
     if key.has_strings {
         share_tails(&mut entries, key);
     }
@@ -165,7 +181,7 @@ fn merge_group(program: &Program, key: MergeKey, sections: &[SectionRef]) -> Vec
         let bytes = &mut merged[last.section].bytes;
         bytes.resize(bytes.len().next_multiple_of(key.align), 0);
     }
-    for (section, from, index) in uses {
+    for Occurrence { section, from, entry: index } in occurrences {
         let mut host = &entries[index];
         while let Some(outer) = host.host {
             host = &entries[outer];

@@ -270,7 +270,9 @@ impl Reader<'_> {
             }
         }
         let output = &mut self.script.outputs[index];
-        if let (Some(_), Some((_, span))) = (&output.load_address, output.load_region) {
+        if output.load_address.is_some()
+            && let Some((_, span)) = output.load_region
+        {
             return Err(error(span, "this section has both a load address and a load region").help("remove one `AT`"));
         }
         if output.address.is_none() {

@@ -85,6 +85,7 @@ pub static FORMATS: &[Format] = &[
         description: "one line of bits for each address",
         is_text: true,
         write: binary_text,
+        // The digits of the address, a colon and a line end, and five characters for every four bits.
         text_size: |image| for_each_address(image, image.end.max(1).ilog2() + 3 + image.unit_bits * 5 / 4),
     },
     Format {
@@ -115,7 +116,7 @@ pub static FORMATS: &[Format] = &[
         description: "a C array, for an Arduino programmer",
         is_text: true,
         write: c_array,
-        text_size: |image| for_each_address(image, image.unit_bits.div_ceil(8) * 6),
+        text_size: |image| for_each_address(image, image.unit_bits.div_ceil(8) * " 0x00,".len() as u32),
     },
     Format {
         name: "wozmon",

@@ -29,7 +29,7 @@ pub struct Image {
     /// The addresses that a format without addresses covers: from `start` up to `end`.
     pub start: i64,
     pub end: i64,
-    /// What such a format puts between the blocks. See [`Image::fill_unit`].
+    /// What such a format puts between the blocks. Bits that an address does not hold are left out.
     pub fill: u8,
     /// How many bits one address holds, and how their bytes are ordered.
     pub unit_bits: u32,

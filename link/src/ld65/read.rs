@@ -120,9 +120,12 @@ impl<'a> ConfigReader<'a> {
             ("FILES", Self::file),
             ("FORMATS", Self::format),
         ];
-        let (name, mut entries) = block.split();
+        let (name, entries) = block.split();
         let read = name.choice("a block of a configuration", &readers)?;
-        entries.try_for_each(|entry| read(self, &entry))
+        for entry in entries {
+            read(self, &entry)?;
+        }
+        Ok(())
     }
 
     fn setting(&mut self, value: &Item) -> Fallible<Setting> {

@@ -205,8 +205,9 @@ impl Program {
 
     /// Adds an object after the others. A placement may add one of its own making.
     pub fn add_object(&mut self, object: Object) {
-        let mut global = |symbol: &wes_core::Symbol| {
-            (symbol.binding != Binding::Local).then(|| self.global(object.names.bytes(symbol.name)))
+        let mut global = |symbol: &wes_core::Symbol| match symbol.binding {
+            Binding::Local => None,
+            Binding::Global | Binding::Weak => Some(self.global(object.names.bytes(symbol.name))),
         };
         let globals = object.symbols.all.iter().map(&mut global).collect();
         let addresses = object.sections.iter().map(|_| None).collect();
