@@ -194,7 +194,8 @@ fn names_are_found_by_scope_in_half_typed_source() {
 
 #[test]
 fn damaged_source_never_panics() {
-    let (cases, mut rng) = (cases(), Rng::with_seed(1));
+    let cases = cases();
+    let mut rng = Rng::with_seed(1);
     let sources: Vec<_> = cases
         .iter()
         .map(|case| case.source.as_bytes())
@@ -203,7 +204,8 @@ fn damaged_source_never_panics() {
     for _ in 0..std::env::var("SEEDS").map_or(4_000, |count| count.parse().unwrap()) {
         let mut text = sources[rng.usize(..sources.len())].to_vec();
         for _ in 0..rng.usize(1..4) {
-            let (other, at) = (sources[rng.usize(..sources.len())], rng.usize(..=text.len()));
+            let other = sources[rng.usize(..sources.len())];
+            let at = rng.usize(..=text.len());
             let from = rng.usize(..other.len());
             text.splice(
                 at..text.len().min(at + rng.usize(..4)),
@@ -213,7 +215,8 @@ fn damaged_source_never_panics() {
         let source =
             SourceFile { path: ["in.k816", "in.k65"][usize::from(rng.u8(..8) == 0)].into(), text: text.into() };
         let outcome = std::panic::catch_unwind(|| {
-            let (files, settings) = (MemoryFiles::default(), Settings::default());
+            let files = MemoryFiles::default();
+            let settings = Settings::default();
             analyze(&source, &files, &settings);
             wes::k816::format(&source.text);
             let failure = wes::k816::compile(
@@ -262,7 +265,8 @@ fn two_modules() -> Scratch {
 fn converted_modules_give_the_same_bytes() {
     let scratch = two_modules();
     scratch.run("wes k816 convert --check --out-dir new first.s second.s");
-    let (first, hardware) = (scratch.text("new/first.kk"), scratch.text("new/hardware.kk"));
+    let first = scratch.text("new/first.kk");
+    let hardware = scratch.text("new/hardware.kk");
     let converted = scratch.run("wes --no-opt --deny-warnings new/first.kk new/second.kk -C map.cfg");
     assert!(scratch.run("wes -a 65816 first.s second.s -C map.cfg") == converted, "{first}");
     for text in [

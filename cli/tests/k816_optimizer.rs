@@ -55,7 +55,8 @@ impl Generator {
     }
 
     fn simple(&mut self, widths: Widths) -> String {
-        let (place, register) = (self.pick("near;near+2;away;away+2"), self.pick("x;y"));
+        let place = self.pick("near;near+2;away;away+2");
+        let register = self.pick("x;y");
         match self.rng.u8(..16) {
             0..3 => format!("a = {}", self.value(widths[0])),
             3 | 4 => format!("{register} = {}", self.value(widths[1])),
@@ -123,7 +124,8 @@ impl Generator {
             25 => {
                 // Each loop counts in a variable of its own, so every program ends.
                 self.labels += 1;
-                let (counter, inner) = (format!("counters+{}", 2 * self.labels), self.widths());
+                let counter = format!("counters+{}", 2 * self.labels);
+                let inner = self.widths();
                 self.line(&format!("{counter} = a = 2"));
                 self.text.push_str("loop {\n");
                 self.block(*now, depth + 1);
@@ -168,7 +170,8 @@ fn program(seed: u64) -> String {
         FUNCTIONS - 1
     );
     for index in 0..FUNCTIONS {
-        let (entry, exit) = (generator.widths(), generator.widths());
+        let entry = generator.widths();
+        let exit = generator.widths();
         let _ = writeln!(generator.text, "func f{index} {} {{", spell(entry).join(" "));
         let mut now = entry;
         generator.exit = exit;
@@ -241,13 +244,15 @@ fn run(source: &str, seed: u64, no_optimizer: bool) -> (usize, [u16; 7], Vec<(u3
 #[test]
 fn optimized_programs_do_what_unoptimized_ones_do() {
     let seeds = std::env::var("SEEDS").map_or(1_000, |count| count.parse().unwrap());
-    let (mut saved, mut accesses) = (0, 0);
+    let mut saved = 0;
+    let mut accesses = 0;
     for seed in 0..seeds {
         let source = program(seed);
         let [plain, optimized] = [true, false].map(|no_optimizer| run(&source, seed, no_optimizer));
         assert_eq!(plain.1, optimized.1, "the registers differ for seed {seed}:\n{source}");
         assert!(plain.2 == optimized.2, "the traffic differs for seed {seed}:\n{source}");
-        (saved, accesses) = (saved + plain.0 - optimized.0, accesses + plain.2.len());
+        saved = saved + plain.0 - optimized.0;
+        accesses = accesses + plain.2.len();
     }
     assert!(
         saved as u64 > 10 * seeds && accesses as u64 > 5 * seeds,

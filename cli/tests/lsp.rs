@@ -82,7 +82,8 @@ impl Editor {
 
     /// The position of the `|` in `marked`, which without it is part of the file.
     fn position(&self, name: &str, marked: &str) -> Value {
-        let (text, (before, after)) = (&self.texts[name], marked.split_once('|').unwrap());
+        let text = &self.texts[name];
+        let (before, after) = marked.split_once('|').unwrap();
         let before = &text[..text.find(&[before, after].concat()).expect(marked) + before.len()];
         json!({ "line": before.matches('\n').count(), "character": before.rsplit('\n').next().unwrap().encode_utf16().count() })
     }
@@ -406,7 +407,8 @@ fn half_typed_source_still_has_symbols_and_completions() {
         Editor::new(&[("a.s", "main:\n.loop:\n    ld\n    jmp (ma\n    jsr helper\nhelper:\n.inner:\n    rts\n")]);
     assert!(!editor.messages("a.s").is_empty());
     assert_eq!(editor.places("definition", "a.s", "jsr he|lper"), ["a.s:6:1"]);
-    let (statement, operand) = (editor.completions("a.s", "ld|\n"), editor.completions("a.s", "(ma|"));
+    let statement = editor.completions("a.s", "ld|\n");
+    let operand = editor.completions("a.s", "(ma|");
     assert!(has(&statement, "lda") && has(&statement, ".byte") && !has(&statement, "main"));
     assert!(has(&operand, "main") && has(&operand, ".loop") && has(&operand, "helper") && !has(&operand, "lda"));
     let symbols = editor.at("documentSymbol", "a.s", "|", json!({}));

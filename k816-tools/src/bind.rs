@@ -58,7 +58,8 @@ struct Clues {
 }
 
 fn parse(file: &SourceFile) -> Fallible<HashMap<String, BTreeMap<i64, Record>>, Place> {
-    let (text, mut records) = (String::from_utf8_lossy(&file.text), HashMap::<_, BTreeMap<_, _>>::new());
+    let text = String::from_utf8_lossy(&file.text);
+    let mut records = HashMap::<_, BTreeMap<_, _>>::new();
     if !text.starts_with("version\tmajor=2,") {
         return Err(error(None, format!("{} is not a debug file of ld65", file.path.display()))
             .help("assemble with -g, and link with --dbgfile"));
@@ -112,8 +113,8 @@ impl DebugFile<'_> {
     fn lines(&self, symbol: &Record, key: &str) -> Vec<(&[String], usize)> {
         let line = |id| {
             let line = self.records.get("line")?.get(&id)?;
-            let (lines, index) =
-                (self.sources.get(&line.number("file")?)?, usize::try_from(line.number("line")?).ok()?.checked_sub(1)?);
+            let lines = self.sources.get(&line.number("file")?)?;
+            let index = usize::try_from(line.number("line")?).ok()?.checked_sub(1)?;
             (index < lines.len()).then_some((lines.as_slice(), index))
         };
         symbol.numbers(key).filter_map(line).collect()
@@ -195,7 +196,8 @@ impl DebugFile<'_> {
             }
         }
         self.all("sym").filter(|symbol| symbol.text("type") != "imp").filter_map(move |symbol| {
-            let (id, module) = (symbol.number("id")?, self.module(symbol)?);
+            let id = symbol.number("id")?;
+            let module = self.module(symbol)?;
             let is_outermost = self.follow(symbol, "scope")?.number("parent").is_none();
             (imported.contains(&id) || is_outermost && named.contains(&(module, symbol.text("name"))))
                 .then_some((id, module))
@@ -214,7 +216,8 @@ impl DebugFile<'_> {
         }
         let clues = self.clues();
         let k816_units = self.k816_units();
-        let (mut imports, mut modules) = (BTreeSet::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
+        let mut imports = BTreeSet::new();
+        let mut modules = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (symbol, importers) in
             wanted.iter().filter_map(|(id, importers)| Some((self.records.get("sym")?.get(id)?, importers)))
         {
@@ -223,7 +226,8 @@ impl DebugFile<'_> {
                 imports.insert(*unit);
                 continue;
             }
-            let (name, size) = (symbol.text("name"), symbol.text("addrsize"));
+            let name = symbol.text("name");
+            let size = symbol.text("addrsize");
             let by_size = |near, far| {
                 [("zeropage", near), ("far", far), ("long", far)]
                     .into_iter()
@@ -300,7 +304,8 @@ impl DebugFile<'_> {
                 }
                 continue;
             }
-            let (mut fields, mut next) = (String::new(), if is_pinned { first } else { 0 });
+            let mut fields = String::new();
+            let mut next = if is_pinned { first } else { 0 };
             let end = (next + scope.number("size").unwrap_or(0), "", 0);
             for (offset, member, size) in
                 members.into_iter().map(|(member, offset, size)| (offset, member, size)).chain([end])

@@ -81,7 +81,8 @@ pub struct Analysis {
 
 /// Every word of the language that is not a mnemonic, for completion.
 pub fn keywords() -> Vec<&'static str> {
-    let (registers, functions) = (["dpr", "dbr", "pi"], BUILT_IN.map(|(name, _)| name));
+    let registers = ["dpr", "dbr", "pi"];
+    let functions = BUILT_IN.map(|(name, _)| name);
     let mut words = [&RESERVED[..], &LOOKING_AHEAD, &CONTEXTUAL, &WIDTHS, &registers, &functions].concat();
     words.sort_unstable();
     words.dedup();
@@ -174,7 +175,8 @@ impl<'a> Index<'_, 'a> {
     }
 
     fn define(&mut self, node: Node<'a>) {
-        let (declaration, file) = (node.parent(), node.tree.root());
+        let declaration = node.parent();
+        let file = node.tree.root();
         let (kind, scope) = match (node.rule(), declaration.rule()) {
             (Rule::local, Rule::label | Rule::data_label) => (SymbolKind::LocalLabel, top_level(node)),
             (Rule::declared, Rule::label | Rule::data_label) => (SymbolKind::Label, file),
@@ -206,7 +208,8 @@ impl<'a> Index<'_, 'a> {
             name: node.name(),
             is_dotted: matches!(kind, SymbolKind::LocalLabel | SymbolKind::Field),
         };
-        let (token, new) = (node.tokens().end - 1, self.analysis.symbols.len());
+        let token = node.tokens().end - 1;
+        let new = self.analysis.symbols.len();
         let symbol = *self.by_key.entry(key).or_insert(new);
         if symbol == new {
             self.analysis.symbols.push(Symbol {
@@ -228,7 +231,8 @@ impl<'a> Index<'_, 'a> {
     }
 
     fn describe(&self, name: Node, kind: SymbolKind) -> String {
-        let (declaration, program) = (name.parent(), self.program);
+        let declaration = name.parent();
+        let program = self.program;
         let meaning = |name: Node| {
             program
                 .own(name.name(), name.unit())

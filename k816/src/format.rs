@@ -16,7 +16,8 @@ fn width(text: &[u8]) -> usize {
 
 /// Why [`format`] gives nothing for a file.
 pub fn syntax_errors(source: &SourceFile) -> Vec<Report> {
-    let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
+    let mut sources = Sources::default();
+    let mut diagnostics = Diagnostics::default();
     if let Some((text, span)) = diagnostics.check(sources.add_file(&source.path, source.text.clone(), None)) {
         errors::check(&Tree::parse(UnitId::default(), text, span.start, &mut Names::default()), &mut diagnostics);
     }
@@ -34,12 +35,15 @@ pub fn format(source: &[u8]) -> Option<Vec<u8>> {
         .map(|list| list.first().tokens().start..list.tokens().end)
         .collect::<Vec<_>>();
     let mut lists = lists.iter().peekable();
-    let (mut at, newline) = (
-        if source.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 },
-        if source.contains(&b'\n') || !source.contains(&b'\r') { b'\n' } else { b'\r' },
-    );
-    let (mut out, mut ending) = (source[..at].to_vec(), &b"\n"[..]);
-    let (mut token, mut comment, mut depth, mut list_column, mut text_end) = (0, 0, 0usize, 0, at);
+    let mut at = if source.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+    let newline = if source.contains(&b'\n') || !source.contains(&b'\r') { b'\n' } else { b'\r' };
+    let mut out = source[..at].to_vec();
+    let mut ending = &b"\n"[..];
+    let mut token = 0;
+    let mut comment = 0;
+    let mut depth = 0usize;
+    let mut list_column = 0;
+    let mut text_end = at;
     // The column of the trailing comment above, as it was and as it is.
     let mut trailing: Option<(usize, usize)> = None;
     let nesting = |token: usize| match tree.token_text(token) {
@@ -49,14 +53,16 @@ pub fn format(source: &[u8]) -> Option<Vec<u8>> {
         _ => 0isize,
     };
     for line in source[at..].split_inclusive(|&byte| byte == newline) {
-        let (start, end) = (at + line.len() - line.trim_ascii_start().len(), at + line.len());
+        let start = at + line.len() - line.trim_ascii_start().len();
+        let end = at + line.len();
         let own_ending = [&b"\r\n"[..], b"\n", b"\r"].into_iter().find(|ending| line.ends_with(ending));
         ending = own_ending.unwrap_or(ending);
         let tokens =
             token..token + tree.tokens[token..].iter().take_while(|token| (token.start as usize) < end).count();
         comment += tree.comments[comment..].iter().take_while(|comment| comment.end <= at).count();
         let mut comments = tree.comments[comment..].iter().take_while(|comment| comment.start < end);
-        let (text, old_column) = (line.trim_ascii(), width(&source[at..start.min(end)]));
+        let text = line.trim_ascii();
+        let old_column = width(&source[at..start.min(end)]);
         if comments.clone().next().is_some_and(|first| first.start < at) {
             out.extend_from_slice(if comments.any(|comment| comment.end >= end) {
                 line.strip_suffix(own_ending.unwrap_or(b"")).unwrap_or(line)
@@ -99,7 +105,8 @@ pub fn format(source: &[u8]) -> Option<Vec<u8>> {
             text_end = out.len();
         }
         depth = depth.saturating_add_signed(tokens.clone().map(nesting).sum());
-        (at, token) = (end, tokens.end);
+        at = end;
+        token = tokens.end;
     }
     out.truncate(text_end);
     Some(out)

@@ -101,12 +101,14 @@ struct Rows {
 
 static ROWS: LazyLock<Rows> = LazyLock::new(|| {
     let table = wes_isa_65816::table();
-    let (mut rows, mut numbers) = (Vec::<Row>::new(), vec![0; 1 << 15]);
+    let mut rows = Vec::<Row>::new();
+    let mut numbers = vec![0; 1 << 15];
     let mut usual = [None; 256];
     let aliases_last =
         [false, true].into_iter().flat_map(|alias| table.forms.iter().filter(move |form| form.is_alias == alias));
     for row in aliases_last {
-        let (name, mode) = (table.mnemonic_name(row.mnemonic as usize).as_bytes(), table.text(row.mode));
+        let name = table.mnemonic_name(row.mnemonic as usize).as_bytes();
+        let mode = table.text(row.mode);
         let (Ok(name), Some(shape)) = (name.try_into().map(Mnemonic), Shape::of_mode(mode)) else { continue };
         let own = Form { mnemonic: name, shape, size: row.size - 1 };
         let first: Form = *usual[(row.bits & 0xff) as usize].get_or_insert(own);

@@ -40,12 +40,15 @@ pub fn outline(text: &[u8]) -> Outline {
     }
     pieces.retain(|piece| !piece.range.is_empty());
     pieces.sort_by_key(|piece| piece.range.start);
-    let (mut start, mut first, mut lines) = (0, 0, Vec::new());
+    let mut start = 0;
+    let mut first = 0;
+    let mut lines = Vec::new();
     for line in text.split(|&byte| byte == b'\n') {
         let range = start..start + line.strip_suffix(b"\r").unwrap_or(line).len();
         let end = first + pieces[first..].iter().take_while(|piece| piece.range.start < range.end).count();
         lines.push(Line { range, pieces: first..end, label_pieces: 0, is_continued: false, has_text: false });
-        (start, first) = (start + line.len() + 1, end);
+        start = start + line.len() + 1;
+        first = end;
     }
     Outline { pieces, lines, ..Outline::default() }
 }

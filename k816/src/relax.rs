@@ -25,7 +25,8 @@ struct Branch {
 
 /// From the end of a branch to its target.
 fn distance(branches: &[Branch], index: usize) -> Option<i64> {
-    let ((stretch, offset), target) = (branches[index].spot, branches[index].target?);
+    let (stretch, offset) = branches[index].spot;
+    let target = branches[index].target?;
     let plain = (target.0 == stretch).then_some(target.1 - offset - 2)?;
     let grown = |branch: &Branch| if branch.is_long { branch.growth } else { 0 };
     Some(match plain {
@@ -43,8 +44,10 @@ fn reaches(distance: i64) -> bool {
 
 impl Program<'_> {
     fn branches(&self, sections: &[SectionId]) -> Vec<Branch> {
-        let (mut ends, mut stretches) = (HashMap::new(), 0..);
-        let (mut spots, mut branches) = (vec![None; self.pools.labels.len()], Vec::new());
+        let mut ends = HashMap::new();
+        let mut stretches = 0..;
+        let mut spots = vec![None; self.pools.labels.len()];
+        let mut branches = Vec::new();
         let mut fresh = || (stretches.next().unwrap_or(0), 0);
         for &id in sections {
             let section = &self.sections[id];

@@ -67,7 +67,8 @@ impl Declarations {
     pub fn new(modules: &[Module]) -> Self {
         let mut all = Declarations::default();
         for module in modules {
-            let (object, main) = (module.object, module.files[0].0);
+            let object = module.object;
+            let main = module.files[0].0;
             let called_far = module.called_with(b"jsl");
             for (id, symbol) in object.symbols.all.entries().filter(|(_, symbol)| symbol.binding != Binding::Local) {
                 let name = object.names.bytes(symbol.name);
@@ -187,7 +188,8 @@ impl Declarations {
 
 impl Module<'_> {
     pub fn name_symbols(&mut self, all: &mut Declarations) {
-        let (object, mut evaluator) = (self.object, Evaluator::default());
+        let object = self.object;
+        let mut evaluator = Evaluator::default();
         let procedures: HashSet<_> = object
             .annex::<DebugNotes>()
             .into_iter()
@@ -327,7 +329,8 @@ impl Module<'_> {
         }
         let is_address =
             Declared::from_attributes(self.object.symbols[id].attributes).is_label || all.addresses.contains(&equate);
-        let (is_linked, name) = (linked.is_some(), linked.unwrap_or_else(|| all.fresh(wish)));
+        let is_linked = linked.is_some();
+        let name = linked.unwrap_or_else(|| all.fresh(wish));
         let (word, named) = match is_address && (0..1 << 24).contains(&value) {
             true => ("var", Named::Place(name.clone(), address_size(value))),
             false => ("const", Named::Const(name.clone())),

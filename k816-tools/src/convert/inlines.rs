@@ -70,7 +70,9 @@ impl<'a> Module<'a> {
         if first.len() == 1 && self.statements[first.start].spellings[0].0.len() == 1 {
             return None;
         }
-        let (mut body, mut parameters, mut arguments) = (String::new(), Vec::new(), vec![Vec::new(); uses.len()]);
+        let mut body = String::new();
+        let mut parameters = Vec::new();
+        let mut arguments = vec![Vec::new(); uses.len()];
         for step in 0..first.len() {
             let copies = uses.iter().map(|own| self.parts(own.start + step)).collect::<Option<Vec<_>>>()?;
             let (head, operand, tail) = copies[0];
@@ -109,7 +111,8 @@ impl<'a> Module<'a> {
 
     /// The macros that look as if they could be inlines. Only assembling them tells.
     pub fn possible_inlines(&self, all: &mut Declarations) -> Vec<Inline<'a>> {
-        let (mut uses, mut start) = (BTreeMap::<_, Vec<_>>::new(), 0);
+        let mut uses = BTreeMap::<_, Vec<_>>::new();
+        let mut start = 0;
         for run in self.statements.chunk_by(|one, other| one.site == other.site) {
             let line = self.line(run[0].site);
             if let Some(name) = line.and_then(|line| line.words.first()).filter(|_| run[0].is_expanded) {

@@ -98,7 +98,8 @@ pub fn key(path: &Path) -> PathBuf {
 
 impl<'a> Module<'a> {
     pub fn read(object: &'a Object, syntax: &dyn Syntax) -> Module<'a> {
-        let (encoder, sources) = (wes_isa_65816::encoder(), &object.sources);
+        let encoder = wes_isa_65816::encoder();
+        let sources = &object.sources;
         let mut files: Vec<(&Path, Vec<Line>)> = Vec::new();
         for (whole, path) in
             sources.file_spans().into_iter().filter_map(|whole| Some((whole, sources.line(whole.start)?.0)))
@@ -135,7 +136,8 @@ impl<'a> Module<'a> {
             }
             let Some(site) = module.site(record.span) else { continue };
             let read = |span: Span| Line::read(sources.bytes(span), span, syntax, &*encoder);
-            let (mut line, mut parameter) = (read(record.span), None);
+            let mut line = read(record.span);
+            let mut parameter = None;
             if record.bytes.is_empty() && line.directive() != "align" {
                 continue;
             }
@@ -143,13 +145,15 @@ impl<'a> Module<'a> {
             if let Some((call, header)) = call.and_then(|call| Some((call, macros.get(&call.words.first()?.text)?))) {
                 parameter = line.substitute(&header[2..], &call.words[1..]);
             }
-            let (section, bytes) = (record.section, record.bytes.clone());
+            let section = record.section;
+            let bytes = record.bytes.clone();
             let is_expanded = sources.callers(record.span.start).next().is_some_and(|(via, _)| via != Via::Include);
             if !bytes.is_empty() {
                 module.starts.insert((section, bytes.start), module.statements.len());
             }
             let kind = module.kind(&line, section, &bytes);
-            let (spellings, target) = (Vec::new(), None);
+            let spellings = Vec::new();
+            let target = None;
             module.statements.push(Statement {
                 kind,
                 site,
@@ -196,7 +200,8 @@ impl<'a> Module<'a> {
     }
 
     fn kind(&self, line: &Line, section: SectionId, range: &Range<u32>) -> Kind {
-        let (bytes, gaps) = (self.bytes(section, range), &self.object.sections[section].gaps);
+        let bytes = self.bytes(section, range);
+        let gaps = &self.object.sections[section].gaps;
         let is_gap = gaps
             .get(gaps.partition_point(|gap| gap.end <= range.start))
             .is_some_and(|gap| gap.start <= range.start && range.end <= gap.end);

@@ -39,7 +39,9 @@ fn grouped((spelling, size): Formula) -> Spelling {
 impl Module<'_> {
     /// The words of a constant expression, and the address size of its first name if that is a place.
     fn words(&self, words: &[Word], is_visible: impl Fn(SymbolId) -> bool) -> Option<(String, Option<u8>)> {
-        let (mut text, mut sizes, mut follows_value) = (String::new(), Vec::new(), false);
+        let mut text = String::new();
+        let mut sizes = Vec::new();
+        let mut follows_value = false;
         for (index, word) in words.iter().enumerate() {
             let is_scope = |word: &Word| word.text == "::" || word.text == ":";
             match (word.class, word.text.as_str()) {
@@ -99,7 +101,8 @@ impl Module<'_> {
 
     /// An expression that is left to the linker. `&<` and its kin are values, so an address does without them.
     fn formula(&mut self, expr: Expr, is_address: bool, depth: u32, all: &mut Declarations) -> Option<Formula> {
-        let (object, deeper) = (self.object, Some(depth + 1).filter(|&depth| depth < 12)?);
+        let object = self.object;
+        let deeper = Some(depth + 1).filter(|&depth| depth < 12)?;
         let is_named =
             matches!(expr.term, Term::Symbol(symbol) if self.named.contains_key(&object.symbols.behind_alias(symbol)));
         if let (false, Ok(Value { base: Base::Absolute, offset })) =
@@ -204,8 +207,10 @@ impl Module<'_> {
     }
 
     fn operand(&mut self, index: usize, form: Form, all: &mut Declarations) -> Option<Vec<Spelling>> {
-        let (section, range) = (self.statements[index].section, self.statements[index].bytes.clone());
-        let (bytes, relocations) = (&self.bytes(section, &range)[1..], self.relocations(section, &range));
+        let section = self.statements[index].section;
+        let range = self.statements[index].bytes.clone();
+        let bytes = &self.bytes(section, &range)[1..];
+        let relocations = self.relocations(section, &range);
         let is_plain = matches!(form.shape, Shape::Plain | Shape::PlainX | Shape::PlainY) && form.mnemonic.0[0] != b'j';
         let prefix = |natural: u8| {
             let is_near_jump_to_far_name = form.shape == Shape::Plain && natural == 3;
@@ -265,7 +270,8 @@ impl Module<'_> {
                 ]
             }
             (_, []) => {
-                let (value, words) = (little_endian(bytes), &self.statements[index].line.words);
+                let value = little_endian(bytes);
+                let words = &self.statements[index].line.words;
                 let (before, after) = form.shape.affixes();
                 let is_prefix = |word: &Word| word.text.ends_with(':') && word.text.len() <= 2;
                 let start = words.iter().take(3).rposition(is_prefix).map_or(1 + before.len(), |colon| colon + 1);
@@ -317,15 +323,19 @@ impl Module<'_> {
 
     /// The entries for the bytes of a line, from the object alone.
     fn plain_data(&mut self, index: usize, all: &mut Declarations) -> Option<Spelling> {
-        let (section, range) = (self.statements[index].section, self.statements[index].bytes.clone());
-        let (bytes, mut relocations) =
-            (self.bytes(section, &range), self.relocations(section, &range).iter().peekable());
+        let section = self.statements[index].section;
+        let range = self.statements[index].bytes.clone();
+        let bytes = self.bytes(section, &range);
+        let mut relocations = self.relocations(section, &range).iter().peekable();
         let natural = match &*self.statements[index].line.directive() {
             "word" | "addr" if bytes.len() % 2 == 0 => 2,
             "faraddr" if bytes.len() % 3 == 0 => 3,
             _ => 1,
         };
-        let (mut out, mut at, mut unit, mut count) = (Spelling::default(), 0, 0, 0);
+        let mut out = Spelling::default();
+        let mut at = 0;
+        let mut unit = 0;
+        let mut count = 0;
         while at < bytes.len() {
             let (size, value) = match relocations.next_if(|fixup| fixup.offset as usize <= range.start as usize + at) {
                 Some(fixup) if self.is_high_byte_first(fixup) => {
@@ -361,7 +371,8 @@ impl Module<'_> {
                 " "
             };
             out = out.then(value.wrapped(&format!("{gap}{keyword}"), ""));
-            (at, count) = (at + size.max(1), count + 1);
+            at = at + size.max(1);
+            count = count + 1;
         }
         Some(out)
     }

@@ -95,7 +95,8 @@ impl Module<'_> {
     }
 
     fn starts_section(&self, index: usize, called: &Called) -> bool {
-        let (previous, own) = (&self.statements[index - 1], &self.statements[index]);
+        let previous = &self.statements[index - 1];
+        let own = &self.statements[index];
         let has_label = |test: &dyn Fn(usize) -> bool| self.labels_of(index).iter().any(|&label| test(label));
         let is_after_end = ["rts", "rtl", "rti", "jmp", "jml", "bra", "brl"].contains(&self.mnemonic(index - 1));
         own.is_split
@@ -153,7 +154,8 @@ impl Module<'_> {
             })
             .collect();
         spans.sort_by_key(|(span, branch, ..)| (span.start, usize::MAX - span.end, *branch == span.start));
-        let (mut structure, mut open) = (Structure::default(), Vec::<usize>::new());
+        let mut structure = Structure::default();
+        let mut open = Vec::<usize>::new();
         for (span, branch, label, [holds, fails]) in spans {
             while open.pop_if(|end| *end <= span.start).is_some() {}
             let is_loop = self.labels_of(span.start).contains(&label);
@@ -196,9 +198,11 @@ impl Module<'_> {
 
     /// The two ends of each switch that is undone before any label, branch, jump or other switch.
     pub fn width_blocks(&self, section: &Range<usize>) -> Vec<(usize, String)> {
-        let (mut ends, mut open) = (Vec::new(), None::<(usize, &str)>);
+        let mut ends = Vec::new();
+        let mut open = None::<(usize, &str)>;
         for index in section.clone() {
-            let (mnemonic, width) = (self.mnemonic(index), self.statements[index].spellings[0].width());
+            let mnemonic = self.mnemonic(index);
+            let width = self.statements[index].spellings[0].width();
             let is_straight = self.labels_of(index).is_empty() && self.statements[index].target.is_none();
             match (open.filter(|_| is_straight), width) {
                 _ if self.statements[index].is_unpaired || self.statements[index].is_lost => open = None,
@@ -227,10 +231,8 @@ impl Module<'_> {
             for &label in section.clone().flat_map(|index| self.labels_of(index)) {
                 let is_inner = !self.labels[label].is_entry && !self.labels_of(section.start).contains(&label);
                 if (is_inner || self.labels[label].is_minor) && uses[label].iter().all(|user| section.contains(user)) {
-                    let (own, count) = (
-                        &self.labels[label].local,
-                        taken.entry(&self.labels[label].local).and_modify(|count| *count += 1).or_insert(1),
-                    );
+                    let own = &self.labels[label].local;
+                    let count = taken.entry(&self.labels[label].local).and_modify(|count| *count += 1).or_insert(1);
                     names[label] = if *count == 1 { format!(".{own}") } else { format!(".{own}__{count}") };
                 }
             }

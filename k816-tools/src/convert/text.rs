@@ -74,7 +74,8 @@ impl Line {
     pub fn substitute(&mut self, parameters: &[Word], arguments: &[Word]) -> Option<String> {
         let [parameters, arguments] =
             [parameters, arguments].map(|list| list.split(|word| word.text == ",").collect::<Vec<_>>());
-        let (mut found, written) = (None, std::mem::take(&mut self.words));
+        let mut found = None;
+        let written = std::mem::take(&mut self.words);
         for (index, word) in written.into_iter().enumerate() {
             let is_named =
                 |parameter: &&[Word]| index > 0 && parameter.first().is_some_and(|own| own.text == word.text);

@@ -127,11 +127,13 @@ impl<'w, 'a> Writer<'w, 'a> {
     }
 
     pub fn section(&mut self, section: &Range<usize>, structure: &Structure) {
-        let (module, start) = (self.module, section.start);
+        let module = self.module;
+        let start = section.start;
         for (&first_use, definition) in self.definitions.range(section.clone()) {
             self.draft.add(definition, Some((first_use, false)));
         }
-        let (first, mut comment) = (&module.statements[start], self.reach(start, true));
+        let first = &module.statements[start];
+        let mut comment = self.reach(start, true);
         let is_var = first.kind == Kind::Reserve && !module.is_direct_page(first.section);
         if is_var && !self.follows_var {
             // A `segment` line directly above a var tells the compiler that the var is meant to be there.
@@ -169,7 +171,8 @@ impl<'w, 'a> Writer<'w, 'a> {
             && !module.labels_of(start).iter().any(|label| wrong_callers.contains(label));
         let header = match first.kind {
             Kind::Reserve => {
-                let (prefix, size) = (if module.is_direct_page(first.section) { "dp " } else { "" }, first.bytes.len());
+                let prefix = if module.is_direct_page(first.section) { "dp " } else { "" };
+                let size = first.bytes.len();
                 let var = format!(
                     "var {prefix}{}{}",
                     named("space"),

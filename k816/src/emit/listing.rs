@@ -14,7 +14,8 @@ fn place(program: &Program, span: Span) -> String {
 }
 
 pub fn operations(program: &Program, sections: &[SectionId]) -> String {
-    let (speller, mut out) = (Speller::new(program), String::new());
+    let speller = Speller::new(program);
+    let mut out = String::new();
     for section in sections.iter().map(|&id| &program.sections[id]) {
         let kind = match section.kind {
             SectionKind::Data => "data",
@@ -22,10 +23,13 @@ pub fn operations(program: &Program, sections: &[SectionId]) -> String {
             SectionKind::Naked => "naked",
             _ => "func",
         };
-        let (far, gap) = (if section.header.is_far { "far " } else { "" }, if out.is_empty() { "" } else { "\n" });
+        let far = if section.header.is_far { "far " } else { "" };
+        let gap = if out.is_empty() { "" } else { "\n" };
         let _ = writeln!(out, "{gap}{far}{kind} {} in {}", program.show(section.name), program.show(section.segment));
         for op in &section.ops {
-            let (mut text, mut widths, mut author) = (String::new(), String::new(), "");
+            let mut text = String::new();
+            let mut widths = String::new();
+            let mut author = "";
             match &op.operation {
                 Operation::Instruction(instruction) => {
                     speller.instruction(&mut text, instruction, |_, _, _| ());
@@ -64,8 +68,8 @@ pub fn operations(program: &Program, sections: &[SectionId]) -> String {
 }
 
 pub fn rewrites(program: &Program, rewrites: &[Rewrite]) -> String {
-    let (speller, mut out) =
-        (Speller::new(program), format!("\n{}\n", wes_core::text::count(rewrites.len() as u64, "rewrite")));
+    let speller = Speller::new(program);
+    let mut out = format!("\n{}\n", wes_core::text::count(rewrites.len() as u64, "rewrite"));
     let spell = |instructions: &[Instruction]| {
         let one = |instruction| {
             let mut text = String::new();

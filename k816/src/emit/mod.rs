@@ -84,7 +84,8 @@ fn quoted(path: &Path) -> String {
 
 pub fn emit(program: &Program, sections: &[SectionId], reader: Reader) -> Output {
     let span = program.loaded.files[ROOT].tree.span(0..0);
-    let (speller, out) = (Speller::new(program), Output::default());
+    let speller = Speller::new(program);
+    let out = Output::default();
     let mut emitter = Emitter {
         speller,
         program,
@@ -136,7 +137,8 @@ impl<'p> Emitter<'p, '_> {
     }
 
     fn imports(&mut self, sections: &[SectionId]) {
-        let (program, mut seen) = (self.program, HashSet::new());
+        let program = self.program;
+        let mut seen = HashSet::new();
         for op in sections.iter().flat_map(|&section| &program.sections[section].ops) {
             let value = match op.operation {
                 Operation::Instruction(instruction) => instruction.value,
@@ -200,8 +202,8 @@ impl<'p> Emitter<'p, '_> {
     }
 
     fn add_piece(&mut self, segment: Name, address: Option<u32>, alignment: u32) -> usize {
-        let (index, own) =
-            (self.out.pieces.len(), String::from_utf8_lossy(self.program.loaded.names.bytes(segment)).into_owned());
+        let index = self.out.pieces.len();
+        let own = String::from_utf8_lossy(self.program.loaded.names.bytes(segment)).into_owned();
         let is_first = address.is_none() && self.last_pieces.insert(segment, (index, alignment)).is_none();
         let name = if is_first { own.clone() } else { format!("{own}__{index}") };
         self.out.pieces.push(Piece { name, segment: own, address });
@@ -281,8 +283,10 @@ impl<'p> Emitter<'p, '_> {
     fn assert_fit(&mut self, value: Value, size: u8, is_address: bool) {
         let mut text = String::new();
         self.speller.value(&mut text, value);
-        let (bits, kind) = (8 * u32::from(size), if is_address { "address" } else { "value" });
-        let (least, most) = (if is_address { 0 } else { -1 << (bits - 1) }, (1 << bits) - 1);
+        let bits = 8 * u32::from(size);
+        let kind = if is_address { "address" } else { "value" };
+        let least = if is_address { 0 } else { -1 << (bits - 1) };
+        let most = (1 << bits) - 1;
         self.line(format_args!(
             "\t.assert {text} >= {least} .and {text} <= {most}, lderror, \"this {kind} does not fit in {bits} bits\""
         ));

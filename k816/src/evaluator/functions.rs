@@ -77,7 +77,8 @@ pub fn binary(operator: Operator, left: &Datum, right: &Datum, at: Node) -> Fall
         }
         _ => (left.number(at)?, right.number(at)?),
     };
-    let (whole, other) = (left as i64, right as i64);
+    let whole = left as i64;
+    let other = right as i64;
     Ok(Datum::Number(match operator {
         Operator::Divide | Operator::Modulo if right == 0.0 => {
             return Err(error(at.span(), "this divides by zero").help("check the right-hand side"));

@@ -65,7 +65,8 @@ impl<'a> Machine<'a> {
     }
 
     pub fn run(&mut self, program: &mut Program<'a>) -> Fallible<Datum> {
-        let (mut frame, mut callers) = (Frame { function: self.body.clone(), next: 0, base: 0 }, Vec::new());
+        let mut frame = Frame { function: self.body.clone(), next: 0, base: 0 };
+        let mut callers = Vec::new();
         loop {
             let Some((step, index)) = frame.function.steps.get(frame.next) else {
                 let result = self.pop();
@@ -111,7 +112,8 @@ impl<'a> Machine<'a> {
                     result
                 }
                 Step::Select => {
-                    let (otherwise, then) = (self.pop(), self.pop());
+                    let otherwise = self.pop();
+                    let then = self.pop();
                     if self.pop().number(node)? != 0.0 { then } else { otherwise }
                 }
                 Step::Subscript => {

@@ -159,7 +159,8 @@ impl Compiler<'_> {
                 self.steps.pop();
             }
             Rule::choice => {
-                let (condition, then) = (node.first(), node.first().next());
+                let condition = node.first();
+                let then = node.first().next();
                 self.node(condition)?;
                 let test = self.add(Step::Pop, condition);
                 self.node(then)?;
@@ -186,7 +187,8 @@ impl Compiler<'_> {
     }
 
     fn call(&mut self, node: Node, given: usize) -> Fallible {
-        let (name, actuals) = (node.first(), node.first().next());
+        let name = node.first();
+        let actuals = node.first().next();
         actuals.children().try_for_each(|actual| self.node(actual))?;
         self.add(Step::Call(name.name(), given + actuals.children().count()), name);
         Ok(())
@@ -198,7 +200,8 @@ impl Compiler<'_> {
             return Err(error(rest.span(), format!("this nests deeper than the limit of {}", crate::limits::NESTING)));
         }
         if weakest == ASSIGNMENT && rest.is(Rule::variable_name) && is_assignment(rest.next()) {
-            let (name, sign) = (*rest, rest.next());
+            let name = *rest;
+            let sign = rest.next();
             let combined = operator(&sign.text()[..sign.text().len() - 1]);
             combined.map(|_| self.node(name)).transpose()?;
             *rest = sign.next();

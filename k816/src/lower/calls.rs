@@ -13,7 +13,8 @@ use crate::syntax::{Node, Rule};
 impl Program<'_> {
     /// A call of a section as its header wants it written.
     pub fn spell_call(&self, section: SectionId) -> String {
-        let (header, letter) = (&self.sections[section].header, |letter: &u8| char::from(*letter).to_string());
+        let header = &self.sections[section].header;
+        let letter = |letter: &u8| char::from(*letter).to_string();
         let parameter = |parameter: &Parameter| match parameter {
             Parameter::Register(register) => letter(register),
             Parameter::Value(name, _) | Parameter::Place(name) => format!("#{}", self.show(*name)),
@@ -29,7 +30,8 @@ impl Program<'_> {
 impl<'a> Lowering<'_, 'a> {
     pub(super) fn call(&mut self, node: Node<'a>) -> Fallible {
         let mut callee = node.first();
-        let (is_checked, is_far) = (callee.take(Rule::call_word).is_none(), callee.take(Rule::far).is_some());
+        let is_checked = callee.take(Rule::call_word).is_none();
+        let is_far = callee.take(Rule::far).is_some();
         let name = callee.first();
         let symbol = (name.is(Rule::name) && self.frame.scope.parameter(name.name()).is_none())
             .then(|| self.program.find(name.name(), name.unit()));
@@ -38,7 +40,8 @@ impl<'a> Lowering<'_, 'a> {
             _ => None,
         });
         let Some(section) = section else { return self.call_place(callee, is_checked, is_far) };
-        let (kind, header) = (self.program.sections[section].kind, self.program.sections[section].header.clone());
+        let kind = self.program.sections[section].kind;
+        let header = self.program.sections[section].header.clone();
         let has_values = header.parameters.iter().any(|parameter| !matches!(parameter, Parameter::Register(_)));
         if is_checked || has_values {
             self.check_contract(node, section, &header)?;
@@ -103,7 +106,8 @@ impl<'a> Lowering<'_, 'a> {
 
     fn check_contract(&mut self, call: Node<'a>, section: SectionId, header: &Header) -> Fallible {
         let list = |rule| call.child(rule).unwrap_or(call.at(0)).first();
-        let (arguments, mut outputs) = (list(Rule::arguments).onward(), list(Rule::outputs));
+        let arguments = list(Rule::arguments).onward();
+        let mut outputs = list(Rule::outputs);
         let exit = outputs.take(Rule::line_widths).map_or(Ok(Widths::default()), |exit| widths(exit, 0))?;
         let is_match = |(argument, parameter): (Node, &Parameter)| match parameter {
             Parameter::Register(letter) => argument.register().as_bytes() == [*letter],
@@ -119,7 +123,8 @@ impl<'a> Lowering<'_, 'a> {
         {
             return Ok(());
         }
-        let (callee, spelling) = (&self.program.sections[section], self.program.spell_call(section));
+        let callee = &self.program.sections[section];
+        let spelling = self.program.spell_call(section);
         let name = self.program.show(callee.name);
         let help = match header.parameters.iter().all(|parameter| matches!(parameter, Parameter::Register(_))) {
             true => format!("write `{spelling}`, or `call {name}` for a call that is not checked"),

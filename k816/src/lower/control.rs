@@ -170,7 +170,9 @@ impl<'a> Lowering<'_, 'a> {
         jump: Instruction,
         run: impl Fn(&mut Self, Node<'a>) -> Fallible<Condition>,
     ) {
-        let (mut tests, mut over, outer) = (tests.peekable(), None, self.span);
+        let mut tests = tests.peekable();
+        let mut over = None;
+        let outer = self.span;
         while let Some(test) = tests.next() {
             self.span = test.span();
             let condition = run(self, test);
@@ -202,7 +204,8 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn if_statement(&mut self, node: Node<'a>) {
-        let (mut rest, mut end) = (node.first(), None);
+        let mut rest = node.first();
+        let mut end = None;
         while rest.exists() {
             rest.take(Rule::if_word);
             if rest.is(Rule::block) {
@@ -210,7 +213,8 @@ impl<'a> Lowering<'_, 'a> {
                 self.span = closing_brace(rest);
                 break;
             }
-            let (tests, body) = (rest, rest.next());
+            let tests = rest;
+            let body = rest.next();
             rest = body.next();
             if body.is(Rule::block) {
                 let other = self.new_label();
@@ -226,7 +230,9 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn when(&mut self, node: Node<'a>) -> Fallible {
-        let (register, arms, mut end) = (node.first(), node.first().next(), None);
+        let register = node.first();
+        let arms = node.first().next();
+        let mut end = None;
         let compare = by_register(register.register(), COMPARES).ok_or_else(|| {
             error(register.span(), "only `a`, `x` and `y` can be compared").help("copy the value to one of them")
         })?;
@@ -256,10 +262,13 @@ impl<'a> Lowering<'_, 'a> {
 
     pub(super) fn loop_statement(&mut self, body: Node<'a>) {
         let own = Loop { top: self.new_label(), test: self.new_label(), end: self.new_label() };
-        let (outer, outer_span, tail) = (self.frame.innermost_loop.replace(own), self.span, body.next());
+        let outer = self.frame.innermost_loop.replace(own);
+        let outer_span = self.span;
+        let tail = body.next();
         self.place(own.top);
         self.block(body);
-        (self.frame.innermost_loop, self.span) = (outer, tail.span());
+        self.frame.innermost_loop = outer;
+        self.span = tail.span();
         self.place(own.test);
         match tail.rule() {
             Rule::forever => self.add_jump(own.top),
@@ -292,7 +301,8 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn switch(&mut self, node: Node<'a>, announced: Widths) -> Fallible {
-        let (list, body) = (node.first(), node.first().next());
+        let list = node.first();
+        let body = node.first().next();
         let is_block = body.exists() && !body.next().exists();
         // Widths on an earlier line than the brace's own are statements.
         let own = if is_block {
@@ -300,14 +310,16 @@ impl<'a> Lowering<'_, 'a> {
         } else {
             list.tokens().end
         };
-        let (mut pending, mut all) = (Widths::default(), announced);
+        let mut pending = Widths::default();
+        let mut all = announced;
         for token in list.tokens().start..own {
             let one = Widths::of_token(list.tree.token_text(token));
             if list.tree.tokens[token].starts_line || one.named().any(|(axis, _)| pending.get(axis).is_some()) {
                 self.add(Operation::Switch(std::mem::take(&mut pending)));
                 self.span = list.token_span(token);
             }
-            (pending, all) = (one.or(pending), one.or(all));
+            pending = one.or(pending);
+            all = one.or(all);
         }
         self.add(Operation::Switch(pending));
         if is_block {
@@ -321,7 +333,8 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn width_block(&mut self, widths: Widths, body: Node<'a>) {
-        let (number, start) = (self.program.sections[self.section].blocks, self.ops.len());
+        let number = self.program.sections[self.section].blocks;
+        let start = self.ops.len();
         self.program.sections[self.section].blocks += 1;
         self.add(Operation::Enter(number, widths));
         self.block(body);
@@ -344,8 +357,10 @@ impl<'a> Lowering<'_, 'a> {
 
     /// Sends each branch and jump that leaves the operations from `start` on to a pad. Returns the pads with their jumps.
     fn divert_exits(&mut self, start: usize) -> Vec<(LabelId, Instruction, Span)> {
-        let (mut pads, mut by_target) = (Vec::new(), HashMap::new());
-        let (pools, section) = (&mut self.program.pools, self.section);
+        let mut pads = Vec::new();
+        let mut by_target = HashMap::new();
+        let pools = &mut self.program.pools;
+        let section = self.section;
         for op in &mut self.ops[start..] {
             let span = op.span;
             let Some(exit) = op.instruction_mut().filter(|exit| exit.target().is_some() && exit.flow() != Flow::Call)
@@ -362,7 +377,8 @@ impl<'a> Lowering<'_, 'a> {
                 pads.push((pools.new_label(section), onward, span));
                 pads[pads.len() - 1].0
             });
-            (exit.value, exit.is_far) = (pad.into(), false);
+            exit.value = pad.into();
+            exit.is_far = false;
         }
         pads
     }

@@ -52,7 +52,8 @@ impl<'a> Program<'a> {
         if let Some(bytes) = &section.bytes {
             return Ok(bytes.clone());
         }
-        let (mut ops, start) = (Vec::new(), self.pools.bytes.len());
+        let mut ops = Vec::new();
+        let start = self.pools.bytes.len();
         let placement = (section.address, section.segment);
         let has_errors = self.quietly(|program| ops = Lowering::run(program, id));
         (self.sections[id].address, self.sections[id].segment) = placement;
@@ -85,7 +86,8 @@ impl<'a> Program<'a> {
 impl<'a> Lowering<'_, 'a> {
     /// `align` or `address`.
     pub(super) fn placement(&mut self, node: Node<'a>) -> Fallible {
-        let (number, excess) = (self.number(node.first())?, node.first().next());
+        let number = self.number(node.first())?;
+        let excess = node.first().next();
         if node.is(Rule::address) {
             let address = u32::try_from(number).ok().filter(|&address| address < 1 << 24);
             let address = address.ok_or_else(|| {
@@ -117,12 +119,14 @@ impl<'a> Lowering<'_, 'a> {
 
     /// A top-level `data` or `binary`.
     pub(super) fn data(&mut self, node: Node<'a>) -> Fallible {
-        let (head, label) = (self.span, self.program.sections[self.section].label);
+        let head = self.span;
+        let label = self.program.sections[self.section].label;
         let Some(entries) = node.child(Rule::entries) else {
             self.place(label);
             return self.binary(node.child(Rule::string).ok_or_else(already_reported)?, &mut Block::default());
         };
-        let (mut first, mut is_first) = (entries.first(), true);
+        let mut first = entries.first();
+        let mut is_first = true;
         while matches!(first.rule(), Rule::segment | Rule::align | Rule::address)
             || first.exists() && !self.program.is_selected(first)
         {
@@ -144,7 +148,8 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn data_in_code(&mut self, node: Node<'a>) -> Fallible {
-        let (over, entries) = (self.new_label(), node.child(Rule::entries).ok_or_else(already_reported)?);
+        let over = self.new_label();
+        let entries = node.child(Rule::entries).ok_or_else(already_reported)?;
         self.add_jump(over);
         node.child(Rule::declared).map(|name| self.label(name)).transpose()?;
         self.whole_block(entries.first());
@@ -266,7 +271,8 @@ impl<'a> Lowering<'_, 'a> {
         }
         let start = pool.len() as u32;
         pool.extend_from_slice(bytes);
-        let (end, position) = (pool.len() as u32, self.span.start);
+        let end = pool.len() as u32;
+        let position = self.span.start;
         // The values of one line make one operation, and so one line of the listing.
         let is_same_line = |span: wes_core::Span| {
             span.start == position
@@ -344,8 +350,10 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn for_eval(&mut self, node: Node<'a>, block: &mut Block<'a>) -> Fallible {
-        let (variable, from) = (node.first(), node.first().next());
-        let (first, last) = (self.number(from)?, self.number(from.next())?);
+        let variable = node.first();
+        let from = node.first().next();
+        let first = self.number(from)?;
+        let last = self.number(from.next())?;
         let mut machine = Machine::new(from.next().next(), &self.frame.scope, true)?;
         for step in 0..=first.abs_diff(last) {
             let value =

@@ -116,7 +116,9 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     pub(super) fn simple(&mut self, node: Node<'a>) -> Fallible {
-        let (left, right, first) = (node.first(), node.first().next(), self.ops.len());
+        let left = node.first();
+        let right = node.first().next();
+        let first = self.ops.len();
         match right.rule() {
             Rule::step => self.step(left, right)?,
             Rule::action => self.action(left, right)?,
@@ -193,7 +195,8 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn chain(&mut self, node: Node<'a>) -> Fallible {
-        let (first, second) = (node.first(), node.first().next());
+        let first = node.first();
+        let second = node.first().next();
         if !second.next().exists() {
             return self.assign(first, second, true).map(drop);
         }
@@ -207,7 +210,8 @@ impl<'a> Lowering<'_, 'a> {
 
     /// Returns the register that has the value afterwards.
     fn assign(&mut self, target: Node<'a>, source: Node<'a>, is_whole_statement: bool) -> Fallible<Node<'a>> {
-        let (to, from) = (target.register(), source.register());
+        let to = target.register();
+        let from = source.register();
         let through_a = |what: String| {
             error(target.span().to(source.span()), what)
                 .help("the compiler never picks a register: go through one, as in `m = a = value`")
@@ -229,7 +233,8 @@ impl<'a> Lowering<'_, 'a> {
             self.add_with_operand(store, operand)?;
             return Ok(source);
         } else {
-            let (place, value) = (self.operand(target, Context::Target)?, self.operand(source, Context::Source)?);
+            let place = self.operand(target, Context::Target)?;
+            let value = self.operand(source, Context::Source)?;
             if !is_whole_statement || value.shape != Shape::Immediate || value.term.value.number() != Some(0) {
                 return Err(through_a("memory can be set only from a register, or to 0".into()));
             }

@@ -94,7 +94,8 @@ impl<'a> Program<'a> {
 
 impl<'p, 'a> Lowering<'p, 'a> {
     fn run(program: &'p mut Program<'a>, id: SectionId) -> Vec<Op> {
-        let (node, kind) = (program.sections[id].node, program.sections[id].kind);
+        let node = program.sections[id].node;
+        let kind = program.sections[id].kind;
         let span = node.child(Rule::declared).map_or(node.head(), Node::span);
         let ops = Vec::with_capacity((node.end() - node.index) as usize / 3);
         let mut lowering = Lowering {
@@ -116,7 +117,8 @@ impl<'p, 'a> Lowering<'p, 'a> {
     }
 
     fn code(&mut self, node: Node<'a>) -> Fallible {
-        let (body, head) = (node.child(Rule::block).ok_or_else(already_reported)?, self.span);
+        let body = node.child(Rule::block).ok_or_else(already_reported)?;
+        let head = self.span;
         self.frame.scope.section = Some(self.section);
         let mut first = body.first();
         while first.exists()
@@ -187,7 +189,8 @@ impl<'p, 'a> Lowering<'p, 'a> {
 
     /// Lowers the members of a list from `first` on.
     fn each(&mut self, first: Node<'a>, mut lower: impl FnMut(&mut Self, Node<'a>) -> Fallible) {
-        let (outer, deeper) = (self.span, self.program.deeper(first.parent().head()));
+        let outer = self.span;
+        let deeper = self.program.deeper(first.parent().head());
         if self.program.check(deeper).is_none() {
             return;
         }
@@ -230,7 +233,8 @@ impl<'p, 'a> Lowering<'p, 'a> {
             Rule::returns => self.add_implied(b"rti"),
             Rule::label => {
                 let label = self.label(node.first())?;
-                (self.program.pools.labels[label].entry, self.announced) = (announced, announced);
+                self.program.pools.labels[label].entry = announced;
+                self.announced = announced;
             }
             Rule::switch => self.switch(node, announced)?,
             Rule::call => self.call(node)?,
@@ -317,7 +321,8 @@ impl<'p, 'a> Lowering<'p, 'a> {
     }
 
     fn in_one_page(&mut self, lower: impl FnOnce(&mut Self)) {
-        let (start, end) = (self.new_label(), self.new_label());
+        let start = self.new_label();
+        let end = self.new_label();
         self.add(Operation::Mark(start));
         lower(self);
         self.add(Operation::Mark(end));

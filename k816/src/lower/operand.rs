@@ -37,10 +37,13 @@ impl<'a> Lowering<'_, 'a> {
     /// Reads an operand as it is written, with no regard to what it is for.
     pub(super) fn written_operand(&mut self, node: Node<'a>) -> Fallible<(Operand<'a>, bool)> {
         let mut rest = node.first();
-        let (is_immediate, mut prefix) = (rest.take(Rule::hash).is_some(), rest.take(Rule::prefix).map(size));
-        let (mut is_base, mut expression) = (rest.take(Rule::base).is_some(), rest);
+        let is_immediate = rest.take(Rule::hash).is_some();
+        let mut prefix = rest.take(Rule::prefix).map(size);
+        let mut is_base = rest.take(Rule::base).is_some();
+        let mut expression = rest;
         prefix = expression.take(Rule::prefix).map(size).or(prefix);
-        let (outer, group) = (expression.next().register(), expression.first());
+        let outer = expression.next().register();
+        let group = expression.first();
         let mut inner = None;
         if group.is(Rule::group) && !group.next().exists() && !is_immediate && !is_base && !node.is(Rule::long_indirect)
         {
@@ -87,8 +90,8 @@ impl<'a> Lowering<'_, 'a> {
 
     pub(super) fn operand(&mut self, node: Node<'a>, context: Context) -> Fallible<Operand<'a>> {
         let (mut operand, is_base) = self.written_operand(node)?;
-        let (root, is_bare) =
-            (operand.term.root, matches!(operand.shape, Shape::Plain | Shape::Indirect) && operand.prefix == 0);
+        let root = operand.term.root;
+        let is_bare = matches!(operand.shape, Shape::Plain | Shape::Indirect) && operand.prefix == 0;
         match operand.shape {
             Shape::Immediate => {}
             Shape::Stack | Shape::StackY if root == Root::Place => {
@@ -151,7 +154,8 @@ impl<'a> Lowering<'_, 'a> {
         let Operand { node, shape, term, prefix } = operand;
         let mut forms = mnemonic.forms(shape);
         let Some(narrowest) = forms.clone().next() else { return Err(no_such_mode(mnemonic, operand)) };
-        let (flow, number) = (mnemonic.effects().flow, term.value.number());
+        let flow = mnemonic.effects().flow;
+        let number = term.value.number();
         let mut instruction = Instruction::new(narrowest, term.value, author);
         match narrowest.shape {
             Shape::Immediate if mnemonic.immediate_axis().is_some() => return Ok(instruction),

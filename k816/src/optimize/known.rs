@@ -113,7 +113,8 @@ impl Known {
 impl Optimizer<'_, '_> {
     /// What is known before each operation that can be reached.
     fn knowledge(&self) -> Vec<Option<Known>> {
-        let (mut known, mut pending) = (vec![None::<Known>; self.ops.len() + 1], Vec::new());
+        let mut known = vec![None::<Known>; self.ops.len() + 1];
+        let mut pending = Vec::new();
         let is_entry = |&position: &usize| matches!(self.ops[position].operation, Operation::Label(label) if self.program.pools.labels[label].is_exposed());
         pending.extend((0..self.ops.len()).rev().filter(is_entry).map(|position| (position, Known::default())));
         while let Some((start, mut state)) = pending.pop() {
@@ -148,7 +149,8 @@ impl Optimizer<'_, '_> {
             } else if flag_change(&instruction).is_some() && known.after(&instruction) == known {
                 self.replace(&[position], &[], "repeated flags", "the flag already has that value");
             } else if let [b's', b't', register @ (b'a' | b'x' | b'y')] = instruction.mnemonic.0 {
-                let (bytes, zero) = (instruction.widths.get(axis(register)), Mnemonic(*b"stz"));
+                let bytes = instruction.widths.get(axis(register));
+                let zero = Mnemonic(*b"stz");
                 let has_same_width = register == b'a'
                     || bytes.is_some() && bytes == instruction.widths.get(Axis::M) && sure_of_m[position];
                 if has_same_width

@@ -63,7 +63,8 @@ impl Optimizer<'_, '_> {
         if !self.ops.iter().filter_map(|op| op.instruction()).any(|instruction| instruction.status_change().is_some()) {
             return vec![true; self.ops.len()];
         }
-        let (live, mut dropped) = (self.liveness(false), 0);
+        let live = self.liveness(false);
+        let mut dropped = 0;
         for position in 0..self.ops.len() {
             let Some((switch, (mask, sets))) =
                 self.free(position).and_then(|switch| Some((switch, switch.status_change()?)))

@@ -118,7 +118,8 @@ impl Optimizer<'_, '_> {
     fn replace(&mut self, positions: &[usize], after: &[Instruction], pass: &'static str, reason: &'static str) {
         if let Some(rewrites) = &mut self.rewrites {
             let before = positions.iter().filter_map(|&position| self.ops[position].instruction().copied()).collect();
-            let (position, section) = (positions[0], self.section);
+            let position = positions[0];
+            let section = self.section;
             rewrites.push(Rewrite {
                 pass,
                 section,
@@ -137,7 +138,8 @@ impl Optimizer<'_, '_> {
 
     /// Pass 2.
     fn fold_switches(&mut self) {
-        let (mut position, mut run) = (0, Vec::new());
+        let mut position = 0;
+        let mut run = Vec::new();
         while position < self.ops.len() {
             let (mut masks, mut author): ([Set; 2], _) = ([0; 2], Author::Compiler);
             run.clear();

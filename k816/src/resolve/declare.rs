@@ -152,7 +152,8 @@ impl<'a> Program<'a> {
 
     /// Returns the index of the node to visit next.
     fn visit(&mut self, node: Node<'a>) -> u32 {
-        let (progress, inside) = (&mut self.units[node.unit()], node.index + 1);
+        let progress = &mut self.units[node.unit()];
+        let inside = node.index + 1;
         let (result, next) = match node.rule() {
             Rule::directive => (self.directive(node), node.end()),
             _ if progress.conditions.last().is_some_and(|open| !open.is_selected) => {
@@ -243,7 +244,8 @@ impl<'a> Program<'a> {
         let holds =
             word == b"else" || (evaluator::integer(&self.evaluate_for_good(operand)?, operand)? != 0) != is_negated;
         if let Some(open) = self.units[node.unit()].conditions.last_mut() {
-            (open.is_selected, open.is_decided) = (holds, holds);
+            open.is_selected = holds;
+            open.is_decided = holds;
         }
         Ok(())
     }
@@ -267,7 +269,8 @@ impl<'a> Program<'a> {
     }
 
     fn constant(&mut self, node: Node<'a>) -> Fallible {
-        let (name, list) = (node.first(), node.parent());
+        let name = node.first();
+        let list = node.parent();
         let mut rest = name.next();
         let size = rest.take(Rule::size).map_or(0, super::layout::size);
         if list.parent().is(Rule::externs) {

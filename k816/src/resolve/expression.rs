@@ -398,7 +398,9 @@ impl<'a> Program<'a> {
     }
 
     fn combine(&mut self, left: Term, operator: Node, right: Term) -> Fallible<Term> {
-        let (one, other, sign) = (i64::from(left.value.offset), i64::from(right.value.offset), operator.letter());
+        let one = i64::from(left.value.offset);
+        let other = i64::from(right.value.offset);
+        let sign = operator.letter();
         let is_known = |term: &Term| term.value.number().is_some();
         let root = left.root.max(right.root);
         let displaced = |term: Term, offset| {

@@ -114,7 +114,8 @@ impl<'a> Program<'a> {
             Some(b"inline") => SectionKind::Inline,
             _ => SectionKind::Func,
         };
-        let (mut header, name) = (self.header(node, kind), node.child(Rule::declared).unwrap_or(node.at(0)));
+        let mut header = self.header(node, kind);
+        let name = node.child(Rule::declared).unwrap_or(node.at(0));
         if kind != SectionKind::Extern {
             header.entry = header.entry.or(self.units[node.unit()].widths);
         }
@@ -135,10 +136,12 @@ impl<'a> Program<'a> {
     /// For `main`, and for a section that turns out to have an `rti`.
     pub fn make_entry_point(&mut self, id: SectionId) {
         let section = &mut self.sections[id];
-        let (given, node) = (self.settings.entry.widths(), section.node);
+        let given = self.settings.entry.widths();
+        let node = section.node;
         let differing = section.header.entry.named().find(|&(axis, bytes)| given.get(axis) != Some(bytes));
         if let (false, Some((axis, bytes))) = (std::mem::replace(&mut section.is_entry_point, true), differing) {
-            let (name, claim) = (node.child(Rule::declared).unwrap_or(node), axis.spell(bytes));
+            let name = node.child(Rule::declared).unwrap_or(node);
+            let claim = axis.spell(bytes);
             let message = format!(
                 "`{}` is entered at `{}`, but its header or the file's default says `{claim}`",
                 name.show(),

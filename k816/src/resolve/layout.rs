@@ -91,7 +91,8 @@ impl<'a> Program<'a> {
         };
         let mut whole = Layout { datum: stated.unwrap_or(0), length: 1, ..Layout::default() };
         for field in list.all(Rule::field) {
-            let (name, offset) = (field.first(), whole.size);
+            let name = field.first();
+            let offset = whole.size;
             let layout = Rc::new(self.layout(&mut name.next(), datum.max(1))?);
             whole.size = within_memory(u64::from(offset) + u64::from(layout.size), field)?;
             if let Some(first) = whole.fields.insert(name.name(), Field { offset, layout, span: name.span() }) {
@@ -117,7 +118,8 @@ impl<'a> Program<'a> {
         let layout = Rc::new(self.layout(&mut rest, 0)?);
         let count = rest.take(Rule::count).map(|count| self.positive(count)).transpose()?;
         let bytes = within_memory(u64::from(layout.size) * u64::from(count.unwrap_or(1)), node)?;
-        let (address, is_abstract) = (rest.take(Rule::expr), node.parent().parent().is(Rule::abstracts));
+        let address = rest.take(Rule::expr);
+        let is_abstract = node.parent().parent().is(Rule::abstracts);
         let has_fields = !layout.fields.is_empty();
         let var = |address, prefix| Meaning::Var(Rc::new(Var { address, prefix, layout, count }));
         if is_abstract {

@@ -54,7 +54,8 @@ impl<'a> Program<'a> {
         if let Some(hint) = comment_hint(node).or_else(|| refused_feature(node.word(), node.span())) {
             return hint;
         }
-        let (name, unit) = (node.name(), node.unit());
+        let name = node.name();
+        let unit = node.unit();
         let undefined = broken("K816-E0101", node.span(), format!("`{}` is not defined", node.show()));
         if let Some(hidden) = self.latest.get(name).map(|symbol| self.symbols[symbol].node) {
             let file = self.loaded.files[hidden.unit()].path.display();
@@ -126,7 +127,8 @@ impl<'a> Program<'a> {
         } else {
             (other, one)
         };
-        let (span, name) = (near.node.span(), near.node.show());
+        let span = near.node.span();
+        let name = near.node.show();
         let is_private = |symbol: &Symbol| matches!(symbol.meaning, Meaning::Evaluated(_) | Meaning::Functions(_));
         let [here, there] = [near, far].map(|symbol| symbol.node.unit());
         match (near.is_extern, far.is_extern) {

@@ -109,7 +109,8 @@ pub fn check(tree: &Tree, diagnostics: &mut Diagnostics) -> bool {
 
 /// The error to give in place of any other at `node`, if that looks like part of a `;` comment.
 pub fn comment_hint(node: Node) -> Option<Box<Diagnostic>> {
-    let (tree, at) = (node.tree, node.tokens().start.min(node.tokens().end.saturating_sub(1)));
+    let tree = node.tree;
+    let at = node.tokens().start.min(node.tokens().end.saturating_sub(1));
     let start = tree.line_start(at);
     // A statement's own `;` touches it, and a comment's usually does not.
     let is_apart = |index: usize| index == start || tree.tokens[index - 1].end < tree.tokens[index].start;
@@ -157,7 +158,8 @@ fn plain(node: Node) -> Box<Diagnostic> {
 
 /// Recognises what another assembler would have taken.
 fn idiom(node: Node) -> Option<Box<Diagnostic>> {
-    let (tree, at) = (node.tree, node.tokens().start);
+    let tree = node.tree;
+    let at = node.tokens().start;
     let word = |distance: isize| tree.token_text(at.wrapping_add_signed(distance));
     let span = |from: usize, to: usize| {
         Some(tree.span(tree.tokens.get(from)?.start as usize..tree.tokens.get(to)?.end as usize))

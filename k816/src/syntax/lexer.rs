@@ -212,7 +212,8 @@ impl Lexer<'_> {
     }
 
     fn token(&mut self, start: usize, starts_line: bool, names: &mut Names) -> usize {
-        let (first, second) = (self.text[start], self.byte(start + 1));
+        let first = self.text[start];
+        let second = self.byte(start + 1);
         let in_evaluator = self.open.last() == Some(&true);
         let mut name = Name::default();
         let (class, end) = match first {
@@ -290,7 +291,8 @@ impl Lexer<'_> {
             return class;
         }
         let at = end + self.text[end..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
-        let (next, next_word) = (self.byte(at), || classify(&self.text[at..self.word_end(at)]));
+        let next = self.byte(at);
+        let next_word = || classify(&self.text[at..self.word_end(at)]);
         let touches = !self.byte(at + 1).is_ascii_whitespace();
         let starts_value = at > end && (is_word_byte(next) || b"$%'([.".contains(&next) || next == b'&' && touches);
         let is_keyword = match word {

@@ -92,19 +92,25 @@ fn flatten(digest: &str, tokens_before: &[u32], entries: &mut Vec<Entry>) -> Res
     let pairs = grammar::Grammar::parse(Rule::unit, digest).map_err(|failure| match failure.location {
         pest::error::InputLocation::Pos(offset) | pest::error::InputLocation::Span((offset, _)) => offset,
     })?;
-    let (mut parent, mut depth, events) = (1, 0, pairs.tokens());
+    let mut parent = 1;
+    let mut depth = 0;
+    let events = pairs.tokens();
     entries.reserve(events.len() / 2);
     for event in events {
         match event {
             pest::Token::Start { pos, .. } if depth > 4 * limits::NESTING => return Err(pos.pos()),
             pest::Token::Start { rule, pos } => {
                 entries.push(Entry { rule, first_token: tokens_before[pos.pos()], parent, ..ABSENT });
-                (parent, depth) = (entries.len() as u32 - 1, depth + 1);
+                parent = entries.len() as u32 - 1;
+                depth = depth + 1;
             }
             pest::Token::End { pos, .. } => {
-                let (end, entry) = (entries.len() as u32, &mut entries[parent as usize]);
-                (entry.end, entry.end_token) = (end, tokens_before[pos.pos()]);
-                (parent, depth) = (entry.parent, depth - 1);
+                let end = entries.len() as u32;
+                let entry = &mut entries[parent as usize];
+                entry.end = end;
+                entry.end_token = tokens_before[pos.pos()];
+                parent = entry.parent;
+                depth = depth - 1;
             }
         }
     }

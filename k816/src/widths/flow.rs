@@ -155,7 +155,8 @@ impl Flows {
     pub fn after(&self, program: &Program, ops: &[Op], position: usize, before: State) -> State {
         match ops[position].operation {
             Operation::Leave(block, named) => {
-                let (saved, mut state) = (self.blocks[block as usize].0, before);
+                let saved = self.blocks[block as usize].0;
+                let mut state = before;
                 for (axis, _) in named.named() {
                     let own = &mut state.axes[axis as usize];
                     *own =
@@ -192,10 +193,9 @@ impl Flows {
                     self.pending.extend(&*ends);
                 }
                 Operation::Instruction(instruction) => {
-                    let (flow, target) = (
-                        instruction.flow(),
-                        instruction.target().and_then(|target| program.pools.position_in(self.section, target)),
-                    );
+                    let flow = instruction.flow();
+                    let target =
+                        instruction.target().and_then(|target| program.pools.position_in(self.section, target));
                     if let Some(target) = target.filter(|_| flow != Flow::Call || follows_calls) {
                         self.arrive(target, after);
                     }
@@ -214,7 +214,8 @@ impl Flows {
     }
 
     pub fn solve(program: &Program, id: SectionId, ops: &[Op]) -> Flows {
-        let (section, entry) = (&program.sections[id], program.settings.entry);
+        let section = &program.sections[id];
+        let entry = program.settings.entry;
         let blocks = vec![Default::default(); section.blocks as usize];
         let mut flows = Flows {
             section: id,

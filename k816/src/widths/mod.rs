@@ -38,7 +38,9 @@ pub fn misfit(number: i32, size: u8, span: Span) -> Box<Diagnostic> {
 
 /// What some operations change, but for the registers that they both push and pull.
 pub fn written_by(ops: &[Op]) -> Set {
-    let (mut written, mut pushed, mut pulled) = (0, 0, 0);
+    let mut written = 0;
+    let mut pushed = 0;
+    let mut pulled = 0;
     for instruction in ops.iter().filter_map(Op::instruction) {
         let effects = instruction.effects();
         match instruction.mnemonic.0 {
@@ -68,7 +70,8 @@ impl Program<'_> {
 
     /// The width flags that some operations depend on, and what their callees change.
     pub fn reach_of(&self, section: SectionId, ops: &[Op]) -> (Set, Set) {
-        let (mut reads, mut writes) = (0, 0);
+        let mut reads = 0;
+        let mut writes = 0;
         for instruction in ops.iter().filter_map(Op::instruction) {
             let effects = instruction.effects();
             let is_inside =
@@ -91,7 +94,8 @@ impl Program<'_> {
         self.pools.index(&lowered);
         let flows = Flows::solve(self, id, &lowered);
         let mut ops = Vec::with_capacity(lowered.len() + 8);
-        let (mut carried, mut clobbered) = (State::UNKNOWN, None);
+        let mut carried = State::UNKNOWN;
+        let mut clobbered = None;
         for (position, op) in lowered.iter().enumerate() {
             // Code that nothing reaches is sized by the text above it, and gets no switch.
             let reached = flows.before(position);
@@ -216,7 +220,8 @@ impl Program<'_> {
     fn exit_widths(&mut self, id: SectionId, exits: &[flow::Exit]) -> (Widths, [u8; 2]) {
         let mut partial = [0; 2];
         let section = &self.sections[id];
-        let (mut widths, name) = (section.header.exit, self.show(section.name));
+        let mut widths = section.header.exit;
+        let name = self.show(section.name);
         let is_called = self.pools.labels[section.label].arrivals > 0;
         let has_callers = section.kind == SectionKind::Func && (is_called || !section.is_entry_point);
         exits.iter().filter(|exit| exit.is_return).for_each(|exit| self.check_exit(widths, exit.state, exit.span));
@@ -260,7 +265,8 @@ impl Program<'_> {
 
 /// Sizes an immediate, and checks an instruction against the widths.
 fn check(instruction: &mut Instruction, span: Span) -> Option<Box<Diagnostic>> {
-    let (widths, mnemonic) = (instruction.widths, instruction.mnemonic);
+    let widths = instruction.widths;
+    let mnemonic = instruction.mnemonic;
     if let (Shape::Immediate, Some(axis)) = (instruction.shape, mnemonic.immediate_axis()) {
         let Some(size) = widths.get(axis) else {
             let unknown = broken(

@@ -34,12 +34,15 @@ pub fn arrange(program: &mut Program, origin: i64) {
     if program.objects.iter().all(|linked| linked.object.annex::<Plan>().is_none()) {
         return;
     }
-    let (mut ranks, mut floating) = (HashMap::from([(b"CODE".to_vec(), 0)]), Vec::new());
+    let mut ranks = HashMap::from([(b"CODE".to_vec(), 0)]);
+    let mut floating = Vec::new();
     for (object, linked) in program.objects.entries() {
         let sections = &linked.object.sections;
         let in_use = || sections.ids().filter(|&id| sections[id].size > 0).collect();
         for section in linked.object.annex::<Plan>().map_or_else(in_use, |plan| plan.0.clone()) {
-            let (at, header, new) = (SectionRef { object, section }, &sections[section].header, ranks.len());
+            let at = SectionRef { object, section };
+            let header = &sections[section].header;
+            let new = ranks.len();
             if header.origin == Origin::Floating && matches!(header.kind, SectionKind::Contents | SectionKind::Reserved)
             {
                 floating.push((
@@ -51,16 +54,19 @@ pub fn arrange(program: &mut Program, origin: i64) {
         }
     }
     floating.sort_by_key(|&(is_reserved, rank, _)| (is_reserved, rank));
-    let (mut next, mut previous) = (origin, None::<SectionRef>);
+    let mut next = origin;
+    let mut previous = None::<SectionRef>;
     for (_, _, at) in floating {
         let padding = next.wrapping_neg().rem_euclid(program.section(at).header.align.max(1).into());
         // Padding is part of the image, even at its start.
         if let Some(first) = previous.filter(|_| next == origin && padding > 0) {
             let section = &mut program.objects[first.object].object.sections[first.section];
-            (section.size, section.bytes) = (padding as u32, vec![0; padding as usize]);
+            section.size = padding as u32;
+            section.bytes = vec![0; padding as usize];
             section.gaps.push(0..section.size);
         }
         program.objects[at.object].object.sections[at.section].header.origin = Origin::At(next + padding);
-        (next, previous) = (next + padding + program.section_size(at), Some(at));
+        next = next + padding + program.section_size(at);
+        previous = Some(at);
     }
 }

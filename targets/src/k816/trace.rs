@@ -7,10 +7,12 @@ use wes_core::{Assembled, LineRecord, Place, Sources, Span};
 pub fn back(assembled: &mut Assembled, original: Sources, origins: &[Span]) {
     let traced = |place: &Place| original.place(*origins.get(place.line.checked_sub(1)? as usize)?);
     for report in &mut assembled.reports {
-        (report.place, report.fix) = (report.place.as_ref().and_then(traced), None);
+        report.place = report.place.as_ref().and_then(traced);
+        report.fix = None;
         report.labels.retain_mut(|label| traced(&label.place).map(|place| label.place = place).is_some());
     }
-    let (object, files) = (&mut assembled.object, original.file_spans());
+    let object = &mut assembled.object;
+    let files = original.file_spans();
     let moved = object.sources.trace_back(original, origins);
     for symbol in object.symbols.all.iter_mut() {
         symbol.span = object.sources.origin(symbol.span);
@@ -36,7 +38,8 @@ fn source_lines(generated: &[LineRecord], sources: &Sources, main: Span) -> Vec<
         span
     };
     let all: Vec<Span> = sources.bytes(main).split_inclusive(|&byte| byte == b'\n').map(line).collect();
-    let (mut records, mut listed) = (Vec::new(), 0);
+    let mut records = Vec::new();
+    let mut listed = 0;
     let blank = |span, next: &LineRecord| LineRecord {
         span,
         bytes: next.bytes.start..next.bytes.start,
