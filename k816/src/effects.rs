@@ -1,7 +1,8 @@
 //! What each instruction reads and writes, and where it goes on.
 
 use crate::ir::{Author, Axis, Instruction};
-use crate::isa::{Form, Mnemonic, Shape};
+use crate::isa::{Addressing, Form, Mnemonic};
+use crate::sizes::{NARROW, WIDE};
 
 /// A set of registers and flags. The low byte is laid out as the status register is.
 pub type Set = u16;
@@ -45,6 +46,7 @@ pub fn outputs_needed(body: &[Form], users: impl Iterator<Item = Vec<Form>>) -> 
     let changed = body.iter().fold(0, |set, form| set | effects(form).changes);
     let mut needed = 0;
     for user in users {
+        // What still holds the body's values.
         let mut left = changed;
         for instruction in user.iter().map(effects) {
             needed |= instruction.reads & left;
@@ -58,6 +60,7 @@ pub fn outputs_needed(body: &[Form], users: impl Iterator<Item = Vec<Form>>) -> 
     letters.into_iter().filter(|letter| of_letter(letter.as_bytes()[0]) & needed != 0).collect()
 }
 
+/// Where control goes after an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     /// To the next instruction.
@@ -82,68 +85,92 @@ pub struct Effects {
     pub is_pure: bool,
 }
 
-/// With any operand, and with 16-bit registers.
+/// The effects with any operand, and with 16-bit registers.
 pub fn of_mnemonic(mnemonic: Mnemonic) -> Effects {
+    let (reads, writes, purity) = register_effects(mnemonic);
+    Effects { reads, writes, changes: writes, flow: flow_of(mnemonic), is_pure: purity == Purity::Pure }
+}
+
+/// See [`Effects::is_pure`].
+#[derive(PartialEq, Eq)]
+enum Purity {
+    Pure,
+    Impure,
+}
+
+/// What an instruction reads, what it writes, and whether that is all that it does.
+fn register_effects(mnemonic: Mnemonic) -> (Set, Set, Purity) {
+    use Purity::{Impure, Pure};
     const NZ: Set = NEGATIVE | ZERO;
     const M: Set = M_WIDTH;
     const W: Set = X_WIDTH;
-    let (reads, writes, is_pure) = match &mnemonic.0 {
-        b"lda" => (M, A | NZ, true),
-        b"ldx" | b"tsx" => (W, X | NZ, true),
-        b"ldy" => (W, Y | NZ, true),
-        b"sta" | b"pha" => (M | A, 0, false),
-        b"stx" | b"phx" => (W | X, 0, false),
-        b"sty" | b"phy" => (W | Y, 0, false),
-        b"stz" => (M, 0, false),
-        b"adc" | b"sbc" => (M | A | CARRY | DECIMAL, A | NZ | CARRY | OVERFLOW, true),
-        b"and" | b"ora" | b"eor" | b"inc" | b"dec" => (M | A, A | NZ, true),
-        b"asl" | b"lsr" => (M | A, A | NZ | CARRY, true),
-        b"rol" | b"ror" => (M | A | CARRY, A | NZ | CARRY, true),
-        b"cmp" => (M | A, NZ | CARRY, true),
-        b"cpx" => (W | X, NZ | CARRY, true),
-        b"cpy" => (W | Y, NZ | CARRY, true),
-        b"bit" => (M | A, NZ | OVERFLOW, true),
-        b"tsb" | b"trb" => (M | A, ZERO, false),
-        b"inx" | b"dex" => (W | X, X | NZ, true),
-        b"iny" | b"dey" => (W | Y, Y | NZ, true),
-        b"tax" => (W | A, X | NZ, true),
-        b"tay" => (W | A, Y | NZ, true),
-        b"txa" => (M | X, A | NZ, true),
-        b"tya" => (M | Y, A | NZ, true),
-        b"txy" => (W | X, Y | NZ, true),
-        b"tyx" => (W | Y, X | NZ, true),
-        b"txs" => (W | X, 0, false),
-        b"tcs" => (A, 0, false),
-        b"tcd" => (A, NZ, false),
-        b"tsc" | b"tdc" => (0, A | NZ, true),
-        b"xba" => (A, A | NZ, true),
-        b"pla" => (M, A | NZ, false),
-        b"plx" => (W, X | NZ, false),
-        b"ply" => (W, Y | NZ, false),
-        b"plb" | b"pld" => (0, NZ, false),
-        b"php" => (STATUS, 0, false),
-        b"plp" => (0, STATUS, false),
-        b"mvn" | b"mvp" => (W | A | X | Y, A | X | Y, false),
-        b"clc" | b"sec" => (0, CARRY, true),
-        b"cld" | b"sed" => (0, DECIMAL, true),
-        b"clv" => (0, OVERFLOW, true),
+    match &mnemonic.0 {
+        b"lda" => (M, A | NZ, Pure),
+        b"ldx" | b"tsx" => (W, X | NZ, Pure),
+        b"ldy" => (W, Y | NZ, Pure),
+        b"sta" | b"pha" => (M | A, 0, Impure),
+        b"stx" | b"phx" => (W | X, 0, Impure),
+        b"sty" | b"phy" => (W | Y, 0, Impure),
+        b"stz" => (M, 0, Impure),
+        b"adc" | b"sbc" => (M | A | CARRY | DECIMAL, A | NZ | CARRY | OVERFLOW, Pure),
+        b"and" | b"ora" | b"eor" | b"inc" | b"dec" => (M | A, A | NZ, Pure),
+        b"asl" | b"lsr" => (M | A, A | NZ | CARRY, Pure),
+        b"rol" | b"ror" => (M | A | CARRY, A | NZ | CARRY, Pure),
+        b"cmp" => (M | A, NZ | CARRY, Pure),
+        b"cpx" => (W | X, NZ | CARRY, Pure),
+        b"cpy" => (W | Y, NZ | CARRY, Pure),
+        b"bit" => (M | A, NZ | OVERFLOW, Pure),
+        b"tsb" | b"trb" => (M | A, ZERO, Impure),
+        b"inx" | b"dex" => (W | X, X | NZ, Pure),
+        b"iny" | b"dey" => (W | Y, Y | NZ, Pure),
+        b"tax" => (W | A, X | NZ, Pure),
+        b"tay" => (W | A, Y | NZ, Pure),
+        b"txa" => (M | X, A | NZ, Pure),
+        b"tya" => (M | Y, A | NZ, Pure),
+        b"txy" => (W | X, Y | NZ, Pure),
+        b"tyx" => (W | Y, X | NZ, Pure),
+        b"txs" => (W | X, 0, Impure),
+        b"tcs" => (A, 0, Impure),
+        b"tcd" => (A, NZ, Impure),
+        b"tsc" | b"tdc" => (0, A | NZ, Pure),
+        b"xba" => (A, A | NZ, Pure),
+        b"pla" => (M, A | NZ, Impure),
+        b"plx" => (W, X | NZ, Impure),
+        b"ply" => (W, Y | NZ, Impure),
+        b"plb" | b"pld" => (0, NZ, Impure),
+        b"php" => (STATUS, 0, Impure),
+        b"plp" => (0, STATUS, Impure),
+        b"mvn" | b"mvp" => (W | A | X | Y, A | X | Y, Impure),
+        b"clc" | b"sec" => (0, CARRY, Pure),
+        b"cld" | b"sed" => (0, DECIMAL, Pure),
+        b"clv" => (0, OVERFLOW, Pure),
         // An interrupt may come between `cli` and `sei`, so neither is ever dead.
-        b"cli" | b"sei" => (0, INTERRUPT, false),
-        b"bcc" | b"bcs" => (CARRY, 0, false),
-        b"bne" | b"beq" => (ZERO, 0, false),
-        b"bpl" | b"bmi" => (NEGATIVE, 0, false),
-        b"bvc" | b"bvs" => (OVERFLOW, 0, false),
-        _ => (0, 0, false),
-    };
-    let flow = match &mnemonic.0 {
+        b"cli" | b"sei" => (0, INTERRUPT, Impure),
+        b"bcc" | b"bcs" => (CARRY, 0, Impure),
+        b"bne" | b"beq" => (ZERO, 0, Impure),
+        b"bpl" | b"bmi" => (NEGATIVE, 0, Impure),
+        b"bvc" | b"bvs" => (OVERFLOW, 0, Impure),
+        _ => (0, 0, Impure),
+    }
+}
+
+fn flow_of(mnemonic: Mnemonic) -> Flow {
+    match &mnemonic.0 {
         b"jmp" | b"jml" | b"bra" | b"brl" => Flow::Jump,
         b"jsr" | b"jsl" => Flow::Call,
         b"rts" | b"rtl" | b"rti" => Flow::Return,
         b"brk" | b"cop" | b"wdm" | b"wai" | b"stp" | b"xce" => Flow::Trap,
         _ if mnemonic.opposite().is_some() => Flow::Branch,
         _ => Flow::Next,
-    };
-    Effects { reads, writes, changes: writes, flow, is_pure }
+    }
+}
+
+/// What `rep`, `sep`, `clc` and their kin do to the status register.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct StatusChange {
+    pub mask: Set,
+    /// It sets these bits, as `sep` does. Otherwise it clears them.
+    pub sets: bool,
 }
 
 impl Instruction {
@@ -151,41 +178,45 @@ impl Instruction {
         self.mnemonic.effects().flow
     }
 
-    /// The bits that a `rep` or `sep` names, if they are known, and whether it sets them.
-    pub fn status_change(&self) -> Option<(Set, bool)> {
-        let sets = self.is(b"sep");
-        (sets || self.is(b"rep")).then(|| Some((self.value.number()? as Set & STATUS, sets)))?
+    /// For a `rep` or `sep` whose operand is known.
+    pub fn status_change(&self) -> Option<StatusChange> {
+        if !self.is(b"rep") && !self.is(b"sep") {
+            return None;
+        }
+        Some(StatusChange { mask: self.value.number()? as Set & STATUS, sets: self.is(b"sep") })
     }
 
     /// At the widths that the analysis found.
     pub fn effects(&self) -> Effects {
         let mut effects = self.mnemonic.effects();
-        let is_memory = !matches!(self.shape, Shape::Implied | Shape::Immediate);
+        let is_memory = !matches!(self.addressing, Addressing::Implied | Addressing::Immediate);
         match &self.mnemonic.0 {
             b"inc" | b"dec" | b"asl" | b"lsr" | b"rol" | b"ror" if is_memory => {
-                (effects.reads, effects.writes) = (effects.reads & !A, effects.writes & !A)
+                effects.reads &= !A;
+                effects.writes &= !A;
             }
             b"bit" if !is_memory => effects.writes = ZERO,
-            b"rep" | b"sep" => match self.status_change().filter(|_| !self.is_patched) {
-                Some((mask, _)) => effects.writes = mask,
-                None => effects.flow = Flow::Trap,
+            b"rep" | b"sep" => match self.status_change() {
+                Some(change) if !self.is_patched => effects.writes = change.mask,
+                _ => effects.flow = Flow::Trap,
             },
             _ => {}
         }
         effects.changes = effects.writes;
         // Of the instructions that depend on a width, only block moves use all of A whatever that is.
-        if effects.reads & WIDTHS != 0 && self.shape != Shape::Move {
+        if effects.reads & WIDTHS != 0 && self.addressing != Addressing::Move {
             let axis = if effects.reads & M_WIDTH != 0 { Axis::M } else { Axis::X };
-            if self.widths.get(axis) != Some(2) {
+            if self.widths.get(axis) != Some(WIDE) {
                 effects.writes &= !A_HIGH;
             }
-            if self.widths.get(axis) == Some(1) {
-                (effects.reads, effects.changes) = (effects.reads & !A_HIGH, effects.changes & !A_HIGH);
+            if self.widths.get(axis) == Some(NARROW) {
+                effects.reads &= !A_HIGH;
+                effects.changes &= !A_HIGH;
             }
         }
-        effects.reads |= match self.shape {
-            Shape::PlainX | Shape::IndirectX => X | X_WIDTH,
-            Shape::PlainY | Shape::IndirectY | Shape::LongY | Shape::StackY => Y | X_WIDTH,
+        effects.reads |= match self.addressing {
+            Addressing::PlainX | Addressing::IndirectX => X | X_WIDTH,
+            Addressing::PlainY | Addressing::IndirectY | Addressing::LongY | Addressing::StackY => Y | X_WIDTH,
             _ => 0,
         };
         effects.is_pure &= !is_memory;

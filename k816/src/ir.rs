@@ -6,7 +6,8 @@ use std::ops::Range;
 use wes_core::{IdVec, Name, Span, id_type};
 
 use crate::effects::{Flow, M_WIDTH, Set, X_WIDTH};
-use crate::isa::{Form, Mnemonic, Shape};
+use crate::isa::{Addressing, Form, Mnemonic};
+use crate::sizes::{ABSOLUTE, UNSTATED, WIDE};
 
 id_type! {
     /// Anything whose value only the linker knows.
@@ -19,6 +20,7 @@ id_type! {
 id_type!(SymbolId);
 id_type!(FormulaId);
 
+/// One of the 65816's two register widths, named for its flag: M for the accumulator, X for the index registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
     M,
@@ -39,34 +41,55 @@ impl Axis {
 
     /// A width in bytes as the source writes it.
     pub fn spell(self, bytes: u8) -> &'static str {
-        [["@a8", "@a16"], ["@i8", "@i16"]][self as usize][usize::from(bytes == 2)]
+        match (self, bytes) {
+            (Axis::M, WIDE) => "@a16",
+            (Axis::M, _) => "@a8",
+            (Axis::X, WIDE) => "@i16",
+            (Axis::X, _) => "@i8",
+        }
     }
 }
 
 /// For each axis, its width in bytes if that is stated or known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Widths(pub [u8; 2]);
+pub struct Widths([u8; 2]);
 
 impl Widths {
-    pub fn get(self, axis: Axis) -> Option<u8> {
-        Some(self.0[axis as usize]).filter(|&bytes| bytes != 0)
+    /// Takes each width from `bytes_of`, which gives [`UNSTATED`] for none.
+    pub fn from_fn(bytes_of: impl FnMut(Axis) -> u8) -> Widths {
+        Widths(Axis::BOTH.map(bytes_of))
     }
 
+    pub fn get(self, axis: Axis) -> Option<u8> {
+        match self.0[axis as usize] {
+            UNSTATED => None,
+            bytes => Some(bytes),
+        }
+    }
+
+    pub fn set(&mut self, axis: Axis, bytes: u8) {
+        self.0[axis as usize] = bytes;
+    }
+
+    /// The axes that have a width, each with it.
     pub fn named(self) -> impl Iterator<Item = (Axis, u8)> {
         Axis::BOTH.into_iter().filter_map(move |axis| Some((axis, self.get(axis)?)))
     }
 
+    /// These widths, and `other`'s for an axis that has none here.
     pub fn or(self, other: Widths) -> Widths {
-        Widths(Axis::BOTH.map(|axis| self.get(axis).or(other.get(axis)).unwrap_or(0)))
+        Widths::from_fn(|axis| self.get(axis).or(other.get(axis)).unwrap_or(UNSTATED))
     }
 }
 
 impl fmt::Display for Widths {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.named().map(|(axis, bytes)| axis.spell(bytes)).collect::<Vec<_>>().join(" "))
+        let words: Vec<_> = self.named().map(|(axis, bytes)| axis.spell(bytes)).collect();
+        formatter.write_str(&words.join(" "))
     }
 }
 
+/// What the offset of a [`Value`] is added to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Base {
     #[default]
@@ -89,7 +112,7 @@ impl Value {
         matches!(self.base, Base::Number | Base::Pinned(_)).then_some(self.offset)
     }
 
-    /// The label that it is exactly.
+    /// The label, if the value is one with no offset.
     pub fn label(self) -> Option<LabelId> {
         if let (Base::Label(label), 0) = (self.base, self.offset) { Some(label) } else { None }
     }
@@ -107,9 +130,12 @@ impl From<LabelId> for Value {
     }
 }
 
-/// Whether a number may be used where there are `size` bytes for it.
+/// Whether `size` bytes hold a number, signed or unsigned: for one byte, from -128 to 255.
 pub fn fits(number: i32, size: u8) -> bool {
-    (-1i64 << (8 * size - 1)..1 << (8 * size)).contains(&number.into())
+    let bits = 8 * size;
+    let least = -(1i64 << (bits - 1));
+    let end = 1i64 << bits;
+    (least..end).contains(&number.into())
 }
 
 /// Part of an expression that is left to the linker.
@@ -123,6 +149,7 @@ pub enum Formula {
     Pair(Value, Value),
 }
 
+/// Who chose an instruction, which decides whether the compiler may change its form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Author {
     /// Written as an instruction, or as a statement that is one.
@@ -132,19 +159,27 @@ pub enum Author {
     Compiler,
 }
 
+/// Whether a jump or call may leave its bank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reach {
+    Near,
+    Far,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Instruction {
     pub mnemonic: Mnemonic,
-    pub shape: Shape,
-    /// Of the operand. The width analysis sets it for an immediate that goes by a register's width.
+    pub addressing: Addressing,
+    /// The bytes of the operand. The width analysis sets this for an immediate that goes by a register's width.
     pub size: u8,
     pub value: Value,
     pub author: Author,
-    /// The size that the operand's datum is declared with, or 0.
+    /// The size that the operand's datum is declared with, or [`UNSTATED`].
     pub datum: u8,
+    /// What the width analysis found to hold when it runs.
     pub widths: Widths,
-    /// The long form of this branch is a `jml`.
-    pub is_far: bool,
+    /// For a branch, whether its long form is a `jmp` or a `jml`.
+    pub reach: Reach,
     /// The first of the two branches of `>`: a switch for the second goes in front of it.
     pub guards_next: bool,
     /// The program may change its bytes or count on them, so the optimizer neither trusts nor touches it.
@@ -152,26 +187,36 @@ pub struct Instruction {
 }
 
 impl Instruction {
-    pub fn new(Form { mnemonic, shape, size }: Form, value: Value, author: Author) -> Instruction {
+    pub fn new(Form { mnemonic, addressing, size }: Form, value: Value, author: Author) -> Instruction {
         let widths = Widths::default();
         Instruction {
             mnemonic,
-            shape,
+            addressing,
             size,
             value,
             author,
-            datum: 0,
+            datum: UNSTATED,
             widths,
-            is_far: false,
+            reach: Reach::Near,
             guards_next: false,
             is_patched: false,
         }
     }
 
-    /// The narrowest form of an instruction that the compiler knows to have the shape.
-    pub fn of(mnemonic: &[u8; 3], shape: Shape, value: impl Into<Value>, author: Author) -> Instruction {
-        let form = Mnemonic(*mnemonic).forms(shape).next().expect("the table has every form that the compiler makes");
+    /// The narrowest form of an instruction that the compiler knows to take such an operand.
+    pub fn of(mnemonic: &[u8; 3], addressing: Addressing, value: impl Into<Value>, author: Author) -> Instruction {
+        let form =
+            Mnemonic(*mnemonic).forms(addressing).next().expect("the table has every form that the compiler makes");
         Instruction::new(form, value.into(), author)
+    }
+
+    /// A `jml` or a `jmp`, whichever reaches.
+    pub fn jump(reach: Reach, target: Value, author: Author) -> Instruction {
+        let mnemonic = match reach {
+            Reach::Near => b"jmp",
+            Reach::Far => b"jml",
+        };
+        Instruction::of(mnemonic, Addressing::Plain, target, author)
     }
 
     pub fn is(&self, mnemonic: &[u8; 3]) -> bool {
@@ -180,7 +225,7 @@ impl Instruction {
 
     /// Where a branch, jump or call goes, unless it goes through a pointer.
     pub fn target(&self) -> Option<Value> {
-        let is_direct = matches!(self.shape, Shape::Plain | Shape::Relative);
+        let is_direct = matches!(self.addressing, Addressing::Plain | Addressing::Relative);
         (is_direct && matches!(self.flow(), Flow::Branch | Flow::Jump | Flow::Call)).then_some(self.value)
     }
 }
@@ -191,8 +236,9 @@ pub enum Operation {
     Label(LabelId),
     /// A label that nothing goes to.
     Mark(LabelId),
-    /// Of [`Pools::bytes`].
+    /// A range of [`Pools::bytes`].
     Bytes(Range<u32>),
+    /// A value that only the linker knows, and its size.
     Datum(Value, u8),
     Reserve(u32),
     Align(u32),
@@ -218,6 +264,7 @@ pub enum Operation {
     Code,
 }
 
+/// An operation and the source that it comes from.
 #[derive(Clone, Debug)]
 pub struct Op {
     pub operation: Operation,
@@ -233,7 +280,15 @@ impl Op {
         if let Operation::Instruction(instruction) = &mut self.operation { Some(instruction) } else { None }
     }
 
-    /// In bytes, padding apart.
+    /// The operand or datum.
+    pub fn value(&self) -> Option<Value> {
+        match self.operation {
+            Operation::Instruction(Instruction { value, .. }) | Operation::Datum(value, _) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// In bytes, without the padding of an alignment.
     pub fn size(&self) -> u32 {
         match &self.operation {
             Operation::Instruction(instruction) => 1 + u32::from(instruction.size),
@@ -247,9 +302,9 @@ impl Op {
 
 #[derive(Clone, Debug, Default)]
 pub struct Label {
-    /// For a global one.
+    /// The symbol of a global label.
     pub symbol: Option<SymbolId>,
-    /// For a local one of the user's.
+    /// The name of a local label that the user wrote.
     pub name: Option<Name>,
     pub section: Option<SectionId>,
     /// Among the operations of its section, once it has been placed.
@@ -258,6 +313,7 @@ pub struct Label {
     pub is_head: bool,
     /// The size of its address, as exports and imports declare it.
     pub address_size: u8,
+    /// The widths that are stated directly before it. Each jump to it switches to them.
     pub entry: Widths,
     /// Something other than a branch or jump names it.
     pub is_taken: bool,
@@ -268,6 +324,11 @@ pub struct Label {
 }
 
 impl Label {
+    /// Whether the compiler made it, and nothing names it.
+    pub fn is_unused(&self) -> bool {
+        self.arrivals == 0 && !self.is_exposed() && self.name.is_none()
+    }
+
     /// Whether control may arrive by a way that the section does not show.
     pub fn is_exposed(&self) -> bool {
         self.symbol.is_some() || self.is_taken
@@ -285,19 +346,22 @@ pub struct Pools {
 
 impl Pools {
     pub fn new_label(&mut self, section: SectionId) -> LabelId {
-        self.labels.push(Label { section: Some(section), address_size: 2, ..Label::default() })
+        self.labels.push(Label { section: Some(section), address_size: ABSOLUTE, ..Label::default() })
     }
 
     /// Where a value is among the operations of a section, if it is a label inside that.
     pub fn position_in(&self, section: SectionId, value: Value) -> Option<usize> {
         let label = &self.labels[value.label()?];
-        label.position.filter(|_| label.section == Some(section) && !label.is_head).map(|position| position as usize)
+        if label.section != Some(section) || label.is_head {
+            return None;
+        }
+        label.position.map(|position| position as usize)
     }
 
     /// The section whose name a value is.
     pub fn section_named(&self, value: Value) -> Option<SectionId> {
         let label = &self.labels[value.label()?];
-        label.section.filter(|_| label.is_head)
+        if label.is_head { label.section } else { None }
     }
 
     pub fn each_label(&self, value: Value, visit: &mut impl FnMut(LabelId)) {
@@ -312,6 +376,25 @@ impl Pools {
                 }
             },
         }
+    }
+
+    /// Sets [`Label::is_taken`] for each label in a value.
+    pub fn mark_taken(&mut self, value: Value) {
+        match value.base {
+            Base::Number | Base::Pinned(_) => {}
+            Base::Label(label) => self.labels[label].is_taken = true,
+            Base::Formula(formula) => match self.formulas[formula].0 {
+                Formula::Part { value, .. } => self.mark_taken(value),
+                Formula::Binary(left, _, right) | Formula::Pair(left, right) => {
+                    self.mark_taken(left);
+                    self.mark_taken(right);
+                }
+            },
+        }
+    }
+
+    pub fn bytes_in(&self, range: &Range<u32>) -> &[u8] {
+        &self.bytes[range.start as usize..range.end as usize]
     }
 
     /// Records where the labels among some operations are.

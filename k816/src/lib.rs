@@ -24,28 +24,30 @@ mod load;
 mod lower;
 mod optimize;
 mod outline;
+mod phases;
 mod relax;
 mod resolve;
 mod settings;
+mod sizes;
 mod syntax;
 mod widths;
 
 use wes_core::{Files, Report, SourceFile, Sources};
 
 pub use self::effects::outputs_needed;
-pub use self::emit::{Output, Piece, Reader, is_compiler_output};
+pub use self::emit::{Output, Reader, SegmentPart, is_compiler_output};
 pub use self::format::{format, syntax_errors};
 pub use self::ir::Axis;
-use self::ir::{Op, SectionId};
 use self::load::Loaded;
-use self::optimize::Rewrite;
 pub use self::outline::outline;
-use self::resolve::{Program, ROOT, SectionKind};
+use self::resolve::Program;
 pub use self::settings::{Entry, Settings};
 pub use self::syntax::lexer::reserved_as;
 
+/// What a compilation writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Product {
+    /// ca65 source.
     Source(Reader),
     /// The operations, as text for people.
     Operations,
@@ -53,6 +55,7 @@ pub enum Product {
     Rewrites,
 }
 
+/// The result of [`compile`].
 pub struct Compiled {
     /// `None` after an error.
     pub output: Option<Output>,
@@ -72,74 +75,6 @@ pub fn compile(source: &SourceFile, files: &dyn Files, settings: &Settings, prod
     let output = program.compile(product);
     let Program { diagnostics, sources, .. } = program;
     Compiled { output, reports: diagnostics.into_reports(&sources), sources }
-}
-
-impl Program<'_> {
-    fn compile(&mut self, product: Product) -> Option<Output> {
-        self.check_syntax(ROOT)
-            .then(|| self.declare_all())
-            .filter(|()| !self.has_unsound_import && !self.diagnostics.stopped())?;
-        let has_bytes = |section: &resolve::Section| !matches!(section.kind, SectionKind::Inline | SectionKind::Extern);
-        let own: Vec<_> = self
-            .sections
-            .entries()
-            .filter(|(_, section)| section.node.unit() == ROOT && has_bytes(section))
-            .map(|(id, _)| id)
-            .collect();
-        own.iter().for_each(|&section| self.lower(section));
-        if self.diagnostics.stopped() {
-            return None;
-        }
-        let mut rewrites = (product == Product::Rewrites).then(Vec::new);
-        self.finish_sections(&own, &mut rewrites);
-        let long = if self.diagnostics.has_errors() { return None } else { self.relax(&own) };
-        let text = match product {
-            _ if self.diagnostics.has_errors() => return None,
-            Product::Source(reader) => return Some(emit::emit(self, &own, reader)),
-            Product::Operations => emit::listing::operations(self, &own),
-            Product::Rewrites => {
-                let mut rewrites = rewrites?;
-                rewrites.retain(|rewrite| {
-                    rewrite.pass != optimize::SHORTEN || !long.contains(&(rewrite.section, rewrite.position))
-                });
-                rewrites.sort_by_key(|rewrite| rewrite.section);
-                emit::listing::rewrites(self, &rewrites)
-            }
-        };
-        Some(Output { text, ..Output::default() })
-    }
-
-    /// Settles the widths of each section and optimizes it, after all that it calls, in any unit.
-    fn finish_sections(&mut self, own: &[SectionId], rewrites: &mut Option<Vec<Rewrite>>) {
-        let mut is_started = vec![false; self.sections.len()];
-        let mut pending: Vec<_> = own.iter().rev().map(|&section| (section, false)).collect();
-        while let Some((id, is_ready)) = pending.pop().filter(|_| !self.diagnostics.stopped()) {
-            let is_own = self.sections[id].node.unit() == ROOT;
-            if is_ready && is_own {
-                self.finish_section(id, rewrites.as_mut());
-            } else if is_ready {
-                self.quietly(|program| program.finish_section(id, None));
-            } else if !std::mem::replace(&mut is_started[id.0 as usize], true) {
-                self.quietly(|program| program.lower(id));
-                pending.push((id, true));
-                let callees = self.sections[id]
-                    .ops
-                    .iter()
-                    .filter_map(Op::instruction)
-                    .filter_map(|instruction| self.callee(instruction));
-                pending.extend(callees.filter(|&callee| self.sections[callee].is_code()).map(|callee| (callee, false)));
-            }
-        }
-    }
-
-    fn finish_section(&mut self, id: SectionId, rewrites: Option<&mut Vec<Rewrite>>) {
-        if self.sections[id].kind != SectionKind::Storage {
-            self.settle_widths(id);
-        }
-        if self.sections[id].is_code() && !self.settings.no_optimizer && !self.diagnostics.has_errors() {
-            self.optimize(id, rewrites);
-        }
-    }
 }
 
 /// What the names of K816's sources end in.

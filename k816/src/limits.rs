@@ -2,12 +2,14 @@
 
 use wes_core::limits::FUZZING_DIVISOR;
 
+use crate::sizes::MEMORY_BYTES;
+
 /// Braces, brackets and parentheses inside one another; likewise blocks, inlines and imports that wait for each other.
 pub const NESTING: usize = 128;
 /// The statements and data entries of one unit, counting every copy that `unroll`, `repeat` and inlines make.
 pub const EXPANSION: u32 = 2_000_000 / FUZZING_DIVISOR as u32;
 /// The bytes of data in one unit, which is all the memory that there is.
-pub const DATA_BYTES: usize = 1 << 24;
+pub const DATA_BYTES: usize = MEMORY_BYTES as usize;
 /// What the evaluator may do for one unit.
 pub const EVALUATOR_STEPS: u64 = 50_000_000 / FUZZING_DIVISOR;
 /// Calls of evaluator functions inside one another.

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::ir::Widths;
+use crate::ir::{Axis, Widths};
+use crate::sizes::{NARROW, WIDE};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -24,7 +25,10 @@ pub struct Entry {
 
 impl Entry {
     pub(crate) fn widths(self) -> Widths {
-        Widths([self.is_a16, self.is_i16].map(|is_wide| 1 + u8::from(is_wide)))
+        let mut widths = Widths::default();
+        widths.set(Axis::M, if self.is_a16 { WIDE } else { NARROW });
+        widths.set(Axis::X, if self.is_i16 { WIDE } else { NARROW });
+        widths
     }
 }
 
@@ -34,8 +38,11 @@ impl FromStr for Entry {
     /// Reads a text such as `native,a16,i8`.
     fn from_str(text: &str) -> Result<Entry, String> {
         let mut words = text.split(',').map(str::trim).peekable();
-        let [is_emulation, is_a16, is_i16] = [["native", "emulation"], ["a8", "a16"], ["i8", "i16"]]
-            .map(|choices| words.next_if(|word| choices.contains(word)) == Some(choices[1]));
+        // Takes the next word if it is one of the two, and says whether it was the second.
+        let mut chooses = |default, other| words.next_if(|&word| word == default || word == other) == Some(other);
+        let is_emulation = chooses("native", "emulation");
+        let is_a16 = chooses("a8", "a16");
+        let is_i16 = chooses("i8", "i16");
         if let Some(word) = words.next() {
             return Err(format!(
                 "`{word}` does not belong here: write native or emulation, a8 or a16, and i8 or i16, in that order, as in `native,a16,i8`"

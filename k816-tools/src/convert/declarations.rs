@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use wes_core::annex::{DebugNotes, Declared, ScopeKind};
 use wes_core::{Base, Binding, Evaluator, Expr, ScopeId, SymbolId, Value};
-use wes_k816::isa::Shape;
+use wes_k816::isa::Addressing;
 
 use super::Note;
 use super::module::{Kind, Label, Module, Named, Site, key};
@@ -51,8 +51,7 @@ pub fn plain_name(name: &[u8]) -> String {
 impl Module<'_> {
     /// The symbols that are named by the calls with one mnemonic.
     fn called_with(&self, call: &[u8; 3]) -> HashSet<SymbolId> {
-        let is_call =
-            |kind| matches!(kind, Kind::Instruction(form) if form.mnemonic.0 == *call && form.shape == Shape::Plain);
+        let is_call = |kind| matches!(kind, Kind::Instruction(form) if form.mnemonic.0 == *call && form.addressing == Addressing::Plain);
         let calls = self.statements.iter().filter(|statement| is_call(statement.kind));
         calls.flat_map(|call| &call.line.words).filter_map(|word| self.references.get(&word.end).copied()).collect()
     }
@@ -86,7 +85,7 @@ impl Declarations {
                 }
             }
             for statement in &module.statements {
-                if matches!(statement.kind, Kind::Instruction(form) if !matches!(form.shape, Shape::Immediate | Shape::Stack | Shape::StackY | Shape::Move))
+                if matches!(statement.kind, Kind::Instruction(form) if !matches!(form.addressing, Addressing::Immediate | Addressing::Stack | Addressing::StackY | Addressing::Move))
                 {
                     let first = statement.line.words.iter().find_map(|word| module.references.get(&word.end));
                     all.addresses.extend(first.and_then(|&symbol| module.equate(symbol)));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use wes_k816::isa::{Form, Shape};
+use wes_k816::isa::{Addressing, Form};
 
 use super::declarations::{Declarations, plain_name};
 use super::module::{Kind, Module, Part, Site, Spelling};
@@ -50,7 +50,7 @@ impl<'a> Module<'a> {
     fn parts(&self, index: usize) -> Option<(&str, &[Part], &str)> {
         let statement = &self.statements[index];
         let Kind::Instruction(form) = statement.kind else { return None };
-        if form.shape == Shape::Relative || form.mnemonic.as_str().starts_with("rt") || statement.is_lost {
+        if form.addressing == Addressing::Relative || form.mnemonic.as_str().starts_with("rt") || statement.is_lost {
             return None;
         }
         statement.spellings.iter().find_map(|spelling| match &spelling.0[..] {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use wes_core::annex::DebugNotes;
 use wes_core::outline::Class;
 use wes_core::{Fixup, Object, SectionId, Span, SymbolId, Syntax, Via};
-use wes_k816::isa::{Form, Shape};
+use wes_k816::isa::{Addressing, Form};
 
 use super::text::Line;
 
@@ -209,12 +209,14 @@ impl<'a> Module<'a> {
         match bytes.first().and_then(|&opcode| Form::of_opcode(opcode)).filter(|_| is_instruction) {
             Some(form) if bytes.len() == 1 + usize::from(form.size) => Kind::Instruction(form),
             Some(form)
-                if bytes.len() == 3 && form.shape == Shape::Immediate && form.mnemonic.immediate_axis().is_some() =>
+                if bytes.len() == 3
+                    && form.addressing == Addressing::Immediate
+                    && form.mnemonic.immediate_axis().is_some() =>
             {
                 Kind::Instruction(Form { size: 2, ..form })
             }
             Some(form) if bytes == [0, bytes[bytes.len() - 1]] => {
-                Kind::Instruction(Form { shape: Shape::Immediate, size: 1, ..form })
+                Kind::Instruction(Form { addressing: Addressing::Immediate, size: 1, ..form })
             }
             _ if line.directive() == "align" && (range.is_empty() || is_gap && !self.has_odd_alignment(section)) => {
                 Kind::Align

@@ -4,7 +4,7 @@ use wes_core::outline::Class;
 use wes_core::{
     Base, BinaryOp, Definition, Evaluator, Expr, Fixup, Node, RangeRule, SectionId, SymbolId, Term, UnaryOp, Value,
 };
-use wes_k816::isa::{Form, Shape};
+use wes_k816::isa::{Addressing, Form};
 
 use super::declarations::Declarations;
 use super::module::{Kind, Module, Named, Part, Spelling};
@@ -211,25 +211,26 @@ impl Module<'_> {
         let range = self.statements[index].bytes.clone();
         let bytes = &self.bytes(section, &range)[1..];
         let relocations = self.relocations(section, &range);
-        let is_plain = matches!(form.shape, Shape::Plain | Shape::PlainX | Shape::PlainY) && form.mnemonic.0[0] != b'j';
+        let is_plain = matches!(form.addressing, Addressing::Plain | Addressing::PlainX | Addressing::PlainY)
+            && form.mnemonic.0[0] != b'j';
         let prefix = |natural: u8| {
-            let is_near_jump_to_far_name = form.shape == Shape::Plain && natural == 3;
+            let is_near_jump_to_far_name = form.addressing == Addressing::Plain && natural == 3;
             if natural != form.size && (is_plain || is_near_jump_to_far_name || form.size == 1) {
                 PREFIXES[usize::from(form.size)]
             } else {
                 ""
             }
         };
-        let is_value = matches!(form.shape, Shape::Immediate | Shape::Stack | Shape::StackY);
-        Some(match (form.shape, relocations) {
-            (Shape::Implied, _) => vec![Spelling::default()],
-            (Shape::Relative, []) => {
+        let is_value = matches!(form.addressing, Addressing::Immediate | Addressing::Stack | Addressing::StackY);
+        Some(match (form.addressing, relocations) {
+            (Addressing::Implied, _) => vec![Spelling::default()],
+            (Addressing::Relative, []) => {
                 let distance = little_endian(bytes) << (64 - 8 * bytes.len()) >> (64 - 8 * bytes.len());
                 let (target, _) = self.label(section, i64::from(range.end) + distance, all);
                 self.statements[index].target = target.labels().next().filter(|_| target.0.len() == 1);
                 vec![target]
             }
-            (Shape::Move, _) => {
+            (Addressing::Move, _) => {
                 let [to, from] =
                     [1, 2].map(|offset| match relocations.iter().find(|fixup| fixup.offset == range.start + offset) {
                         Some(fixup) if self.object.fields[fixup.field].bits > 8 => {
@@ -257,10 +258,10 @@ impl Module<'_> {
                     } else {
                         ""
                     };
-                let stated = if form.shape == Shape::Relative { "" } else { prefix(0) };
+                let stated = if form.addressing == Addressing::Relative { "" } else { prefix(0) };
                 let mask = format!(" & ${:X}", (1u32 << (8 * form.size)) - 1);
                 let readable = address.clone().wrapped(
-                    &format!("{}{guard}", if form.shape == Shape::Relative { "" } else { prefix(natural) }),
+                    &format!("{}{guard}", if form.addressing == Addressing::Relative { "" } else { prefix(natural) }),
                     "",
                 );
                 vec![
@@ -272,7 +273,7 @@ impl Module<'_> {
             (_, []) => {
                 let value = little_endian(bytes);
                 let words = &self.statements[index].line.words;
-                let (before, after) = form.shape.affixes();
+                let (before, after) = form.addressing.affixes();
                 let is_prefix = |word: &Word| word.text.ends_with(':') && word.text.len() <= 2;
                 let start = words.iter().take(3).rposition(is_prefix).map_or(1 + before.len(), |colon| colon + 1);
                 let written = words
@@ -299,8 +300,9 @@ impl Module<'_> {
     }
 
     fn instruction(&mut self, index: usize, form: Form, all: &mut Declarations) -> Option<Vec<Spelling>> {
-        let (before, after) = form.shape.affixes();
-        let head = format!("{}{}{before}", form.mnemonic, if form.shape == Shape::Implied { "" } else { " " });
+        let (before, after) = form.addressing.affixes();
+        let head =
+            format!("{}{}{before}", form.mnemonic, if form.addressing == Addressing::Implied { "" } else { " " });
         let native = self.operand(index, form, all)?.into_iter().map(|operand| operand.wrapped(&head, after));
         let switch = match self.bytes(self.statements[index].section, &self.statements[index].bytes) {
             [_, 0x20] => [("rep", "@a16"), ("sep", "@a8")],

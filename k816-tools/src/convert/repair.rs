@@ -6,7 +6,7 @@ use std::path::Path;
 
 use wes_core::{Object, Report, SectionId};
 use wes_k816::Axis;
-use wes_k816::isa::Shape;
+use wes_k816::isa::Addressing;
 
 use super::module::{Kind, Module};
 use super::sections::Draft;
@@ -104,7 +104,7 @@ impl Module<'_> {
                 }
                 _ => {}
             }
-            if let (Shape::Immediate, Some(axis)) = (form.shape, form.mnemonic.immediate_axis()) {
+            if let (Addressing::Immediate, Some(axis)) = (form.addressing, form.mnemonic.immediate_axis()) {
                 if ![Width::Open, Width::Bytes(form.size)].contains(&widths[axis as usize]) {
                     self.statements[index].is_split = true;
                     widths = [Width::Open; 2];
@@ -130,7 +130,7 @@ impl Module<'_> {
                     Kind::Reserve => {}
                     Kind::Align => paddings.push(fault(Cause::Spelling)),
                     Kind::Instruction(form)
-                        if form.shape == Shape::Immediate && form.mnemonic.immediate_axis().is_some() =>
+                        if form.addressing == Addressing::Immediate && form.mnemonic.immediate_axis().is_some() =>
                     {
                         faults.push(fault(Cause::Width))
                     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use wes_k816::Axis;
-use wes_k816::isa::Shape;
+use wes_k816::isa::Addressing;
 
 use super::declarations::Declarations;
 use super::module::{Kind, Module};
@@ -123,7 +123,7 @@ impl Module<'_> {
                         Some(None)
                     }
                     (Kind::Instruction(form), _)
-                        if form.shape == Shape::Immediate && form.mnemonic.immediate_axis() == Some(axis) =>
+                        if form.addressing == Addressing::Immediate && form.mnemonic.immediate_axis() == Some(axis) =>
                     {
                         Some(Some(form.size))
                     }

@@ -9,10 +9,12 @@ use std::path::Path;
 use hashbrown::{HashMap, HashSet};
 use wes_core::{Name, Span};
 
-use self::spelling::{Speller, push_hex, push_number, push_word};
-use crate::ir::{Axis, Op, Operation, SectionId, Value, Widths};
-use crate::isa::Shape;
+use self::spelling::{Cut, Role, Speller, push_hex, push_number, push_word};
+use crate::ir::{Instruction, LabelId, Op, Operation, SectionId, Value, Widths};
+use crate::isa::Addressing;
 use crate::resolve::{Meaning, Program, ROOT, Section};
+use crate::sizes::{BYTE, UNSTATED};
+use crate::syntax::{Node, Rule};
 
 /// Who reads the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,13 +23,13 @@ pub enum Reader {
     File,
     /// wes itself, for an object or for a link by a configuration.
     Assembler,
-    /// wes itself, for a link with no configuration, which places the [`Piece`]s.
+    /// wes itself, for a link with no configuration, which places the [`SegmentPart`]s.
     Flat,
 }
 
 /// A ca65 segment that holds part of a K816 segment, or one block with an address.
 #[derive(Clone, Debug)]
-pub struct Piece {
+pub struct SegmentPart {
     pub name: String,
     pub segment: String,
     pub address: Option<u32>,
@@ -39,7 +41,7 @@ pub struct Output {
     /// For each line of the text.
     pub origins: Vec<Span>,
     /// For [`Reader::Flat`], in the order of placement within each segment, and segments in order of first mention.
-    pub pieces: Vec<Piece>,
+    pub parts: Vec<SegmentPart>,
 }
 
 struct Emitter<'p, 'a> {
@@ -50,12 +52,24 @@ struct Emitter<'p, 'a> {
     span: Span,
     /// The ca65 segment that is open.
     segment: String,
-    /// For flat output, the last piece of each segment and its alignment.
-    last_pieces: HashMap<Name, (usize, u32)>,
+    /// For flat output, the part that each segment goes on in.
+    last_parts: HashMap<Name, LastPart>,
+    /// What the `.a8`, `.i16` and so on have told ca65.
     widths: Widths,
+    /// The file and line of the last `.dbg line`.
     debug_line: Option<(&'p Path, u32)>,
 }
 
+#[derive(Clone, Copy)]
+struct LastPart {
+    /// In [`Output::parts`].
+    index: usize,
+    alignment: u32,
+}
+
+const BYTES_PER_LINE: usize = 32;
+
+/// ca65's names for the sizes of addresses.
 const SIZES: [&str; 4] = ["", "zeropage", "absolute", "far"];
 
 /// What stands before and after the source's name in the first line of the output.
@@ -65,19 +79,17 @@ const HEADING_END: &str = " by wes k816.";
 /// Whether the compiler wrote a text, going by its first line. An empty one counts too, as nothing is lost with it.
 pub fn is_compiler_output(text: &[u8]) -> bool {
     let first_line = text.split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_end();
-    text.is_empty() || first_line.starts_with(HEADING_START.as_bytes()) && first_line.ends_with(HEADING_END.as_bytes())
+    let has_heading = first_line.starts_with(HEADING_START.as_bytes()) && first_line.ends_with(HEADING_END.as_bytes());
+    text.is_empty() || has_heading
 }
 
 /// A name as ca65 can hold it in a string.
 fn quoted(path: &Path) -> String {
-    let plain = |character: char| {
-        if character == '"' || character.is_control() {
-            '?'
-        } else if character == '\\' {
-            '/'
-        } else {
-            character
-        }
+    let plain = |character: char| match character {
+        '"' => '?',
+        '\\' => '/',
+        _ if character.is_control() => '?',
+        _ => character,
     };
     path.to_string_lossy().chars().map(plain).collect()
 }
@@ -93,7 +105,7 @@ pub fn emit(program: &Program, sections: &[SectionId], reader: Reader) -> Output
         out,
         span,
         segment: String::new(),
-        last_pieces: HashMap::new(),
+        last_parts: HashMap::new(),
         widths: Widths::default(),
         debug_line: None,
     };
@@ -101,13 +113,12 @@ pub fn emit(program: &Program, sections: &[SectionId], reader: Reader) -> Output
     emitter.preamble();
     emitter.imports(sections);
     emitter.exports();
-    for &name in program.segments.iter().filter(|_| reader == Reader::Flat) {
-        if !emitter.last_pieces.contains_key(&name) {
-            let piece = emitter.add_piece(name, None, 1);
-            emitter.open_piece(piece);
-        }
+    if reader == Reader::Flat {
+        emitter.open_segments_in_order();
     }
-    sections.iter().for_each(|&section| emitter.section(&program.sections[section]));
+    for &section in sections {
+        emitter.section(&program.sections[section]);
+    }
     if emitter.debug_line.is_some() {
         emitter.line(format_args!("\t.dbg line"));
     }
@@ -140,18 +151,12 @@ impl<'p> Emitter<'p, '_> {
         let program = self.program;
         let mut seen = HashSet::new();
         for op in sections.iter().flat_map(|&section| &program.sections[section].ops) {
-            let value = match op.operation {
-                Operation::Instruction(instruction) => instruction.value,
-                Operation::Datum(value, _) => value,
-                _ => continue,
-            };
+            let Some(value) = op.value() else { continue };
             program.pools.each_label(value, &mut |label| {
                 let label = &program.pools.labels[label];
-                let symbol = label
-                    .symbol
-                    .map(|symbol| &program.symbols[symbol])
-                    .filter(|symbol| symbol.is_extern || symbol.node.unit() != ROOT);
-                if let Some(symbol) = symbol.filter(|symbol| seen.insert(symbol.node.name())) {
+                let Some(symbol) = label.symbol.map(|symbol| &program.symbols[symbol]) else { return };
+                let is_foreign = symbol.is_extern || symbol.node.unit() != ROOT;
+                if is_foreign && seen.insert(symbol.node.name()) {
                     self.span = op.span;
                     self.declare("\t.import ", symbol.node.word(), label.address_size);
                 }
@@ -162,7 +167,7 @@ impl<'p> Emitter<'p, '_> {
     fn declare(&mut self, directive: &str, name: &[u8], size: u8) {
         self.out.text.push_str(directive);
         push_word(&mut self.out.text, name);
-        if size != 0 {
+        if size != UNSTATED {
             // Without the space, ca65 would read `f:` as an address size.
             self.out.text.push_str(" : ");
             self.out.text.push_str(SIZES[usize::from(size)]);
@@ -173,40 +178,64 @@ impl<'p> Emitter<'p, '_> {
     fn exports(&mut self) {
         let program = self.program;
         for symbol in program.symbols.iter().filter(|symbol| symbol.node.unit() == ROOT && !symbol.is_extern) {
-            let (value, size, sign) = match &symbol.meaning {
-                &Meaning::Const { value, size: 0 } => (value.into(), 0, " = "),
-                &Meaning::Const { value, size } => ((value & ((1 << (8 * size)) - 1)).into(), size, " = "),
-                Meaning::Var(var) => match var.address {
-                    Some(address) => (address, var.prefix, " := "),
-                    None => continue,
-                },
-                &Meaning::Label(label) => (label.into(), 0, ""),
-                &Meaning::Section(section) if !program.sections[section].ops.is_empty() => {
-                    (program.sections[section].label.into(), 0, "")
+            let name = symbol.node;
+            match &symbol.meaning {
+                &Meaning::Const { value, size: UNSTATED } => self.export_number(name, UNSTATED, " = ", value.into()),
+                &Meaning::Const { value, size } => {
+                    let mask = (1 << (8 * size)) - 1;
+                    self.export_number(name, size, " = ", Value::from(value & mask));
                 }
-                _ => continue,
-            };
-            self.span = symbol.node.span();
-            self.declare(
-                "\t.export ",
-                symbol.node.word(),
-                value.label().map_or(size, |label| program.pools.labels[label].address_size),
-            );
-            if value.number().is_some() {
-                push_word(&mut self.out.text, symbol.node.word());
-                self.out.text.push_str(sign);
-                self.speller.value(&mut self.out.text, value);
-                self.end_line();
+                Meaning::Var(var) => {
+                    let Some(address) = var.address else { continue };
+                    match address.label() {
+                        Some(label) => self.export_label(name, label),
+                        None => self.export_number(name, var.prefix, " := ", address),
+                    }
+                }
+                &Meaning::Label(label) => self.export_label(name, label),
+                &Meaning::Section(section) if !program.sections[section].ops.is_empty() => {
+                    self.export_label(name, program.sections[section].label)
+                }
+                _ => {}
             }
         }
     }
 
-    fn add_piece(&mut self, segment: Name, address: Option<u32>, alignment: u32) -> usize {
-        let index = self.out.pieces.len();
-        let own = String::from_utf8_lossy(self.program.loaded.names.bytes(segment)).into_owned();
-        let is_first = address.is_none() && self.last_pieces.insert(segment, (index, alignment)).is_none();
-        let name = if is_first { own.clone() } else { format!("{own}__{index}") };
-        self.out.pieces.push(Piece { name, segment: own, address });
+    fn export_label(&mut self, name: Node, label: LabelId) {
+        self.span = name.span();
+        self.declare("\t.export ", name.word(), self.program.pools.labels[label].address_size);
+    }
+
+    /// Defines the name too. `sign` is ca65's `=` for a constant, or its `:=` for an address.
+    fn export_number(&mut self, name: Node, size: u8, sign: &str, value: Value) {
+        self.span = name.span();
+        self.declare("\t.export ", name.word(), size);
+        push_word(&mut self.out.text, name.word());
+        self.out.text.push_str(sign);
+        self.speller.value(&mut self.out.text, value);
+        self.end_line();
+    }
+
+    /// Gives each segment its first part, so that a flat link has them in order of first mention.
+    fn open_segments_in_order(&mut self) {
+        for &name in &self.program.segments {
+            if !self.last_parts.contains_key(&name) {
+                let part = self.add_part(name, None, 1);
+                self.open_part(part);
+            }
+        }
+    }
+
+    /// The first part of a segment has the segment's name. Any other has a number after that.
+    fn add_part(&mut self, segment: Name, address: Option<u32>, alignment: u32) -> usize {
+        let index = self.out.parts.len();
+        let is_first = address.is_none() && !self.last_parts.contains_key(&segment);
+        if address.is_none() {
+            self.last_parts.insert(segment, LastPart { index, alignment });
+        }
+        let segment = String::from_utf8_lossy(self.program.loaded.names.bytes(segment)).into_owned();
+        let name = if is_first { segment.clone() } else { format!("{segment}__{index}") };
+        self.out.parts.push(SegmentPart { name, segment, address });
         index
     }
 
@@ -217,31 +246,37 @@ impl<'p> Emitter<'p, '_> {
         }
     }
 
-    fn open_piece(&mut self, piece: usize) {
-        self.open(&self.out.pieces[piece].name.clone());
+    fn open_part(&mut self, part: usize) {
+        self.open(&self.out.parts[part].name.clone());
+    }
+
+    /// Opens the ca65 segment that a section goes in.
+    fn open_for(&mut self, section: &Section, address: Option<u32>) {
+        let names_segment =
+            section.node.child(Rule::entries).is_some_and(|entries| entries.child(Rule::segment).is_some());
+        if self.reader == Reader::Flat {
+            let part = match self.last_parts.get(&section.segment) {
+                Some(last) if address.is_none() => last.index,
+                _ => self.add_part(section.segment, address, 1),
+            };
+            self.open_part(part);
+        } else if !names_segment && let Some(address) = address {
+            self.open(&format!("ADDR_{address:04X}"));
+        } else {
+            self.open(&String::from_utf8_lossy(self.program.loaded.names.bytes(section.segment)));
+        }
     }
 
     fn section(&mut self, section: &'p Section) {
-        let names_segment = section
-            .node
-            .child(crate::syntax::Rule::entries)
-            .is_some_and(|entries| entries.child(crate::syntax::Rule::segment).is_some());
         self.span = section.address.map_or(section.ops[0].span, |(_, span)| span);
         self.end_line();
-        match (self.reader, section.address) {
-            (Reader::Flat, address) => {
-                let last =
-                    self.last_pieces.get(&section.segment).filter(|_| address.is_none()).map(|&(piece, _)| piece);
-                let piece =
-                    last.unwrap_or_else(|| self.add_piece(section.segment, address.map(|(address, _)| address), 1));
-                self.open_piece(piece);
-            }
-            (_, Some((address, _))) if !names_segment => self.open(&format!("ADDR_{address:04X}")),
-            _ => self.open(&String::from_utf8_lossy(self.program.loaded.names.bytes(section.segment))),
-        }
         let mut address = section.address.map(|(address, _)| address);
+        self.open_for(section, address);
         if let Some(address) = address {
-            self.line(format_args!("\t.assert * = ${address:04X}, lderror, \"this block must be at ${address:04X}: start its segment there in the linker configuration\""));
+            let advice = "start its segment there in the linker configuration";
+            self.line(format_args!(
+                "\t.assert * = ${address:04X}, lderror, \"this block must be at ${address:04X}: {advice}\""
+            ));
         }
         for op in &section.ops {
             self.span = op.span;
@@ -260,32 +295,39 @@ impl<'p> Emitter<'p, '_> {
 
     fn align(&mut self, segment: Name, boundary: u32) {
         // A linker aligns a whole ca65 segment, which would move what comes before the padding.
-        if self.reader == Reader::Flat
-            && self.last_pieces.get(&segment).is_some_and(|&(_, alignment)| alignment < boundary)
-        {
-            let piece = self.add_piece(segment, None, boundary);
-            self.open_piece(piece);
+        if self.reader == Reader::Flat && self.last_parts.get(&segment).is_some_and(|last| last.alignment < boundary) {
+            let part = self.add_part(segment, None, boundary);
+            self.open_part(part);
         }
         self.line(format_args!("\t.align {boundary}"));
-        self.line(format_args!("\t.assert * .mod {boundary} = 0, lderror, \"this is not aligned: give its segment `align = {boundary}` in the linker configuration\""));
+        let message = format!("this is not aligned: give its segment `align = {boundary}` in the linker configuration");
+        self.line(format_args!("\t.assert * .mod {boundary} = 0, lderror, \"{message}\""));
     }
 
+    /// Writes a `.dbg line`, if the source line is a new one.
     fn note_line(&mut self) {
-        let line = if self.reader == Reader::File { self.program.sources.line(self.span.start) } else { None };
-        if let Some((path, number)) = line.filter(|&(path, number)| {
-            self.debug_line.is_none_or(|last| (last.0.as_os_str(), last.1) != (path.as_os_str(), number))
-        }) {
-            self.debug_line = line;
-            self.line(format_args!("\t.dbg line, \"{}\", {number}", quoted(path)));
+        if self.reader != Reader::File {
+            return;
         }
+        let Some((path, number)) = self.program.sources.line(self.span.start) else { return };
+        if let Some((last_path, last_number)) = self.debug_line
+            && last_number == number
+            && last_path.as_os_str() == path.as_os_str()
+        {
+            return;
+        }
+        self.debug_line = Some((path, number));
+        self.line(format_args!("\t.dbg line, \"{}\", {number}", quoted(path)));
     }
 
-    fn assert_fit(&mut self, value: Value, size: u8, is_address: bool) {
+    fn assert_fit(&mut self, Cut { value, size, role }: Cut) {
         let mut text = String::new();
         self.speller.value(&mut text, value);
         let bits = 8 * u32::from(size);
-        let kind = if is_address { "address" } else { "value" };
-        let least = if is_address { 0 } else { -1 << (bits - 1) };
+        let (kind, least) = match role {
+            Role::Address => ("address", 0),
+            Role::Value => ("value", -1 << (bits - 1)),
+        };
         let most = (1 << bits) - 1;
         self.line(format_args!(
             "\t.assert {text} >= {least} .and {text} <= {most}, lderror, \"this {kind} does not fit in {bits} bits\""
@@ -296,70 +338,81 @@ impl<'p> Emitter<'p, '_> {
         if op.size() > 0 {
             self.note_line();
         }
-        let mut checks = Vec::new();
+        let mut cuts = Vec::new();
         match op.operation {
             Operation::Instruction(ref instruction) => {
-                let sized = instruction.mnemonic.immediate_axis().filter(|_| instruction.shape == Shape::Immediate);
-                for axis in Axis::BOTH {
-                    let bytes = if sized == Some(axis) { Some(instruction.size) } else { instruction.widths.get(axis) };
-                    if let Some(bytes) =
-                        bytes.filter(|&bytes| std::mem::replace(&mut self.widths.0[axis as usize], bytes) != bytes)
-                    {
-                        self.line(format_args!("\t.{}", &axis.spell(bytes)[1..]));
-                    }
-                }
+                self.state_widths(instruction);
                 self.out.text.push('\t');
-                self.speller.instruction(&mut self.out.text, instruction, |value, size, is_address| {
-                    checks.push((value, size, is_address))
-                });
+                self.speller.instruction(&mut self.out.text, instruction, &mut cuts);
+                self.end_line();
             }
-            Operation::Label(id) | Operation::Mark(id) => {
+            Operation::Label(id) => {
                 let label = &self.program.pools.labels[id];
-                if label.arrivals == 0
-                    && !label.is_exposed()
-                    && label.name.is_none()
-                    && matches!(op.operation, Operation::Label(_))
-                    && !label.is_head
-                {
-                    return;
+                if label.is_head || !label.is_unused() {
+                    self.label(id);
                 }
-                let start = self.out.text.len();
-                self.speller.label(&mut self.out.text, id);
-                let is_prefix = self.out.text[start..].eq_ignore_ascii_case("f");
-                self.out.text.push_str(if is_prefix { " := *" } else { ":" });
             }
-            Operation::Bytes(ref range) => {
-                for row in self.program.pools.bytes[range.start as usize..range.end as usize].chunks(32) {
-                    for (index, &byte) in row.iter().enumerate() {
-                        self.out.text.push_str(if index == 0 { "\t.byte " } else { "," });
-                        push_hex(&mut self.out.text, byte.into(), 1);
-                    }
-                    self.end_line();
-                }
-                return;
-            }
+            Operation::Mark(id) => self.label(id),
+            Operation::Bytes(ref range) => self.bytes(self.program.pools.bytes_in(range)),
             Operation::Datum(value, size) => {
                 self.out.text.push_str(["", "\t.byte ", "\t.word ", "\t.faraddr "][usize::from(size)]);
-                checks
-                    .extend(self.speller.sized(&mut self.out.text, value, size, false).then_some((value, size, false)));
+                self.speller.sized(&mut self.out.text, value, size, Role::Value, &mut cuts);
+                self.end_line();
             }
             Operation::Reserve(size) => {
                 self.out.text.push_str("\t.res ");
                 push_number(&mut self.out.text, size);
+                self.end_line();
             }
-            Operation::SamePage(start, end) => {
-                let [mut first, mut last] = [String::new(), String::new()];
-                self.speller.label(&mut first, start);
-                self.speller.label(&mut last, end);
-                let message = "this crosses a 256-byte page, and `nocross` never pads: move it, or align it";
-                let _ = write!(
-                    self.out.text,
-                    "\t.assert ({first} & $FF) + ({last} - {first}) <= 256, lderror, \"{message}\""
-                );
-            }
-            _ => return,
+            Operation::SamePage(start, end) => self.assert_same_page(start, end),
+            _ => {}
         }
+        for cut in cuts {
+            self.assert_fit(cut);
+        }
+    }
+
+    /// Writes `.a8`, `.i16` and so on, where an instruction's widths are not those that ca65 has.
+    fn state_widths(&mut self, instruction: &Instruction) {
+        let mut widths = instruction.widths;
+        if instruction.addressing == Addressing::Immediate
+            && let Some(axis) = instruction.mnemonic.immediate_axis()
+        {
+            widths.set(axis, instruction.size);
+        }
+        for (axis, bytes) in widths.named() {
+            if self.widths.get(axis) != Some(bytes) {
+                self.widths.set(axis, bytes);
+                self.line(format_args!("\t.{}", axis.spell(bytes).trim_start_matches('@')));
+            }
+        }
+    }
+
+    fn label(&mut self, id: LabelId) {
+        let start = self.out.text.len();
+        self.speller.label(&mut self.out.text, id);
+        // ca65 would read `f:` as an address size.
+        let is_prefix = self.out.text[start..].eq_ignore_ascii_case("f");
+        self.out.text.push_str(if is_prefix { " := *" } else { ":" });
         self.end_line();
-        checks.into_iter().for_each(|(value, size, is_address)| self.assert_fit(value, size, is_address));
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) {
+        for row in bytes.chunks(BYTES_PER_LINE) {
+            for (index, &byte) in row.iter().enumerate() {
+                self.out.text.push_str(if index == 0 { "\t.byte " } else { "," });
+                push_hex(&mut self.out.text, byte.into(), BYTE);
+            }
+            self.end_line();
+        }
+    }
+
+    fn assert_same_page(&mut self, start: LabelId, end: LabelId) {
+        let mut first = String::new();
+        let mut last = String::new();
+        self.speller.label(&mut first, start);
+        self.speller.label(&mut last, end);
+        let message = "this crosses a 256-byte page, and `nocross` never pads: move it, or align it";
+        self.line(format_args!("\t.assert ({first} & $FF) + ({last} - {first}) <= 256, lderror, \"{message}\""));
     }
 }

@@ -7,20 +7,40 @@ use std::fmt::Write;
 
 use wes_core::Id;
 
-use crate::ir::{Base, Formula, Instruction, LabelId, Value};
-use crate::isa::Shape;
+use crate::ir::{Base, Formula, Instruction, LabelId, SymbolId, Value};
+use crate::isa::Addressing;
 use crate::resolve::{Meaning, Program, ROOT};
+use crate::sizes::{ABSOLUTE, BYTE, DIRECT, FAR};
 
 pub struct Speller<'p, 'a> {
     pub program: &'p Program<'a>,
-    /// Starts each name that the compiler makes, and none of the user's.
+    /// Starts each name that the compiler makes: `L`, and more underscores than any name of the user's has after an `L`.
     pub prefix: String,
 }
 
+/// What an operand's bytes are, which decides whether they may be negative.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Address,
+    Value,
+}
+
+/// A value that was cut to `size` bytes. The linker must check that it lost nothing.
+pub struct Cut {
+    pub value: Value,
+    pub size: u8,
+    pub role: Role,
+}
+
+/// With two digits for each of `bytes`, or more if the number needs them.
 pub fn push_hex(out: &mut String, number: u32, bytes: u8) {
     out.push('$');
-    let digits = (2 * u32::from(bytes)).max((32 - number.leading_zeros()).div_ceil(4));
-    out.extend((0..digits).rev().map(|digit| char::from(b"0123456789ABCDEF"[(number >> (4 * digit) & 15) as usize])));
+    let needed = (u32::BITS - number.leading_zeros()).div_ceil(4);
+    let digits = needed.max(2 * u32::from(bytes));
+    for digit in (0..digits).rev() {
+        let nibble = (number >> (4 * digit)) & 0xf;
+        out.push(char::from(b"0123456789ABCDEF"[nibble as usize]));
+    }
 }
 
 pub fn push_number(out: &mut String, number: impl itoa::Integer) {
@@ -57,7 +77,7 @@ impl<'p, 'a> Speller<'p, 'a> {
     pub fn value(&self, out: &mut String, value: Value) {
         match value.base {
             Base::Number | Base::Pinned(_) if value.offset < 0 => return push_number(out, value.offset),
-            Base::Number | Base::Pinned(_) => return push_hex(out, value.offset as u32, 1),
+            Base::Number | Base::Pinned(_) => return push_hex(out, value.offset as u32, BYTE),
             Base::Label(label) => self.label(out, label),
             Base::Formula(formula) => match self.program.pools.formulas[formula].0 {
                 Formula::Part { value, skip, size } => {
@@ -80,110 +100,115 @@ impl<'p, 'a> Speller<'p, 'a> {
 
     fn part(&self, out: &mut String, value: Value, skip: u8, size: u8) {
         out.push_str(match (skip, size) {
-            (0, 1) => ".lobyte(",
-            (_, 1) => ".hibyte(",
+            (0, BYTE) => ".lobyte(",
+            (_, BYTE) => ".hibyte(",
             _ => ".loword(",
         });
         self.value(out, value);
         out.push(')');
-        if size == 3 {
+        if size == FAR {
             out.push_str(" | .bankbyte(");
             self.value(out, value);
             out.push_str(") << 16");
         }
     }
 
-    fn is_extern_const(&self, label: LabelId) -> bool {
-        self.program.pools.labels[label]
-            .symbol
-            .is_some_and(|symbol| matches!(self.program.symbols[symbol].meaning, Meaning::ExternConst { .. }))
+    /// Writes an address in terms of the root's pinned var, if the var's own address fits in `size` bytes.
+    fn pinned_address(&self, out: &mut String, symbol: SymbolId, address: i32, size: u8) {
+        let symbol = &self.program.symbols[symbol];
+        let start = match &symbol.meaning {
+            Meaning::Var(var) => var.address.unwrap_or_default().offset,
+            _ => 0,
+        };
+        if start < 1 << (8 * size) {
+            push_word(out, symbol.node.word());
+            push_offset(out, address.wrapping_sub(start));
+        } else {
+            push_hex(out, address as u32, size);
+        }
     }
 
-    /// Writes a value for `size` bytes. Returns whether the linker must be asked to check that it fits.
-    pub fn sized(&self, out: &mut String, value: Value, size: u8, is_address: bool) -> bool {
-        if let (Base::Formula(formula), 0) = (value.base, value.offset)
-            && let Formula::Part { value: inner, skip, size: own } = self.program.pools.formulas[formula].0
-            && own <= size
-            && !(is_address && own == 1)
+    /// Whether ca65 takes a label plus an offset for `size` bytes as it is.
+    fn is_narrow(&self, label: LabelId, offset: i32, size: u8) -> bool {
+        offset.unsigned_abs() < 1 << (8 * size)
+            && self.program.pools.labels[label].address_size <= size
+            && !self.program.is_extern_const(label)
+    }
+
+    /// Writes a value for `size` bytes.
+    pub fn sized(&self, out: &mut String, value: Value, size: u8, role: Role, cuts: &mut Vec<Cut>) {
+        let is_address = role == Role::Address;
+        if let Base::Formula(formula) = value.base
+            && value.offset == 0
+            && let Formula::Part { value: whole, skip, size: part_size } = self.program.pools.formulas[formula].0
+            && part_size <= size
+            && !(is_address && part_size == BYTE)
         {
-            self.part(out, inner, skip, own);
-            return false;
+            return self.part(out, whole, skip, part_size);
         }
-        let is_small = value.offset.unsigned_abs() < 1 << (8 * size);
         match value.base {
             Base::Pinned(symbol) if is_address && self.program.symbols[symbol].node.unit() == ROOT => {
-                let symbol = &self.program.symbols[symbol];
-                let own =
-                    if let Meaning::Var(var) = &symbol.meaning { var.address.unwrap_or_default().offset } else { 0 };
-                if own < 1 << (8 * size) {
-                    push_word(out, symbol.node.word());
-                    push_offset(out, value.offset.wrapping_sub(own));
-                } else {
-                    push_hex(out, value.offset as u32, size);
-                }
+                self.pinned_address(out, symbol, value.offset, size)
             }
-            Base::Number | Base::Pinned(_) => push_hex(out, value.offset as u32 & ((1 << (8 * size)) - 1), size),
-            Base::Label(label)
-                if is_small
-                    && self.program.pools.labels[label].address_size <= size
-                    && !self.is_extern_const(label) =>
-            {
-                self.value(out, value)
+            Base::Number | Base::Pinned(_) => {
+                let mask = (1 << (8 * size)) - 1;
+                push_hex(out, value.offset as u32 & mask, size);
             }
+            Base::Label(label) if self.is_narrow(label, value.offset, size) => self.value(out, value),
             // ca65 warns of `<label` as an address, taking it for a forgotten `#`.
-            _ if size == 1 && is_address => {
+            _ if size == DIRECT && is_address => {
                 out.push_str(".lobyte($FF & (");
                 self.value(out, value);
                 out.push_str("))");
-                return true;
+                cuts.push(Cut { value, size, role });
             }
             base => {
                 self.part(out, value, 0, size);
                 // A far func in an absolute operand loses its bank, as every other label does.
-                return !(is_address
-                    && size == 2
-                    && matches!(base, Base::Label(label) if self.program.pools.labels[label].section.is_some()));
+                let is_in_section =
+                    matches!(base, Base::Label(label) if self.program.pools.labels[label].section.is_some());
+                let may_lose_bank = is_address && size == ABSOLUTE && is_in_section;
+                if !may_lose_bank {
+                    cuts.push(Cut { value, size, role });
+                }
             }
         }
-        false
     }
 
-    /// Calls `check` with each value that the linker must find to fit, its size, and whether it is an address.
-    pub fn instruction(&self, out: &mut String, instruction: &Instruction, mut check: impl FnMut(Value, u8, bool)) {
-        let Instruction { mnemonic, shape, size, value, .. } = *instruction;
-        let mut sized = |out: &mut String, value, size, is_address| {
-            if self.sized(out, value, size, is_address) {
-                check(value, size, is_address);
-            }
-        };
+    pub fn instruction(&self, out: &mut String, instruction: &Instruction, cuts: &mut Vec<Cut>) {
+        let Instruction { mnemonic, addressing, size, value, .. } = *instruction;
         out.push_str(mnemonic.as_str());
-        match (shape, value.base) {
-            (Shape::Implied, _) => {}
-            (Shape::Relative, _) => {
+        match (addressing, value.base) {
+            (Addressing::Implied, _) => {}
+            (Addressing::Relative, _) => {
+                // A formula starts with a parenthesis, which would make the operand indirect.
                 out.push_str(if matches!(value.base, Base::Formula(_)) { " 0+" } else { " " });
                 self.value(out, value);
             }
-            (Shape::Move, Base::Formula(banks)) => {
+            (Addressing::Move, Base::Formula(banks)) => {
                 if let Formula::Pair(from, to) = self.program.pools.formulas[banks].0 {
                     out.push_str(" #");
-                    sized(out, from, 1, false);
+                    self.sized(out, from, BYTE, Role::Value, cuts);
                     out.push_str(",#");
-                    sized(out, to, 1, false);
+                    self.sized(out, to, BYTE, Role::Value, cuts);
                 }
             }
             // Every release of ca65 takes these without `#`, and older ones only so.
-            (Shape::Immediate, _) if matches!(&mnemonic.0, b"brk" | b"cop" | b"wdm" | b"pea") => {
+            (Addressing::Immediate, _) if matches!(&mnemonic.0, b"brk" | b"cop" | b"wdm" | b"pea") => {
                 out.push(' ');
-                sized(out, value, size, size == 1 && value.number().is_none());
+                // Without `#`, ca65 reads a byte that it does not know as an address.
+                let role = if size == BYTE && value.number().is_none() { Role::Address } else { Role::Value };
+                self.sized(out, value, size, role, cuts);
             }
             _ => {
-                let (before, after) = shape.affixes();
+                let (before, after) = addressing.affixes();
                 out.push(' ');
                 out.push_str(before);
-                if matches!(shape, Shape::Plain | Shape::PlainX | Shape::PlainY) {
+                if addressing.is_plain() {
                     out.push_str(["", "z:", "a:", "f:"][usize::from(size)]);
                 }
-                sized(out, value, size, shape != Shape::Immediate);
+                let role = if addressing == Addressing::Immediate { Role::Value } else { Role::Address };
+                self.sized(out, value, size, role, cuts);
                 out.push_str(after);
             }
         }

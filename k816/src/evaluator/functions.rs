@@ -1,13 +1,13 @@
 //! The evaluator's operators and built-in functions.
 
 use wes_core::text::{count, nearest};
-use wes_core::{Fallible, Level, error};
+use wes_core::{Diagnostic, Fallible, Level, error};
 
 use super::Datum;
 use super::steps::Operator;
 use crate::limits;
-use crate::resolve::{Program, ROOT, broken};
-use crate::syntax::Node;
+use crate::resolve::{Program, ROOT, violation};
+use crate::syntax::{Node, Rule};
 
 /// Each with its number of arguments.
 pub const BUILT_IN: [(&str, usize); 18] = [
@@ -31,6 +31,10 @@ pub const BUILT_IN: [(&str, usize); 18] = [
     ("sqrt", 1),
 ];
 
+/// What a `print` costs in steps, besides one for each byte, so that a loop cannot print without end.
+const PRINT_STEPS: u64 = 100;
+
+/// 1 or 0.
 fn truth(holds: bool) -> f64 {
     u8::from(holds).into()
 }
@@ -44,55 +48,54 @@ pub fn unary(sign: u8, operand: f64) -> f64 {
     }
 }
 
+/// A string, or a number written out.
 fn text(datum: &Datum, at: Node) -> Fallible<String> {
-    if let Datum::Text(text) = datum { Ok(text.to_string()) } else { datum.number(at).map(|number| number.to_string()) }
+    match datum {
+        Datum::Text(text) => Ok(text.to_string()),
+        _ => Ok(datum.number(at)?.to_string()),
+    }
 }
 
 pub fn binary(operator: Operator, left: &Datum, right: &Datum, at: Node) -> Fallible<Datum> {
-    let (left, right) = match (left, right) {
-        (Datum::Number(left), Datum::Number(right)) => (*left, *right),
-        (Datum::Text(_), _) | (_, Datum::Text(_)) if operator == Operator::Add => {
-            let joined = text(left, at)? + &text(right, at)?;
-            if joined.len() > limits::STRING_BYTES {
-                return Err(broken(
-                    "K816-E0147",
-                    at.span(),
-                    format!("the limit for a string is {} bytes", limits::STRING_BYTES),
-                ));
-            }
-            return Ok(Datum::Text(joined.into()));
+    match (left, right) {
+        (Datum::Number(left), Datum::Number(right)) => arithmetic(operator, *left, *right, at),
+        (Datum::Text(_), _) | (_, Datum::Text(_)) if operator == Operator::Add => join(left, right, at),
+        // The order of two strings is -1, 0 or 1, which compares with 0 as they do with each right_bits.
+        (Datum::Text(left), Datum::Text(right)) if operator.is_comparison() => {
+            arithmetic(operator, f64::from(left.cmp(right) as i8), 0.0, at)
         }
-        (Datum::Text(left), Datum::Text(right))
-            if matches!(
-                operator,
-                Operator::Less
-                    | Operator::LessOrEqual
-                    | Operator::Greater
-                    | Operator::GreaterOrEqual
-                    | Operator::Equal
-                    | Operator::Unequal
-            ) =>
-        {
-            (f64::from(left.cmp(right) as i8), 0.0)
-        }
-        _ => (left.number(at)?, right.number(at)?),
-    };
-    let whole = left as i64;
-    let other = right as i64;
+        _ => arithmetic(operator, left.number(at)?, right.number(at)?, at),
+    }
+}
+
+fn join(left: &Datum, right: &Datum, at: Node) -> Fallible<Datum> {
+    let joined = text(left, at)? + &text(right, at)?;
+    if joined.len() > limits::STRING_BYTES {
+        let message = format!("the limit for a string is {} bytes", limits::STRING_BYTES);
+        return Err(violation("K816-E0147", at.span(), message));
+    }
+    Ok(Datum::Text(joined.into()))
+}
+
+fn arithmetic(operator: Operator, left: f64, right: f64, at: Node) -> Fallible<Datum> {
+    let left_bits = left as i64;
+    let right_bits = right as i64;
     Ok(Datum::Number(match operator {
         Operator::Divide | Operator::Modulo if right == 0.0 => {
             return Err(error(at.span(), "this divides by zero").help("check the right-hand side"));
         }
-        Operator::ShiftLeft | Operator::ShiftRight if !(0..64).contains(&other) => {
-            return Err(error(at.span(), format!("cannot shift by {other} bits")).help("the count runs from 0 to 63"));
+        Operator::ShiftLeft | Operator::ShiftRight if !(0..i64::from(i64::BITS)).contains(&right_bits) => {
+            return Err(
+                error(at.span(), format!("cannot shift by {right_bits} bits")).help("the count runs from 0 to 63")
+            );
         }
         Operator::Multiply => left * right,
         Operator::Divide => left / right,
         Operator::Modulo => left - right * (left / right).floor(),
         Operator::Add => left + right,
         Operator::Subtract => left - right,
-        Operator::ShiftLeft => left.trunc() * (1u64 << other) as f64,
-        Operator::ShiftRight => (whole >> other) as f64,
+        Operator::ShiftLeft => left.trunc() * (1u64 << right_bits) as f64,
+        Operator::ShiftRight => (left_bits >> right_bits) as f64,
         Operator::Less => truth(left < right),
         Operator::LessOrEqual => truth(left <= right),
         Operator::Greater => truth(left > right),
@@ -101,9 +104,9 @@ pub fn binary(operator: Operator, left: &Datum, right: &Datum, at: Node) -> Fall
         Operator::Smaller => left.min(right),
         Operator::Equal => truth(left == right),
         Operator::Unequal => truth(left != right),
-        Operator::BitAnd => (whole & other) as f64,
-        Operator::BitXor => (whole ^ other) as f64,
-        Operator::BitOr => (whole | other) as f64,
+        Operator::BitAnd => (left_bits & right_bits) as f64,
+        Operator::BitXor => (left_bits ^ right_bits) as f64,
+        Operator::BitOr => (left_bits | right_bits) as f64,
         Operator::And => truth(left != 0.0 && right != 0.0),
         Operator::Or => truth(left != 0.0 || right != 0.0),
     }))
@@ -117,7 +120,7 @@ fn block<'d>(datum: &'d Datum, at: Node) -> Fallible<&'d [u8]> {
     }
 }
 
-/// Zero outside the block.
+/// `data[index]`, which is zero outside the block.
 pub fn byte(data: &Datum, index: &Datum, at: Node) -> Fallible<Datum> {
     let index = usize::try_from((index.number(at)? + 0.5).floor() as i64).unwrap_or(usize::MAX);
     Ok(Datum::Number(block(data, at)?.get(index).copied().unwrap_or(0).into()))
@@ -144,27 +147,36 @@ pub fn call(program: &mut Program, name: Node, arguments: &[Datum]) -> Fallible<
         (b"index", [data, index]) => return byte(data, index, name),
         (b"error", [message]) => return Err(error(name.span(), format!("error(): {}", text(message, name)?))),
         (b"print", [message]) => {
-            let message = text(message, name)?;
-            program.evaluator_steps += 100 + message.len() as u64;
-            if name.unit() == ROOT || name.ancestors().any(|outer| outer.is(crate::syntax::Rule::evalfunc)) {
-                program.report(error(name.span(), message).at_level(Level::Note));
-            }
+            print(program, name, text(message, name)?);
             0.0
         }
-        (b"rnd" | b"color" | b"addbyte", _) => {
-            return Err(error(name.span(), format!("K65's `{}` is not supported", name.show()))
-                .help("a build gives the same bytes each time, and knows no palette: compute the values with `for` and an `evalfunc`"));
-        }
-        (word, _) => {
-            let missing =
-                format!("there is no function `{}` with {}", name.show(), count(arguments.len() as u64, "argument"));
-            let missing = broken("K816-E0101", name.span(), missing);
-            return Err(match BUILT_IN.iter().find(|(own, _)| own.as_bytes() == word) {
-                Some((_, wanted)) => missing.help(format!("it takes {wanted}")),
-                None => {
-                    missing.suggest(nearest(word, BUILT_IN.map(|(own, _)| own))).help("define it above with `evalfunc`")
-                }
-            });
-        }
+        _ => return Err(no_such_function(name, arguments.len())),
     }))
+}
+
+fn print(program: &mut Program, call: Node, message: String) {
+    program.budget.evaluator_steps += PRINT_STEPS + message.len() as u64;
+    // An imported file prints when it is compiled itself. Its functions print for whoever calls them.
+    let is_heard = call.unit() == ROOT || call.ancestors().any(|outer| outer.is(Rule::evalfunc));
+    if is_heard && !message.is_empty() {
+        program.report(error(call.span(), message).at_level(Level::Note));
+    }
+}
+
+fn no_such_function(name: Node, arguments: usize) -> Box<Diagnostic> {
+    let word = name.word();
+    if matches!(word, b"rnd" | b"color" | b"addbyte") {
+        let help = "a build gives the same bytes each time, and knows no palette: \
+                    compute the values with `for` and an `evalfunc`";
+        return error(name.span(), format!("K65's `{}` is not supported", name.show())).help(help);
+    }
+    let message = format!("there is no function `{}` with {}", name.show(), count(arguments as u64, "argument"));
+    let missing = violation("K816-E0101", name.span(), message);
+    match BUILT_IN.iter().find(|(built_in, _)| built_in.as_bytes() == word) {
+        Some((_, wanted)) => missing.help(format!("it takes {wanted}")),
+        None => {
+            let similar = nearest(word, BUILT_IN.map(|(built_in, _)| built_in));
+            missing.suggest(similar).help("define it above with `evalfunc`")
+        }
+    }
 }

@@ -5,17 +5,29 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 use wes_core::{Diagnostic, Fallible, Name, error};
 
-use super::steps::{Step, Variable};
+use super::steps::{Operator, Step, Variable};
 use super::{Datum, Function, functions};
 use crate::limits;
 use crate::resolve::expression::Scope;
-use crate::resolve::{Meaning, Program, SectionKind, broken};
+use crate::resolve::{Meaning, Program, SectionKind, violation};
 use crate::syntax::Node;
 
 /// K65's value, which tables made with it depend on.
 #[allow(clippy::approx_constant)]
 const PI: f64 = 3.141593;
 
+/// How many bytes of a string can be compared for the cost of one step.
+const BYTES_COMPARED_PER_STEP: u64 = 16;
+
+/// Whether a bracket may assign a name that an earlier bracket has defined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shadowing {
+    /// In the body of `for` or `evaluator`, whose names go away with it.
+    Allowed,
+    Refused,
+}
+
+/// One call that is running.
 struct Frame {
     function: Rc<Function>,
     next: usize,
@@ -29,19 +41,20 @@ pub struct Machine<'a> {
     body: Rc<Function>,
     /// What it has assigned, and the values of an inline's parameters.
     variables: HashMap<Name, Datum>,
-    /// It is the body of `for` or `evaluator`, whose names go away with it.
-    may_shadow: bool,
+    shadowing: Shadowing,
     stack: Vec<Datum>,
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(bracket: Node<'a>, scope: &Scope, may_shadow: bool) -> Fallible<Self> {
-        let known = scope
-            .parameters
-            .iter()
-            .filter_map(|(name, (term, _))| Some((*name, Datum::Number(term.value.number()?.into()))));
+    pub fn new(bracket: Node<'a>, scope: &Scope, shadowing: Shadowing) -> Fallible<Self> {
+        let mut variables = HashMap::new();
+        for (name, (term, _)) in &scope.parameters {
+            if let Some(number) = term.value.number() {
+                variables.insert(*name, Datum::Number(number.into()));
+            }
+        }
         let body = Rc::new(Function::compile(bracket, &[])?);
-        Ok(Machine { bracket, body, variables: known.collect(), may_shadow, stack: Vec::new() })
+        Ok(Machine { bracket, body, variables, shadowing, stack: Vec::new() })
     }
 
     pub fn take(&mut self, name: Name) -> Option<Datum> {
@@ -50,7 +63,9 @@ impl<'a> Machine<'a> {
 
     /// Runs it with one name set.
     pub fn apply(&mut self, program: &mut Program<'a>, name: Option<Name>, value: i32) -> Fallible<i32> {
-        name.map(|name| self.variables.insert(name, Datum::Number(value.into())));
+        if let Some(name) = name {
+            self.variables.insert(name, Datum::Number(value.into()));
+        }
         super::integer(&self.run(program)?, self.bracket)
     }
 
@@ -59,7 +74,7 @@ impl<'a> Machine<'a> {
     }
 
     fn runaway(&self, limit: impl std::fmt::Display, what: &str) -> Box<Diagnostic> {
-        broken("K816-E0147", self.bracket.span(), format!("the evaluator has passed its limit of {limit} {what}"))
+        violation("K816-E0147", self.bracket.span(), format!("the evaluator has passed its limit of {limit} {what}"))
             .help("look for a loop or a recursion that does not end; `?:` evaluates both sides, so stop a recursion with `if`")
             .fatal()
     }
@@ -77,8 +92,8 @@ impl<'a> Machine<'a> {
                 continue;
             };
             frame.next += 1;
-            program.evaluator_steps += 1;
-            if program.evaluator_steps > limits::EVALUATOR_STEPS {
+            program.budget.evaluator_steps += 1;
+            if program.budget.evaluator_steps > limits::EVALUATOR_STEPS {
                 return Err(self.runaway(limits::EVALUATOR_STEPS, "steps"));
             }
             let file =
@@ -100,17 +115,7 @@ impl<'a> Machine<'a> {
                     datum
                 }
                 Step::Unary(sign) => Datum::Number(functions::unary(sign, self.pop().number(node)?)),
-                Step::Binary(operator) => {
-                    let right = self.pop();
-                    let result = functions::binary(operator, &self.pop(), &right, node)?;
-                    if let Datum::Text(text) = &right {
-                        program.evaluator_steps += text.len() as u64 / 16;
-                    }
-                    if let Datum::Text(text) = &result {
-                        program.evaluator_steps += text.len() as u64;
-                    }
-                    result
-                }
+                Step::Binary(operator) => self.binary(program, operator, node)?,
                 Step::Select => {
                     let otherwise = self.pop();
                     let then = self.pop();
@@ -137,8 +142,12 @@ impl<'a> Machine<'a> {
                     self.pop();
                     continue;
                 }
-                Step::Jump(target) | Step::JumpUnless(target) => {
-                    if matches!(step, Step::Jump(_)) || self.pop().number(node)? == 0.0 {
+                Step::Jump(target) => {
+                    frame.next = target;
+                    continue;
+                }
+                Step::JumpUnless(target) => {
+                    if self.pop().number(node)? == 0.0 {
                         frame.next = target;
                     }
                     continue;
@@ -146,6 +155,20 @@ impl<'a> Machine<'a> {
             };
             self.stack.push(result);
         }
+    }
+
+    /// Work on strings counts as steps by their length.
+    fn binary(&mut self, program: &mut Program, operator: Operator, node: Node) -> Fallible<Datum> {
+        let right = self.pop();
+        let left = self.pop();
+        let result = functions::binary(operator, &left, &right, node)?;
+        if let Datum::Text(text) = &right {
+            program.budget.evaluator_steps += text.len() as u64 / BYTES_COMPARED_PER_STEP;
+        }
+        if let Datum::Text(text) = &result {
+            program.budget.evaluator_steps += text.len() as u64;
+        }
+        Ok(result)
     }
 
     /// The user's function of this name and number of arguments.
@@ -156,14 +179,15 @@ impl<'a> Machine<'a> {
         count: usize,
         node: Node,
     ) -> Fallible<Option<Rc<Function>>> {
-        let is_built_in = || functions::BUILT_IN.iter().any(|(own, _)| own.as_bytes() == node.word());
-        let found = program
-            .visible(name, node.unit())
-            .or_else(|| if is_built_in() { None } else { program.find(name, node.unit()) });
-        let Some(symbol) = found.filter(|&symbol| matches!(program.symbols[symbol].meaning, Meaning::Functions(_)))
-        else {
+        let mut found = program.visible(name, node.unit());
+        // A built-in function is no reason to read on in the imports.
+        if found.is_none() && !functions::BUILT_IN.iter().any(|(built_in, _)| built_in.as_bytes() == node.word()) {
+            found = program.find(name, node.unit());
+        }
+        let Some(symbol) = found else { return Ok(None) };
+        if !matches!(program.symbols[symbol].meaning, Meaning::Functions(_)) {
             return Ok(None);
-        };
+        }
         let Meaning::Functions(functions) = program.usable(symbol, node, self.bracket)? else { return Ok(None) };
         Ok(functions.iter().find(|function| function.parameters == count).cloned())
     }
@@ -177,34 +201,44 @@ impl<'a> Machine<'a> {
             return Ok(Datum::Number(PI));
         }
         let symbol = program.find(name, node.unit()).ok_or_else(|| program.undefined(node))?;
-        let unknown = |code| broken(code, node.span(), format!("the evaluator cannot read `{}`", node.show()));
+        let unknown = |code| violation(code, node.span(), format!("the evaluator cannot read `{}`", node.show()));
         match *program.usable(symbol, node, self.bracket)? {
             Meaning::Const { value, .. } => Ok(Datum::Number(value.into())),
             Meaning::Evaluated(ref datum) => Ok(datum.clone()),
             Meaning::Section(section) if program.sections[section].kind == SectionKind::Data => {
                 program.bytes_of(section, node, self.bracket).map(Datum::Block)
             }
-            Meaning::ExternConst { .. } => Err(unknown("K816-E0167").help("only the linker knows an extern const: use it outside brackets")),
-            Meaning::Functions(_) => Err(error(node.span(), format!("`{}` is a function", node.show())).help("call it with `( )`")),
-            _ => Err(unknown("K816-E0101")
-                .help("it reads consts and the data blocks above: use an address outside brackets, or copy it to a const first")
-                .help("for the long indirect mode, write a native instruction such as `lda [pointer]`")),
+            Meaning::ExternConst { .. } => {
+                Err(unknown("K816-E0167").help("only the linker knows an extern const: use it outside brackets"))
+            }
+            Meaning::Functions(_) => {
+                Err(error(node.span(), format!("`{}` is a function", node.show())).help("call it with `( )`"))
+            }
+            _ => {
+                let readable = "it reads consts and the data blocks above: \
+                    use an address outside brackets, or copy it to a const first";
+                let indirect = "for the long indirect mode, write a native instruction such as `lda [pointer]`";
+                Err(unknown("K816-E0101").help(readable).help(indirect))
+            }
         }
     }
 
     fn assign(&mut self, program: &Program, node: Node, datum: Datum) -> Fallible {
-        if self.variables.insert(node.name(), datum).is_none()
-            && let Some(symbol) = program.visible(node.name(), node.unit()).map(|symbol| &program.symbols[symbol])
-        {
-            let is_evaluated = matches!(symbol.meaning, Meaning::Evaluated(_));
-            let is_below = symbol.node.unit() == self.bracket.unit() && symbol.known_from > self.bracket.range().start;
-            if !(is_below || is_evaluated && (self.may_shadow || symbol.node.unit() != node.unit())) {
-                self.variables.remove(&node.name());
-                return Err(broken("K816-E0149", node.span(), format!("`{}` cannot be assigned here", node.show()))
-                    .label(symbol.node.span(), "it is defined here")
-                    .help("only the bracket that first assigns a name may change it: use another name"));
-            }
+        let was_assigned = self.variables.insert(node.name(), datum).is_some();
+        if was_assigned {
+            return Ok(());
         }
-        Ok(())
+        let Some(symbol) = program.visible(node.name(), node.unit()) else { return Ok(()) };
+        let symbol = &program.symbols[symbol];
+        let is_defined_below =
+            symbol.node.unit() == self.bracket.unit() && symbol.known_from > self.bracket.range().start;
+        let may_shadow = self.shadowing == Shadowing::Allowed || symbol.node.unit() != node.unit();
+        if is_defined_below || (may_shadow && matches!(symbol.meaning, Meaning::Evaluated(_))) {
+            return Ok(());
+        }
+        self.variables.remove(&node.name());
+        Err(violation("K816-E0149", node.span(), format!("`{}` cannot be assigned here", node.show()))
+            .label(symbol.node.span(), "it is defined here")
+            .help("only the bracket that first assigns a name may change it: use another name"))
     }
 }

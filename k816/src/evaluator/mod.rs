@@ -10,10 +10,10 @@ use std::rc::Rc;
 use wes_core::{Fallible, error};
 
 pub use self::functions::BUILT_IN;
-pub use self::machine::Machine;
+pub use self::machine::{Machine, Shadowing};
 pub use self::steps::{Function, assigns, is_assigned};
 use crate::resolve::expression::Scope;
-use crate::resolve::{Meaning, Program, already_reported, broken};
+use crate::resolve::{Meaning, Program, already_reported, violation};
 use crate::syntax::{Node, Rule};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,10 +28,12 @@ impl Datum {
     pub fn number(&self, at: Node) -> Fallible<f64> {
         match self {
             Datum::Number(number) => Ok(*number),
-            Datum::Text(_) => Err(broken("K816-E0148", at.span(), "this is a string, where a number is needed")
+            Datum::Text(_) => Err(violation("K816-E0148", at.span(), "this is a string, where a number is needed")
                 .help("strings only join with `+`, compare, and go to `print` and `error`")),
-            Datum::Block(_) => Err(broken("K816-E0148", at.span(), "this is a data block, where a number is needed")
-                .help("write `block[i]` or `size(block)`; its address is `&&block`, outside brackets")),
+            Datum::Block(_) => {
+                Err(violation("K816-E0148", at.span(), "this is a data block, where a number is needed")
+                    .help("write `block[i]` or `size(block)`; its address is `&&block`, outside brackets"))
+            }
         }
     }
 }
@@ -53,21 +55,23 @@ impl<'a> Program<'a> {
     pub fn evaluate(&mut self, node: Node<'a>, scope: &Scope<'a>) -> Fallible<Datum> {
         match self.settled.get(&node.key()) {
             Some(settled) => settled.clone().ok_or_else(already_reported),
-            None if scope.is_declaring => self.evaluate_for_good(node),
-            None => Machine::new(node, scope, false)?.run(self),
+            None if scope.is_declaring => self.evaluate_and_define(node),
+            None => Machine::new(node, scope, Shadowing::Refused)?.run(self),
         }
     }
 
     /// Runs a bracket, or an `#if`'s number or name, and makes consts of the names that it assigns.
-    pub fn evaluate_for_good(&mut self, node: Node<'a>) -> Fallible<Datum> {
-        let mut machine = Machine::new(node, &Scope::default(), false)?;
+    pub fn evaluate_and_define(&mut self, node: Node<'a>) -> Fallible<Datum> {
+        let mut machine = Machine::new(node, &Scope::default(), Shadowing::Refused)?;
         let result = machine.run(self);
         for name in node.descendants().filter(|&name| is_assigned(name)) {
-            let meaning = machine
-                .take(name.name())
-                .map(Meaning::Evaluated)
-                .or_else(|| result.is_err().then_some(Meaning::Broken));
-            if let Some(meaning) = meaning.filter(|_| self.own(name.name(), name.unit()).is_none()) {
+            let meaning = match machine.take(name.name()) {
+                Some(datum) => Meaning::Evaluated(datum),
+                None if result.is_err() => Meaning::Broken,
+                None => continue,
+            };
+            if self.defined_in(name.name(), name.unit()).is_none() {
+                // Defined as the evaluator's, a broken name too may be spelled as a register, and is unknown above.
                 let symbol = self.define(name, Meaning::Functions(Vec::new()))?;
                 self.symbols[symbol].meaning = meaning;
             }
@@ -86,11 +90,13 @@ impl<'a> Program<'a> {
             return Err(crate::resolve::too_many_parameters(name));
         }
         let function = Rc::new(Function::compile(body, &parameters)?);
-        match self.own(name.name(), name.unit()).map(|symbol| &mut self.symbols[symbol].meaning) {
+        match self.defined_in(name.name(), name.unit()).map(|symbol| &mut self.symbols[symbol].meaning) {
             Some(Meaning::Functions(others)) if others.iter().all(|other| other.parameters != parameters.len()) => {
                 others.push(function)
             }
-            _ => drop(self.define(name, Meaning::Functions(vec![function]))?),
+            _ => {
+                self.define(name, Meaning::Functions(vec![function]))?;
+            }
         }
         Ok(())
     }

@@ -30,6 +30,14 @@ pub enum Operator {
     Or,
 }
 
+impl Operator {
+    pub fn is_comparison(self) -> bool {
+        use Operator::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Unequal};
+        matches!(self, Less | LessOrEqual | Greater | GreaterOrEqual | Equal | Unequal)
+    }
+}
+
+// The precedences below those of `operator`. A higher number binds tighter.
 const ASSIGNMENT: u8 = 0;
 const TERNARY: u8 = 1;
 
@@ -97,6 +105,7 @@ fn is_assignment(node: Node) -> bool {
     node.is(Rule::infix) && operator(node.text()).is_none()
 }
 
+/// Whether a node is `++` or `--`.
 fn is_step(node: Node) -> bool {
     matches!(node.rule(), Rule::before | Rule::after) && node.text().len() == 2
 }
@@ -126,8 +135,13 @@ impl Function {
 }
 
 impl Compiler<'_> {
-    fn add(&mut self, step: Step, node: Node) -> usize {
+    fn add(&mut self, step: Step, node: Node) {
         self.steps.push((step, node.index));
+    }
+
+    /// Keeps a place for a jump whose target is not known yet, and returns its index.
+    fn reserve(&mut self, node: Node) -> usize {
+        self.add(Step::Pop, node);
         self.steps.len() - 1
     }
 
@@ -146,8 +160,8 @@ impl Compiler<'_> {
     fn node(&mut self, node: Node) -> Fallible {
         match node.rule() {
             Rule::number => self.push(literal::real(node)?, node),
-            Rule::string => drop(self.add(Step::Push(Datum::Text(literal::string(node)?.into())), node)),
-            Rule::variable_name => drop(self.add(Step::Load(self.variable(node)), node)),
+            Rule::string => self.add(Step::Push(Datum::Text(literal::string(node)?.into())), node),
+            Rule::variable_name => self.add(Step::Load(self.variable(node)), node),
             Rule::invocation => self.call(node, 0)?,
             Rule::formula => self.climb(&mut node.first(), ASSIGNMENT)?,
             Rule::bracket | Rule::sequence | Rule::parenthesis if !node.first().exists() => self.push(0.0, node),
@@ -156,76 +170,103 @@ impl Compiler<'_> {
                     self.node(child)?;
                     self.add(Step::Pop, node);
                 }
+                // The last value stays.
                 self.steps.pop();
             }
-            Rule::choice => {
-                let condition = node.first();
-                let then = node.first().next();
-                self.node(condition)?;
-                let test = self.add(Step::Pop, condition);
-                self.node(then)?;
-                let skip = self.add(Step::Pop, node);
-                if then.next().exists() {
-                    self.node(then.next())?
-                } else {
-                    self.push(0.0, node)
-                }
-                (self.steps[test].0, self.steps[skip].0) = (Step::JumpUnless(skip + 1), Step::Jump(self.steps.len()));
-            }
-            Rule::iteration => {
-                self.push(0.0, node);
-                let top = self.steps.len();
-                self.node(node.first())?;
-                let test = self.add(Step::Pop, node.first());
-                self.add(Step::Pop, node);
-                self.node(node.first().next())?;
-                self.steps[test].0 = Step::JumpUnless(self.add(Step::Jump(top), node) + 1);
-            }
+            Rule::choice => self.choice(node)?,
+            Rule::iteration => self.iteration(node)?,
             _ => return Err(already_reported()),
         }
         Ok(())
     }
 
-    fn call(&mut self, node: Node, given: usize) -> Fallible {
-        let name = node.first();
-        let actuals = node.first().next();
-        actuals.children().try_for_each(|actual| self.node(actual))?;
-        self.add(Step::Call(name.name(), given + actuals.children().count()), name);
+    /// `if`. Without `else`, its value is 0 when the condition fails.
+    fn choice(&mut self, node: Node) -> Fallible {
+        let condition = node.first();
+        let then = condition.next();
+        let otherwise = then.next();
+        self.node(condition)?;
+        let test = self.reserve(condition);
+        self.node(then)?;
+        let skip = self.reserve(node);
+        self.steps[test].0 = Step::JumpUnless(self.steps.len());
+        if otherwise.exists() {
+            self.node(otherwise)?;
+        } else {
+            self.push(0.0, node);
+        }
+        self.steps[skip].0 = Step::Jump(self.steps.len());
         Ok(())
     }
 
+    /// `while`. Its value is that of its last round, or 0.
+    fn iteration(&mut self, node: Node) -> Fallible {
+        let condition = node.first();
+        self.push(0.0, node);
+        let top = self.steps.len();
+        self.node(condition)?;
+        let test = self.reserve(condition);
+        self.add(Step::Pop, node);
+        self.node(condition.next())?;
+        self.add(Step::Jump(top), node);
+        self.steps[test].0 = Step::JumpUnless(self.steps.len());
+        Ok(())
+    }
+
+    /// `given` arguments are on the stack already, as `block` is in `block.size`.
+    fn call(&mut self, node: Node, given: usize) -> Fallible {
+        let name = node.first();
+        let mut count = given;
+        for actual in name.next().children() {
+            self.node(actual)?;
+            count += 1;
+        }
+        self.add(Step::Call(name.name(), count), name);
+        Ok(())
+    }
+
+    /// `name = ...`, or `name += ...` and its kin.
+    fn assignment(&mut self, rest: &mut Node) -> Fallible {
+        let name = rest.advance();
+        let sign = rest.advance();
+        let without_equals = &sign.text()[..sign.text().len() - 1];
+        if let Some((operator, _)) = operator(without_equals) {
+            self.node(name)?;
+            self.climb(rest, ASSIGNMENT)?;
+            self.add(Step::Binary(operator), sign);
+        } else {
+            self.climb(rest, ASSIGNMENT)?;
+        }
+        self.add(Step::Store(self.variable(name)), name);
+        Ok(())
+    }
+
+    /// Precedence climbing: compiles factors and operators from `rest` on, up to an operator that is weaker than `weakest`.
     fn climb(&mut self, rest: &mut Node, weakest: u8) -> Fallible {
         self.depth += 1;
         if self.depth > 2 * crate::limits::NESTING {
             return Err(error(rest.span(), format!("this nests deeper than the limit of {}", crate::limits::NESTING)));
         }
         if weakest == ASSIGNMENT && rest.is(Rule::variable_name) && is_assignment(rest.next()) {
-            let name = *rest;
-            let sign = rest.next();
-            let combined = operator(&sign.text()[..sign.text().len() - 1]);
-            combined.map(|_| self.node(name)).transpose()?;
-            *rest = sign.next();
-            self.climb(rest, ASSIGNMENT)?;
-            combined.map(|(operator, _)| self.add(Step::Binary(operator), sign));
-            self.add(Step::Store(self.variable(name)), name);
+            self.assignment(rest)?;
         } else {
             self.factor(rest)?;
         }
         while rest.exists() {
             let sign = *rest;
-            let (step, own, right) = match operator(sign.text()) {
+            let (step, precedence, weakest_on_right) = match operator(sign.text()) {
                 _ if sign.is(Rule::ternary) => (Step::Select, TERNARY, ASSIGNMENT),
                 Some((operator, precedence)) => (Step::Binary(operator), precedence, precedence + 1),
                 None => return Err(not_a_name(sign)),
             };
-            if own < weakest {
+            if precedence < weakest {
                 break;
             }
             if sign.is(Rule::ternary) {
                 self.node(sign.first())?;
             }
             *rest = sign.next();
-            self.climb(rest, right)?;
+            self.climb(rest, weakest_on_right)?;
             self.add(step, sign);
         }
         self.depth -= 1;
@@ -245,10 +286,10 @@ impl Compiler<'_> {
 
     fn factor(&mut self, rest: &mut Node) -> Fallible {
         let prefixes: Vec<_> = std::iter::from_fn(|| rest.take(Rule::before)).collect();
-        let mut subject = std::mem::replace(rest, rest.next());
+        let mut subject = rest.advance();
         self.node(subject)?;
         while matches!(rest.rule(), Rule::after | Rule::method | Rule::subscript) {
-            let postfix = std::mem::replace(rest, rest.next());
+            let postfix = rest.advance();
             match postfix.rule() {
                 Rule::method => self.call(postfix, 1)?,
                 Rule::subscript => {
@@ -256,6 +297,7 @@ impl Compiler<'_> {
                     self.add(Step::Subscript, postfix);
                 }
                 _ => {
+                    // `n++` steps a second copy, and leaves the first as its value.
                     self.node(subject).or(Err(not_a_name(postfix)))?;
                     self.step(postfix, subject)?;
                     self.add(Step::Pop, postfix);

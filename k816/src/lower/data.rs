@@ -1,15 +1,17 @@
-//! Data blocks, and the placement of sections.
+//! Data blocks.
 
 use std::rc::Rc;
 
 use hashbrown::HashMap;
-use wes_core::{Diagnostic, Fallible, error};
+use wes_core::{Fallible, error};
 
+use super::placement::misplaced;
 use super::{Lowering, closing_brace};
-use crate::evaluator::Machine;
-use crate::ir::{LabelId, Op, Operation, SectionId, fits};
+use crate::evaluator::{Machine, Shadowing};
+use crate::ir::{LabelId, Op, Operation, Pools, SectionId, fits};
 use crate::resolve::expression::{Root, hex, size};
-use crate::resolve::{Program, already_reported, broken};
+use crate::resolve::{Program, already_reported, violation};
+use crate::sizes::{BYTE, DIRECT};
 use crate::syntax::{Node, Rule, literal};
 use crate::{limits, load};
 
@@ -19,6 +21,7 @@ struct Block<'a> {
     /// Of each value, after `byte`, `word` or `far`.
     unit: Option<u8>,
     charset: Option<HashMap<char, i32>>,
+    /// The formula of an `evaluator` entry, which every later byte of a string, file or `for` goes through.
     filter: Option<Machine<'a>>,
     /// Where the run after a bare `nocross` began.
     run: Option<(LabelId, Node<'a>)>,
@@ -27,18 +30,35 @@ struct Block<'a> {
 /// The most characters of a line whose values make one operation.
 const LONGEST_RUN: u32 = 160;
 
-/// A keyword such as `word` may stand before it.
+/// Whether a value starts its line, or only a keyword such as `word` stands before it.
 fn is_first_value_of_line(value: Node) -> bool {
     let first = value.tokens().start;
     let starts_line = |token: usize| value.tree.tokens[token].starts_line;
     let is_keyword = |token: usize| matches!(value.tree.token_text(token), b"byte" | b"word" | b"far");
-    starts_line(first) || first > 0 && starts_line(first - 1) && is_keyword(first - 1)
+    starts_line(first) || (first > 0 && starts_line(first - 1) && is_keyword(first - 1))
 }
 
-pub fn misplaced(node: Node) -> Box<Diagnostic> {
-    broken("K816-E0111", node.span(), format!("`{}` cannot be here", node.word().escape_ascii())).help(
-        "placement goes at the start of a func or naked section, or in a top-level data block outside any `repeat`",
-    )
+/// The position of each character in a `charset` string. For one that is there twice, the first counts.
+fn charset(string: Node) -> Fallible<HashMap<char, i32>> {
+    let mut codes = HashMap::new();
+    for (position, character) in literal::string(string)?.chars().enumerate() {
+        codes.entry(character).or_insert(position as i32);
+    }
+    Ok(codes)
+}
+
+/// The bytes from the label `head` on. `None` if the linker has a say in any of them.
+fn known_bytes(ops: &[Op], head: LabelId, pools: &Pools) -> Option<Vec<u8>> {
+    let is_head = |op: &Op| matches!(op.operation, Operation::Label(label) if label == head);
+    let mut bytes = Vec::new();
+    for op in ops.iter().skip_while(|op| !is_head(op)) {
+        match &op.operation {
+            Operation::Bytes(range) => bytes.extend_from_slice(pools.bytes_in(range)),
+            Operation::Label(_) | Operation::Mark(_) | Operation::SamePage(..) => {}
+            _ => return None,
+        }
+    }
+    Some(bytes)
 }
 
 impl<'a> Program<'a> {
@@ -46,77 +66,35 @@ impl<'a> Program<'a> {
     pub fn bytes_of(&mut self, id: SectionId, name: Node, user: Node) -> Fallible<Rc<[u8]>> {
         let section = &self.sections[id];
         if section.node.unit() == user.unit() && user.index < section.node.end() {
-            return Err(broken("K816-E0154", name.span(), format!("`{}` is not complete here", name.show()))
+            return Err(violation("K816-E0154", name.span(), format!("`{}` is not complete here", name.show()))
                 .help("the evaluator reads only the data blocks above"));
         }
         if let Some(bytes) = &section.bytes {
             return Ok(bytes.clone());
         }
+        // This is a trial. The block is lowered again for the output, so it must leave no bytes or placement behind.
+        let pool_length = self.pools.bytes.len();
+        let address = section.address;
+        let segment = section.segment;
         let mut ops = Vec::new();
-        let start = self.pools.bytes.len();
-        let placement = (section.address, section.segment);
         let has_errors = self.quietly(|program| ops = Lowering::run(program, id));
-        (self.sections[id].address, self.sections[id].segment) = placement;
-        let mut bytes = Vec::new();
-        let head = self.sections[id].label;
-        let is_plain =
-            ops.iter().skip_while(|op| !matches!(op.operation, Operation::Label(label) if label == head)).all(|op| {
-                match op.operation {
-                    Operation::Bytes(ref range) => {
-                        bytes.extend_from_slice(&self.pools.bytes[range.start as usize..range.end as usize])
-                    }
-                    Operation::Label(_) | Operation::Mark(_) | Operation::SamePage(..) => {}
-                    _ => return false,
-                }
-                true
-            });
-        self.pools.bytes.truncate(start);
-        if has_errors || !is_plain {
-            return Err(broken(
-                "K816-E0154",
-                name.span(),
-                format!("the bytes of `{}` are not known at compile time", name.show()),
-            )
-            .help("the evaluator reads only blocks that have no errors, addresses, padding or code"));
+        let bytes = known_bytes(&ops, self.sections[id].label, &self.pools);
+        self.pools.bytes.truncate(pool_length);
+        let section = &mut self.sections[id];
+        section.address = address;
+        section.segment = segment;
+        match bytes {
+            Some(bytes) if !has_errors => Ok(section.bytes.insert(bytes.into()).clone()),
+            _ => {
+                let message = format!("the bytes of `{}` are not known at compile time", name.show());
+                Err(violation("K816-E0154", name.span(), message)
+                    .help("the evaluator reads only blocks that have no errors, addresses, padding or code"))
+            }
         }
-        Ok(self.sections[id].bytes.insert(bytes.into()).clone())
     }
 }
 
 impl<'a> Lowering<'_, 'a> {
-    /// `align` or `address`.
-    pub(super) fn placement(&mut self, node: Node<'a>) -> Fallible {
-        let number = self.number(node.first())?;
-        let excess = node.first().next();
-        if node.is(Rule::address) {
-            let address = u32::try_from(number).ok().filter(|&address| address < 1 << 24);
-            let address = address.ok_or_else(|| {
-                error(node.span(), format!("{} is not an address", hex(number)))
-                    .help("an address runs from 0 to $FFFFFF")
-            })?;
-            return match self.program.sections[self.section].address.replace((address, node.span())) {
-                Some((_, first)) => Err(error(node.span(), "a block has only one address")
-                    .label(first, "this is the other")
-                    .help("start another block here")),
-                None => Ok(()),
-            };
-        }
-        let excess = if excess.exists() { self.number(excess)? } else { 0 };
-        if !(1..=65536).contains(&number) || number.count_ones() != 1 || !(0..number).contains(&excess) {
-            return Err(broken(
-                "K816-E0144",
-                node.span(),
-                "in `align N + M`, N is a power of two up to 65536, and M is less than N",
-            )
-            .help(format!("here N is {number} and M is {excess}")));
-        }
-        self.add(Operation::Align(number as u32));
-        if excess > 0 {
-            self.add(Operation::Reserve(excess as u32));
-        }
-        Ok(())
-    }
-
     /// A top-level `data` or `binary`.
     pub(super) fn data(&mut self, node: Node<'a>) -> Fallible {
         let head = self.span;
@@ -125,22 +103,7 @@ impl<'a> Lowering<'_, 'a> {
             self.place(label);
             return self.binary(node.child(Rule::string).ok_or_else(already_reported)?, &mut Block::default());
         };
-        let mut first = entries.first();
-        let mut is_first = true;
-        while matches!(first.rule(), Rule::segment | Rule::align | Rule::address)
-            || first.exists() && !self.program.is_selected(first)
-        {
-            if self.program.is_selected(first) {
-                self.span = first.span();
-                match first.rule() {
-                    Rule::segment if is_first => self.program.sections[self.section].segment = first.name(),
-                    Rule::segment => break,
-                    _ => self.placement(first)?,
-                }
-                is_first = false;
-            }
-            first = first.next();
-        }
+        let first = self.leading_data_placement(entries.first())?;
         self.span = head;
         self.place(label);
         self.whole_block(first);
@@ -151,7 +114,9 @@ impl<'a> Lowering<'_, 'a> {
         let over = self.new_label();
         let entries = node.child(Rule::entries).ok_or_else(already_reported)?;
         self.add_jump(over);
-        node.child(Rule::declared).map(|name| self.label(name)).transpose()?;
+        if let Some(name) = node.child(Rule::declared) {
+            self.label(name)?;
+        }
         self.whole_block(entries.first());
         self.span = closing_brace(entries);
         self.place(over);
@@ -173,10 +138,8 @@ impl<'a> Lowering<'_, 'a> {
     fn end_run(&mut self, block: &mut Block) {
         if let Some((start, node)) = block.run.take() {
             let end = self.new_label();
-            self.ops.extend(
-                [Operation::Mark(end), Operation::SamePage(start, end)]
-                    .map(|operation| Op { operation, span: node.span() }),
-            );
+            self.ops.push(Op { operation: Operation::Mark(end), span: node.span() });
+            self.ops.push(Op { operation: Operation::SamePage(start, end), span: node.span() });
         }
     }
 
@@ -184,79 +147,74 @@ impl<'a> Lowering<'_, 'a> {
         if !matches!(node.rule(), Rule::datum | Rule::string | Rule::blank) {
             block.unit = None;
         }
-        let is_top_level = self.frame.scope.section.is_none() && self.frame.repetition.is_none();
+        let is_repeated = self.frame.repetition.is_some();
+        let is_in_code = self.frame.scope.section.is_some();
+        let is_in_repeat = self.frame.repetition.is_some_and(|outer| outer.is(Rule::data_repeat));
         match node.rule() {
             Rule::datum => self.datum(node, block.unit)?,
-            Rule::blank => self.add_number(0, block.unit.unwrap_or(1), node)?,
+            Rule::blank => self.add_number(0, block.unit.unwrap_or(BYTE), node)?,
             Rule::string => self.string(node, block)?,
             Rule::unit_size => block.unit = Some(size(node)),
-            Rule::data_label => drop(self.label(node.first())?),
+            Rule::data_label => {
+                self.label(node.first())?;
+            }
             Rule::binary => self.binary(node.first(), block)?,
             Rule::for_eval => self.for_eval(node, block)?,
-            Rule::evaluator => block.filter = Some(Machine::new(node.first(), &self.frame.scope, true)?),
-            Rule::charset => {
-                let characters: Vec<char> = literal::string(node.first())?.chars().collect();
-                block.charset = Some(
-                    characters
-                        .into_iter()
-                        .enumerate()
-                        .rev()
-                        .map(|(position, character)| (character, position as i32))
-                        .collect(),
-                );
-            }
+            Rule::evaluator => block.filter = Some(Machine::new(node.first(), &self.frame.scope, Shadowing::Allowed)?),
+            Rule::charset => block.charset = Some(charset(node.first())?),
             Rule::data_repeat => {
                 let count = self.copies(node.first(), 0)?;
-                let outer = self.frame.repetition.replace(node);
-                for copy in 0..count {
-                    if copy == 0 || !self.program.diagnostics.has_errors() {
-                        self.entries(node.first().next().first(), block);
-                    }
-                }
-                self.frame.repetition = outer;
+                self.repeat(node, count, |this| this.entries(node.first().next().first(), block));
             }
-            Rule::data_nocross | Rule::code
-                if self.frame.repetition.is_some_and(|outer| outer.is(Rule::data_repeat)) =>
-            {
+            Rule::data_nocross | Rule::code if is_in_repeat => {
                 return Err(error(node.head(), format!("`{}` cannot be inside `repeat`", node.word().escape_ascii()))
                     .help("move it out; for code, use `unroll`"));
             }
             Rule::data_nocross if node.first().exists() => {
                 self.in_one_page(|this| this.entries(node.first().first(), block))
             }
-            Rule::data_nocross => {
-                self.end_run(block);
-                let start = self.new_label();
-                self.add(Operation::Mark(start));
-                block.run = Some((start, node));
-            }
-            Rule::code => {
-                self.add(Operation::Code);
-                let start = self.ops.len();
-                self.block(node.first());
-                self.ops[start..]
-                    .iter_mut()
-                    .filter_map(Op::instruction_mut)
-                    .for_each(|instruction| instruction.is_patched = true);
-            }
-            Rule::align | Rule::address if is_top_level || node.is(Rule::align) && self.frame.repetition.is_none() => {
-                // A `nocross` with nothing after it yet is for what follows the placement.
-                let waiting = block.run.take_if(|(start, _)| matches!(self.ops.last(), Some(Op { operation: Operation::Mark(last), .. }) if last == start));
-                let mark = waiting.and_then(|_| self.ops.pop());
-                if node.is(Rule::align) {
-                    self.end_run(block);
-                }
-                self.placement(node)?;
-                self.ops.extend(mark);
-                block.run = block.run.or(waiting);
-            }
-            Rule::align | Rule::address => return Err(misplaced(node)),
+            Rule::data_nocross => self.start_run(node, block),
+            Rule::code => self.code_entry(node.first()),
+            Rule::align | Rule::address if is_repeated => return Err(misplaced(node)),
+            Rule::address if is_in_code => return Err(misplaced(node)),
+            Rule::align | Rule::address => self.placement_entry(node, block)?,
             Rule::segment => {
                 return Err(error(node.span(), "`segment` can only be the first entry of a top-level data block")
                     .help("start another block here"));
             }
             _ => return Err(already_reported()),
         }
+        Ok(())
+    }
+
+    fn start_run(&mut self, nocross: Node<'a>, block: &mut Block<'a>) {
+        self.end_run(block);
+        let start = self.new_label();
+        self.add(Operation::Mark(start));
+        block.run = Some((start, nocross));
+    }
+
+    /// Code among data keeps its bytes as written.
+    fn code_entry(&mut self, body: Node<'a>) {
+        self.add(Operation::Code);
+        let start = self.ops.len();
+        self.block(body);
+        for instruction in self.ops[start..].iter_mut().filter_map(Op::instruction_mut) {
+            instruction.is_patched = true;
+        }
+    }
+
+    fn placement_entry(&mut self, node: Node<'a>, block: &mut Block<'a>) -> Fallible {
+        // A `nocross` with nothing after it yet is for what follows the placement.
+        let last = self.ops.last().map(|op| &op.operation);
+        let waiting = block.run.take_if(|(start, _)| matches!(last, Some(Operation::Mark(mark)) if mark == start));
+        let mark = if waiting.is_some() { self.ops.pop() } else { None };
+        if node.is(Rule::align) {
+            self.end_run(block);
+        }
+        self.placement(node)?;
+        self.ops.extend(mark);
+        block.run = block.run.or(waiting);
         Ok(())
     }
 
@@ -275,8 +233,8 @@ impl<'a> Lowering<'_, 'a> {
         let position = self.span.start;
         // The values of one line make one operation, and so one line of the listing.
         let is_same_line = |span: wes_core::Span| {
-            span.start == position
-                || span.start < position && position - span.start < LONGEST_RUN && !is_first_value_of_line(node)
+            let is_close_behind = span.start < position && position - span.start < LONGEST_RUN;
+            span.start == position || (is_close_behind && !is_first_value_of_line(node))
         };
         match self.ops.last_mut() {
             Some(Op { operation: Operation::Bytes(range), span }) if range.end == start && is_same_line(*span) => {
@@ -289,7 +247,7 @@ impl<'a> Lowering<'_, 'a> {
 
     fn add_number(&mut self, number: i32, size: u8, node: Node) -> Fallible {
         if !fits(number, size) {
-            return Err(broken(
+            return Err(violation(
                 "K816-E0109",
                 node.span(),
                 format!("{} does not fit in {} bits", hex(number), 8 * size),
@@ -301,11 +259,12 @@ impl<'a> Lowering<'_, 'a> {
 
     fn datum(&mut self, node: Node<'a>, unit: Option<u8>) -> Fallible {
         let term = self.program.expression(node, &mut self.frame.scope)?;
-        let size = unit.unwrap_or(if term.root == Root::AddressPart { term.datum.max(1) } else { 1 });
+        let natural_size = if term.root == Root::AddressPart { term.datum.max(BYTE) } else { BYTE };
+        let size = unit.unwrap_or(natural_size);
         match term.value {
             value if value.number().is_some() => self.add_number(value.offset, size, node),
-            _ if size == 1 && term.is_place() && term.address_size > 1 => {
-                Err(broken("K816-E0109", node.span(), "an address does not fit in a byte")
+            _ if size == BYTE && term.is_place() && term.address_size > DIRECT => {
+                Err(violation("K816-E0109", node.span(), "an address does not fit in a byte")
                     .help(format!("write `word {0}`, `&&{0}`, `&<{0}` or `&>{0}`", node.show())))
             }
             value => {
@@ -320,7 +279,7 @@ impl<'a> Lowering<'_, 'a> {
         if let Some(filter) = &mut block.filter {
             number = filter.apply(self.program, self.program.loaded.names.find(b"x"), number)? & 0xff;
         }
-        self.add_number(number, block.unit.unwrap_or(1), node)
+        self.add_number(number, block.unit.unwrap_or(BYTE), node)
     }
 
     fn string(&mut self, node: Node, block: &mut Block<'a>) -> Fallible {
@@ -328,7 +287,7 @@ impl<'a> Lowering<'_, 'a> {
             let code = match &block.charset {
                 None => character as i32,
                 Some(charset) => *charset.get(&character).ok_or_else(|| {
-                    broken("K816-E0142", node.span(), format!("{character:?} is not in this block's charset"))
+                    violation("K816-E0142", node.span(), format!("{character:?} is not in this block's charset"))
                         .help("add it to the charset, or write its code as a number")
                 })?,
             };
@@ -340,13 +299,16 @@ impl<'a> Lowering<'_, 'a> {
     fn binary(&mut self, name: Node, block: &mut Block<'a>) -> Fallible {
         let path = load::beside(&self.program.loaded.files[name.unit()].path, name, self.program.files);
         let bytes = self.program.files.read(&path).map_err(|cause| {
-            broken("K816-E0153", name.span(), format!("cannot read {}: {cause}", path.display()))
+            violation("K816-E0153", name.span(), format!("cannot read {}: {cause}", path.display()))
                 .help("the path is relative to the file that names it")
         })?;
-        match block.filter {
-            None => self.add_bytes(&bytes, name),
-            Some(_) => bytes.iter().try_for_each(|&byte| self.add_filtered(byte.into(), name, block)),
+        if block.filter.is_none() {
+            return self.add_bytes(&bytes, name);
         }
+        for &byte in bytes.iter() {
+            self.add_filtered(byte.into(), name, block)?;
+        }
+        Ok(())
     }
 
     fn for_eval(&mut self, node: Node<'a>, block: &mut Block<'a>) -> Fallible {
@@ -354,7 +316,7 @@ impl<'a> Lowering<'_, 'a> {
         let from = node.first().next();
         let first = self.number(from)?;
         let last = self.number(from.next())?;
-        let mut machine = Machine::new(from.next().next(), &self.frame.scope, true)?;
+        let mut machine = Machine::new(from.next().next(), &self.frame.scope, Shadowing::Allowed)?;
         for step in 0..=first.abs_diff(last) {
             let value =
                 if first <= last { first.wrapping_add_unsigned(step) } else { first.wrapping_sub_unsigned(step) };

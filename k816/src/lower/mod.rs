@@ -1,19 +1,28 @@
 //! Lowering: from the statements and entries of a section to its operations. Widths are not known yet.
 
 mod calls;
+mod conditions;
 mod control;
 mod data;
+mod forms;
 mod instructions;
 mod operand;
+mod placement;
+mod width_blocks;
 
-use wes_core::{Fallible, Span, error};
+use wes_core::{Diagnostic, Fallible, Span, error};
 
+use self::instructions::StackAction;
 use crate::effects::Flow;
 use crate::ir::{Author, Base, Instruction, LabelId, Op, Operation, SectionId, Value, Widths};
-use crate::isa::Shape;
+use crate::isa::Addressing;
 use crate::resolve::expression::Scope;
-use crate::resolve::{Meaning, Program, SectionKind, already_reported};
+use crate::resolve::{Meaning, Program, SectionKind, already_reported, violation};
+use crate::sizes::WORD;
 use crate::syntax::{Node, Rule, errors};
+
+/// The most copies that one count may ask for.
+const MOST_COPIES: i32 = 65536;
 
 /// Where `repeat`, `continue` and `break` go.
 #[derive(Clone, Copy)]
@@ -32,6 +41,7 @@ struct Frame<'a> {
     repetition: Option<Node<'a>>,
 }
 
+/// The state of lowering one section.
 struct Lowering<'p, 'a> {
     program: &'p mut Program<'a>,
     section: SectionId,
@@ -46,49 +56,41 @@ struct Lowering<'p, 'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn lower(&mut self, section: SectionId) {
-        if !std::mem::replace(&mut self.sections[section].is_lowered, true) && self.sections[section].ops.is_empty() {
-            let ops = Lowering::run(self, section);
-            self.note_uses(&ops);
-            if ops.iter().filter_map(Op::instruction).any(|instruction| instruction.is(b"rti"))
-                && self.sections[section].is_code()
-            {
-                self.make_entry_point(section);
-            }
-            self.sections[section].ops = ops;
+    /// Makes the operations of a section, unless it has them.
+    pub fn lower(&mut self, id: SectionId) {
+        let section = &mut self.sections[id];
+        // An allocated var gets its operations when it is declared.
+        if section.is_lowered || !section.ops.is_empty() {
+            return;
         }
+        section.is_lowered = true;
+        let ops = Lowering::run(self, id);
+        for op in &ops {
+            self.note_use(op);
+        }
+        let is_interrupt_handler = ops.iter().filter_map(Op::instruction).any(|instruction| instruction.is(b"rti"));
+        if is_interrupt_handler && self.sections[id].is_code() {
+            self.make_entry_point(id);
+        }
+        self.sections[id].ops = ops;
     }
 
-    /// Records in each label how the operations use it.
-    fn note_uses(&mut self, ops: &[Op]) {
-        let mut taken = Vec::new();
-        for op in ops {
-            let value = match op.operation {
-                Operation::Instruction(Instruction { value, .. }) | Operation::Datum(value, _) => value,
-                _ => continue,
-            };
-            let target = op.instruction().and_then(Instruction::target);
-            if let Some(label) = target.and_then(Value::label) {
-                let label = &mut self.pools.labels[label];
-                label.arrivals += 1;
-                label.is_taken |= op.instruction().is_some_and(|call| call.flow() == Flow::Call);
-                continue;
-            }
-            self.pools.each_label(value, &mut |label| taken.push(label));
-            let counted = match op.instruction().map(|instruction| (instruction.shape, instruction.is(b"per"))) {
-                Some((Shape::PlainX | Shape::PlainY, _)) => u32::MAX,
-                // An operand has at most two bytes after its first.
-                Some((Shape::Plain | Shape::Indirect | Shape::IndirectY | Shape::Long | Shape::LongY, _)) => {
-                    value.offset.max(0) as u32 + 2
-                }
-                _ => value.offset.max(0) as u32,
-            };
-            if let Base::Label(label) = value.base {
-                let patched = &mut self.pools.labels[label].patched_bytes;
-                *patched = counted.max(*patched);
-            }
+    /// Records in each label how an operation uses it.
+    fn note_use(&mut self, op: &Op) {
+        let Some(value) = op.value() else { return };
+        if let Some(instruction) = op.instruction()
+            && let Some(label) = instruction.target().and_then(Value::label)
+        {
+            let label = &mut self.pools.labels[label];
+            label.arrivals += 1;
+            label.is_taken |= instruction.flow() == Flow::Call;
+            return;
         }
-        taken.into_iter().for_each(|label| self.pools.labels[label].is_taken = true);
+        self.pools.mark_taken(value);
+        if let Base::Label(label) = value.base {
+            let label = &mut self.pools.labels[label];
+            label.patched_bytes = label.patched_bytes.max(bytes_reached(op, value.offset));
+        }
     }
 }
 
@@ -120,24 +122,14 @@ impl<'p, 'a> Lowering<'p, 'a> {
         let body = node.child(Rule::block).ok_or_else(already_reported)?;
         let head = self.span;
         self.frame.scope.section = Some(self.section);
-        let mut first = body.first();
-        while first.exists()
-            && (matches!(first.rule(), Rule::align | Rule::address) || !self.program.is_selected(first))
-        {
-            if self.program.is_selected(first) {
-                self.span = first.span();
-                let placed = self.placement(first);
-                self.program.check(placed);
-            }
-            first = first.next();
-        }
+        let first = self.leading_placement(body.first());
         self.span = head;
         self.place(self.program.sections[self.section].label);
         self.statements(first);
         self.check_locals();
-        let is_solid = |op: &&Op| matches!(op.operation, Operation::Instruction(_) | Operation::Label(_));
-        let has_return =
-            self.ops.iter().rfind(is_solid).and_then(Op::instruction).is_some_and(|last| last.flow() == Flow::Return);
+        // A label after the last return can be reached, and needs another.
+        let last = self.ops.iter().rfind(|op| matches!(op.operation, Operation::Instruction(_) | Operation::Label(_)));
+        let has_return = last.and_then(Op::instruction).is_some_and(|last| last.flow() == Flow::Return);
         if self.program.sections[self.section].kind == SectionKind::Func && !has_return {
             self.span = closing_brace(body);
             self.add_return(Author::Compiler);
@@ -154,16 +146,21 @@ impl<'p, 'a> Lowering<'p, 'a> {
     }
 
     fn add_implied(&mut self, mnemonic: &[u8; 3]) {
-        self.add_instruction(Instruction::of(mnemonic, Shape::Implied, 0, Author::User));
+        self.add_instruction(Instruction::of(mnemonic, Addressing::Implied, 0, Author::User));
     }
 
     fn add_return(&mut self, author: Author) {
         let mnemonic = if self.program.sections[self.section].header.is_far { b"rtl" } else { b"rts" };
-        self.add_instruction(Instruction::of(mnemonic, Shape::Implied, 0, author));
+        self.add_instruction(Instruction::of(mnemonic, Addressing::Implied, 0, author));
     }
 
     fn new_label(&mut self) -> LabelId {
         self.program.pools.new_label(self.section)
+    }
+
+    /// The label in `slot`, which gets one when it is first asked for.
+    fn label_on_demand(&mut self, slot: &mut Option<LabelId>) -> LabelId {
+        *slot.get_or_insert_with(|| self.new_label())
     }
 
     fn place(&mut self, label: LabelId) {
@@ -178,21 +175,31 @@ impl<'p, 'a> Lowering<'p, 'a> {
     /// A count of copies.
     fn copies(&mut self, node: Node<'a>, least: i32) -> Fallible<u32> {
         let count = self.number(node)?;
-        if !(least..=65536).contains(&count) {
-            return Err(
-                error(node.span(), format!("the count is {count}")).help(format!("it must be from {least} to 65536"))
-            );
+        if !(least..=MOST_COPIES).contains(&count) {
+            return Err(error(node.span(), format!("the count is {count}"))
+                .help(format!("it must be from {least} to {MOST_COPIES}")));
         }
-        self.program.expand(count as u32, node)?;
+        self.program.budget.expand(count as u32, node)?;
         Ok(count as u32)
+    }
+
+    /// Lowers the body of an `unroll` or `repeat` `count` times. An error in it is reported for one copy only.
+    fn repeat(&mut self, repetition: Node<'a>, count: u32, mut lower: impl FnMut(&mut Self)) {
+        let outer = self.frame.repetition.replace(repetition);
+        for _ in 0..count {
+            lower(self);
+            if self.program.diagnostics.has_errors() {
+                break;
+            }
+        }
+        self.frame.repetition = outer;
     }
 
     /// Lowers the members of a list from `first` on.
     fn each(&mut self, first: Node<'a>, mut lower: impl FnMut(&mut Self, Node<'a>) -> Fallible) {
         let outer = self.span;
-        let deeper = self.program.deeper(first.parent().head());
-        if self.program.check(deeper).is_none() {
-            return;
+        if let Err(too_deep) = self.program.budget.enter(first.parent().head()) {
+            return self.program.report(too_deep);
         }
         for node in first.onward() {
             if self.program.diagnostics.stopped() {
@@ -200,13 +207,11 @@ impl<'p, 'a> Lowering<'p, 'a> {
             }
             if self.program.is_selected(node) {
                 self.span = node.span();
-                let lowered = self.program.expand(1, node).and_then(|()| lower(self, node));
-                if let Err(diagnostic) = lowered {
-                    self.program.report(diagnostic);
-                }
+                let lowered = self.program.budget.expand(1, node).and_then(|()| lower(self, node));
+                self.program.check(lowered);
             }
         }
-        self.program.shallower();
+        self.program.budget.leave();
         self.span = outer;
     }
 
@@ -226,9 +231,14 @@ impl<'p, 'a> Lowering<'p, 'a> {
             Rule::simple => self.simple(node)?,
             Rule::native => self.native(node)?,
             Rule::flag_statement => self.flag_statement(node)?,
-            Rule::stack => node.children().try_for_each(|item| self.stack(item, node.word() == b"push"))?,
-            Rule::nops => self.repeated(Instruction::of(b"nop", Shape::Implied, 0, Author::User), node.first())?,
-            Rule::brk => self.add_instruction(Instruction::of(b"brk", Shape::Immediate, 0, Author::User)),
+            Rule::stack => {
+                let action = if node.word() == b"push" { StackAction::Push } else { StackAction::Pull };
+                for item in node.children() {
+                    self.stack(item, action)?;
+                }
+            }
+            Rule::nops => self.repeated(Instruction::of(b"nop", Addressing::Implied, 0, Author::User), node.first())?,
+            Rule::brk => self.add_instruction(Instruction::of(b"brk", Addressing::Immediate, 0, Author::User)),
             Rule::returns if node.word() == b"return" => self.add_return(Author::User),
             Rule::returns => self.add_implied(b"rti"),
             Rule::label => {
@@ -248,8 +258,10 @@ impl<'p, 'a> Lowering<'p, 'a> {
             Rule::unroll => self.unroll(node)?,
             Rule::nocross => self.in_one_page(|this| this.block_or_loop(node.first())),
             Rule::data => self.data_in_code(node)?,
-            Rule::bracket => drop(self.program.evaluate(node, &self.frame.scope)?),
-            Rule::align | Rule::address => return Err(data::misplaced(node)),
+            Rule::bracket => {
+                self.program.evaluate(node, &self.frame.scope)?;
+            }
+            Rule::align | Rule::address => return Err(placement::misplaced(node)),
             _ => return Err(already_reported()),
         }
         Ok(())
@@ -257,25 +269,22 @@ impl<'p, 'a> Lowering<'p, 'a> {
 
     /// Places the label that a `local` or `declared` node names.
     fn label(&mut self, name: Node<'a>) -> Fallible<LabelId> {
+        let mut earlier = None;
         let label = if name.is(Rule::local) {
-            self.program.local(name, &mut self.frame.scope)?
-        } else {
-            match self.program.own(name.name(), name.unit()).map(|symbol| &self.program.symbols[symbol]) {
-                Some(&crate::resolve::Symbol { meaning: Meaning::Label(label), node, .. })
-                    if node.index == name.index =>
-                {
-                    label
-                }
-                _ => return Err(already_reported()),
+            let label = self.program.local(name, &mut self.frame.scope)?;
+            if let Some(position) = self.program.pools.labels[label].position {
+                earlier = self.ops.get(position as usize).map(|op| op.span);
             }
+            label
+        } else {
+            self.global_label(name).ok_or_else(already_reported)?
         };
-        let earlier = self.program.pools.labels[label].position.filter(|_| name.is(Rule::local));
-        let earlier = earlier.and_then(|position| self.ops.get(position as usize)).map(|op| op.span);
         self.place(label);
         if let Some(repetition) = self.frame.repetition {
+            let keyword = repetition.word().escape_ascii();
             return Err(error(
                 name.span(),
-                format!("a label cannot be inside `{}`, which would define it again", repetition.word().escape_ascii()),
+                format!("a label cannot be inside `{keyword}`, which would define it again"),
             )
             .help("use `if` and `loop`, or put the code in an inline, whose local labels are fresh in each copy"));
         }
@@ -287,6 +296,16 @@ impl<'p, 'a> Lowering<'p, 'a> {
         Ok(label)
     }
 
+    /// The label that resolution made for a `declared` node. There is none if the name was taken.
+    fn global_label(&self, name: Node) -> Option<LabelId> {
+        let symbol = &self.program.symbols[self.program.defined_in(name.name(), name.unit())?];
+        match symbol.meaning {
+            Meaning::Label(label) if symbol.node.index == name.index => Some(label),
+            _ => None,
+        }
+    }
+
+    /// Ends the scope of the local labels, and reports those that were never placed.
     fn check_locals(&mut self) {
         let locals = std::mem::take(&mut self.frame.scope.locals);
         let (mut missing, mut placed): (Vec<_>, Vec<_>) =
@@ -297,26 +316,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
         missing.sort_by_key(|(label, _)| *label);
         placed.sort_by_key(|(label, _)| *label);
         for (_, node) in missing.into_iter().take(wes_core::limits::MESSAGES) {
-            let undefined = crate::resolve::broken(
-                "K816-E0101",
-                node.span(),
-                format!("`{}` is not defined in this section", node.show()),
-            );
-            let similar = wes_core::text::nearest(node.text(), placed.iter().map(|(_, node)| node.text()));
-            self.program.report(
-                match errors::comment_hint(node).or_else(|| {
-                    errors::directive(node.last_word(), node.span()).filter(|_| node.parent().is(Rule::callee))
-                }) {
-                    Some(hint) => hint,
-                    None if node.tree.token_text(node.tokens().start.wrapping_sub(1)) == b"&" => {
-                        errors::undocumented("a&.n", node.span())
-                    }
-                    None if similar.is_some() => undefined.suggest(similar),
-                    None => undefined.help(
-                        "a local label is known only in its own section or inline; for another's, use a global label",
-                    ),
-                },
-            );
+            self.program.report(undefined_local(node, &placed));
         }
     }
 
@@ -333,4 +333,37 @@ impl<'p, 'a> Lowering<'p, 'a> {
 fn closing_brace(block: Node) -> Span {
     let end = block.span().end;
     Span { start: end.saturating_sub(1), end }
+}
+
+/// How many bytes from a label on an operation may touch or count, if its operand is that label plus `offset`.
+fn bytes_reached(op: &Op, offset: i32) -> u32 {
+    let offset = offset.max(0) as u32;
+    match op.instruction().map(|instruction| instruction.addressing) {
+        Some(Addressing::PlainX | Addressing::PlainY) => u32::MAX,
+        Some(
+            Addressing::Plain | Addressing::Indirect | Addressing::IndirectY | Addressing::Long | Addressing::LongY,
+        ) => offset + u32::from(WORD),
+        _ => offset,
+    }
+}
+
+/// The error for a local label that is named at `node` and never placed. `placed` has those that are.
+fn undefined_local(node: Node, placed: &[(LabelId, Node)]) -> Box<Diagnostic> {
+    if let Some(hint) = errors::comment_hint(node) {
+        return hint;
+    }
+    if node.parent().is(Rule::callee)
+        && let Some(hint) = errors::directive(node.last_word(), node.span())
+    {
+        return hint;
+    }
+    if node.tree.token_text(node.tokens().start.wrapping_sub(1)) == b"&" {
+        return errors::undocumented("a&.n", node.span());
+    }
+    let undefined = violation("K816-E0101", node.span(), format!("`{}` is not defined in this section", node.show()));
+    match wes_core::text::nearest(node.text(), placed.iter().map(|(_, node)| node.text())) {
+        None => undefined
+            .help("a local label is known only in its own section or inline; for another's, use a global label"),
+        similar => undefined.suggest(similar),
+    }
 }

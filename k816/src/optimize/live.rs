@@ -1,8 +1,15 @@
 //! Liveness, and the passes that drop what nothing reads.
 
-use super::Optimizer;
+use super::{Optimizer, Pass};
 use crate::effects::{EVERYTHING, Flow, M_WIDTH, Set, WIDTHS, X, X_WIDTH, Y};
-use crate::ir::{Instruction, Operation};
+use crate::ir::{Instruction, Op, Operation};
+
+/// Whether what a dead instruction reads counts as live. It must, unless the instruction is about to be dropped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum DeadReads {
+    Counted,
+    Ignored,
+}
 
 impl Optimizer<'_, '_> {
     fn is_dead(instruction: &Instruction, live_after: Set) -> bool {
@@ -10,7 +17,7 @@ impl Optimizer<'_, '_> {
         effects.is_pure && !instruction.is_patched && effects.changes & live_after == 0
     }
 
-    fn live_before(&self, position: usize, live: &[Set], skips_dead: bool) -> Set {
+    fn live_before(&self, position: usize, live: &[Set], dead_reads: DeadReads) -> Set {
         let next = live[position + 1];
         let instruction = match &self.ops[position].operation {
             Operation::Instruction(instruction) if !instruction.is_patched => instruction,
@@ -20,13 +27,17 @@ impl Optimizer<'_, '_> {
         let effects = instruction.effects();
         let at_target = || self.target(instruction).map_or(EVERYTHING, |target| live[target]);
         match effects.flow {
-            Flow::Next if skips_dead && effects.is_pure && effects.changes & next == 0 => next,
-            Flow::Next => next & !effects.writes | effects.reads,
+            Flow::Next if dead_reads == DeadReads::Ignored && effects.is_pure && effects.changes & next == 0 => next,
+            Flow::Next => (next & !effects.writes) | effects.reads,
             Flow::Branch => next | at_target() | effects.reads,
             Flow::Jump => at_target(),
-            Flow::Call => EVERYTHING & !WIDTHS | next | self.program.summary(self.program.callee(instruction)).reads,
+            Flow::Call => {
+                let callee = self.program.summary(self.program.callee(instruction));
+                (EVERYTHING & !WIDTHS) | next | callee.reads
+            }
             Flow::Return => {
                 let section = &self.program.sections[self.section];
+                // No K816 code runs after this return, so none counts on the widths.
                 let is_last = section.is_entry_point
                     && self.program.pools.labels[section.label].arrivals == 0
                     && (instruction.is(b"rti") || !self.has_side_entry);
@@ -36,65 +47,67 @@ impl Optimizer<'_, '_> {
         }
     }
 
-    /// What is live before each operation, and at the end. With `skips_dead`, what a dead instruction reads is not.
-    fn liveness(&self, skips_dead: bool) -> Vec<Set> {
+    /// What is live before each operation, and at the end.
+    fn liveness(&self, dead_reads: DeadReads) -> Vec<Set> {
         let mut live = vec![0; self.ops.len()];
         live.push(EVERYTHING);
         for position in (0..self.ops.len()).rev() {
-            live[position] = self.live_before(position, &live, skips_dead);
+            live[position] = self.live_before(position, &live, dead_reads);
         }
-        let mut pending: Vec<usize> = self.edges.iter().filter(|(to, from)| to < from).map(|&(_, from)| from).collect();
+        // One sweep from the end settles all but the loops.
+        let backward = self.edges.iter().filter(|edge| edge.to < edge.from);
+        let mut pending: Vec<usize> = backward.map(|edge| edge.from).collect();
         while let Some(start) = pending.pop() {
             for position in (0..=start).rev() {
-                let before = self.live_before(position, &live, skips_dead);
-                if std::mem::replace(&mut live[position], before) == before {
+                let before = self.live_before(position, &live, dead_reads);
+                if live[position] == before {
                     break;
                 }
+                live[position] = before;
                 if matches!(self.ops[position].operation, Operation::Label(_)) {
-                    pending.extend(self.jumps_to(position).iter().map(|&(_, from)| from));
+                    pending.extend(self.jumps_to(position).iter().map(|edge| edge.from));
                 }
             }
         }
         live
     }
 
-    /// Pass 1. Says for each position whether the accumulator still has the width that the analysis found there.
+    /// Says for each position whether the accumulator still has the width that the analysis found there.
     pub(super) fn drop_dead_widths(&mut self) -> Vec<bool> {
-        if !self.ops.iter().filter_map(|op| op.instruction()).any(|instruction| instruction.status_change().is_some()) {
+        let has_switch =
+            self.ops.iter().filter_map(Op::instruction).any(|instruction| instruction.status_change().is_some());
+        if !has_switch {
             return vec![true; self.ops.len()];
         }
-        let live = self.liveness(false);
+        let live = self.liveness(DeadReads::Counted);
         let mut dropped = 0;
         for position in 0..self.ops.len() {
-            let Some((switch, (mask, sets))) =
-                self.free(position).and_then(|switch| Some((switch, switch.status_change()?)))
-            else {
-                continue;
-            };
-            let after = live[position + 1];
-            let kept = mask & (!WIDTHS | after | if sets && after & (X | Y) != 0 { X_WIDTH } else { 0 });
-            if kept != mask || mask == 0 {
-                let narrowed = [Instruction { value: i32::from(kept).into(), ..switch }];
-                self.replace(
-                    &[position],
-                    &narrowed[..usize::from(kept != 0)],
-                    "dead widths",
-                    "nothing reads that width before it is next set",
-                );
-                dropped |= mask & !kept;
+            let Some((switch, change)) = self.changeable_switch(position) else { continue };
+            let live_after = live[position + 1];
+            let mut needed = live_after | !WIDTHS;
+            // Narrowing the index registers also clears their high bytes.
+            if change.sets && live_after & (X | Y) != 0 {
+                needed |= X_WIDTH;
             }
+            let kept = change.mask & needed;
+            let reason = "nothing reads that width before it is next set";
+            if kept == 0 {
+                self.replace(&[position], &[], Pass::DeadWidths, reason);
+            } else if kept != change.mask {
+                let reduced = Instruction { value: i32::from(kept).into(), ..switch };
+                self.replace(&[position], &[reduced], Pass::DeadWidths, reason);
+            }
+            dropped |= change.mask & !kept;
         }
         live.iter().map(|live| dropped & M_WIDTH == 0 || live & M_WIDTH != 0).collect()
     }
 
-    /// Pass 3.
-    pub(super) fn drop_dead_writes(&mut self, pass: &'static str) {
-        let live = self.liveness(true);
+    /// `pass` is the one that the changes are put down to.
+    pub(super) fn drop_dead_writes(&mut self, pass: Pass) {
+        let live = self.liveness(DeadReads::Ignored);
         for position in 0..self.ops.len() {
-            if self.ops[position]
-                .instruction()
-                .is_some_and(|instruction| Self::is_dead(instruction, live[position + 1]))
-            {
+            let instruction = self.ops[position].instruction();
+            if instruction.is_some_and(|instruction| Self::is_dead(instruction, live[position + 1])) {
                 self.replace(&[position], &[], pass, "all that it sets is overwritten before it is read");
             }
         }

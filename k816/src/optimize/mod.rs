@@ -2,21 +2,60 @@
 //!
 //! A pass replaces what it drops with [`Operation::Nothing`], so positions hold throughout.
 
+mod fold;
 mod jumps;
 mod known;
 mod live;
 
 use wes_core::Span;
 
-pub use self::jumps::SHORTEN;
-use crate::effects::{Flow, Set, X_WIDTH};
-use crate::ir::{Author, Instruction, Op, Operation, SectionId};
-use crate::isa::Shape;
+use crate::effects::{Flow, StatusChange};
+use crate::ir::{Instruction, Op, Operation, SectionId};
+
 use crate::resolve::Program;
+
+/// What made a change. The passes are listed in the order in which they run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pass {
+    DeadWidths,
+    Fold,
+    DeadWrites,
+    RepeatedLoads,
+    RepeatedFlags,
+    ZeroStores,
+    Unreachable,
+    JumpToNext,
+    RepeatedReturn,
+    Shorten,
+}
+
+impl Pass {
+    pub fn name(self) -> &'static str {
+        match self {
+            Pass::DeadWidths => "dead widths",
+            Pass::Fold => "fold",
+            Pass::DeadWrites => "dead writes",
+            Pass::RepeatedLoads => "repeated loads",
+            Pass::RepeatedFlags => "repeated flags",
+            Pass::ZeroStores => "zero stores",
+            Pass::Unreachable => "unreachable",
+            Pass::JumpToNext => "jump to next",
+            Pass::RepeatedReturn => "repeated return",
+            Pass::Shorten => "shorten",
+        }
+    }
+}
+
+/// A branch, jump or call to a label inside the section, by the positions of both.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Edge {
+    to: usize,
+    from: usize,
+}
 
 /// One change, for `--explain`.
 pub struct Rewrite {
-    pub pass: &'static str,
+    pub pass: Pass,
     pub section: SectionId,
     pub position: usize,
     pub span: Span,
@@ -30,8 +69,8 @@ struct Optimizer<'p, 'a> {
     section: SectionId,
     ops: Vec<Op>,
     rewrites: Option<&'p mut Vec<Rewrite>>,
-    /// Positions of each label inside the section and of a branch or jump to it, sorted.
-    edges: Vec<(usize, usize)>,
+    /// Sorted by target.
+    edges: Vec<Edge>,
     /// A label inside it may be called, so an `rts` need not be the section's own.
     has_side_entry: bool,
 }
@@ -44,9 +83,9 @@ impl Program<'_> {
         optimizer.prepare();
         let sure_of_m = optimizer.drop_dead_widths();
         optimizer.fold_switches();
-        optimizer.drop_dead_writes("dead writes");
+        optimizer.drop_dead_writes(Pass::DeadWrites);
         if optimizer.use_known_values(&sure_of_m) {
-            optimizer.drop_dead_writes("zero stores");
+            optimizer.drop_dead_writes(Pass::ZeroStores);
         }
         optimizer.drop_unreachable();
         optimizer.drop_jumps_to_next();
@@ -54,8 +93,10 @@ impl Program<'_> {
         optimizer.shorten();
         let ops = optimizer.ops;
         // A store that has become `stz` now depends on the accumulator's width.
-        let (reads, _) = self.reach_of(section, &ops);
-        self.sections[section].summary.iter_mut().for_each(|summary| summary.reads |= reads);
+        let reads = self.widths_read(section, &ops);
+        if let Some(summary) = &mut self.sections[section].summary {
+            summary.reads |= reads;
+        }
         self.sections[section].ops = ops;
     }
 }
@@ -70,31 +111,46 @@ impl Optimizer<'_, '_> {
                 patched = patched.max(label.patched_bytes);
                 self.has_side_entry |= label.is_exposed() && !label.is_head;
             }
-            op.instruction_mut().into_iter().for_each(|instruction| instruction.is_patched |= patched > 0);
+            if patched > 0
+                && let Some(instruction) = op.instruction_mut()
+            {
+                instruction.is_patched = true;
+            }
             patched = patched.saturating_sub(op.size());
         }
         self.find_edges();
     }
 
+    /// Finds the edges, and removes each label of the compiler's that has none.
     fn find_edges(&mut self) {
-        self.edges =
-            (0..self.ops.len()).filter_map(|from| Some((self.target(self.ops[from].instruction()?)?, from))).collect();
+        self.edges.clear();
+        for (from, op) in self.ops.iter().enumerate() {
+            if let Some(to) = op.instruction().and_then(|instruction| self.target(instruction)) {
+                self.edges.push(Edge { to, from });
+            }
+        }
         self.edges.sort_unstable();
         for position in 0..self.ops.len() {
-            if let Operation::Label(label) = self.ops[position].operation
-                && let label = &self.program.pools.labels[label]
-                && !label.is_exposed()
-                && label.name.is_none()
-                && self.jumps_to(position).is_empty()
-            {
+            let Operation::Label(label) = self.ops[position].operation else { continue };
+            let label = &self.program.pools.labels[label];
+            if !label.is_exposed() && label.name.is_none() && self.jumps_to(position).is_empty() {
                 self.ops[position].operation = Operation::Nothing;
             }
         }
     }
 
-    fn jumps_to(&self, position: usize) -> &[(usize, usize)] {
-        let rest = &self.edges[self.edges.partition_point(|&(to, _)| to < position)..];
-        &rest[..rest.partition_point(|&(to, _)| to == position)]
+    fn jumps_to(&self, position: usize) -> &[Edge] {
+        let start = self.edges.partition_point(|edge| edge.to < position);
+        let end = self.edges.partition_point(|edge| edge.to <= position);
+        &self.edges[start..end]
+    }
+
+    /// The positions at which control may come from outside.
+    fn entries(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.ops.len()).filter(|&position| match self.ops[position].operation {
+            Operation::Label(label) => self.program.pools.labels[label].is_exposed(),
+            _ => false,
+        })
     }
 
     /// Where in this section an instruction goes.
@@ -103,11 +159,17 @@ impl Optimizer<'_, '_> {
     }
 
     /// An instruction that may be changed.
-    fn free(&self, position: usize) -> Option<Instruction> {
+    fn changeable(&self, position: usize) -> Option<Instruction> {
         self.ops.get(position)?.instruction().filter(|instruction| !instruction.is_patched).copied()
     }
 
-    /// The first operation after one that is anything at all.
+    /// A `rep` or `sep` that may be changed, and what it does.
+    fn changeable_switch(&self, position: usize) -> Option<(Instruction, StatusChange)> {
+        let switch = self.changeable(position)?;
+        Some((switch, switch.status_change()?))
+    }
+
+    /// The position of the next operation that has not been removed.
     fn next(&self, position: usize) -> usize {
         (position + 1..self.ops.len())
             .find(|&next| !matches!(self.ops[next].operation, Operation::Nothing))
@@ -115,7 +177,7 @@ impl Optimizer<'_, '_> {
     }
 
     /// Puts some instructions in the place of those at `positions`, which are at least as many.
-    fn replace(&mut self, positions: &[usize], after: &[Instruction], pass: &'static str, reason: &'static str) {
+    fn replace(&mut self, positions: &[usize], after: &[Instruction], pass: Pass, reason: &'static str) {
         if let Some(rewrites) = &mut self.rewrites {
             let before = positions.iter().filter_map(|&position| self.ops[position].instruction().copied()).collect();
             let position = positions[0];
@@ -136,45 +198,8 @@ impl Optimizer<'_, '_> {
         }
     }
 
-    /// Pass 2.
-    fn fold_switches(&mut self) {
-        let mut position = 0;
-        let mut run = Vec::new();
-        while position < self.ops.len() {
-            let (mut masks, mut author): ([Set; 2], _) = ([0; 2], Author::Compiler);
-            run.clear();
-            while let Some((switch, (mask, sets))) =
-                self.free(position).and_then(|switch| Some((switch, switch.status_change()?)))
-            {
-                // A `sep #$10` that the first pass has left is there to clear the high bytes of X and Y.
-                if !sets && mask & masks[1] & X_WIDTH != 0 {
-                    break;
-                }
-                masks = masks.map(|earlier| earlier & !mask);
-                masks[usize::from(sets)] |= mask;
-                author = if switch.author == Author::User { Author::User } else { author };
-                run.push(position);
-                position = self.next(position);
-            }
-            if run.len() > 1 {
-                let folded = [b"rep", b"sep"].into_iter().zip(masks).filter(|(_, mask)| *mask != 0);
-                let folded: Vec<_> = folded
-                    .map(|(mnemonic, mask)| Instruction::of(mnemonic, Shape::Immediate, i32::from(mask), author))
-                    .collect();
-                if !run
-                    .iter()
-                    .filter_map(|&at| self.free(at)?.status_change())
-                    .eq(folded.iter().filter_map(Instruction::status_change))
-                {
-                    self.replace(&run, &folded, "fold", "for each bit the last writer wins");
-                }
-            }
-            position += usize::from(run.is_empty());
-        }
-    }
-
-    /// Whether control can go from an instruction to the next operation.
+    /// Whether control can go from an instruction to the next operation. A patched jump may become anything.
     fn falls_through(instruction: &Instruction) -> bool {
-        !matches!(instruction.flow(), Flow::Jump | Flow::Return)
+        instruction.is_patched || !matches!(instruction.flow(), Flow::Jump | Flow::Return)
     }
 }

@@ -5,22 +5,18 @@ use std::rc::Rc;
 use hashbrown::HashSet;
 use wes_core::{Fallible, Name, error};
 
+use super::conditional::Conditionals;
 use super::expression::Scope;
 use super::storage::{PreviousVar, SegmentUse};
-use super::{Header, Meaning, Program, ROOT, Section, SectionKind, already_reported, broken, widths};
+use super::{Header, Meaning, Program, ROOT, Section, SectionKind, already_reported, violation, widths};
 use crate::evaluator;
-use crate::ir::{Label, SectionId, SymbolId, Widths, fits};
-use crate::syntax::{Node, Rule, UnitId, dialect, errors, literal};
+use crate::ir::{Label, LabelId, SectionId, SymbolId, Widths, fits};
+use crate::sizes;
+use crate::sizes::{ABSOLUTE, FAR, UNSTATED};
+use crate::syntax::dialect::{self, Extensions};
+use crate::syntax::{Node, Rule, UnitId, errors};
 
-/// An `#if` whose `#endif` has not come yet.
-struct Condition<'a> {
-    node: Node<'a>,
-    is_selected: bool,
-    /// No later branch can be selected.
-    is_decided: bool,
-    has_else: bool,
-}
-
+/// How far the declarations of a unit have been read, and what they have set for those below.
 pub struct Progress<'a> {
     /// The next node to read.
     cursor: Node<'a>,
@@ -29,13 +25,13 @@ pub struct Progress<'a> {
     is_being_read: bool,
     /// Sorted.
     pub imports: Vec<UnitId>,
-    conditions: Vec<Condition<'a>>,
-    skipped: HashSet<u32>,
+    pub conditionals: Conditionals<'a>,
     /// What its `declared` nodes name, once that has been asked.
     declared: Option<HashSet<Name>>,
     pub segment: Name,
     pub segment_use: SegmentUse,
     pub previous_var: PreviousVar,
+    /// The file's default for the headers below.
     pub widths: Widths,
     pub direct_page_bytes: u32,
     /// The one that the cursor is in.
@@ -51,8 +47,7 @@ impl<'a> Progress<'a> {
             is_wanted: false,
             is_being_read: false,
             imports: Vec::new(),
-            conditions: Vec::new(),
-            skipped: HashSet::new(),
+            conditionals: Conditionals::default(),
             declared: None,
             segment,
             segment_use: SegmentUse::default(),
@@ -83,8 +78,7 @@ impl<'a> Program<'a> {
     /// Reads the declarations of the root and of all that it imports.
     pub fn declare_all(&mut self) {
         self.units[ROOT].is_wanted = true;
-        while let Some(unit) = self.units.ids().find(|&unit| self.units[unit].is_wanted && !self.units[unit].is_read())
-        {
+        while let Some(unit) = self.first_unread_unit() {
             self.advance(unit, None);
             if self.diagnostics.stopped() {
                 return;
@@ -93,20 +87,20 @@ impl<'a> Program<'a> {
         self.check_namesakes();
     }
 
+    fn first_unread_unit(&self) -> Option<UnitId> {
+        self.units.ids().find(|&unit| self.units[unit].is_wanted && !self.units[unit].is_read())
+    }
+
     /// Checks the syntax of a unit, and says whether that is sound.
     pub fn check_syntax(&mut self, unit: UnitId) -> bool {
         let file = &self.loaded.files[unit];
         let is_sound = errors::check(&file.tree, &mut self.diagnostics);
         if is_sound {
-            dialect::check(&file.tree, file.dialect, self.settings.strict_k65 && unit == ROOT, &mut self.diagnostics);
+            let is_strict = self.settings.strict_k65 && unit == ROOT;
+            let extensions = if is_strict { Extensions::Refused } else { Extensions::Allowed };
+            dialect::check(&file.tree, file.dialect, extensions, &mut self.diagnostics);
         }
         is_sound
-    }
-
-    /// Whether `#if` leaves a member of a list in.
-    pub fn is_selected(&self, node: Node) -> bool {
-        let skipped = &self.units[node.unit()].skipped;
-        !node.is(Rule::directive) && (skipped.is_empty() || !skipped.contains(&node.index))
     }
 
     pub fn is_wanted(&self, unit: UnitId) -> bool {
@@ -116,74 +110,78 @@ impl<'a> Program<'a> {
     /// Reads on in the imports of a unit until one defines a name.
     #[cold]
     pub(super) fn find_unread(&mut self, name: Name, unit: UnitId) -> Option<SymbolId> {
-        let (likely, others): (Vec<_>, Vec<_>) = (self.units[unit].imports.clone().into_iter())
-            .filter(|&import| !self.units[import].is_read())
-            .collect::<Vec<_>>()
-            .into_iter()
-            .partition(|&import| self.units[import].declares(name));
-        likely.into_iter().chain(others).find_map(|import| {
+        let mut unread = self.units[unit].imports.clone();
+        unread.retain(|&import| !self.units[import].is_read());
+        let (likely, others): (Vec<_>, Vec<_>) =
+            unread.into_iter().partition(|&import| self.units[import].declares(name));
+        for import in likely.into_iter().chain(others) {
             self.advance(import, Some(name));
-            self.own(name, import)
-        })
+            if let Some(symbol) = self.defined_in(name, import) {
+                return Some(symbol);
+            }
+        }
+        None
     }
 
+    /// Reads on in a unit, to its end or until it has defined a name. In a cycle of imports, it reads nothing.
     fn advance(&mut self, unit: UnitId, until: Option<Name>) {
-        let deeper = self.deeper(self.units[unit].cursor.tree.root().head());
-        if self.check(deeper).is_none() {
-            return;
+        if let Err(too_deep) = self.budget.enter(self.units[unit].cursor.tree.root().head()) {
+            return self.report(too_deep);
         }
-        if !std::mem::replace(&mut self.units[unit].is_being_read, true) {
-            while !self.units[unit].is_read()
-                && !self.diagnostics.stopped()
-                && until.is_none_or(|name| self.own(name, unit).is_none())
-            {
+        if !self.units[unit].is_being_read {
+            self.units[unit].is_being_read = true;
+            while !self.units[unit].is_read() && !self.diagnostics.stopped() {
+                if until.is_some_and(|name| self.defined_in(name, unit).is_some()) {
+                    break;
+                }
                 let node = self.units[unit].cursor;
                 let next = self.visit(node);
                 self.units[unit].cursor = node.at(next);
-                while let Some(open) = self.units[unit].conditions.pop_if(|open| open.node.parent().end() <= next) {
-                    let unclosed = broken("K816-E0152", open.node.span(), "this `#if` has no `#endif` in its own list");
-                    self.report(unclosed.help("add `#endif` before the closing brace, or before the end of the file"));
-                }
+                self.close_conditionals(unit, next);
             }
             self.units[unit].is_being_read = false;
         }
-        self.shallower();
+        self.budget.leave();
     }
 
     /// Returns the index of the node to visit next.
     fn visit(&mut self, node: Node<'a>) -> u32 {
-        let progress = &mut self.units[node.unit()];
-        let inside = node.index + 1;
-        let (result, next) = match node.rule() {
-            Rule::directive => (self.directive(node), node.end()),
-            _ if progress.conditions.last().is_some_and(|open| !open.is_selected) => {
-                progress.skipped.insert(node.index);
-                return node.end();
-            }
-            Rule::import => (self.import(node), node.end()),
-            Rule::widths | Rule::segment if node.parent().is(Rule::unit) => (self.set_default(node), node.end()),
-            Rule::evalfunc => (self.define_function(node), node.end()),
-            Rule::constant => (self.constant(node), node.end()),
-            Rule::variable => (self.variable(node), node.end()),
+        let conditionals = &mut self.units[node.unit()].conditionals;
+        if conditionals.is_skipping() && !node.is(Rule::directive) {
+            conditionals.skip(node);
+            return node.end();
+        }
+        let first_inside = node.index + 1;
+        let declared = match node.rule() {
+            Rule::directive => self.directive(node),
+            Rule::import => self.import(node),
+            Rule::widths | Rule::segment if node.parent().is(Rule::unit) => self.set_default(node),
+            Rule::evalfunc => self.define_function(node),
+            Rule::constant => self.constant(node),
+            Rule::variable => self.variable(node),
             Rule::section | Rule::signature => {
-                (self.section(node).map(|id| self.units[node.unit()].section = Some(id)), inside)
+                self.units[node.unit()].section = Some(self.section(node));
+                return first_inside;
             }
-            Rule::data | Rule::binary_item => (self.data(node), inside),
-            Rule::label | Rule::data_label if node.first().is(Rule::declared) => (self.label(node.first()), node.end()),
-            Rule::bracket if !matches!(node.parent().rule(), Rule::for_eval | Rule::evaluator) => {
-                (self.settle(node), node.end())
+            Rule::data | Rule::binary_item => {
+                let declared = self.data(node);
+                self.check(declared);
+                return first_inside;
             }
-            Rule::bracket => return node.end(),
-            _ => return inside,
+            Rule::label | Rule::data_label if node.first().is(Rule::declared) => self.label(node.first()),
+            // These run for each value, when their data block is lowered.
+            Rule::bracket if matches!(node.parent().rule(), Rule::for_eval | Rule::evaluator) => Ok(()),
+            Rule::bracket => self.settle(node),
+            _ => return first_inside,
         };
-        self.check(result);
-        next
+        self.check(declared);
+        node.end()
     }
 
     fn set_default(&mut self, node: Node) -> Fallible {
         let progress = &mut self.units[node.unit()];
         if node.is(Rule::widths) {
-            progress.widths = widths(node, 0)?.or(progress.widths);
+            progress.widths = widths(node)?.or(progress.widths);
         } else {
             progress.segment = node.name();
             progress.segment_use = SegmentUse::OnlyVars;
@@ -205,47 +203,9 @@ impl<'a> Program<'a> {
         if let Err(at) = imports.binary_search(&import) {
             imports.insert(at, import);
         }
-        if !std::mem::replace(&mut self.units[import].is_wanted, true) && !self.check_syntax(import) {
-            self.has_unsound_import = true;
-        }
-        Ok(())
-    }
-
-    fn directive(&mut self, node: Node<'a>) -> Fallible {
-        let word = node.tree.token_text(node.tokens().start + 1);
-        let conditions = &mut self.units[node.unit()].conditions;
-        let is_live = conditions.last().is_none_or(|open| open.is_selected);
-        match word {
-            b"error" | b"warn" if !is_live => return Ok(()),
-            b"error" => return Err(error(node.span(), format!("#error: {}", literal::string(node.first())?))),
-            b"warn" if node.unit() != ROOT => return Ok(()),
-            b"warn" => return Err(error(node.span(), format!("#warn: {}", literal::string(node.first())?)).warning()),
-            b"if" => conditions.push(Condition { node, is_selected: false, is_decided: !is_live, has_else: false }),
-            _ => {}
-        }
-        let wrong = |why: &str| broken("K816-E0152", node.span(), format!("this `#{}` {why}", word.escape_ascii()));
-        let Some(open) = conditions.last_mut().filter(|open| open.node.parent().index == node.parent().index) else {
-            return Err(wrong("has no `#if` in its own list")
-                .help("a conditional must close inside the braces in which it opened"));
-        };
-        if word == b"endif" {
-            conditions.pop();
-            return Ok(());
-        }
-        if std::mem::replace(&mut open.has_else, word == b"else") {
-            return Err(wrong("comes after `#else`").help("`#else` is the last branch"));
-        }
-        open.is_selected = false;
-        if std::mem::replace(&mut open.is_decided, true) {
-            return Ok(());
-        }
-        let mut operand = node.first();
-        let is_negated = operand.take(Rule::not).is_some();
-        let holds =
-            word == b"else" || (evaluator::integer(&self.evaluate_for_good(operand)?, operand)? != 0) != is_negated;
-        if let Some(open) = self.units[node.unit()].conditions.last_mut() {
-            open.is_selected = holds;
-            open.is_decided = holds;
+        if !self.units[import].is_wanted {
+            self.units[import].is_wanted = true;
+            self.has_unsound_import |= !self.check_syntax(import);
         }
         Ok(())
     }
@@ -260,8 +220,8 @@ impl<'a> Program<'a> {
 
     /// Runs a bracket now, if later ones may depend on it.
     fn settle(&mut self, node: Node<'a>) -> Fallible {
-        if node.parent().is(Rule::unit) || evaluator::assigns(node) && !self.is_in_inline(node) {
-            let result = self.evaluate_for_good(node);
+        if node.parent().is(Rule::unit) || (evaluator::assigns(node) && !self.is_in_inline(node)) {
+            let result = self.evaluate_and_define(node);
             self.settled.insert(node.key(), result.as_ref().ok().cloned());
             result?;
         }
@@ -270,53 +230,56 @@ impl<'a> Program<'a> {
 
     fn constant(&mut self, node: Node<'a>) -> Fallible {
         let name = node.first();
-        let list = node.parent();
         let mut rest = name.next();
-        let size = rest.take(Rule::size).map_or(0, super::layout::size);
-        if list.parent().is(Rule::externs) {
+        let size = rest.take(Rule::size).map_or(UNSTATED, super::layout::size);
+        if node.parent().parent().is(Rule::externs) {
             if rest.exists() {
                 return Err(error(rest.span(), "an extern const gets its value from the linker")
                     .help("remove the value, or `extern`"));
             }
             let label =
-                self.pools.labels.push(Label { address_size: if size == 0 { 2 } else { size }, ..Label::default() });
+                self.pools.labels.push(Label { address_size: sizes::stated_or(size, ABSOLUTE), ..Label::default() });
             return self.define_extern(name, Meaning::ExternConst { label, size }, label);
         }
-        let is_first = list.first().index == node.index;
-        let value = match rest.exists() {
-            true => self.number(rest, &mut Scope::declaring()),
-            false if is_first && !node.next().exists() => {
-                Err(error(name.span(), format!("`{}` has no value", name.show()))
-                    .help(format!("write `const {} = 0`; only a list counts by itself", name.show())))
-            }
-            false => Ok(if is_first { 0 } else { self.units[node.unit()].previous_const.wrapping_add(1) }),
-        };
-        let value = value.and_then(|value| match size {
-            1.. if !fits(value, size) => {
-                Err(broken("K816-E0178", node.span(), format!("{value} does not fit in {} bits", 8 * size))
-                    .help("give the const a larger size, or none"))
-            }
-            _ => Ok(value),
-        });
+        let value = self.constant_value(node, rest, size);
         let value = self.check(value);
         self.units[node.unit()].previous_const = value.unwrap_or(0);
-        self.define(name, value.map_or(Meaning::Broken, |value| Meaning::Const { value, size })).map(drop)
+        self.define(name, value.map_or(Meaning::Broken, |value| Meaning::Const { value, size }))?;
+        Ok(())
     }
 
-    pub(super) fn define_extern(&mut self, name: Node<'a>, meaning: Meaning, label: crate::ir::LabelId) -> Fallible {
-        if let Some(first) = self.own(name.name(), name.unit()).map(|first| &self.symbols[first]) {
-            let (code, what) = match first.is_extern {
-                true if self.is_same_extern(&first.meaning, &meaning) => return Ok(()),
-                true => ("K816-E0165", "declared differently"),
-                false => ("K816-E0164", "defined"),
-            };
-            return Err(broken(
-                code,
-                name.span(),
-                format!("`{}` is declared extern, but is {what} above", name.show()),
-            )
-            .label(first.node.span(), "here")
-            .help("remove one of the two"));
+    /// Without an expression, a const counts on from the one before it in its list.
+    fn constant_value(&mut self, node: Node<'a>, expression: Node<'a>, size: u8) -> Fallible<i32> {
+        let is_first = node.parent().first().index == node.index;
+        let value = if expression.exists() {
+            self.number(expression, &mut Scope::declaring())?
+        } else if !is_first {
+            self.units[node.unit()].previous_const.wrapping_add(1)
+        } else if node.next().exists() {
+            0
+        } else {
+            let name = node.first();
+            return Err(error(name.span(), format!("`{}` has no value", name.show()))
+                .help(format!("write `const {} = 0`; only a list counts by itself", name.show())));
+        };
+        if size != UNSTATED && !fits(value, size) {
+            return Err(violation("K816-E0178", node.span(), format!("{value} does not fit in {} bits", 8 * size))
+                .help("give the const a larger size, or none"));
+        }
+        Ok(value)
+    }
+
+    pub(super) fn define_extern(&mut self, name: Node<'a>, meaning: Meaning, label: LabelId) -> Fallible {
+        if let Some(first) = self.defined_in(name.name(), name.unit()).map(|first| &self.symbols[first]) {
+            if first.is_extern && self.is_same_extern(&first.meaning, &meaning) {
+                return Ok(());
+            }
+            let (code, what) =
+                if first.is_extern { ("K816-E0165", "declared differently") } else { ("K816-E0164", "defined") };
+            let message = format!("`{}` is declared extern, but is {what} above", name.show());
+            return Err(violation(code, name.span(), message)
+                .label(first.node.span(), "here")
+                .help("remove one of the two"));
         }
         let symbol = self.define(name, meaning)?;
         self.symbols[symbol].is_extern = true;
@@ -332,7 +295,7 @@ impl<'a> Program<'a> {
         };
         let segment_use = &mut self.units[node.unit()].segment_use;
         *segment_use = added.max(*segment_use);
-        let address_size = 2 + u8::from(header.is_far);
+        let address_size = if header.is_far { FAR } else { ABSOLUTE };
         let label = Label { section: Some(self.sections.next_id()), is_head: true, address_size, ..Label::default() };
         self.sections.push(Section {
             kind,

@@ -2,19 +2,25 @@
 
 use wes_core::{Fallible, error};
 
-use super::{Header, Meaning, Parameter, Program, SectionKind, broken};
+use super::{Header, Meaning, Parameter, Program, SectionKind, violation};
 use crate::ir::{Axis, SectionId, Widths};
 use crate::limits;
+use crate::sizes::{NARROW, UNSTATED, WIDE};
 use crate::syntax::lexer::Class;
 use crate::syntax::{Node, Rule};
 
-/// Reads a run of widths, without any before the token `first`.
-pub fn widths(node: Node, first: usize) -> Fallible<Widths> {
+/// Reads a run of widths such as `@a16 @i8`.
+pub fn widths(node: Node) -> Fallible<Widths> {
+    widths_from(node, node.tokens().start)
+}
+
+/// Likewise, without those before the token `first`.
+pub fn widths_from(node: Node, first: usize) -> Fallible<Widths> {
     let mut all = Widths::default();
-    for token in node.tokens().start.max(first)..node.tokens().end {
+    for token in first..node.tokens().end {
         let one = Widths::of_token(node.tree.token_text(token));
         if let Some((axis, _)) = one.named().find(|&(axis, bytes)| all.get(axis).is_some_and(|other| other != bytes)) {
-            let message = format!("`{}` and `{}` contradict each other", axis.spell(1), axis.spell(2));
+            let message = format!("`{}` and `{}` contradict each other", axis.spell(NARROW), axis.spell(WIDE));
             return Err(error(node.span(), message).help("keep one of them"));
         }
         all = one.or(all);
@@ -24,9 +30,15 @@ pub fn widths(node: Node, first: usize) -> Fallible<Widths> {
 
 impl Widths {
     pub fn of_token(text: &[u8]) -> Widths {
-        Widths(
-            Axis::BOTH.map(|axis| [1, 2].into_iter().find(|&bytes| axis.spell(bytes).as_bytes() == text).unwrap_or(0)),
-        )
+        let mut widths = Widths::default();
+        for axis in Axis::BOTH {
+            for bytes in [NARROW, WIDE] {
+                if axis.spell(bytes).as_bytes() == text {
+                    widths.set(axis, bytes);
+                }
+            }
+        }
+        widths
     }
 }
 
@@ -40,15 +52,22 @@ fn parameter(node: Node, kind: SectionKind) -> Fallible<Parameter> {
         return Ok(Parameter::Register(name.letter()));
     }
     let is_value = name.take(Rule::hash).is_some();
-    match name.next() {
-        _ if kind != SectionKind::Inline || matches!(name.class(), Class::Register | Class::Mnemonic | Class::Keyword) => {
-            Err(broken("K816-E0159", node.span(), format!("`{}` cannot be a parameter", node.show()))
-                .help("the parameters are `a`, `x` and `y`; an inline may also take `#value` and `place`, under any name that is not reserved"))
-        }
-        size if is_value => Ok(Parameter::Value(name.name(), if size.exists() { super::layout::size(size) } else { 0 })),
-        size if size.exists() => Err(error(size.span(), "a place has the size of its argument").help("remove the size, or write `#` before the name for a value")),
-        _ => Ok(Parameter::Place(name.name())),
+    let is_reserved = matches!(name.class(), Class::Register | Class::Mnemonic | Class::Keyword);
+    if kind != SectionKind::Inline || is_reserved {
+        let help = "the parameters are `a`, `x` and `y`; \
+                an inline may also take `#value` and `place`, under any name that is not reserved";
+        return Err(violation("K816-E0159", node.span(), format!("`{}` cannot be a parameter", node.show())).help(help));
     }
+    let size = name.next();
+    if is_value {
+        let size = if size.exists() { super::layout::size(size) } else { UNSTATED };
+        return Ok(Parameter::Value(name.name(), size));
+    }
+    if size.exists() {
+        return Err(error(size.span(), "a place has the size of its argument")
+            .help("remove the size, or write `#` before the name for a value"));
+    }
+    Ok(Parameter::Place(name.name()))
 }
 
 impl<'a> Program<'a> {
@@ -57,57 +76,52 @@ impl<'a> Program<'a> {
         for part in node.children() {
             match part.rule() {
                 Rule::far => header.is_far = true,
-                Rule::widths | Rule::line_widths => header.entry = self.check(widths(part, 0)).unwrap_or_default(),
-                Rule::parameters if part.children().count() > limits::PARAMETERS => {
-                    self.report(too_many_parameters(part))
+                Rule::widths | Rule::line_widths => header.entry = self.check(widths(part)).unwrap_or_default(),
+                Rule::parameters => self.parameters(part, kind, &mut header),
+                Rule::outputs if kind == SectionKind::Naked => {
+                    let message = "a naked section promises nothing about its end, so it has no `->`";
+                    self.report(violation("K816-E0131", part.span(), message).help("remove this, or make it a `func`"));
                 }
-                Rule::parameters => {
-                    header.has_contract = true;
-                    for node in part.all(Rule::parameter) {
-                        let name = |node: Node| node.child(Rule::declared).unwrap_or(node).name();
-                        if part
-                            .all(Rule::parameter)
-                            .take_while(|other| other.index < node.index)
-                            .any(|other| name(other) == name(node))
-                        {
-                            self.report(
-                                error(node.span(), "this parameter is named twice").help("remove or rename one"),
-                            );
-                        }
-                        header.parameters.extend(self.check(parameter(node, kind)));
-                    }
-                }
-                Rule::outputs if kind == SectionKind::Naked => self.report(
-                    broken(
-                        "K816-E0131",
-                        part.span(),
-                        "a naked section promises nothing about its end, so it has no `->`",
-                    )
-                    .help("remove this, or make it a `func`"),
-                ),
-                Rule::outputs => {
-                    let mut first = part.first();
-                    header.exit =
-                        first.take(Rule::line_widths).and_then(|exit| self.check(widths(exit, 0))).unwrap_or_default();
-                    for output in first.onward() {
-                        if output.word().len() > 1 || !b"axycznv".contains(&output.letter()) {
-                            let wrong =
-                                broken("K816-E0159", output.span(), format!("`{}` cannot be an output", output.show()));
-                            self.report(
-                                wrong.help("the outputs are `a`, `x`, `y` and the flags `c`, `z`, `n` and `v`"),
-                            );
-                        }
-                        header.has_contract = true;
-                        header.outputs.push(output.letter());
-                    }
-                }
+                Rule::outputs => self.outputs(part, &mut header),
                 _ => {}
             }
         }
         header
     }
 
-    pub(super) fn section(&mut self, node: Node<'a>) -> Fallible<SectionId> {
+    fn parameters(&mut self, list: Node, kind: SectionKind, header: &mut Header) {
+        if list.children().count() > limits::PARAMETERS {
+            return self.report(too_many_parameters(list));
+        }
+        header.has_contract = true;
+        let mut names = Vec::new();
+        for node in list.all(Rule::parameter) {
+            let name = node.child(Rule::declared).unwrap_or(node).name();
+            if names.contains(&name) {
+                self.report(error(node.span(), "this parameter is named twice").help("remove or rename one"));
+            }
+            names.push(name);
+            header.parameters.extend(self.check(parameter(node, kind)));
+        }
+    }
+
+    /// What follows `->`: widths, then registers and flags.
+    fn outputs(&mut self, list: Node, header: &mut Header) {
+        let mut first = list.first();
+        if let Some(exit) = first.take(Rule::line_widths) {
+            header.exit = self.check(widths(exit)).unwrap_or_default();
+        }
+        for output in first.onward() {
+            if output.word().len() > 1 || !b"axycznv".contains(&output.letter()) {
+                let wrong = violation("K816-E0159", output.span(), format!("`{}` cannot be an output", output.show()));
+                self.report(wrong.help("the outputs are `a`, `x`, `y` and the flags `c`, `z`, `n` and `v`"));
+            }
+            header.has_contract = true;
+            header.outputs.push(output.letter());
+        }
+    }
+
+    pub(super) fn section(&mut self, node: Node<'a>) -> SectionId {
         let kind = match node.child(Rule::kind).map(Node::word) {
             _ if node.is(Rule::signature) => SectionKind::Extern,
             Some(b"naked") => SectionKind::Naked,
@@ -115,7 +129,7 @@ impl<'a> Program<'a> {
             _ => SectionKind::Func,
         };
         let mut header = self.header(node, kind);
-        let name = node.child(Rule::declared).unwrap_or(node.at(0));
+        let name = node.child(Rule::declared).unwrap_or(node.absent());
         if kind != SectionKind::Extern {
             header.entry = header.entry.or(self.units[node.unit()].widths);
         }
@@ -130,27 +144,30 @@ impl<'a> Program<'a> {
             let header = std::rc::Rc::make_mut(&mut self.sections[section].header);
             header.entry = self.settings.entry.widths();
         }
-        Ok(section)
+        section
     }
 
     /// For `main`, and for a section that turns out to have an `rti`.
     pub fn make_entry_point(&mut self, id: SectionId) {
         let section = &mut self.sections[id];
-        let given = self.settings.entry.widths();
-        let node = section.node;
-        let differing = section.header.entry.named().find(|&(axis, bytes)| given.get(axis) != Some(bytes));
-        if let (false, Some((axis, bytes))) = (std::mem::replace(&mut section.is_entry_point, true), differing) {
-            let name = node.child(Rule::declared).unwrap_or(node);
-            let claim = axis.spell(bytes);
-            let message = format!(
-                "`{}` is entered at `{}`, but its header or the file's default says `{claim}`",
-                name.show(),
-                axis.spell(3 - bytes)
-            );
-            self.report(broken("K816-E0143", node.child(Rule::widths).unwrap_or(name).span(), message).help(format!(
-                "an entry point gets no prologue: write `{claim}` as its first statement, or say `--entry {}` if it does start that way",
-                &claim[1..]
-            )));
+        if section.is_entry_point {
+            return;
         }
+        section.is_entry_point = true;
+        let given = self.settings.entry.widths();
+        let differing = section.header.entry.named().find(|&(axis, bytes)| given.get(axis) != Some(bytes));
+        let Some((axis, bytes)) = differing else { return };
+        let name = section.node.child(Rule::declared).unwrap_or(section.node);
+        let span = section.node.child(Rule::widths).unwrap_or(name).span();
+        let claim = axis.spell(bytes);
+        let actual = axis.spell(if bytes == WIDE { NARROW } else { WIDE });
+        let message =
+            format!("`{}` is entered at `{actual}`, but its header or the file's default says `{claim}`", name.show());
+        let help = format!(
+            "an entry point gets no prologue: write `{claim}` as its first statement, \
+         or say `--entry {}` if it does start that way",
+            claim.trim_start_matches('@')
+        );
+        self.report(violation("K816-E0143", span, message).help(help));
     }
 }

@@ -5,11 +5,14 @@
 //! is refused above its definition by position. An imported unit is read only as far as a name is needed, so imports
 //! may form a cycle as long as the values do not.
 
+mod budget;
+mod conditional;
 mod declare;
 pub mod expression;
 mod headers;
 mod layout;
 mod names;
+mod operators;
 mod storage;
 
 use std::rc::Rc;
@@ -17,22 +20,24 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 use wes_core::{Diagnostic, Diagnostics, Fallible, Files, IdVec, Name, NameMap, Sources, Span, error};
 
-pub use self::headers::{too_many_parameters, widths};
+use self::budget::Budget;
+pub use self::headers::{too_many_parameters, widths, widths_from};
 pub use self::layout::{Layout, Var};
+use crate::Settings;
 use crate::effects::Set;
 use crate::evaluator::{Datum, Function};
 use crate::ir::{LabelId, Op, Pools, SectionId, SymbolId, Widths};
 use crate::load::Loaded;
-use crate::syntax::{Node, UnitId};
+use crate::syntax::{Node, NodeKey, UnitId};
 use crate::widths::Summary;
-use crate::{Settings, limits};
 
 /// The unit that is being compiled.
 pub const ROOT: UnitId = UnitId(0);
 
+/// What a top-level name stands for.
 #[derive(Clone)]
 pub enum Meaning {
-    /// `size` is 0 if none is stated.
+    /// `size` may be [`UNSTATED`](crate::sizes::UNSTATED).
     Const {
         value: i32,
         size: u8,
@@ -76,12 +81,14 @@ pub enum SectionKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parameter {
+    /// By its letter.
     Register(u8),
     /// With its size, or 0.
     Value(Name, u8),
     Place(Name),
 }
 
+/// What a section states between its name and its body.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Header {
     pub is_far: bool,
@@ -90,6 +97,7 @@ pub struct Header {
     /// Whether it has parentheses, or outputs.
     pub has_contract: bool,
     pub parameters: Vec<Parameter>,
+    /// The letters of the registers and flags after `->`.
     pub outputs: Vec<u8>,
 }
 
@@ -104,6 +112,7 @@ pub struct Section<'a> {
     /// The whole declaration.
     pub node: Node<'a>,
     pub name: Name,
+    /// The label that its name stands for.
     pub label: LabelId,
     pub header: Rc<Header>,
     pub segment: Name,
@@ -114,6 +123,7 @@ pub struct Section<'a> {
     /// How many width blocks it has.
     pub blocks: u32,
     pub is_lowered: bool,
+    /// Set by the width analysis.
     pub summary: Option<Summary>,
     /// Of a data block that the evaluator has read.
     pub bytes: Option<Rc<[u8]>>,
@@ -125,47 +135,63 @@ impl Section<'_> {
     }
 }
 
+/// One compilation. Each phase adds its methods in its own module, and keeps what only it needs in a type of its own:
+/// `Progress`, `Lowering`, `Flows`, `Optimizer` and `Emitter`.
 pub struct Program<'a> {
+    // The input, which no phase changes.
     pub loaded: &'a Loaded,
     pub settings: &'a Settings,
     pub files: &'a dyn Files,
+    /// The values from `-D`.
+    defines: NameMap<i32>,
+
+    // What every phase adds to.
     pub sources: Sources,
     pub diagnostics: Diagnostics,
+    pub budget: Budget,
+
+    // What resolution finds.
+    /// How far each unit has been read.
+    units: IdVec<UnitId, declare::Progress<'a>>,
     pub symbols: IdVec<SymbolId, Symbol<'a>>,
+    /// The newest symbol of each name, in any unit. [`Symbol::namesake`] leads to the others.
+    latest: NameMap<SymbolId>,
+    /// Those of the root, in order of first mention.
+    pub segments: Vec<Name>,
+    /// The values of the brackets that assign, which run only once. `None` after an error.
+    pub settled: HashMap<NodeKey, Option<Datum>>,
+    /// An imported file has a syntax error, so names may be missing.
+    pub has_unsound_import: bool,
+
+    // What resolution declares, lowering fills, and the later phases rewrite.
     /// In source order within each unit.
     pub sections: IdVec<SectionId, Section<'a>>,
     pub pools: Pools,
-    /// Those of the root, in order of first mention.
-    pub segments: Vec<Name>,
-    units: IdVec<UnitId, declare::Progress<'a>>,
-    latest: NameMap<SymbolId>,
-    defines: NameMap<i32>,
-    /// The values of the brackets that assign, which run only once.
-    pub settled: HashMap<(UnitId, u32), Option<Datum>>,
-    /// An imported file has a syntax error, so names may be missing.
-    pub has_unsound_import: bool,
-    nesting: usize,
-    expansion: u32,
-    pub evaluator_steps: u64,
 }
 
 /// An error that breaks a rule which has a code.
 #[cold]
-pub fn broken(code: &'static str, span: Span, message: impl Into<String>) -> Box<Diagnostic> {
+pub fn violation(code: &'static str, span: Span, message: impl Into<String>) -> Box<Diagnostic> {
     error(span, message).code(code)
 }
+
+/// The code of an error that [`Program::report`] drops.
+const ALREADY_REPORTED: &str = "already reported";
 
 /// Ends some work because of an error that has been reported.
 #[cold]
 pub fn already_reported() -> Box<Diagnostic> {
-    error(None, "")
+    error(None, "").code(ALREADY_REPORTED)
 }
 
 impl<'a> Program<'a> {
     pub fn new(loaded: &'a Loaded, settings: &'a Settings, files: &'a dyn Files, sources: Sources) -> Self {
         let mut defines = NameMap::default();
         for (name, value) in &settings.defines {
-            loaded.names.find(name.as_bytes()).into_iter().for_each(|name| defines.insert(name, *value as i32));
+            // A name that no file mentions needs no entry.
+            if let Some(name) = loaded.names.find(name.as_bytes()) {
+                defines.insert(name, *value as i32);
+            }
         }
         Program {
             units: loaded.files.iter().map(|file| declare::Progress::new(file.tree.root(), loaded.code)).collect(),
@@ -182,9 +208,7 @@ impl<'a> Program<'a> {
             defines,
             settled: HashMap::new(),
             has_unsound_import: false,
-            nesting: 0,
-            expansion: 0,
-            evaluator_steps: 0,
+            budget: Budget::default(),
         }
     }
 
@@ -192,51 +216,30 @@ impl<'a> Program<'a> {
         self.loaded.names.show(name)
     }
 
+    /// Reports the error, if there is one.
     pub fn check<T>(&mut self, result: Fallible<T>) -> Option<T> {
         result.map_err(|diagnostic| self.report(diagnostic)).ok()
     }
 
     #[cold]
     pub fn report(&mut self, diagnostic: Box<Diagnostic>) {
-        if !diagnostic.message.is_empty() {
+        if diagnostic.code != Some(ALREADY_REPORTED) {
             self.diagnostics.push(diagnostic);
         }
     }
 
     /// Does some work whose messages belong to another compilation, and says whether it had errors.
+    /// Only a fatal message is kept.
     pub fn quietly(&mut self, work: impl FnOnce(&mut Self)) -> bool {
-        let own = std::mem::take(&mut self.diagnostics);
+        let kept = std::mem::take(&mut self.diagnostics);
         work(self);
-        let others = std::mem::replace(&mut self.diagnostics, own);
-        let has_errors = others.has_errors();
-        let fatal = others.into_vec().into_iter().filter(|diagnostic| diagnostic.level == wes_core::Level::Fatal);
-        fatal.for_each(|diagnostic| self.report(Box::new(diagnostic)));
+        let hidden = std::mem::replace(&mut self.diagnostics, kept);
+        let has_errors = hidden.has_errors();
+        for diagnostic in hidden.into_vec() {
+            if diagnostic.level == wes_core::Level::Fatal {
+                self.report(Box::new(diagnostic));
+            }
+        }
         has_errors
-    }
-
-    /// Keeps recursion within the stack.
-    pub fn deeper(&mut self, span: Span) -> Fallible {
-        self.nesting += 1;
-        if self.nesting <= limits::NESTING {
-            return Ok(());
-        }
-        self.nesting -= 1;
-        Err(error(span, format!("blocks, inlines and imports nest deeper than the limit of {}", limits::NESTING))
-            .fatal())
-    }
-
-    pub fn shallower(&mut self) {
-        self.nesting -= 1;
-    }
-
-    /// Counts statements or entries against their limit.
-    pub fn expand(&mut self, count: u32, node: Node) -> Fallible {
-        self.expansion = self.expansion.saturating_add(count);
-        if self.expansion <= limits::EXPANSION {
-            return Ok(());
-        }
-        let message =
-            format!("the unit expands to more than the limit of {} statements and entries", limits::EXPANSION);
-        Err(error(node.head(), message).fatal())
     }
 }

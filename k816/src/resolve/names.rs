@@ -3,19 +3,28 @@
 use wes_core::text::nearest;
 use wes_core::{Diagnostic, Fallible, Name, error};
 
-use super::{Meaning, Program, ROOT, Symbol, already_reported, broken};
+use super::{Meaning, Program, ROOT, Symbol, already_reported, violation};
 use crate::ir::SymbolId;
 use crate::isa::Mnemonic;
 use crate::syntax::errors::{comment_hint, refused_feature};
 use crate::syntax::lexer::{Class, RESERVED, reserved_as};
 use crate::syntax::{Node, Rule, UnitId};
 
+impl Meaning {
+    /// Whether the evaluator made it. The linker never sees such a name.
+    fn is_computed(&self) -> bool {
+        matches!(self, Meaning::Evaluated(_) | Meaning::Functions(_))
+    }
+}
+
 impl<'a> Program<'a> {
+    /// The symbols of one name in all units, newest first.
     fn namesakes(&self, name: Name) -> impl Iterator<Item = SymbolId> + Clone + '_ {
         std::iter::successors(self.latest.get(name), |&symbol| self.symbols[symbol].namesake)
     }
 
-    pub fn own(&self, name: Name, unit: UnitId) -> Option<SymbolId> {
+    /// The symbol that a unit itself defines under a name.
+    pub fn defined_in(&self, name: Name, unit: UnitId) -> Option<SymbolId> {
         self.namesakes(name).find(|&symbol| self.symbols[symbol].node.unit() == unit)
     }
 
@@ -23,12 +32,13 @@ impl<'a> Program<'a> {
         self.units[unit].imports.binary_search(&other).is_ok()
     }
 
-    /// Among what has been declared so far.
+    /// What a name means in a unit, among what has been declared so far.
     pub fn visible(&self, name: Name, unit: UnitId) -> Option<SymbolId> {
         let imported = || self.namesakes(name).find(|&symbol| self.imports(unit, self.symbols[symbol].node.unit()));
-        self.own(name, unit).or_else(imported)
+        self.defined_in(name, unit).or_else(imported)
     }
 
+    /// Likewise, but it reads on in the unit's imports if it must.
     pub fn find(&mut self, name: Name, unit: UnitId) -> Option<SymbolId> {
         self.visible(name, unit).or_else(|| self.find_unread(name, unit))
     }
@@ -56,7 +66,7 @@ impl<'a> Program<'a> {
         }
         let name = node.name();
         let unit = node.unit();
-        let undefined = broken("K816-E0101", node.span(), format!("`{}` is not defined", node.show()));
+        let undefined = violation("K816-E0101", node.span(), format!("`{}` is not defined", node.show()));
         if let Some(hidden) = self.latest.get(name).map(|symbol| self.symbols[symbol].node) {
             let file = self.loaded.files[hidden.unit()].path.display();
             let help = format!("import {file} here too: a file sees only the names of those that it imports itself");
@@ -69,8 +79,14 @@ impl<'a> Program<'a> {
         }
         let symbols =
             self.symbols.iter().filter(|symbol| symbol.node.unit() == unit || self.imports(unit, symbol.node.unit()));
-        let words = Mnemonic::all().chain(RESERVED).map(str::as_bytes).filter(|_| node.parent().is(Rule::callee));
-        match nearest(node.word(), symbols.map(|symbol| symbol.node.word()).chain(words.map(|word| word as &[u8]))) {
+        let mut candidates: Vec<&[u8]> = symbols.map(|symbol| symbol.node.word()).collect();
+        // A name that is a statement by itself may be a misspelled mnemonic or keyword.
+        if node.parent().is(Rule::callee) {
+            for word in Mnemonic::all().chain(RESERVED) {
+                candidates.push(word.as_bytes());
+            }
+        }
+        match nearest(node.word(), candidates) {
             None => undefined.help("define it, import the file that does, or declare it `extern`"),
             similar => undefined.suggest(similar),
         }
@@ -80,8 +96,11 @@ impl<'a> Program<'a> {
         if !node.is(Rule::declared) && !node.is(Rule::variable_name) {
             return Err(already_reported());
         }
-        let is_computed = matches!(meaning, Meaning::Evaluated(_) | Meaning::Functions(_));
-        if let Some(what) = (node.class() != Class::Name && !is_computed).then(|| reserved_as(node.word())).flatten() {
+        let is_computed = meaning.is_computed();
+        if node.class() != Class::Name
+            && !is_computed
+            && let Some(what) = reserved_as(node.word())
+        {
             let refusal = error(node.span(), format!("`{}` is {what}, and cannot be a name", node.show()))
                 .help("choose another name");
             self.report(match node.class() {
@@ -90,7 +109,7 @@ impl<'a> Program<'a> {
                 _ => refusal.code("K816-E0158"),
             });
         }
-        if let Some(first) = self.own(node.name(), node.unit()) {
+        if let Some(first) = self.defined_in(node.name(), node.unit()) {
             return Err(duplicate(node, self.symbols[first].node));
         }
         if self.defines.get(node.name()).is_some() {
@@ -113,52 +132,58 @@ impl<'a> Program<'a> {
     /// Reports the names that two units both define, once all have been read.
     pub(super) fn check_namesakes(&mut self) {
         for id in self.symbols.ids() {
-            let older = std::iter::successors(self.symbols[id].namesake, |&symbol| self.symbols[symbol].namesake);
-            if let Some(clash) = older.filter_map(|other| self.clash(&self.symbols[id], &self.symbols[other])).next() {
+            let mut older = std::iter::successors(self.symbols[id].namesake, |&symbol| self.symbols[symbol].namesake);
+            if let Some(clash) = older.find_map(|other| self.clash(&self.symbols[id], &self.symbols[other])) {
                 self.report(clash);
             }
         }
     }
 
+    /// The error for two symbols of one name in different units, unless they may both exist.
     fn clash(&self, one: &Symbol, other: &Symbol) -> Option<Box<Diagnostic>> {
-        // The error goes where the user is more likely to be looking.
-        let (near, far) = if (!one.is_extern, one.node.unit()) < (!other.is_extern, other.node.unit()) {
-            (one, other)
-        } else {
-            (other, one)
-        };
+        // The error goes where the user is more likely to be looking: to an extern declaration, or nearer the root.
+        let rank = |symbol: &Symbol| (!symbol.is_extern, symbol.node.unit());
+        let (near, far) = if rank(one) < rank(other) { (one, other) } else { (other, one) };
+        if matches!(near.meaning, Meaning::Broken) || matches!(far.meaning, Meaning::Broken) {
+            return None;
+        }
+        if near.meaning.is_computed() && far.meaning.is_computed() {
+            return None;
+        }
         let span = near.node.span();
         let name = near.node.show();
-        let is_private = |symbol: &Symbol| matches!(symbol.meaning, Meaning::Evaluated(_) | Meaning::Functions(_));
-        let [here, there] = [near, far].map(|symbol| symbol.node.unit());
-        match (near.is_extern, far.is_extern) {
-            _ if [near, far].iter().any(|symbol| matches!(symbol.meaning, Meaning::Broken))
-                || is_private(near) && is_private(far) =>
-            {
-                None
+        if near.is_extern && far.is_extern {
+            if self.is_same_extern(&near.meaning, &far.meaning) {
+                return None;
             }
-            (true, true) => (!self.is_same_extern(&near.meaning, &far.meaning)).then(|| {
-                broken("K816-E0165", span, format!("the two extern declarations of `{name}` differ"))
+            let differing = violation("K816-E0165", span, format!("the two extern declarations of `{name}` differ"));
+            return Some(
+                differing
                     .label(far.node.span(), "this is the other")
-                    .help("declare it once, in a file that both import")
-            }),
-            (true, false) if !is_private(far) => Some(
-                broken("K816-E0164", span, format!("`{name}` is declared extern, but a K816 unit defines it"))
+                    .help("declare it once, in a file that both import"),
+            );
+        }
+        if near.is_extern && !far.meaning.is_computed() {
+            let defined =
+                violation("K816-E0164", span, format!("`{name}` is declared extern, but a K816 unit defines it"));
+            return Some(
+                defined
                     .label(far.node.span(), "it is defined here")
                     .help("remove the declaration, and import that file"),
-            ),
-            _ => (self.imports(here, there)
-                || self.imports(there, here)
-                || self.imports(ROOT, here) && self.imports(ROOT, there))
-            .then(|| duplicate(near.node, far.node)),
+            );
         }
+        let here = near.node.unit();
+        let there = far.node.unit();
+        let one_sees_other = self.imports(here, there) || self.imports(there, here);
+        let root_sees_both = self.imports(ROOT, here) && self.imports(ROOT, there);
+        if one_sees_other || root_sees_both { Some(duplicate(near.node, far.node)) } else { None }
     }
 
     pub(super) fn is_same_extern(&self, one: &Meaning, other: &Meaning) -> bool {
         match (one, other) {
             (Meaning::ExternConst { size, .. }, Meaning::ExternConst { size: other, .. }) => size == other,
             (Meaning::Var(one), Meaning::Var(other)) => {
-                (one.prefix, one.count, &one.layout) == (other.prefix, other.count, &other.layout)
+                one.prefix == other.prefix && one.count == other.count && one.layout == other.layout
             }
             (Meaning::Section(one), Meaning::Section(other)) => {
                 self.sections[*one].header == self.sections[*other].header
@@ -169,7 +194,7 @@ impl<'a> Program<'a> {
 }
 
 fn too_early(name: Node) -> Box<Diagnostic> {
-    broken("K816-E0101", name.span(), format!("`{}` is used above its definition", name.show()))
+    violation("K816-E0101", name.span(), format!("`{}` is used above its definition", name.show()))
         .help("a compile-time value is known only below its definition: move that up")
 }
 

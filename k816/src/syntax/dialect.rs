@@ -23,15 +23,27 @@ impl Dialect {
     }
 }
 
-/// The forms that each dialect spells its own way: the rule's code, K65's spelling and K816's.
-const LOOP: [&str; 3] =
-    ["K65-0007", "`{ } C`, `{ } always` or `{ } never`", "`loop { } while C`, `loop { } always` or `loop { } never`"];
-const GUARD: [&str; 3] = ["K65-0008", "`C { }` or `C goto L`", "`if C { }` or `if C goto L`"];
-const FLAG: [&str; 3] = ["K65-0009", "`c+?` or `c-?`", "`c` or `!c`"];
-const OVERFLOW: [&str; 3] = ["K65-0010", "`<<=` or `>>=`", "`v` or `!v`"];
-const STACK: [&str; 3] = ["K65-0011", "`a!!` or `a??`", "`push a` or `pull a`"];
+/// A construct that each dialect spells its own way.
+struct Difference {
+    /// The code of the error for K65's spelling in a K816 file.
+    code: &'static str,
+    k65: &'static str,
+    k816: &'static str,
+}
 
-fn spelling(node: Node) -> Option<(Dialect, [&'static str; 3])> {
+const LOOP: Difference = Difference {
+    code: "K65-0007",
+    k65: "`{ } C`, `{ } always` or `{ } never`",
+    k816: "`loop { } while C`, `loop { } always` or `loop { } never`",
+};
+const GUARD: Difference =
+    Difference { code: "K65-0008", k65: "`C { }` or `C goto L`", k816: "`if C { }` or `if C goto L`" };
+const FLAG: Difference = Difference { code: "K65-0009", k65: "`c+?` or `c-?`", k816: "`c` or `!c`" };
+const OVERFLOW: Difference = Difference { code: "K65-0010", k65: "`<<=` or `>>=`", k816: "`v` or `!v`" };
+const STACK: Difference = Difference { code: "K65-0011", k65: "`a!!` or `a??`", k816: "`push a` or `pull a`" };
+
+/// The dialect whose spelling a node has, where the two differ.
+fn spelling(node: Node) -> Option<(Dialect, Difference)> {
     let is_wrapper = || matches!(node.parent().rule(), Rule::nocross | Rule::switch);
     Some(match node.rule() {
         Rule::k65_loop => (Dialect::K65, LOOP),
@@ -95,7 +107,8 @@ fn extension(node: Node) -> Option<&'static str> {
         Rule::when => "`when`",
         Rule::unroll => "`unroll`",
         Rule::loop_jump if node.text() == b"continue" => "`continue`",
-        _ => return spelling(node).filter(|(dialect, _)| *dialect == Dialect::K816).map(|_| "K816's spelling of this"),
+        _ if matches!(spelling(node), Some((Dialect::K816, _))) => "K816's spelling of this",
+        _ => return None,
     })
 }
 
@@ -103,29 +116,50 @@ pub fn not_in_k65(span: wes_core::Span, what: &str) -> Box<Diagnostic> {
     error(span, format!("K65 does not have {what}")).code("K816-E0160").help("rewrite it, or leave out --strict-k65")
 }
 
-pub fn check(tree: &Tree, dialect: Dialect, is_strict: bool, diagnostics: &mut Diagnostics) {
+/// The error for a spelling that `dialect`, which is the file's, does not have.
+fn wrong_spelling(node: Node, dialect: Dialect) -> Option<Box<Diagnostic>> {
+    let (written_in, difference) = spelling(node)?;
+    if written_in == dialect {
+        return None;
+    }
+    Some(match dialect {
+        Dialect::K816 => error(node.head(), "this is K65's spelling, which only a .k65 file may use")
+            .code(difference.code)
+            .help(format!("write {}", difference.k816)),
+        Dialect::K65 => error(node.head(), "this is K816's spelling, which a .k65 file may not use")
+            .code("K816-E0180")
+            .help(format!("write {}", difference.k65)),
+    })
+}
+
+/// What `--strict-k65` says of a node that K65 lacks, or gives another meaning.
+fn strict_finding(node: Node) -> Option<Box<Diagnostic>> {
+    if let Some(what) = extension(node) {
+        return Some(not_in_k65(node.head(), what));
+    }
+    let meaning = match node.rule() {
+        Rule::brk => "`%` waits three cycles, but here it is `brk #0`",
+        Rule::nops if node.first().exists() => "`* N` waits N cycles, but here it is N `nop`s",
+        _ => return None,
+    };
+    Some(error(node.span(), format!("in K65 {meaning}")).code("K816-W0161").warning())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extensions {
+    Allowed,
+    /// By `--strict-k65`.
+    Refused,
+}
+
+pub fn check(tree: &Tree, dialect: Dialect, extensions: Extensions, diagnostics: &mut Diagnostics) {
     for node in tree.root().descendants() {
-        if let Some(refused) = refusal(node) {
-            diagnostics.push(refused);
-        } else if let Some((_, [code, k65, k816])) = spelling(node).filter(|(own, _)| *own != dialect) {
-            diagnostics.push(match dialect {
-                Dialect::K816 => error(node.head(), "this is K65's spelling, which only a .k65 file may use")
-                    .code(code)
-                    .help(format!("write {k816}")),
-                Dialect::K65 => error(node.head(), "this is K816's spelling, which a .k65 file may not use")
-                    .code("K816-E0180")
-                    .help(format!("write {k65}")),
-            });
-        } else if !is_strict {
-        } else if let Some(what) = extension(node) {
-            diagnostics.push(not_in_k65(node.head(), what));
-        } else if node.is(Rule::brk) || node.is(Rule::nops) && node.first().exists() {
-            let meaning = if node.is(Rule::brk) {
-                "`%` waits three cycles, but here it is `brk #0`"
-            } else {
-                "`* N` waits N cycles, but here it is N `nop`s"
-            };
-            diagnostics.push(error(node.span(), format!("in K65 {meaning}")).code("K816-W0161").warning());
+        if let Some(wrong) = refusal(node).or_else(|| wrong_spelling(node, dialect)) {
+            diagnostics.push(wrong);
+        } else if extensions == Extensions::Refused
+            && let Some(finding) = strict_finding(node)
+        {
+            diagnostics.push(finding);
         }
     }
 }

@@ -3,7 +3,7 @@
 use wes_core::{Diagnostic, Diagnostics, Fix, Span, error};
 
 use super::lexer::Class;
-use super::{Node, Rule, Tree};
+use super::{Node, Rule, Tree, idioms};
 use crate::limits;
 
 /// ca65's directives, and what K816 has in their place.
@@ -47,6 +47,7 @@ pub fn undocumented(form: &str, span: Span) -> Box<Diagnostic> {
         .help("write the two steps as separate statements")
 }
 
+/// For a rule that stands for something missing: what that is, and the advice.
 fn wanted(rule: Rule) -> Option<(&'static str, &'static str)> {
     Some(match rule {
         Rule::no_name => ("a name", "a name has letters, digits and `_`, and no digit first"),
@@ -76,6 +77,7 @@ fn wanted(rule: Rule) -> Option<(&'static str, &'static str)> {
     })
 }
 
+/// Whether a node holds tokens that the grammar skipped.
 pub fn is_junk(node: Node) -> bool {
     matches!(node.rule(), Rule::junk | Rule::stray | Rule::bad_field | Rule::bad_formula)
 }
@@ -97,14 +99,24 @@ pub fn check(tree: &Tree, diagnostics: &mut Diagnostics) -> bool {
         if reported_to.is_some_and(|end| at <= end) || diagnostics.stopped() {
             continue;
         }
-        reported_to = Some(memchr::memchr(b'\n', &tree.text[at..]).map_or(tree.text.len(), |length| at + length));
-        diagnostics.push(
-            comment_hint(node)
-                .or_else(|| idiom(node).filter(|_| !node.is(Rule::no_brace)))
-                .unwrap_or_else(|| plain(node)),
-        );
+        let line_end = memchr::memchr(b'\n', &tree.text[at..]).map_or(tree.text.len(), |length| at + length);
+        reported_to = Some(line_end);
+        diagnostics.push(explain(node));
     }
     reported_to.is_none()
+}
+
+/// The most helpful error for a node that is junk, or stands for something missing.
+fn explain(node: Node) -> Box<Diagnostic> {
+    if let Some(hint) = comment_hint(node) {
+        return hint;
+    }
+    if !node.is(Rule::no_brace)
+        && let Some(hint) = idioms::recognize(node)
+    {
+        return hint;
+    }
+    plain(node)
 }
 
 /// The error to give in place of any other at `node`, if that looks like part of a `;` comment.
@@ -130,12 +142,12 @@ fn plain(node: Node) -> Box<Diagnostic> {
             _ => expected,
         };
     }
+    // The lexer makes a mark of a quote that it finds no end for.
+    let starts_with_quote = matches!(node.word(), [b'"' | b'\'', ..]);
+    if starts_with_quote && node.tree.tokens[node.tokens().start].class == Class::Mark {
+        return error(node.head(), "this quote is never closed").help("close it on the same line");
+    }
     let (what, help) = match node.parent().rule() {
-        _ if matches!(node.word(), [b'"' | b'\'', ..])
-            && node.tree.tokens[node.tokens().start].class == Class::Mark =>
-        {
-            return error(node.head(), "this quote is never closed").help("close it on the same line");
-        }
         Rule::unit if node.is(Rule::stray) => return error(node.head(), "this closes nothing").help("remove it"),
         Rule::unit => (
             "a declaration",
@@ -154,93 +166,6 @@ fn plain(node: Node) -> Box<Diagnostic> {
         _ => ("a statement", "a statement is an instruction, or a form such as `a = m`, `m = a`, `a+m` or `x++`"),
     };
     error(node.head(), format!("expected {what}, not `{}`", wes_core::text::brief(node.word()))).help(help)
-}
-
-/// Recognises what another assembler would have taken.
-fn idiom(node: Node) -> Option<Box<Diagnostic>> {
-    let tree = node.tree;
-    let at = node.tokens().start;
-    let word = |distance: isize| tree.token_text(at.wrapping_add_signed(distance));
-    let span = |from: usize, to: usize| {
-        Some(tree.span(tree.tokens.get(from)?.start as usize..tree.tokens.get(to)?.end as usize))
-    };
-    let show = |distance| wes_core::text::brief(word(distance));
-    let is = |distance, letter: &str| word(distance).eq_ignore_ascii_case(letter.as_bytes());
-    let line = tree.line_start(if is_junk(node) { at } else { at.saturating_sub(1) });
-    if let Some(refusal) = (line..=at).find_map(|index| refused_feature(tree.token_text(index), span(index, index)?)) {
-        return Some(refusal);
-    }
-    let here = span(at, at)?;
-    let respell = |to: usize, message: &str, replacement: String| {
-        let place = span(at, at + to)?;
-        let mut hint = error(place, message).help(format!("write `{replacement}`"));
-        hint.fix = Some(Fix { place, replacement });
-        Some(hint)
-    };
-    let is_register = |index: usize| tree.tokens.get(index).is_some_and(|token| token.class == Class::Register);
-    let wants_value = node.is(Rule::no_value) && !tree.tokens[at].starts_line;
-    match (word(-1), word(0), word(1)) {
-        (b"&", b".", _) => Some(undocumented("a&.n", here)),
-        (b"-", b"+", b"+") => Some(undocumented("a-++m", here)),
-        (b"&", b"=", _) => Some(undocumented("x&=a-n", here)),
-        (_, b"&", _) if is(-1, "a") && is(1, "x") => Some(undocumented("m=a&x", here)),
-        (_, b":", b":") => respell(1, "`::` is ca65's way to name a field", ".".into()),
-        (b"#", b"<" | b">", _) => {
-            respell(0, "this is ca65's way to take a byte of an address", format!("&{}", show(0)))
-        }
-        (b"#", b"^", _) => {
-            Some(error(here, "`^` is ca65's way to take the bank of an address").help("write `#NAME >> 16`"))
-        }
-        (_, b"@", _) if tree.tokens.get(at + 1)?.is_word() => {
-            respell(1, "this is neither a width nor, as in ca65, a local label", format!(".{}", show(1)))
-                .map(|hint| hint.help("the widths are @a8, @a16, @i8 and @i16"))
-        }
-        (_, b":", _) if is(-1, "z") || is(-1, "f") => Some(size_prefix(here)),
-        (_, _, b":") if is(0, "a") => Some(size_prefix(here)),
-        (_, b":", _) if at == line || tree.tokens[at - 1].class == Class::Mnemonic => Some(
-            error(here, "K816 has no unnamed labels")
-                .help("write a local label such as `.skip:`, or use `if` or `loop`"),
-        ),
-        (_, b":", _) => Some(
-            error(here, "this `:` starts no size")
-                .help("a size is `:byte`, `:word` or `:far`, after a var's or field's name and before any `[N]`"),
-        ),
-        _ if wants_value && is_register(at)
-            || is_junk(node) && b"+-*&|^".contains(word(0).first()?) && is_register(at + 1) =>
-        {
-            Some(error(here, "a register cannot be part of an expression").help(
-                "`a`, `b`, `p`, `s`, `x` and `y` are registers in any case: rename a var or const that is called so",
-            ))
-        }
-        (_, b"(", _) if at > line && tree.tokens[at - 1].class == Class::Name && node.parent().is(Rule::block) => {
-            Some(error(here, "a call has no parentheses").help(format!("write `{} a, #5 -> a`", show(-1))))
-        }
-        (_, b".", name) if name.eq_ignore_ascii_case(b"sizeof") => {
-            Some(error(span(at, at + 1), "`.sizeof( )` is ca65's").help("write `NAME:sizeof`"))
-        }
-        (_, b".", name) => directive(name, span(at, at + 1)?),
-        _ if node.parent().is(Rule::unit) && tree.tokens[at].is_word() => match (word(1), word(2)) {
-            (b"=", _) | (b":", b"=") => Some(
-                error(here, "a definition starts with `const` or `var`")
-                    .help(format!("write `const {0} = ...` for a value, or `var {0} = ...` for an address", show(0))),
-            ),
-            (b":", _) => Some(
-                error(here, "a label belongs inside a section or data block")
-                    .help(format!("write `func {0} {{ }}` or `data {0} {{ }}`", show(0))),
-            ),
-            _ => None,
-        },
-        _ if at > line && word(-2) == b"." && at - 2 == line => directive(word(-1), span(at - 2, at - 1)?),
-        _ if at > line && is_junk(node) && tree.tokens[at - 1].class == Class::Mnemonic => Some(
-            error(here, format!("`{}` cannot take this as its operand", show(-1)))
-                .help("check the instruction's addressing modes with `wes isa show 65816`"),
-        ),
-        _ => None,
-    }
-}
-
-fn size_prefix(span: Span) -> Box<Diagnostic> {
-    error(span, "`z:`, `a:` and `f:` are ca65's address sizes").help("write `dp m`, `abs m` or `far m`")
 }
 
 /// The error for `.name`, if ca65 has such a directive.

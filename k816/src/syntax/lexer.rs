@@ -1,5 +1,8 @@
 //! Source bytes to tokens, and the digest of them that the grammar reads.
 //!
+//! In the digest a token is one character for its class, and a keyword is spelled out: `func f1 { a = 7 }` becomes
+//! `func N { R = 1 }`.
+//!
 //! The lexer settles what a grammar cannot or would be slow at: which words the CPU's table makes mnemonics, and
 //! where `dp`, `abs`, `loop`, `push` and `pull` are keywords.
 
@@ -93,6 +96,36 @@ pub struct Lexed {
     pub too_deep: Option<usize>,
 }
 
+/// 0 if the text does not start with one.
+pub fn byte_order_mark_length(text: &[u8]) -> usize {
+    const MARK: &[u8] = b"\xef\xbb\xbf";
+    if text.starts_with(MARK) { MARK.len() } else { 0 }
+}
+
+const VERTICAL_TAB: u8 = 0x0b;
+const FORM_FEED: u8 = 0x0c;
+/// Ends a text file in DOS and CP/M.
+const CONTROL_Z: u8 = 0x1a;
+
+/// The character that stands for a token in the digest.
+fn digest_symbol(class: Class, text: &[u8]) -> u8 {
+    match class {
+        Class::Name => b'N',
+        Class::Register => b'R',
+        Class::Flag => b'F',
+        Class::Mnemonic if Mnemonic::find(text).is_some_and(Mnemonic::is_only_implied) => b'I',
+        Class::Mnemonic => b'M',
+        Class::Number if text == b"0" => b'0',
+        Class::Number | Class::Character => b'1',
+        Class::String => b'S',
+        Class::Width => b'W',
+        Class::Contextual => b'_',
+        Class::Keyword => text[0],
+        Class::Mark if text[0].is_ascii_graphic() => text[0],
+        Class::Mark => b'`',
+    }
+}
+
 fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
@@ -137,7 +170,7 @@ pub fn lex(text: &[u8], names: &mut Names) -> Lexed {
     let mut lexer = Lexer { text, out, open: Vec::new(), awaits_function: false, classes: Default::default() };
     lexer.out.tokens.reserve(text.len() / 4);
     lexer.out.tokens_before.reserve(text.len() / 2);
-    let mut at = if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+    let mut at = byte_order_mark_length(text);
     while lexer.out.too_deep.is_none() {
         let (start, has_break) = lexer.skip_space(at);
         if start == text.len() {
@@ -168,23 +201,39 @@ impl Lexer<'_> {
         let mut has_break = false;
         while let Some(&byte) = self.text.get(at) {
             match (byte, self.byte(at + 1)) {
-                (b'\n' | b'\r', _) => (at, has_break) = (at + 1, true),
-                (b' ' | b'\t' | 0x0b | 0x0c | 0x1a, _) => at += 1,
+                (b'\n' | b'\r', _) => {
+                    has_break = true;
+                    at += 1;
+                }
+                (b' ' | b'\t' | VERTICAL_TAB | FORM_FEED | CONTROL_Z, _) => at += 1,
                 (b'/', b'/') => {
-                    let end = memchr::memchr2(b'\n', b'\r', &self.text[at..]).map_or(self.text.len(), |end| at + end);
-                    self.out.comments.push(std::mem::replace(&mut at, end)..end);
+                    let end = self.line_end(at);
+                    self.out.comments.push(at..end);
+                    at = end;
                 }
                 (b'/', b'*') => {
-                    let end = memchr::memmem::find(&self.text[at + 2..], b"*/").map(|length| at + length + 4);
-                    self.out.open_comment = end.is_none().then_some(at);
-                    let end = end.unwrap_or(self.text.len());
+                    let end = self.block_comment_end(at);
                     has_break |= self.text[at..end].contains(&b'\n');
-                    self.out.comments.push(std::mem::replace(&mut at, end)..end);
+                    self.out.comments.push(at..end);
+                    at = end;
                 }
                 _ => break,
             }
         }
         (at, has_break)
+    }
+
+    fn line_end(&self, from: usize) -> usize {
+        memchr::memchr2(b'\n', b'\r', &self.text[from..]).map_or(self.text.len(), |length| from + length)
+    }
+
+    fn block_comment_end(&mut self, start: usize) -> usize {
+        let inside = start + "/*".len();
+        let Some(length) = memchr::memmem::find(&self.text[inside..], b"*/") else {
+            self.out.open_comment = Some(start);
+            return self.text.len();
+        };
+        inside + length + "*/".len()
     }
 
     fn word_end(&self, from: usize) -> usize {
@@ -204,75 +253,68 @@ impl Lexer<'_> {
         }
     }
 
+    /// After a value, the evaluator's `%` is the remainder, and starts no binary number.
     fn follows_value(&self) -> bool {
-        self.out
-            .tokens
-            .last()
-            .is_some_and(|last| last.class != Class::Mark || b")]".contains(&self.text[last.start as usize]))
+        let Some(last) = self.out.tokens.last() else { return false };
+        last.class != Class::Mark || matches!(self.text[last.start as usize], b')' | b']')
     }
 
-    fn token(&mut self, start: usize, starts_line: bool, names: &mut Names) -> usize {
+    fn is_in_evaluator(&self) -> bool {
+        self.open.last() == Some(&true)
+    }
+
+    /// The class and the end of a token that is not a word.
+    fn scan_literal_or_mark(&self, start: usize) -> (Class, usize) {
         let first = self.text[start];
         let second = self.byte(start + 1);
-        let in_evaluator = self.open.last() == Some(&true);
-        let mut name = Name::default();
-        let (class, end) = match first {
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
-                let end = self.word_end(start);
-                name = names.intern(&self.text[start..end]);
-                (self.word_class(name, start, end), end)
-            }
+        match first {
             b'0'..=b'9' => {
                 let end = self.word_end(start);
                 let has_fraction = self.byte(end) == b'.' && self.byte(end + 1).is_ascii_digit();
                 (Class::Number, if has_fraction { self.word_end(end + 1) } else { end })
             }
-            b'.' if in_evaluator && second.is_ascii_digit() => (Class::Number, self.word_end(start + 1)),
+            b'.' if self.is_in_evaluator() && second.is_ascii_digit() => (Class::Number, self.word_end(start + 1)),
             b'$' if is_word_byte(second) => (Class::Number, self.word_end(start + 1)),
-            b'%' if matches!(second, b'0' | b'1') && !(in_evaluator && self.follows_value()) => {
-                (Class::Number, self.word_end(start + 1))
-            }
+            b'%' if self.is_in_evaluator() && self.follows_value() => (Class::Mark, start + 1),
+            b'%' if matches!(second, b'0' | b'1') => (Class::Number, self.word_end(start + 1)),
             b'"' | b'\'' => match self.quoted_end(start) {
-                Some(end) => (if first == b'"' { Class::String } else { Class::Character }, end),
-                None => {
-                    (Class::Mark, start + self.text[start..].iter().take_while(|byte| !b"\r\n".contains(byte)).count())
-                }
+                Some(end) if first == b'"' => (Class::String, end),
+                Some(end) => (Class::Character, end),
+                None => (Class::Mark, self.line_end(start)),
             },
-            b'@' if WIDTHS.iter().any(|width| width.as_bytes() == &self.text[start..self.word_end(start + 1)]) => {
-                (Class::Width, self.word_end(start + 1))
+            b'@' => {
+                let end = self.word_end(start + 1);
+                let is_width = WIDTHS.iter().any(|width| width.as_bytes() == &self.text[start..end]);
+                if is_width { (Class::Width, end) } else { (Class::Mark, start + 1) }
             }
-            0x80.. => (Class::Mark, start + self.text[start..].iter().take_while(|byte| !byte.is_ascii()).count()),
-            _ => (Class::Mark, start + 1),
+            _ if first.is_ascii() => (Class::Mark, start + 1),
+            _ => (Class::Mark, start + self.text[start..].iter().take_while(|byte| !byte.is_ascii()).count()),
+        }
+    }
+
+    /// Reads one token, and returns its end.
+    fn token(&mut self, start: usize, starts_line: bool, names: &mut Names) -> usize {
+        let first = self.text[start];
+        let mut name = Name::default();
+        let (class, end) = if first.is_ascii_alphabetic() || first == b'_' {
+            let end = self.word_end(start);
+            name = names.intern(&self.text[start..end]);
+            (self.word_class(name, start, end), end)
+        } else {
+            self.scan_literal_or_mark(start)
         };
         let text = &self.text[start..end];
-        let symbol = match class {
-            Class::Name => b'N',
-            Class::Register => b'R',
-            Class::Flag => b'F',
-            Class::Mnemonic if Mnemonic::find(text).is_some_and(Mnemonic::is_only_implied) => b'I',
-            Class::Mnemonic => b'M',
-            Class::Number if text == b"0" => b'0',
-            Class::Number | Class::Character => b'1',
-            Class::String => b'S',
-            Class::Width => b'W',
-            Class::Contextual => b'_',
-            Class::Keyword => first,
-            Class::Mark if first.is_ascii_graphic() => first,
-            Class::Mark => b'`',
-        };
-        self.out.digest.push(symbol.into());
+        self.out.digest.push(digest_symbol(class, text).into());
         self.out.tokens_before.push(self.out.tokens.len() as u32);
         self.out.tokens.push(Token { class, starts_line, start: start as u32, end: end as u32, name });
-        match (class, first) {
-            (Class::Keyword | Class::Contextual, _) => {
+        match class {
+            // A keyword's symbol is its first letter.
+            Class::Keyword => self.write(str::from_utf8(&text[1..]).unwrap_or_default()),
+            Class::Contextual => {
                 self.awaits_function |= text == b"evalfunc";
-                self.write(str::from_utf8(&text[usize::from(class == Class::Keyword)..]).unwrap_or_default());
+                self.write(str::from_utf8(text).unwrap_or_default());
             }
-            (Class::Mark, b'(') => self.open.push(in_evaluator),
-            (Class::Mark, b'[' | b'{') => {
-                self.open.push(std::mem::take(&mut self.awaits_function) || in_evaluator || first == b'[')
-            }
-            (Class::Mark, b')' | b']' | b'}') => drop(self.open.pop()),
+            Class::Mark => self.track_brackets(first),
             _ => {}
         }
         if self.open.len() > crate::limits::NESTING {
@@ -281,30 +323,55 @@ impl Lexer<'_> {
         end
     }
 
+    fn track_brackets(&mut self, mark: u8) {
+        match mark {
+            b'(' => self.open.push(self.is_in_evaluator()),
+            b'[' | b'{' => {
+                let is_function_body = std::mem::take(&mut self.awaits_function);
+                self.open.push(is_function_body || self.is_in_evaluator() || mark == b'[');
+            }
+            b')' | b']' | b'}' => {
+                self.open.pop();
+            }
+            _ => {}
+        }
+    }
+
     fn word_class(&mut self, name: Name, start: usize, end: usize) -> Class {
         let word = &self.text[start..end];
+        // Any word may name a field or a local label. `..` makes a range.
         if self.text[..start].ends_with(b".") && !self.text[..start].ends_with(b"..") {
             return Class::Name;
         }
         let class = self.classes.get_or_insert_with(name, || classify(word));
-        if class != Class::Keyword {
-            return class;
+        if class == Class::Keyword && !self.acts_as_keyword(word, end) {
+            return Class::Name;
         }
+        class
+    }
+
+    /// For one of [`LOOKING_AHEAD`], this goes by what follows: `dp ptr` has a prefix, and `dp = a` stores to a var.
+    fn acts_as_keyword(&self, word: &[u8], end: usize) -> bool {
         let at = end + self.text[end..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+        let is_apart = at > end;
         let next = self.byte(at);
-        let next_word = || classify(&self.text[at..self.word_end(at)]);
-        let touches = !self.byte(at + 1).is_ascii_whitespace();
-        let starts_value = at > end && (is_word_byte(next) || b"$%'([.".contains(&next) || next == b'&' && touches);
-        let is_keyword = match word {
+        let second = self.byte(at + 1);
+        // A sign that touches what follows is unary, as in `push -1`.
+        let is_unary = !second.is_ascii_whitespace();
+        let starts_atom = is_word_byte(next) || b"$%'([.".contains(&next);
+        let starts_value = is_apart && (starts_atom || (next == b'&' && is_unary));
+        match word {
             b"loop" => next == b'{',
-            b"dp" | b"abs" => starts_value && !matches!(next_word(), Class::Register | Class::Mnemonic),
+            b"dp" | b"abs" => {
+                let next_word = &self.text[at..self.word_end(at)];
+                starts_value && !matches!(classify(next_word), Class::Register | Class::Mnemonic)
+            }
             b"push" | b"pull" => {
-                starts_value
-                    || next == b'#'
-                    || at > end && b"-~".contains(&next) && touches && !b"->".contains(&self.byte(at + 1))
+                // `push --` is a step, and `push ->` a call with outputs.
+                let is_negation = matches!(next, b'-' | b'~') && is_unary && !matches!(second, b'-' | b'>');
+                starts_value || next == b'#' || (is_apart && is_negation)
             }
             _ => true,
-        };
-        if is_keyword { Class::Keyword } else { Class::Name }
+        }
     }
 }

@@ -50,24 +50,29 @@ fn malformed(node: Node) -> Box<wes_core::Diagnostic> {
 pub fn string(node: Node) -> Fallible<String> {
     let [_, inside @ .., _] = node.word() else { return Ok(String::new()) };
     let text = str::from_utf8(inside).map_or_else(|_| inside.iter().copied().map(char::from).collect(), str::to_owned);
+    let mut unescaped = String::with_capacity(text.len());
     let mut characters = text.chars();
-    let unescaped = std::iter::from_fn(|| {
-        Some(Ok(match characters.next()? {
-            '\\' => match characters.next()? {
-                'n' => '\n',
-                'r' => '\r',
-                't' => '\t',
-                '0' => '\0',
-                same @ ('\\' | '"' | '\'') => same,
-                other => {
-                    return Some(Err(error(node.span(), format!("there is no escape `\\{other}`"))
-                        .help(r#"the escapes are \n \r \t \0 \\ \" and \'; write any other byte as a number after the string"#)));
-                }
-            },
-            plain => plain,
-        }))
-    });
-    unescaped.collect()
+    while let Some(character) = characters.next() {
+        if character != '\\' {
+            unescaped.push(character);
+        } else if let Some(letter) = characters.next() {
+            unescaped.push(escape(letter, node)?);
+        }
+    }
+    Ok(unescaped)
+}
+
+/// The character that a backslash and `letter` stand for.
+fn escape(letter: char, node: Node) -> Fallible<char> {
+    match letter {
+        'n' => Ok('\n'),
+        'r' => Ok('\r'),
+        't' => Ok('\t'),
+        '0' => Ok('\0'),
+        '\\' | '"' | '\'' => Ok(letter),
+        _ => Err(error(node.span(), format!("there is no escape `\\{letter}`"))
+            .help(r#"the escapes are \n \r \t \0 \\ \" and \'; write any other byte as a number after the string"#)),
+    }
 }
 
 /// A file's name, in which a backslash separates folders.

@@ -2,6 +2,7 @@
 
 pub mod dialect;
 pub mod errors;
+mod idioms;
 pub mod lexer;
 pub mod literal;
 
@@ -27,6 +28,10 @@ wes_core::id_type! {
     UnitId
 }
 
+/// A unit and a node's index in it.
+pub type NodeKey = (UnitId, u32);
+
+/// A node as its tree stores it.
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     rule: Rule,
@@ -37,8 +42,15 @@ struct Entry {
     parent: u32,
 }
 
-/// Node 0 stands for any node that is absent, so that a tree with errors needs no care. Node 1 is the whole file.
-const ABSENT: Entry = Entry { rule: Rule::no_value, first_token: 0, end_token: 0, end: 1, parent: 0 };
+/// The index of a node that stands for any that is absent, so that a tree with errors needs no care.
+const ABSENT_INDEX: u32 = 0;
+/// The index of the node for the whole file.
+const ROOT_INDEX: u32 = 1;
+const ABSENT: Entry =
+    Entry { rule: Rule::no_value, first_token: 0, end_token: 0, end: ROOT_INDEX, parent: ABSENT_INDEX };
+
+/// Each level of brackets in the source takes a few levels of rules.
+const MOST_RULE_DEPTH: usize = 4 * limits::NESTING;
 
 pub struct Tree {
     pub unit: UnitId,
@@ -56,20 +68,28 @@ pub struct Tree {
 impl Tree {
     pub fn parse(unit: UnitId, text: Text, start: u32, names: &mut Names) -> Tree {
         let lexed = lexer::lex(&text, names);
-        let whole = Entry { rule: Rule::unit, end_token: lexed.tokens.len() as u32, end: 2, ..ABSENT };
-        let mut entries = vec![ABSENT, whole];
-        let too_deep = lexed.too_deep.or_else(|| {
-            let offset = flatten(&lexed.digest, &lexed.tokens_before, &mut entries).err()?;
-            entries.truncate(2);
-            Some(lexed.tokens.get(lexed.tokens_before[offset] as usize).map_or(0, |token| token.start as usize))
-        });
-        entries[1].end = entries.len() as u32;
+        let root = Entry { rule: Rule::unit, end_token: lexed.tokens.len() as u32, ..ABSENT };
+        let mut entries = vec![ABSENT, root];
+        let mut too_deep = lexed.too_deep;
+        if too_deep.is_none()
+            && let Err(offset) = flatten(&lexed.digest, &lexed.tokens_before, &mut entries)
+        {
+            entries.truncate(ROOT_INDEX as usize + 1);
+            let token = lexed.tokens.get(lexed.tokens_before[offset] as usize);
+            too_deep = Some(token.map_or(0, |token| token.start as usize));
+        }
+        entries[ROOT_INDEX as usize].end = entries.len() as u32;
         let lexer::Lexed { tokens, comments, open_comment, .. } = lexed;
         Tree { unit, text, start, tokens, comments, open_comment, too_deep, entries }
     }
 
+    /// Parses a text that is part of no compilation, so that its spans and names mean nothing outside the tree.
+    pub fn parse_alone(text: &[u8]) -> Tree {
+        Tree::parse(UnitId::default(), text.to_vec().into(), 1, &mut Names::default())
+    }
+
     pub fn root(&self) -> Node<'_> {
-        Node { tree: self, index: 1, origin: self.start }
+        Node { tree: self, index: ROOT_INDEX, origin: self.start }
     }
 
     pub fn span(&self, range: Range<usize>) -> Span {
@@ -92,17 +112,17 @@ fn flatten(digest: &str, tokens_before: &[u32], entries: &mut Vec<Entry>) -> Res
     let pairs = grammar::Grammar::parse(Rule::unit, digest).map_err(|failure| match failure.location {
         pest::error::InputLocation::Pos(offset) | pest::error::InputLocation::Span((offset, _)) => offset,
     })?;
-    let mut parent = 1;
+    let mut parent = ROOT_INDEX;
     let mut depth = 0;
     let events = pairs.tokens();
     entries.reserve(events.len() / 2);
     for event in events {
         match event {
-            pest::Token::Start { pos, .. } if depth > 4 * limits::NESTING => return Err(pos.pos()),
+            pest::Token::Start { pos, .. } if depth > MOST_RULE_DEPTH => return Err(pos.pos()),
             pest::Token::Start { rule, pos } => {
                 entries.push(Entry { rule, first_token: tokens_before[pos.pos()], parent, ..ABSENT });
                 parent = entries.len() as u32 - 1;
-                depth = depth + 1;
+                depth += 1;
             }
             pest::Token::End { pos, .. } => {
                 let end = entries.len() as u32;
@@ -110,7 +130,7 @@ fn flatten(digest: &str, tokens_before: &[u32], entries: &mut Vec<Entry>) -> Res
                 entry.end = end;
                 entry.end_token = tokens_before[pos.pos()];
                 parent = entry.parent;
-                depth = depth - 1;
+                depth -= 1;
             }
         }
     }
@@ -143,7 +163,12 @@ impl<'a> Node<'a> {
     }
 
     pub fn exists(self) -> bool {
-        self.index != 0
+        self.index != ABSENT_INDEX
+    }
+
+    /// The node that stands for one that is not there.
+    pub fn absent(self) -> Node<'a> {
+        self.at(ABSENT_INDEX)
     }
 
     pub fn unit(self) -> UnitId {
@@ -151,7 +176,7 @@ impl<'a> Node<'a> {
     }
 
     /// What tells this node from every other of the program.
-    pub fn key(self) -> (UnitId, u32) {
+    pub fn key(self) -> NodeKey {
         (self.unit(), self.index)
     }
 
@@ -168,13 +193,16 @@ impl<'a> Node<'a> {
         std::iter::successors(Some(self.parent()), |node| Some(node.parent())).take_while(|node| node.exists())
     }
 
+    /// The first child.
     pub fn first(self) -> Node<'a> {
-        self.at(if self.index + 1 < self.end() { self.index + 1 } else { 0 })
+        let has_children = self.index + 1 < self.end();
+        if has_children { self.at(self.index + 1) } else { self.absent() }
     }
 
     /// The next sibling.
     pub fn next(self) -> Node<'a> {
-        self.at(if self.end() < self.parent().end() { self.end() } else { 0 })
+        let is_last = self.end() >= self.parent().end();
+        if is_last { self.absent() } else { self.at(self.end()) }
     }
 
     /// This node and the siblings after it.
@@ -194,13 +222,19 @@ impl<'a> Node<'a> {
         self.children().find(|child| child.is(rule))
     }
 
+    /// The children of one rule.
     pub fn all(self, rule: Rule) -> impl Iterator<Item = Node<'a>> + Clone {
         self.children().filter(move |child| child.is(rule))
     }
 
-    /// Steps over this node if it is of the rule.
+    /// Returns this node, and moves on to its next sibling.
+    pub fn advance(&mut self) -> Node<'a> {
+        std::mem::replace(self, self.next())
+    }
+
+    /// Likewise, but only if this node is of the rule.
     pub fn take(&mut self, rule: Rule) -> Option<Node<'a>> {
-        self.is(rule).then(|| std::mem::replace(self, self.next()))
+        if self.is(rule) { Some(self.advance()) } else { None }
     }
 
     pub fn tokens(self) -> Range<usize> {
@@ -211,7 +245,8 @@ impl<'a> Node<'a> {
     pub fn range(self) -> Range<usize> {
         let tokens = self.tokens();
         let end = tokens.end.checked_sub(1).map_or(0, |last| self.tree.tokens[last].end as usize);
-        (if tokens.is_empty() { end } else { self.tree.tokens[tokens.start].start as usize })..end
+        let start = if tokens.is_empty() { end } else { self.tree.tokens[tokens.start].start as usize };
+        start..end
     }
 
     pub fn span(self) -> Span {
@@ -252,7 +287,7 @@ impl<'a> Node<'a> {
         self.tokens().last().map_or(&[], |last| self.tree.token_text(last))
     }
 
-    /// The first byte in lower case, which tells a flag.
+    /// The first byte in lower case, which is enough to tell one flag or operator from another.
     pub fn letter(self) -> u8 {
         self.word().first().map_or(0, u8::to_ascii_lowercase)
     }
@@ -269,12 +304,13 @@ impl<'a> Node<'a> {
     pub fn class(self) -> Class {
         self.last_token().map_or(Class::Mark, |token| token.class)
     }
-}
 
-impl Node<'_> {
     /// The name of a register, in lower case. Empty for any other node.
     pub fn register(self) -> &'static str {
-        let is_named = |name: &&str| self.is(Rule::register) && self.word().eq_ignore_ascii_case(name.as_bytes());
+        if !self.is(Rule::register) {
+            return "";
+        }
+        let is_named = |name: &&str| self.word().eq_ignore_ascii_case(name.as_bytes());
         ["a", "x", "y", "s", "p", "b", "dpr", "dbr"].into_iter().find(is_named).unwrap_or_default()
     }
 }

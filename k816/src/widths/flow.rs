@@ -5,110 +5,25 @@
 
 use wes_core::Span;
 
+use super::state::State;
 use crate::effects::Flow;
-use crate::ir::{Author, Axis, Instruction, Op, Operation, SectionId, Widths};
+use crate::ir::{Author, Instruction, Op, Operation, SectionId, Widths};
 use crate::resolve::{Program, SectionKind};
+use crate::sizes::UNSTATED;
 
-// For a width, the first two are its number of bytes.
-const NARROW: u8 = 1;
-const WIDE: u8 = 2;
-/// Whatever the caller had.
-const INHERITED: u8 = 4;
-/// After `plp` or `xce`.
-const OPAQUE: u8 = 8;
-/// A block has ended with nothing to switch back to. The source may not count on the width that it left.
-const UNRESTORED: u8 = 16;
-/// Something besides a finished block has set it.
-const CHANGED: u8 = 32;
-
-const NATIVE: u8 = 1;
-const EMULATION: u8 = 2;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct State {
-    axes: [u8; 2],
-    /// 0 where nothing arrives.
-    mode: u8,
+#[derive(Clone, Default)]
+struct WidthBlock {
+    /// The state at its start.
+    saved: State,
+    /// The positions at which it is left.
+    ends: Vec<usize>,
 }
 
-impl State {
-    pub const UNKNOWN: State = State { axes: [OPAQUE; 2], mode: NATIVE | EMULATION };
-
-    pub fn widths(self) -> Widths {
-        Widths(self.axes.map(|axis| axis & !CHANGED).map(|axis| if axis <= WIDE { axis } else { 0 }))
-    }
-
-    /// The width that the CPU has, even if the source may not count on it.
-    pub fn actual(self, axis: Axis) -> Option<u8> {
-        Some(self.axes[axis as usize] & !(CHANGED | UNRESTORED)).filter(|&bytes| bytes == NARROW || bytes == WIDE)
-    }
-
-    /// The widths that the axis is known to have on some path, each as the bit of its number of bytes.
-    pub fn possible_widths(self, axis: Axis) -> u8 {
-        self.axes[axis as usize] & (NARROW | WIDE)
-    }
-
-    pub fn is_changed(self, axis: Axis) -> bool {
-        self.axes[axis as usize] & CHANGED != 0
-    }
-
-    pub fn is_opaque(self, axis: Axis) -> bool {
-        self.axes[axis as usize] & OPAQUE != 0
-    }
-
-    pub fn is_emulating(self) -> bool {
-        self.mode == EMULATION
-    }
-
-    pub fn switched(mut self, widths: Widths) -> State {
-        widths.named().for_each(|(axis, bytes)| self.axes[axis as usize] = bytes | CHANGED);
-        self
-    }
-
-    fn opaque(self) -> State {
-        if self.is_emulating() { self } else { State { axes: [OPAQUE | CHANGED; 2], ..self } }
-    }
-
-    fn join(self, other: State) -> State {
-        State { axes: [0, 1].map(|axis| self.axes[axis] | other.axes[axis]), mode: self.mode | other.mode }
-    }
-
-    fn after_call(mut self, program: &Program, call: &Instruction) -> State {
-        let summary = program.summary(program.callee(call));
-        if summary.switches_mode {
-            // No change of mode widens a register, but one may narrow it.
-            let axes = self.axes.map(|axis| if axis & !CHANGED == NARROW { axis } else { OPAQUE | CHANGED });
-            self = State { axes, ..State::UNKNOWN };
-        }
-        for (axis, widths) in self.axes.iter_mut().zip(summary.partial_exit) {
-            if widths & !*axis != 0 {
-                *axis |= widths | CHANGED;
-            }
-        }
-        self.switched(summary.exit)
-    }
-
-    fn after(mut self, program: &Program, instruction: &Instruction) -> State {
-        match (&instruction.mnemonic.0, instruction.status_change()) {
-            (_, Some((mask, sets))) => {
-                for axis in Axis::BOTH.into_iter().filter(|axis| mask & axis.mask() != 0) {
-                    self.axes[axis as usize] = CHANGED
-                        | match self.mode {
-                            _ if sets => NARROW,
-                            EMULATION => NARROW,
-                            NATIVE => WIDE,
-                            _ if self.widths().get(axis) == Some(WIDE) => WIDE,
-                            _ => OPAQUE,
-                        };
-                }
-                self
-            }
-            (b"plp" | b"rep" | b"sep", _) => self.opaque(),
-            (b"xce", _) => State { axes: [OPAQUE | CHANGED; 2], ..State::UNKNOWN },
-            (b"jsr" | b"jsl", _) => self.after_call(program, instruction),
-            _ => self,
-        }
-    }
+/// Whether a call of a label in the section carries the state to that label.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum LocalCalls {
+    Ignored,
+    Followed,
 }
 
 /// A return, or a jump to a section that returns in this one's place.
@@ -118,19 +33,25 @@ pub struct Exit {
     pub is_return: bool,
 }
 
+/// The states throughout one section.
 pub struct Flows {
     section: SectionId,
     /// Before each operation, and at the end.
     states: Vec<State>,
-    /// For each width block, the state at its start and the positions of its ends.
-    blocks: Vec<(State, Vec<usize>)>,
+    blocks: Vec<WidthBlock>,
+    /// The positions whose state has grown since they were last visited.
     pending: Vec<usize>,
     pub exits: Vec<Exit>,
 }
 
 impl Flows {
     pub fn before(&self, position: usize) -> Option<State> {
-        Some(self.states[position]).filter(|state| state.mode != 0)
+        Some(self.states[position]).filter(|state| state.is_reached())
+    }
+
+    /// Whether control can run past the last operation.
+    pub fn reaches_end(&self) -> bool {
+        self.states.last().is_some_and(|state| state.is_reached())
     }
 
     /// The widths that are switched to at an operation, or in front of it.
@@ -138,8 +59,8 @@ impl Flows {
         match ops[position].operation {
             Operation::Switch(widths) | Operation::Enter(_, widths) => widths,
             Operation::Leave(block, named) => {
-                let saved = self.blocks[block as usize].0.widths();
-                Widths([0, 1].map(|axis| if named.0[axis] == 0 { 0 } else { saved.0[axis] }))
+                let saved = self.blocks[block as usize].saved.widths();
+                Widths::from_fn(|axis| named.get(axis).and(saved.get(axis)).unwrap_or(UNSTATED))
             }
             Operation::Instruction(Instruction { guards_next: true, .. }) => self.switch_at(program, ops, position + 1),
             Operation::Instruction(ref jump) => match jump.target().and_then(|target| target.label()) {
@@ -154,16 +75,7 @@ impl Flows {
 
     pub fn after(&self, program: &Program, ops: &[Op], position: usize, before: State) -> State {
         match ops[position].operation {
-            Operation::Leave(block, named) => {
-                let saved = self.blocks[block as usize].0;
-                let mut state = before;
-                for (axis, _) in named.named() {
-                    let own = &mut state.axes[axis as usize];
-                    *own =
-                        if saved.widths().get(axis).is_some() { saved.axes[axis as usize] } else { *own | UNRESTORED };
-                }
-                state
-            }
+            Operation::Leave(block, named) => before.restored(self.blocks[block as usize].saved, named),
             Operation::Instruction(ref instruction) => {
                 before.switched(self.switch_at(program, ops, position)).after(program, instruction)
             }
@@ -177,26 +89,28 @@ impl Flows {
 
     fn arrive(&mut self, position: usize, state: State) {
         let joined = self.states[position].join(state);
-        if std::mem::replace(&mut self.states[position], joined) != joined {
+        if self.states[position] != joined {
+            self.states[position] = joined;
             self.pending.push(position);
         }
     }
 
-    fn propagate(&mut self, program: &Program, ops: &[Op], follows_calls: bool) {
+    fn propagate(&mut self, program: &Program, ops: &[Op], local_calls: LocalCalls) {
         while let Some(position) = self.pending.pop() {
             let (Some(op), Some(before)) = (ops.get(position), self.before(position)) else { continue };
             let after = self.after(program, ops, position, before);
             match &op.operation {
                 Operation::Enter(block, _) => {
-                    let (saved, ends) = &mut self.blocks[*block as usize];
-                    *saved = before;
-                    self.pending.extend(&*ends);
+                    let block = &mut self.blocks[*block as usize];
+                    block.saved = before;
+                    self.pending.extend(&block.ends);
                 }
                 Operation::Instruction(instruction) => {
                     let flow = instruction.flow();
                     let target =
                         instruction.target().and_then(|target| program.pools.position_in(self.section, target));
-                    if let Some(target) = target.filter(|_| flow != Flow::Call || follows_calls) {
+                    let is_followed = flow != Flow::Call || local_calls == LocalCalls::Followed;
+                    if is_followed && let Some(target) = target {
                         self.arrive(target, after);
                     }
                     if matches!(flow, Flow::Jump | Flow::Return) {
@@ -205,6 +119,7 @@ impl Flows {
                 }
                 _ => {}
             }
+            // In a data block, each `code` entry starts afresh.
             let is_apart = !program.sections[self.section].is_code()
                 && matches!(ops.get(position + 1), Some(Op { operation: Operation::Code, .. }));
             if !is_apart {
@@ -215,8 +130,8 @@ impl Flows {
 
     pub fn solve(program: &Program, id: SectionId, ops: &[Op]) -> Flows {
         let section = &program.sections[id];
-        let entry = program.settings.entry;
-        let blocks = vec![Default::default(); section.blocks as usize];
+
+        let blocks = vec![WidthBlock::default(); section.blocks as usize];
         let mut flows = Flows {
             section: id,
             states: vec![State::default(); ops.len() + 1],
@@ -224,18 +139,15 @@ impl Flows {
             pending: Vec::new(),
             exits: Vec::new(),
         };
-        let (widths, mode) = match (section.is_entry_point, entry.is_emulation) {
-            (true, is_emulation) => (entry.widths(), if is_emulation { EMULATION } else { NATIVE }),
-            (false, is_emulation) => (section.header.entry, if is_emulation { NATIVE | EMULATION } else { NATIVE }),
-        };
-        let start = State { axes: widths.0.map(|bytes| if bytes == 0 { INHERITED } else { bytes }), mode };
+        let start = State::at_start(section, program.settings.entry);
         flows.arrive(0, start);
         let has_indirect_jump =
             ops.iter().filter_map(Op::instruction).any(|jump| jump.flow() == Flow::Jump && jump.target().is_none());
         for (position, op) in ops.iter().enumerate() {
             match op.operation {
-                Operation::Leave(block, _) => flows.blocks[block as usize].1.push(position),
+                Operation::Leave(block, _) => flows.blocks[block as usize].ends.push(position),
                 Operation::Code if !section.is_code() => flows.arrive(position, start),
+                // An indirect jump may go to any label whose address is known.
                 Operation::Label(label)
                     if has_indirect_jump && program.pools.labels[label].is_exposed() && label != section.label =>
                 {
@@ -245,7 +157,7 @@ impl Flows {
             }
         }
         flows.pending.reverse();
-        flows.propagate(program, ops, false);
+        flows.propagate(program, ops, LocalCalls::Ignored);
         flows.note_exits(program, ops);
         flows.add_side_entries(program, ops, start);
         flows
@@ -254,19 +166,16 @@ impl Flows {
     fn note_exits(&mut self, program: &Program, ops: &[Op]) {
         for (position, op) in ops.iter().enumerate() {
             let (Some(instruction), Some(state)) = (op.instruction(), self.before(position)) else { continue };
-            let callee = program.callee(instruction).filter(|&callee| callee != self.section);
+            let is_tail_call = program
+                .callee(instruction)
+                .is_some_and(|callee| callee != self.section && program.sections[callee].kind != SectionKind::Naked);
             match instruction.flow() {
                 Flow::Return if !instruction.is(b"rti") => {
                     self.exits.push(Exit { state, span: op.span, is_return: true })
                 }
-                Flow::Jump | Flow::Branch
-                    if callee.is_some_and(|callee| program.sections[callee].kind != SectionKind::Naked) =>
-                {
-                    self.exits.push(Exit {
-                        state: state.after_call(program, instruction),
-                        span: op.span,
-                        is_return: false,
-                    })
+                Flow::Jump | Flow::Branch if is_tail_call => {
+                    let state = state.after_call(program, instruction);
+                    self.exits.push(Exit { state, span: op.span, is_return: false });
                 }
                 _ => {}
             }
@@ -277,8 +186,8 @@ impl Flows {
     fn add_side_entries(&mut self, program: &Program, ops: &[Op], mut carried: State) {
         let is_call = |&position: &usize| ops[position].instruction().is_some_and(|call| call.flow() == Flow::Call);
         self.pending.extend((0..ops.len()).filter(is_call));
-        self.propagate(program, ops, true);
-        if self.states[..ops.len()].iter().all(|state| state.mode != 0) {
+        self.propagate(program, ops, LocalCalls::Followed);
+        if self.states[..ops.len()].iter().all(|state| state.is_reached()) {
             return;
         }
         for (position, op) in ops.iter().enumerate() {
@@ -288,7 +197,7 @@ impl Flows {
             };
             if is_entry && self.before(position).is_none() {
                 self.arrive(position, carried);
-                self.propagate(program, ops, true);
+                self.propagate(program, ops, LocalCalls::Followed);
             }
             carried = self.after(program, ops, position, self.before(position).unwrap_or(carried));
         }

@@ -6,7 +6,7 @@ use wes_core::Span;
 
 use crate::effects::Flow;
 use crate::ir::{Axis, Instruction, Op, Operation};
-use crate::resolve::{Program, Section, SectionKind, broken};
+use crate::resolve::{Program, Section, SectionKind, violation};
 
 /// Whether a section, entered at the widths of its header, uses one of them before it sets that itself.
 fn relies_on(section: &Section, axis: Axis) -> bool {
@@ -51,8 +51,8 @@ impl Program<'_> {
             format!("`{name}` expects `{}`, and this arrives at `{}`", axis.spell(expected), axis.spell(actual));
         let help = format!("a jump gets no bridge: write `{}` before it", axis.spell(expected));
         self.report(match fatal {
-            Some(_) => broken("K816-E0125", span, message).help(help),
-            None => broken("K816-W0125", span, message).help(help).warning(),
+            Some(_) => violation("K816-E0125", span, message).help(help),
+            None => violation("K816-W0125", span, message).help(help).warning(),
         });
     }
 
@@ -78,7 +78,8 @@ impl Program<'_> {
         let name = self.show(callee.name);
         let [right_call, its_return] = if is_far { ["jsl", "rtl"] } else { ["jsr", "rts"] };
         let message = format!("`{name}` returns with `{its_return}`, which does not match `{}`", call.mnemonic);
-        let mismatch = broken("K816-E0138", ops[position].span, message).help(format!("write `{right_call} {name}`"));
+        let mismatch =
+            violation("K816-E0138", ops[position].span, message).help(format!("write `{right_call} {name}`"));
         let is_harmless = may_be_balanced || self.summary(Some(id)).never_returns;
         self.report(if is_harmless { mismatch.warning() } else { mismatch });
     }

@@ -6,22 +6,22 @@
 use std::collections::HashMap;
 
 use wes_core::{Object, Origin, SectionId, SectionKind};
-use wes_k816::Piece;
+use wes_k816::SegmentPart;
 use wes_link::linker::{Program, SectionRef};
 
 /// An object's sections in the order of their placement.
 struct Plan(Vec<SectionId>);
 
-pub fn plan(object: &mut Object, pieces: Vec<Piece>) {
+pub fn plan(object: &mut Object, parts: Vec<SegmentPart>) {
     let by_name: HashMap<_, _> = object.sections.entries().map(|(id, section)| (section.header.name, id)).collect();
     let mut order = Vec::new();
-    for piece in pieces {
-        let Some(&id) = object.names.find(piece.name.as_bytes()).and_then(|name| by_name.get(&name)) else { continue };
+    for part in parts {
+        let Some(&id) = object.names.find(part.name.as_bytes()).and_then(|name| by_name.get(&name)) else { continue };
         let header = &mut object.sections[id].header;
-        header.name = object.names.intern(piece.segment.as_bytes());
-        header.origin = piece.address.map_or(Origin::Floating, |address| Origin::At(address.into()));
+        header.name = object.names.intern(part.segment.as_bytes());
+        header.origin = part.address.map_or(Origin::Floating, |address| Origin::At(address.into()));
         // ca65's `BSS` is left out of the image, but K816's is a segment like any other.
-        if piece.segment == "BSS" {
+        if part.segment == "BSS" {
             header.attributes = 0;
         }
         order.push(id);

@@ -77,7 +77,7 @@ impl Syntax for K816 {
         let mut assembled = Ca65::default().assemble(&Unit { sources: &generated, defines: &[], ..*unit }, encoder);
         trace::back(&mut assembled, sources, &output.origins);
         if self.reader == Reader::Flat {
-            flat::plan(&mut assembled.object, output.pieces);
+            flat::plan(&mut assembled.object, output.parts);
         }
         reports.append(&mut assembled.reports);
         Assembled { reports, ..assembled }

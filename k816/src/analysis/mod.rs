@@ -3,6 +3,8 @@
 //! The grammar takes any text, so this works on half-typed source too. Names are matched by scope from the tree alone,
 //! which also covers the regions that `#if` skips; the compiler's resolution adds the values.
 
+mod describe;
+
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -10,12 +12,11 @@ use hashbrown::HashMap;
 use wes_core::{Files, Name, SourceFile, Sources};
 
 use crate::Settings;
-use crate::evaluator::{BUILT_IN, Datum, is_assigned};
+use crate::evaluator::{BUILT_IN, is_assigned};
 use crate::load::Loaded;
-use crate::resolve::expression::hex;
-use crate::resolve::{Meaning, Program};
+use crate::resolve::Program;
 use crate::syntax::lexer::{CONTEXTUAL, Class, LOOKING_AHEAD, RESERVED, WIDTHS};
-use crate::syntax::{Node, Rule, UnitId, errors};
+use crate::syntax::{Node, NodeKey, Rule, UnitId, errors};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SymbolKind {
@@ -89,11 +90,15 @@ pub fn keywords() -> Vec<&'static str> {
     words
 }
 
+/// How many nodes above a name a subscript is looked for.
+const SUBSCRIPT_DEPTH: usize = 4;
+
 /// A name in the scope of some node: a file, a section, a list of fields, an `evalfunc` or a `for`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
-    scope: (UnitId, u32),
+    scope: NodeKey,
     name: Name,
+    /// It is a field or a local label.
     is_dotted: bool,
 }
 
@@ -103,25 +108,20 @@ struct Index<'p, 'a> {
     by_key: HashMap<Key, usize>,
     /// For each symbol, the node of its declaration.
     declarations: Vec<Node<'a>>,
-    by_declaration: HashMap<(UnitId, u32), usize>,
+    by_declaration: HashMap<NodeKey, usize>,
+    /// For each unit, those that it imports under any `#if`.
     imports: Vec<Vec<UnitId>>,
 }
 
+/// Finds the symbols of a file and of all that it imports. A file that cannot be loaded has none.
 pub fn analyze(source: &SourceFile, files: &dyn Files, settings: &Settings) -> Analysis {
     let mut sources = Sources::default();
     let Ok(loaded) = Loaded::read(source, files, &mut sources) else { return Analysis::default() };
     let mut program = Program::new(&loaded, settings, files, sources);
     program.declare_all();
-    let imports = |file: &crate::load::File| {
-        file.tree
-            .root()
-            .all(Rule::import)
-            .filter_map(|import| loaded.imports.get(&import.key())?.clone().ok())
-            .collect()
-    };
-    let analysis =
-        Analysis { files: loaded.files.iter().map(|file| file.path.clone()).collect(), ..Analysis::default() };
-    let imports = loaded.files.iter().map(imports).collect();
+    let paths = loaded.files.iter().map(|file| file.path.clone()).collect();
+    let analysis = Analysis { files: paths, ..Analysis::default() };
+    let imports = loaded.files.iter().map(|file| imports_of(file.tree.root(), &loaded)).collect();
     let mut index = Index {
         program: &program,
         analysis,
@@ -131,17 +131,31 @@ pub fn analyze(source: &SourceFile, files: &dyn Files, settings: &Settings) -> A
         imports,
     };
     let nodes = || loaded.files.iter().flat_map(|file| file.tree.root().descendants());
-    nodes().for_each(|node| index.define(node));
+    for node in nodes() {
+        index.define(node);
+    }
     let mut previous = None;
-    nodes().for_each(|node| previous = index.refer(node, previous));
-    index
-        .analysis
-        .occurrences
-        .sort_by_key(|occurrence| (occurrence.file, occurrence.range.start, !occurrence.is_definition));
-    index.analysis.occurrences.dedup_by_key(|occurrence| (occurrence.file, occurrence.range.start));
-    index.analysis
+    for node in nodes() {
+        previous = index.refer(node, previous);
+    }
+    let mut analysis = index.analysis;
+    // A name that a bracket assigns is found as a use too. Its definition sorts first, and stays.
+    analysis.occurrences.sort_by_key(|occurrence| (occurrence.file, occurrence.range.start, !occurrence.is_definition));
+    analysis.occurrences.dedup_by_key(|occurrence| (occurrence.file, occurrence.range.start));
+    analysis
 }
 
+fn imports_of(root: Node, loaded: &Loaded) -> Vec<UnitId> {
+    let mut units = Vec::new();
+    for import in root.all(Rule::import) {
+        if let Some(&Ok(unit)) = loaded.imports.get(&import.key()) {
+            units.push(unit);
+        }
+    }
+    units
+}
+
+/// The declaration of the file that a node is in.
 fn top_level(node: Node) -> Node {
     std::iter::once(node).chain(node.ancestors()).find(|outer| outer.parent().is(Rule::unit)).unwrap_or(node)
 }
@@ -169,15 +183,20 @@ impl<'a> Index<'_, 'a> {
         range.start + skipped..range.end + skipped
     }
 
-    fn occur(&mut self, node: Node, token: usize, symbol: usize, is_definition: bool) {
+    fn occurrence(&self, node: Node, token: usize, symbol: usize) -> Occurrence {
         let range = self.in_file(node.unit(), node.tree.tokens[token].range());
-        self.analysis.occurrences.push(Occurrence { file: node.unit().0 as usize, range, symbol, is_definition });
+        Occurrence { file: node.unit().0 as usize, range, symbol, is_definition: false }
     }
 
-    fn define(&mut self, node: Node<'a>) {
+    fn add_use(&mut self, node: Node, token: usize, symbol: usize) {
+        self.analysis.occurrences.push(self.occurrence(node, token, symbol));
+    }
+
+    /// If a node defines a name: what kind of name, and the node that is its scope.
+    fn definition(&self, node: Node<'a>) -> Option<(SymbolKind, Node<'a>)> {
         let declaration = node.parent();
         let file = node.tree.root();
-        let (kind, scope) = match (node.rule(), declaration.rule()) {
+        Some(match (node.rule(), declaration.rule()) {
             (Rule::local, Rule::label | Rule::data_label) => (SymbolKind::LocalLabel, top_level(node)),
             (Rule::declared, Rule::label | Rule::data_label) => (SymbolKind::Label, file),
             (Rule::declared, Rule::constant) => (SymbolKind::Constant, file),
@@ -201,8 +220,13 @@ impl<'a> Index<'_, 'a> {
                     .find(|outer| matches!(outer.rule(), Rule::evalfunc | Rule::for_eval | Rule::evaluator));
                 (SymbolKind::Constant, body.unwrap_or(file))
             }
-            _ => return,
-        };
+            _ => return None,
+        })
+    }
+
+    fn define(&mut self, node: Node<'a>) {
+        let Some((kind, scope)) = self.definition(node) else { return };
+        let declaration = node.parent();
         let key = Key {
             scope: scope.key(),
             name: node.name(),
@@ -216,7 +240,7 @@ impl<'a> Index<'_, 'a> {
                 name: self.program.show(node.name()).into_owned(),
                 kind,
                 linkage: linkage(declaration, kind),
-                description: self.describe(node, kind),
+                description: describe::describe(self.program, node, kind),
                 file: node.unit().0 as usize,
                 range: self.in_file(node.unit(), node.tree.tokens[token].range()),
                 extent: self.in_file(node.unit(), declaration.range()),
@@ -227,74 +251,8 @@ impl<'a> Index<'_, 'a> {
                 self.by_declaration.insert(declaration.key(), symbol);
             }
         }
-        self.occur(node, token, symbol, true);
-    }
-
-    fn describe(&self, name: Node, kind: SymbolKind) -> String {
-        let declaration = name.parent();
-        let program = self.program;
-        let meaning = |name: Node| {
-            program
-                .own(name.name(), name.unit())
-                .map(|symbol| &program.symbols[symbol])
-                .filter(|symbol| symbol.node.index == name.index)
-                .map(|symbol| &symbol.meaning)
-        };
-        let is_body = |part: &Node| {
-            matches!(part.rule(), Rule::block | Rule::entries | Rule::fields | Rule::expr)
-                || kind == SymbolKind::EvaluatorFunction && !part.is(Rule::declared)
-        };
-        let end = declaration.children().find(is_body).map_or(declaration.range().end, |body| body.range().start);
-        let text = wes_core::text::brief(&name.tree.text[declaration.range().start..end]);
-        let head = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let head = head.trim_end_matches(['=', ' ']);
-        let prefix = declaration
-            .ancestors()
-            .find(|outer| matches!(outer.rule(), Rule::externs | Rule::abstracts))
-            .map(|outer| format!("{} ", outer.word().escape_ascii()))
-            .unwrap_or_default();
-        let bytes = |size: u32| wes_core::text::count(size.into(), "byte");
-        match (kind, meaning(name)) {
-            (_, Some(&Meaning::Const { value, .. })) => format!(
-                "const {head} = {value}{}",
-                if value > 9 { format!(" ({})", hex(value)) } else { String::new() }
-            ),
-            (_, Some(Meaning::Evaluated(Datum::Number(value)))) => format!("[ {} = {value} ]", name.show()),
-            (_, Some(Meaning::Var(var))) => {
-                let address = var
-                    .address
-                    .and_then(|address| address.number())
-                    .map(|address| format!(" = ${address:04X}"))
-                    .unwrap_or_default();
-                format!("{prefix}var {head}{address}, {}", bytes(var.layout.size * var.count.unwrap_or(1)))
-            }
-            (SymbolKind::Field, _) => {
-                let mut path: Vec<_> = name
-                    .ancestors()
-                    .filter(|outer| matches!(outer.rule(), Rule::field | Rule::variable))
-                    .filter_map(|outer| outer.child(Rule::declared))
-                    .collect();
-                let layout = path
-                    .pop()
-                    .and_then(meaning)
-                    .and_then(|var| if let Meaning::Var(var) = var { Some((0, &var.layout)) } else { None });
-                let field = path.iter().rev().fold(layout, |outer, name| {
-                    outer.and_then(|(offset, layout)| {
-                        layout.fields.get(&name.name()).map(|field| (offset + field.offset, &field.layout))
-                    })
-                });
-                field.map_or(head.to_owned(), |(offset, layout)| {
-                    format!("{head}, {} at offset {offset}", bytes(layout.size))
-                })
-            }
-            (SymbolKind::Variable, _) => format!("{prefix}var {head}"),
-            (SymbolKind::Constant, _) if declaration.is(Rule::constant) => format!("{prefix}const {head}"),
-            (SymbolKind::Constant, _) => format!("[ {} ]", name.show()),
-            (SymbolKind::Parameter, _) => {
-                format!("parameter {}", if declaration.is(Rule::parameter) { declaration.show() } else { name.show() })
-            }
-            _ => format!("{prefix}{head}"),
-        }
+        let definition = Occurrence { is_definition: true, ..self.occurrence(node, token, symbol) };
+        self.analysis.occurrences.push(definition);
     }
 
     fn find(&self, at: Node, name: Name) -> Option<usize> {
@@ -319,19 +277,21 @@ impl<'a> Index<'_, 'a> {
             Rule::member => previous.and_then(|owner| dotted(self.declarations[owner])),
             _ if errors::is_junk(node) => {
                 for token in node.tokens().filter(|&token| node.tree.tokens[token].class == Class::Name) {
-                    self.find(node, node.tree.tokens[token].name)
-                        .into_iter()
-                        .for_each(|symbol| self.occur(node, token, symbol, false));
+                    if let Some(symbol) = self.find(node, node.tree.tokens[token].name) {
+                        self.add_use(node, token, symbol);
+                    }
                 }
                 return None;
             }
             _ => return previous,
         };
-        symbol.into_iter().for_each(|symbol| self.occur(node, node.tokens().end - 1, symbol, false));
-        let is_in_subscript = node
-            .ancestors()
-            .take(4)
-            .any(|outer| outer.is(Rule::span) && !matches!(outer.parent().rule(), Rule::variable | Rule::field));
+        if let Some(symbol) = symbol {
+            self.add_use(node, node.tokens().end - 1, symbol);
+        }
+        // In `table[i].field`, the field is the table's.
+        let is_subscript =
+            |outer: Node| outer.is(Rule::span) && !matches!(outer.parent().rule(), Rule::variable | Rule::field);
+        let is_in_subscript = node.ancestors().take(SUBSCRIPT_DEPTH).any(is_subscript);
         if is_in_subscript { previous } else { symbol }
     }
 }
