@@ -1,4 +1,4 @@
-//! What to show at a cursor: a description of what is there, and the words that could go there.
+//! Describing what is at a cursor.
 
 use std::fmt::Write;
 use std::ops::Range;
@@ -10,18 +10,15 @@ use wes_core::text::count;
 use crate::EntityKind;
 use crate::index::{Address, Code, Entity, Index, IndexedFile, Spot};
 
-/// A word that may be typed.
-pub struct Completion {
-    pub word: String,
-    /// `None` for an instruction or a directive.
-    pub kind: Option<EntityKind>,
-    pub detail: String,
-}
+/// The most lines of comment above a definition that a hover shows.
+const COMMENT_LINES: usize = 12;
+/// The fewest backticks that make a fence in Markdown.
+const SHORTEST_FENCE: usize = 3;
 
 /// Source text in Markdown, where nothing in it can end the block.
 fn fenced(text: &str) -> String {
     let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
+    let fence = "`".repeat(SHORTEST_FENCE.max(longest_run + 1));
     format!("{fence}text\n{}\n{fence}\n", text.trim_end())
 }
 
@@ -36,9 +33,10 @@ impl IndexedFile {
     fn number(&self, value: i64) -> String {
         let sign = if value < 0 { "-" } else { "" };
         let size = value.unsigned_abs();
+        let digits = if size <= u8::MAX.into() { 2 } else { 4 };
         match self.hex_prefix() {
             None => format!("{sign}{size:o}"),
-            Some(prefix) => format!("{sign}{prefix}{size:0digits$x}", digits = if size < 256 { 2 } else { 4 }),
+            Some(prefix) => format!("{sign}{prefix}{size:0digits$x}"),
         }
     }
 
@@ -49,16 +47,26 @@ impl IndexedFile {
         }
     }
 
-    fn describe_code(&self, Code { address, bytes, size, cycles }: &Code) -> String {
-        let group = if self.hex_prefix().is_none() { 2 } else { 1 };
-        let mut text = format!("{}:", self.address(address));
-        for unit in bytes.chunks(group) {
-            let _ = match *unit {
+    /// Each after a space: bytes in hexadecimal, or little-endian words in octal.
+    fn dump(&self, bytes: &[u8]) -> String {
+        let mut text = String::new();
+        if self.hex_prefix().is_some() {
+            for byte in bytes {
+                let _ = write!(text, " {byte:02x}");
+            }
+            return text;
+        }
+        for word in bytes.chunks(2) {
+            let _ = match *word {
                 [low, high] => write!(text, " {:06o}", u16::from_le_bytes([low, high])),
-                _ if group == 2 => write!(text, " {:03o}", unit[0]),
-                _ => write!(text, " {:02x}", unit[0]),
+                _ => write!(text, " {:03o}", word[0]),
             };
         }
+        text
+    }
+
+    fn describe_code(&self, Code { address, bytes, size, cycles }: &Code) -> String {
+        let text = format!("{}:{}", self.address(address), self.dump(bytes));
         let more = if !bytes.is_empty() && bytes.len() < *size as usize { " ..." } else { "" };
         let cycles = match *cycles {
             Cycles { least: 0, .. } => String::new(),
@@ -71,9 +79,10 @@ impl IndexedFile {
     /// One line: what an entity is, and its value.
     pub fn summary(&self, entity: &Entity) -> String {
         if let Some(description) = &entity.description {
-            let address = entity.value.as_ref().map(|value| self.address(value));
-            let address = address.filter(|address| !description.to_ascii_lowercase().contains(address));
-            return address.map_or(description.clone(), |address| format!("{description}, at {address}"));
+            let Some(value) = &entity.value else { return description.clone() };
+            let address = self.address(value);
+            let has_address = description.to_ascii_lowercase().contains(&address);
+            return if has_address { description.clone() } else { format!("{description}, at {address}") };
         }
         let value = match &entity.value {
             Some(value @ Address { section: None, offset }) => format!(" = {} ({offset})", self.address(value)),
@@ -92,7 +101,8 @@ fn with_comments(file: &IndexedFile, definition: &Spot) -> String {
     let last = file.line_at(definition.range.start);
     let is_comment =
         |line: usize| matches!(file.outline.pieces_of(&lines[line]), [only] if only.class == Class::Comment);
-    let first = (last.saturating_sub(12)..last).rev().take_while(|&line| is_comment(line)).last().unwrap_or(last);
+    let comments = (0..last).rev().take(COMMENT_LINES).take_while(|&line| is_comment(line));
+    let first = last - comments.count();
     let text = lines[first..=last].iter().map(|line| wes_core::text::brief(&file.text[line.range.clone()]));
     text.collect::<Vec<_>>().join("\n")
 }
@@ -106,77 +116,23 @@ impl Index {
         let entity = file.occurrences[number].map(|occurrence| self.entity(occurrence));
         if let Some(entity) = entity {
             parts.push(file.summary(entity));
-            let definition = entity.definition.as_ref();
-            parts.extend(definition.and_then(|spot| Some(with_comments(self.file(&spot.path)?, spot))));
+            if let Some(definition) = &entity.definition
+                && let Some(defining_file) = self.file(&definition.path)
+            {
+                parts.push(with_comments(defining_file, definition));
+            }
         }
-        if piece.class != Class::Comment && entity.is_none_or(|entity| entity.kind == EntityKind::Macro) {
-            parts.extend(file.code.get(&file.line_at(offset)).map(|code| file.describe_code(code)));
+        let shows_code = piece.class != Class::Comment && entity.is_none_or(|entity| entity.kind == EntityKind::Macro);
+        if shows_code && let Some(code) = file.code.get(&file.line_at(offset)) {
+            parts.push(file.describe_code(code));
         }
         if piece.class == Class::Instruction && entity.is_none() {
             parts.extend(file.target.arch.reference(Some(&String::from_utf8_lossy(file.word(number)))));
         }
-        (!parts.is_empty()).then(|| (piece.range.clone(), parts.iter().map(|part| fenced(part)).collect()))
-    }
-
-    /// What could be typed at a cursor, and where the part that has been typed starts.
-    pub fn completions(&self, file: &IndexedFile, offset: usize) -> (usize, Vec<Completion>) {
-        let before = &file.text[..offset.min(file.text.len())];
-        let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.@?".contains(byte);
-        let mut start = before.len();
-        while let Some(length) = before[..start]
-            .ends_with(b"::")
-            .then_some(2)
-            .or(before[..start].last().filter(|byte| is_in_word(byte)).map(|_| 1))
-        {
-            start -= length;
+        if parts.is_empty() {
+            return None;
         }
-        let line_start = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
-        let pieces = &file.outline.pieces;
-        let earlier = &pieces[..pieces.partition_point(|piece| piece.range.start < start)];
-        let previous = earlier.last().filter(|piece| piece.range.start >= line_start);
-        if previous
-            .is_some_and(|piece| matches!(piece.class, Class::Comment | Class::String) && piece.range.end >= start)
-            || previous.is_some_and(|piece| piece.class == Class::Comment)
-        {
-            return (start, Vec::new());
-        }
-        let is_free_form = file.target.frontend.is_free_form;
-        let starts_statement = is_free_form
-            || previous.is_none_or(|piece| {
-                piece.class == Class::Label || matches!(file.text[piece.range.clone()], [b':' | b';'])
-            });
-        let keyword = |detail: &'static str| move |word: String| Completion { word, kind: None, detail: detail.into() };
-        let mut words = Vec::new();
-        if starts_statement && let Ok(encoder) = file.target.arch.encoder(&self.options) {
-            let known = encoder.mnemonics().into_iter().filter(|name| encoder.lookup(name.as_bytes()).is_some());
-            words.extend(known.map(String::from).map(keyword("instruction")));
-        }
-        if starts_statement || before[start..].starts_with(b".") {
-            words.extend(file.target.syntax(&self.options).directives().into_iter().map(keyword("directive")));
-        }
-        let definitions =
-            (0..earlier.len()).rev().filter_map(|piece| file.occurrences[piece]).filter(|at| at.is_definition);
-        let label = definitions.map(|at| self.entity(at)).find(|entity| entity.kind == EntityKind::Label);
-        let here = label.map_or(String::new(), |label| format!("{}{}::", label.prefix, label.name));
-        for entity in &self.entities {
-            let is_local = !entity.name.starts_with(|first: char| first.is_alphabetic() || first == '_');
-            let is_in_reach = here.strip_prefix(&entity.prefix).is_some_and(|rest| {
-                !is_local
-                    || entity.prefix.is_empty()
-                    || !rest.starts_with(|next: char| next.is_alphanumeric() || next == '_')
-            });
-            let word = match entity.kind {
-                EntityKind::Parameter => continue,
-                EntityKind::Unknown if !entity.is_shared => continue,
-                kind if starts_statement && !is_free_form && kind != EntityKind::Macro => continue,
-                _ if is_in_reach => entity.name.clone(),
-                _ if is_local && !entity.name.starts_with('.') => continue,
-                _ => format!("{}{}", entity.prefix, entity.name),
-            };
-            words.push(Completion { word, kind: Some(entity.kind), detail: file.summary(entity) });
-        }
-        words.sort_by(|left, right| left.word.cmp(&right.word));
-        words.dedup_by(|left, right| left.word == right.word);
-        (start, words)
+        let markdown = parts.iter().map(|part| fenced(part)).collect();
+        Some((piece.range.clone(), markdown))
     }
 }

@@ -7,24 +7,47 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use wes_core::outline::{Class, Outline, Piece};
 use wes_core::{Cycles, Files, Text, without_editor_marks};
+use wes_driver::trial::Trial;
+use wes_driver::{Context, Options, Target};
 
 use crate::{EntityKind, Workspace, analyzed, lexical, resolved};
-use wes_driver::Target;
-use wes_driver::trial::Trial;
-use wes_driver::{Context, Options};
 
 /// A place in a file.
 #[derive(Clone, Debug)]
 pub struct Spot {
+    /// As [`Workspace::resolve`] spells it.
     pub path: Arc<Path>,
-    /// The whole file's.
+    /// The whole file, from which a caller can work out the line and column.
     pub text: Text,
+    /// In bytes of `text`.
     pub range: Range<usize>,
 }
 
+/// A place that names an entity.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    /// The name alone, without its scopes.
+    pub spot: Spot,
+    /// The name gets its meaning here.
+    pub is_definition: bool,
+}
+
+/// One piece of one of an index's files.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct PieceRef {
+    pub file: usize,
+    pub piece: usize,
+}
+
 impl Spot {
+    /// Whether both start at the same byte of the same file.
     pub fn is_same(&self, other: &Spot) -> bool {
-        (self.range.start, &self.path) == (other.range.start, &other.path)
+        self.position() == other.position()
+    }
+
+    /// What spots are sorted by.
+    pub(crate) fn position(&self) -> (&Path, usize) {
+        (&self.path, self.range.start)
     }
 }
 
@@ -38,10 +61,13 @@ pub(crate) struct Address {
 /// Whatever a name stands for.
 #[derive(Clone, Debug)]
 pub struct Entity {
+    /// Without its scopes, and with any mark that makes it local, as in `@loop`.
     pub name: String,
     /// The names of its scopes, as they would stand before its own.
     pub prefix: String,
+    /// [`EntityKind::Unknown`] for a name that is only used.
     pub kind: EntityKind,
+    /// `None` for a name that is predefined, undefined or made by a macro.
     pub definition: Option<Spot>,
     /// Other units know it by its name.
     pub is_shared: bool,
@@ -75,7 +101,7 @@ impl Entity {
     /// Whether an entity of another unit is this one too.
     pub(crate) fn is_same(&self, other: &Entity) -> bool {
         match (self.own_definition(), other.own_definition()) {
-            (Some(own), Some(theirs)) => own.is_same(theirs),
+            (Some(here), Some(there)) => here.is_same(there),
             _ => self.is_shared && other.is_shared && self.name == other.name,
         }
     }
@@ -86,6 +112,7 @@ impl Entity {
 pub struct Occurrence {
     /// In [`Index::entities`].
     pub entity: u32,
+    /// The name gets its meaning here.
     pub is_definition: bool,
 }
 
@@ -93,13 +120,15 @@ pub struct Occurrence {
 #[derive(Clone, Debug)]
 pub(crate) struct Code {
     pub address: Address,
-    /// The first few.
+    /// The first few of its `size` bytes.
     pub bytes: Vec<u8>,
     pub size: u32,
     pub cycles: Cycles,
 }
 
+/// A source file, divided into pieces, with what each of its names stands for.
 pub struct IndexedFile {
+    /// As [`Workspace::resolve`] spells it.
     pub path: Arc<Path>,
     /// Without a byte-order mark.
     pub text: Text,
@@ -112,16 +141,17 @@ pub struct IndexedFile {
 }
 
 impl IndexedFile {
-    /// Whether its compiler has told all its names.
+    /// Whether its compiler has resolved all its names, so that none is left to guess.
     pub(crate) fn is_analyzed(&self) -> bool {
         self.target.frontend.analyze.is_some()
     }
 
-    /// In the order of the text.
+    /// Its words, marks and comments in the order of the text, each with the entity that it names, if any.
     pub fn pieces(&self) -> impl Iterator<Item = (&Piece, Option<Occurrence>)> {
         self.outline.pieces.iter().zip(self.occurrences.iter().copied())
     }
 
+    /// Where one of this file's pieces is.
     pub fn spot(&self, piece: &Piece) -> Spot {
         Spot { path: self.path.clone(), text: self.text.clone(), range: piece.range.clone() }
     }
@@ -149,10 +179,14 @@ impl IndexedFile {
     }
 }
 
+/// The files and names of one program. [`Workspace::index`] makes it.
 #[derive(Default)]
 pub struct Index {
+    /// The units of the program.
     pub inputs: Vec<PathBuf>,
+    /// The inputs and all that they include or import, each once.
     pub files: Vec<IndexedFile>,
+    /// What an [`Occurrence`] refers to by number.
     pub entities: Vec<Entity>,
     pub(crate) options: Options,
 }
@@ -165,10 +199,8 @@ impl Index {
                 continue;
             };
             if let Some(analyze) = target.frontend.analyze {
-                let analysis = analyze(
-                    source,
-                    Context { registry: workspace.registry, options: &index.options, files: workspace },
-                );
+                let context = Context { registry: workspace.registry, options: &index.options, files: workspace };
+                let analysis = analyze(source, context);
                 analyzed::add(&mut index, workspace, &analysis, target);
                 continue;
             }
@@ -184,16 +216,22 @@ impl Index {
     /// Returns its number, unless it cannot be read.
     pub(crate) fn add_file(&mut self, workspace: &Workspace, path: &Path, target: &Target) -> Option<usize> {
         let path = workspace.resolve(path);
-        self.files.iter().position(|file| *file.path == path).or_else(|| {
-            let text = without_editor_marks(workspace.read(&path).ok()?);
-            let encoder = target.arch.encoder(&self.options).ok()?;
-            let outline = target.syntax(&self.options).outline(&text, encoder.as_ref());
-            let path = path.into();
-            let target = target.clone();
-            let occurrences = vec![None; outline.pieces.len()];
-            self.files.push(IndexedFile { path, text, target, outline, occurrences, code: HashMap::new() });
-            Some(self.files.len() - 1)
-        })
+        if let Some(known) = self.files.iter().position(|file| *file.path == path) {
+            return Some(known);
+        }
+        let text = without_editor_marks(workspace.read(&path).ok()?);
+        let encoder = target.arch.encoder(&self.options).ok()?;
+        let outline = target.syntax(&self.options).outline(&text, encoder.as_ref());
+        let occurrences = vec![None; outline.pieces.len()];
+        self.files.push(IndexedFile {
+            path: path.into(),
+            text,
+            target: target.clone(),
+            outline,
+            occurrences,
+            code: HashMap::new(),
+        });
+        Some(self.files.len() - 1)
     }
 
     pub(crate) fn add_entity(&mut self, entity: Entity) -> u32 {
@@ -201,20 +239,38 @@ impl Index {
         self.entities.len() as u32 - 1
     }
 
+    pub(crate) fn occurrence_mut(&mut self, at: PieceRef) -> &mut Option<Occurrence> {
+        &mut self.files[at.file].occurrences[at.piece]
+    }
+
+    pub(crate) fn spot(&self, at: PieceRef) -> Spot {
+        let file = &self.files[at.file];
+        file.spot(&file.outline.pieces[at.piece])
+    }
+
+    /// `None` if the program does not read the file. The path must be spelled as [`Workspace::resolve`] does.
     pub fn file(&self, path: &Path) -> Option<&IndexedFile> {
         self.files.iter().find(|file| *file.path == *path)
     }
 
+    /// What an occurrence in one of this index's files names.
     pub fn entity(&self, occurrence: Occurrence) -> &Entity {
         &self.entities[occurrence.entity as usize]
     }
 
-    /// Where this program names an entity, and whether each place defines it.
-    pub(crate) fn spots_of(&self, entity: u32) -> impl Iterator<Item = (Spot, bool)> {
-        self.files.iter().flat_map(move |file| {
-            let own = file.pieces().filter_map(move |(piece, at)| Some((piece, at.filter(|at| at.entity == entity)?)));
-            own.map(|(piece, occurrence)| (file.spot(piece), occurrence.is_definition))
-        })
+    /// Where this program names an entity.
+    pub(crate) fn references_to(&self, entity: u32) -> Vec<Reference> {
+        let mut references = Vec::new();
+        for file in &self.files {
+            for (piece, occurrence) in file.pieces() {
+                if let Some(occurrence) = occurrence
+                    && occurrence.entity == entity
+                {
+                    references.push(Reference { spot: file.spot(piece), is_definition: occurrence.is_definition });
+                }
+            }
+        }
+        references
     }
 
     /// The start of the file that the string at a cursor names.
@@ -222,7 +278,10 @@ impl Index {
         let piece = file.piece_at(offset).filter(|&piece| file.outline.pieces[piece].class == Class::String)?;
         let name = String::from_utf8_lossy(file.word(piece)).replace('\\', "/");
         let name = name.trim_matches(['"', '\'']).trim_start_matches(['.', '/']);
-        let included = self.files.iter().find(|other| !name.is_empty() && other.path.ends_with(name))?;
+        if name.is_empty() {
+            return None;
+        }
+        let included = self.files.iter().find(|other| other.path.ends_with(name))?;
         Some(Spot { path: included.path.clone(), text: included.text.clone(), range: 0..0 })
     }
 }

@@ -15,14 +15,29 @@ const EXTENSIONS: &[&str] =
 /// The most programs that are assembled to learn whether they include a file.
 const ATTEMPTS: usize = 20;
 
-/// The sources on disk, each with its lines that may include a file.
-#[derive(Clone)]
-pub(crate) struct Neighbours(Vec<(PathBuf, Vec<u8>)>);
+/// The most bytes that are kept of a line that may include a file.
+const LONGEST_INCLUDE: usize = 300;
 
+const ARCHIVE_MAGIC: &[u8] = b"!<arch>";
+
+/// A source on disk.
+#[derive(Clone)]
+pub(crate) struct Neighbour {
+    path: PathBuf,
+    /// What [`include_lines`] gives for it.
+    includes: Vec<u8>,
+}
+
+/// Each `include` in a text with the rest of its line, in lower case.
 fn include_lines(text: &[u8]) -> Vec<u8> {
     let lower = text.to_ascii_lowercase();
-    let lines = memmem::find_iter(&lower, b"include").map(|at| &lower[at..lower.len().min(at + 300)]);
-    lines.flat_map(|rest| rest.split_inclusive(|&byte| byte == b'\n').next().unwrap_or(rest)).copied().collect()
+    let mut lines = Vec::new();
+    for at in memmem::find_iter(&lower, b"include") {
+        let rest = &lower[at..lower.len().min(at + LONGEST_INCLUDE)];
+        let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
+        lines.extend_from_slice(&rest[..length]);
+    }
+    lines
 }
 
 fn has_usual_extension(path: &Path) -> bool {
@@ -31,32 +46,40 @@ fn has_usual_extension(path: &Path) -> bool {
 }
 
 impl Workspace<'_> {
-    fn neighbours(&self) -> &[(PathBuf, Vec<u8>)] {
-        let find = || {
-            let is_source = |path: &Path| has_usual_extension(path) || self.is_unit(path);
-            let paths = self.folders.iter().flat_map(|folder| self.disk.list(folder)).filter(|path| is_source(path));
+    fn find_neighbours(&self) -> Vec<Neighbour> {
+        let mut neighbours = Vec::new();
+        for path in self.folders.iter().flat_map(|folder| self.disk.list(folder)) {
+            if !has_usual_extension(&path) && !self.is_unit(&path) {
+                continue;
+            }
             // An archive may have a source's extension.
-            let read = |path: PathBuf| {
-                let text = self.disk.read(&path).ok().filter(|text| !text.starts_with(b"!<arch>"))?;
-                Some((self.resolve(&path), include_lines(&text)))
-            };
-            Neighbours(paths.filter_map(read).collect())
-        };
-        &self.neighbours.get_or_init(find).0
+            if let Ok(text) = self.disk.read(&path)
+                && !text.starts_with(ARCHIVE_MAGIC)
+            {
+                neighbours.push(Neighbour { path: self.resolve(&path), includes: include_lines(&text) });
+            }
+        }
+        neighbours
+    }
+
+    /// The sources on disk that have no buffer.
+    fn closed_neighbours(&self) -> impl Iterator<Item = &Neighbour> {
+        let all = self.neighbours.get_or_init(|| self.find_neighbours());
+        all.iter().filter(|neighbour| !self.buffers.contains_key(&neighbour.path))
     }
 
     /// The files that seem to include one, open ones first and then the nearest.
     fn includers(&self, file: &Path) -> Vec<PathBuf> {
         let name = file.file_name().unwrap_or_default().as_encoded_bytes().to_ascii_lowercase();
-        let names_it = |lines: &[u8]| {
+        let names_file = |lines: &[u8]| {
             memmem::find_iter(lines, &name).any(|at| !lines[..at].last().is_some_and(u8::is_ascii_alphanumeric))
         };
-        let open = self.buffers.iter().filter(|(_, text)| names_it(&include_lines(text))).map(|(path, _)| path);
-        let closed =
-            self.neighbours().iter().filter(|(path, lines)| names_it(lines) && !self.buffers.contains_key(path));
-        let mut closed: Vec<&PathBuf> = closed.map(|(path, _)| path).collect();
-        let shared = |path: &Path| path.components().zip(file.components()).take_while(|(a, b)| a == b).count();
-        closed.sort_by_key(|path| std::cmp::Reverse(shared(path)));
+        let open = self.buffers.iter().filter(|(_, text)| names_file(&include_lines(text))).map(|(path, _)| path);
+        let closed = self.closed_neighbours().filter(|neighbour| names_file(&neighbour.includes));
+        let mut closed: Vec<&PathBuf> = closed.map(|neighbour| &neighbour.path).collect();
+        let shared_folders =
+            |path: &Path| path.components().zip(file.components()).take_while(|(one, other)| one == other).count();
+        closed.sort_by_key(|path| std::cmp::Reverse(shared_folders(path)));
         open.chain(closed).filter(|path| *path != file).cloned().collect()
     }
 
@@ -65,39 +88,51 @@ impl Workspace<'_> {
     pub fn program_of(&self, file: &Path) -> Vec<PathBuf> {
         let file = self.resolve(file);
         let units: Vec<PathBuf> = self.units.iter().map(|unit| self.resolve(unit)).collect();
-        if units.contains(&file) || !units.is_empty() && self.check(&units).files.contains(&file) {
+        if units.contains(&file) || (!units.is_empty() && self.reads(&units, &file)) {
             return units;
         }
         if self.is_unit(&file) {
             return vec![file];
         }
+        vec![self.outermost_includer(&file).unwrap_or(file)]
+    }
+
+    fn reads(&self, inputs: &[PathBuf], file: &PathBuf) -> bool {
+        self.check(inputs).files.contains(file)
+    }
+
+    /// Searches upward through the includes, depth first, for a source that reads a file and that nothing includes.
+    /// Failing that, gives the first source that was found to read it.
+    fn outermost_includer(&self, file: &PathBuf) -> Option<PathBuf> {
         let mut seen = BTreeSet::from([file.clone()]);
-        let mut waiting = self.includers(&file);
+        let mut waiting: Vec<PathBuf> = self.includers(file).into_iter().rev().collect();
         let mut attempts = 0;
-        let mut inner = None;
-        waiting.reverse();
-        while let Some(candidate) = waiting.pop().filter(|_| attempts < ATTEMPTS) {
+        let mut first_reader = None;
+        while attempts < ATTEMPTS
+            && let Some(candidate) = waiting.pop()
+        {
             if !seen.insert(candidate.clone()) {
                 continue;
             }
-            let outer: Vec<PathBuf> =
-                self.includers(&candidate).into_iter().filter(|path| !seen.contains(path)).collect();
-            if inner.is_none() || outer.is_empty() {
+            let mut outer = self.includers(&candidate);
+            outer.retain(|path| !seen.contains(path));
+            if first_reader.is_none() || outer.is_empty() {
                 attempts += 1;
-                let reads_it = self.check(std::slice::from_ref(&candidate)).files.contains(&file);
-                if reads_it && outer.is_empty() {
-                    return vec![candidate];
+                if self.reads(std::slice::from_ref(&candidate), file) {
+                    if outer.is_empty() {
+                        return Some(candidate);
+                    }
+                    first_reader = Some(candidate);
                 }
-                inner = inner.or(reads_it.then_some(candidate));
             }
             waiting.extend(outer.into_iter().rev());
         }
-        vec![inner.unwrap_or(file)]
+        first_reader
     }
 
     /// Every source, open or not, with its text.
     pub fn sources(&self) -> impl Iterator<Item = (&Path, Text)> {
-        let closed = self.neighbours().iter().map(|(path, _)| path).filter(|path| !self.buffers.contains_key(*path));
+        let closed = self.closed_neighbours().map(|neighbour| &neighbour.path);
         self.buffers.keys().chain(closed).filter_map(|path| Some((path.as_path(), self.read(path).ok()?)))
     }
 }

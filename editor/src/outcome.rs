@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use wes_core::{Level, Report};
-
-use crate::Workspace;
 use wes_driver::comparison::{Difference, FormerNames, Snapshot};
 use wes_driver::trial::{Lines, Linking, Made};
+
+use crate::Workspace;
 
 pub(crate) struct Outcome {
     /// The messages that fail the build.
     failures: Vec<Report>,
     /// Of the link that the user makes, if the workspace knows enough to make it.
     linked: Snapshot,
+    /// Of a link with made-up addresses, which any objects allow.
     probed: Snapshot,
 }
 
@@ -38,7 +39,7 @@ impl Workspace<'_> {
                 linked = Snapshot::of(program);
             }
         }
-        reports.retain(|report| report.is_error() || report.level == Level::Warning && self.options.deny_warnings);
+        reports.retain(|report| report.is_error() || (report.level == Level::Warning && self.options.deny_warnings));
         Outcome { failures: reports, linked, probed: Snapshot::probe(objects, &FormerNames::new()) }
     }
 }

@@ -7,12 +7,19 @@ use std::sync::Arc;
 use memchr::memmem;
 use wes_core::outline::Class;
 
-use crate::EntityKind;
-use crate::Workspace;
-use crate::index::{Entity, Index, IndexedFile, Occurrence, Spot};
+use crate::index::{Entity, Index, IndexedFile, Occurrence, Reference, Spot};
+use crate::{EntityKind, Workspace};
 
 /// The characters that make a name local. A rename keeps them.
 const LOCAL_MARKS: [char; 3] = ['.', '@', '?'];
+
+/// An edit that has been shown to leave every program's bytes as they are.
+pub struct Renaming {
+    /// The places to change, in order of file and position.
+    pub spots: Vec<Spot>,
+    /// What goes in each. It lacks the mark of a local name, which stays in the text.
+    pub text: String,
+}
 
 impl Workspace<'_> {
     /// The index of each program that has a file for which `is_wanted` holds, apart from files that `known` has.
@@ -36,10 +43,10 @@ impl Workspace<'_> {
         if index.inputs.len() > 1 {
             return Vec::new();
         }
-        let Some(own) = index.files.first() else { return Vec::new() };
+        let Some(first) = index.files.first() else { return Vec::new() };
         let mut others = self.programs(Some(index), |text| memmem::find(text, name.as_bytes()).is_some());
         others.retain(|other| {
-            let is_related = other.files.first().is_some_and(|file| file.target.arch.is_related_to(&own.target.arch));
+            let is_related = other.files.first().is_some_and(|file| file.target.arch.is_related_to(&first.target.arch));
             is_related && other.entities.iter().any(&is_wanted)
         });
         others
@@ -49,6 +56,7 @@ impl Workspace<'_> {
     fn sharers(&self, index: &Index, entity: &Entity) -> Vec<Index> {
         let is_in_include =
             entity.definition.as_ref().is_some_and(|spot| !index.inputs.iter().any(|input| **input == *spot.path));
+        // A language whose compiler describes its names has imports, which see every name of a file.
         let is_importable = entity.description.is_some();
         let is_visible = entity.is_shared || is_in_include || is_importable;
         if entity.kind == EntityKind::Parameter || !is_visible {
@@ -69,25 +77,25 @@ impl Workspace<'_> {
             candidates.filter(|other| other.is_same(entity)).filter_map(Entity::own_definition).cloned().collect();
         found.dedup_by(|left, right| left.is_same(right));
         if found.is_empty() && entity.is_shared {
-            let first_mention = || index.spots_of(occurrence.entity).next().map(|(spot, _)| spot);
+            let first_mention = || index.references_to(occurrence.entity).into_iter().next().map(|first| first.spot);
             found.extend(entity.definition.clone().or_else(first_mention));
         }
         found
     }
 
-    /// Every place that names the same, and whether it defines it.
-    pub fn references(&self, index: &Index, occurrence: Occurrence) -> Vec<(Spot, bool)> {
-        spots(index, occurrence, &self.sharers(index, index.entity(occurrence)))
+    /// Every place, in any program, that names what an occurrence names.
+    pub fn references(&self, index: &Index, occurrence: Occurrence) -> Vec<Reference> {
+        references(index, occurrence, &self.sharers(index, index.entity(occurrence)))
     }
 
-    /// The places to change and the text to put there, or why that would not be safe.
+    /// Plans to give `name` to what an occurrence in `file` names. The error says why that would not be safe.
     pub fn rename(
         &self,
         index: &Index,
         file: &IndexedFile,
         occurrence: Occurrence,
         name: &str,
-    ) -> Result<(Vec<Spot>, String), String> {
+    ) -> Result<Renaming, String> {
         let entity = index.entity(occurrence);
         if entity.definition.is_none() && entity.kind != EntityKind::Unknown {
             return Err(format!("`{}` is predefined, or made by a macro", entity.name));
@@ -97,7 +105,8 @@ impl Workspace<'_> {
         check_name(name, file, index)?;
 
         let mut others = self.sharers(index, entity);
-        let mut spots: Vec<Spot> = spots(index, occurrence, &others).into_iter().map(|(spot, _)| spot).collect();
+        let mut spots: Vec<Spot> =
+            references(index, occurrence, &others).into_iter().map(|reference| reference.spot).collect();
         for spot in &mut spots {
             if LOCAL_MARKS.contains(&spot.text[spot.range.start].into()) {
                 spot.range.start += 1;
@@ -111,7 +120,7 @@ impl Workspace<'_> {
         let before = self.outcome(&programs);
         let after = self.with_text_at(&spots, name).outcome(&programs);
         match before.change_to(&after, Some(&entity.name)) {
-            None => Ok((spots, name.to_owned())),
+            None => Ok(Renaming { spots, text: name.to_owned() }),
             Some(_) if entity.is_shared && !is_defined(entity, index, &others) => {
                 Err(format!("`{}` is defined outside the workspace's sources, so it cannot be renamed", entity.name))
             }
@@ -142,6 +151,7 @@ impl Workspace<'_> {
 fn check_name(name: &str, file: &IndexedFile, index: &Index) -> Result<(), String> {
     let encoder = file.target.arch.encoder(&index.options).map_err(|failure| failure.to_string())?;
     let syntax = file.target.syntax(&index.options);
+    // As the operand of some mnemonic, so that the syntax takes it for no label or instruction.
     let outline = syntax.outline(format!(" x {name}").as_bytes(), encoder.as_ref());
     if !matches!(&outline.pieces[..], [_, piece] if piece.class == Class::Name && piece.range.len() == name.len()) {
         return Err(format!("`{name}` is not a name in the {} syntax", file.target.frontend.name));
@@ -162,26 +172,36 @@ fn units_of<'a>(workspace: &Workspace, programs: impl Iterator<Item = &'a Index>
     let mut seen = BTreeSet::new();
     let mut units = Vec::new();
     for program in programs {
-        let inputs: Vec<PathBuf> = program.inputs.iter().filter(|path| seen.insert(path.as_path())).cloned().collect();
+        let mut inputs = Vec::new();
+        for path in &program.inputs {
+            if seen.insert(path.as_path()) {
+                inputs.push(path.clone());
+            }
+        }
         if !inputs.is_empty() {
             units.push(inputs);
         }
-        let imported = program.files.iter().map(|file| &*file.path).filter(|path| workspace.is_unit(path));
-        units.extend(imported.filter(|path| seen.insert(path)).map(|path| vec![path.to_owned()]));
+        for file in &program.files {
+            if workspace.is_unit(&file.path) && seen.insert(&file.path) {
+                units.push(vec![file.path.to_path_buf()]);
+            }
+        }
     }
     units
 }
 
 /// The places that name an entity in its program and in `sharers`: in order, and each once.
-fn spots(index: &Index, occurrence: Occurrence, sharers: &[Index]) -> Vec<(Spot, bool)> {
+fn references(index: &Index, occurrence: Occurrence, sharers: &[Index]) -> Vec<Reference> {
     let entity = index.entity(occurrence);
-    let mut all: Vec<_> = index.spots_of(occurrence.entity).collect();
+    let mut all = index.references_to(occurrence.entity);
     for program in [index].into_iter().chain(sharers) {
-        for (number, _) in (0..).zip(&program.entities).filter(|(_, other)| other.is_same(entity)) {
-            all.extend(program.spots_of(number));
+        for (number, other) in program.entities.iter().enumerate() {
+            if other.is_same(entity) {
+                all.extend(program.references_to(number as u32));
+            }
         }
     }
-    all.sort_by(|(left, _), (right, _)| (&left.path, left.range.start).cmp(&(&right.path, right.range.start)));
-    all.dedup_by(|(left, _), (right, _)| left.is_same(right));
+    all.sort_by(|left, right| left.spot.position().cmp(&right.spot.position()));
+    all.dedup_by(|left, right| left.spot.is_same(&right.spot));
     all
 }

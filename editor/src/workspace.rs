@@ -6,27 +6,30 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use wes_core::{Files, Report, SourceFile, Text, error};
-
-use crate::index::Index;
-use crate::neighbours::Neighbours;
 use wes_driver::trial::{Lines, Linking, Trial};
 use wes_driver::{Context, Failure, FileCache, Options, Registry};
 
+use crate::index::Index;
+use crate::neighbours::Neighbour;
+
+/// Some folders of sources, as an editor sees them: each open buffer stands in for its file.
 #[derive(Clone)]
 pub struct Workspace<'a> {
     pub(crate) registry: &'a Registry,
     pub(crate) disk: &'a dyn Files,
     /// Relative paths start from the first. All are searched for the other files of a program.
     pub folders: Vec<PathBuf>,
+    /// What every program is built with.
     pub options: Options,
     /// The inputs of the whole program, if the user has named them.
     pub units: Vec<PathBuf>,
     pub(crate) buffers: BTreeMap<PathBuf, Text>,
-    pub(crate) neighbours: OnceLock<Neighbours>,
+    pub(crate) neighbours: OnceLock<Vec<Neighbour>>,
 }
 
 /// What a build of one program says.
 pub struct Checked {
+    /// Its errors, warnings and notes, in any of its files.
     pub reports: Vec<Report>,
     /// Every file that was read.
     pub files: Vec<PathBuf>,
@@ -35,7 +38,10 @@ pub struct Checked {
 impl Files for Workspace<'_> {
     fn read(&self, path: &Path) -> io::Result<Text> {
         let path = self.resolve(path);
-        self.buffers.get(&path).map_or_else(|| self.disk.read(&path), |text| Ok(text.clone()))
+        match self.buffers.get(&path) {
+            Some(text) => Ok(text.clone()),
+            None => self.disk.read(&path),
+        }
     }
 
     fn canonical(&self, path: &Path) -> PathBuf {
@@ -44,6 +50,7 @@ impl Files for Workspace<'_> {
 }
 
 impl<'a> Workspace<'a> {
+    /// Starts with default options and no open buffer. Nothing is read until it is needed.
     pub fn new(registry: &'a Registry, disk: &'a dyn Files, folders: Vec<PathBuf>) -> Self {
         Self {
             registry,
@@ -61,6 +68,7 @@ impl<'a> Workspace<'a> {
         self.registry.syntax_of_extension(file).is_some()
     }
 
+    /// Names the inputs of the whole program, so that they need not be guessed.
     pub fn with_units(self, units: &[PathBuf]) -> Self {
         Self { units: units.to_vec(), ..self }
     }
@@ -75,6 +83,7 @@ impl<'a> Workspace<'a> {
         self.buffers.entry(self.resolve(path)).or_default()
     }
 
+    /// Drops a file's buffer, so that the file on disk counts again.
     pub fn close(&mut self, path: &Path) {
         self.buffers.remove(&self.resolve(path));
     }
@@ -111,7 +120,7 @@ impl<'a> Workspace<'a> {
         Ok((trial, inputs.iter().chain(&files.into_paths()).map(|path| self.resolve(path)).collect()))
     }
 
-    /// `inputs` are what [`Workspace::program_of`] gave.
+    /// Builds a program for its messages, and writes nothing. `inputs` are what [`Workspace::program_of`] gave.
     pub fn check(&self, inputs: &[PathBuf]) -> Checked {
         match self.trial(inputs, Linking::IfWhole, Lines::Skipped) {
             Ok((trial, files)) => Checked { reports: trial.reports, files },
@@ -119,9 +128,11 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// Empty if the options or the `wes:` line are wrong.
+    /// Builds a program and finds all its names. The index is empty if the options or the `wes:` line are wrong.
     pub fn index(&self, inputs: &[PathBuf]) -> Index {
-        let trial = self.trial(inputs, Linking::IfWhole, Lines::Recorded);
-        trial.map_or_else(|_| Index::default(), |(trial, _)| Index::new(self, inputs, trial))
+        match self.trial(inputs, Linking::IfWhole, Lines::Recorded) {
+            Ok((trial, _)) => Index::new(self, inputs, trial),
+            Err(_) => Index::default(),
+        }
     }
 }

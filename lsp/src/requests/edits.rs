@@ -9,7 +9,7 @@ use gen_lsp_types::{
 };
 use serde::Deserialize;
 use wes::Files;
-use wes::editor::{Completion, EntityKind};
+use wes::editor::{Completion, EntityKind, Renaming};
 
 use super::{Answer, Cursor, LONGEST_LIST, matches};
 use crate::positions::Lines;
@@ -40,7 +40,8 @@ impl Server<'_> {
         self.at_cursor(&request.text_document_position_params, |server, Cursor { index, file, offset, .. }| {
             let Some((_, occurrence)) = file.occurrence_at(offset) else { return Ok(None) };
             let refusal = |why| error(ErrorCodes::Custom(LspErrorCodes::RequestFailed.into()), why);
-            let (spots, name) = server.workspace.rename(index, file, occurrence, &request.new_name).map_err(refusal)?;
+            let Renaming { spots, text: name } =
+                server.workspace.rename(index, file, occurrence, &request.new_name).map_err(refusal)?;
             let mut changes = HashMap::<_, Vec<_>>::new();
             for Location { uri, range } in server.locations(&spots) {
                 changes.entry(uri).or_default().push(TextEdit { range, new_text: name.clone() });

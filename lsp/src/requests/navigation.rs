@@ -45,9 +45,9 @@ impl Server<'_> {
             let Some((_, occurrence)) = file.occurrence_at(offset) else { return Ok(None) };
             let mut references = server.workspace.references(index, occurrence);
             if request.context.is_some_and(|context| !context.include_declaration) {
-                references.retain(|(_, is_definition)| !is_definition);
+                references.retain(|reference| !reference.is_definition);
             }
-            Ok(Some(server.locations(references.iter().map(|(spot, _)| spot))))
+            Ok(Some(server.locations(references.iter().map(|reference| &reference.spot))))
         })
     }
 
