@@ -1,5 +1,7 @@
 //! Moving to K816 from ca65: [`convert`] turns sources into units, and [`bind`] declares the symbols of those that stay.
 
+#![warn(missing_docs)]
+
 mod bind;
 mod convert;
 
@@ -36,4 +38,20 @@ fn way_between(folder: &Path, path: &Path) -> PathBuf {
     }
     let up = folder.components().skip(shared).map(|_| Component::ParentDir);
     up.chain(path.components().skip(shared)).collect()
+}
+
+/// Whether a text has only the characters of a K816 name.
+fn has_name_characters(text: &[u8]) -> bool {
+    text.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// What follows a field's name, for the sizes in bytes that have a word of their own.
+fn size_suffix(bytes: i64) -> Option<&'static str> {
+    match bytes {
+        0 => Some(""),
+        1 => Some(":byte"),
+        2 => Some(":word"),
+        3 => Some(":far"),
+        _ => None,
+    }
 }

@@ -80,6 +80,11 @@ impl Addressing {
 }
 
 impl Form {
+    /// The width that sizes its operand, if that is an immediate which goes by a register.
+    pub fn immediate_axis(self) -> Option<Axis> {
+        if self.addressing == Addressing::Immediate { self.mnemonic.immediate_axis() } else { None }
+    }
+
     /// The encoding with this first byte. An immediate that goes by a register's width has its 8-bit size here.
     pub fn of_opcode(opcode: u8) -> Option<Form> {
         ROWS.by_opcode[usize::from(opcode)]

@@ -28,7 +28,7 @@ mod phases;
 mod relax;
 mod resolve;
 mod settings;
-mod sizes;
+pub mod sizes;
 mod syntax;
 mod widths;
 

@@ -1,8 +1,7 @@
 //! The compiler's stated limits. Input past one is refused with a message that names it.
 
-use wes_core::limits::FUZZING_DIVISOR;
-
 use crate::sizes::MEMORY_BYTES;
+use wes_core::limits::FUZZING_DIVISOR;
 
 /// Braces, brackets and parentheses inside one another; likewise blocks, inlines and imports that wait for each other.
 pub const NESTING: usize = 128;

@@ -27,3 +27,12 @@ pub const MEMORY_BYTES: u32 = 1 << 24;
 pub fn stated_or(size: u8, default: u8) -> u8 {
     if size == UNSTATED { default } else { size }
 }
+
+/// The size of the smallest address that holds a number.
+pub fn address_size(number: impl Into<i64>) -> u8 {
+    match number.into() {
+        ..=0xff => DIRECT,
+        0x100..=0xffff => ABSOLUTE,
+        _ => FAR,
+    }
+}

@@ -6,13 +6,19 @@
 //! original assumed, and tries again. A statement that nothing cures becomes an `#error`. Last, the whole program is
 //! linked before and after, and any difference that has no note fails the conversion.
 
+mod data;
 mod declarations;
+mod draft;
+mod expressions;
 mod inlines;
 mod module;
 mod operands;
 mod originals;
 mod repair;
 mod sections;
+mod snippet;
+mod structure;
+mod symbols;
 mod text;
 mod unit;
 mod writer;
@@ -22,16 +28,16 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use wes_core::{Files, Report, SourceFile, error};
+use wes_driver::comparison::{Difference, FormerNames, Snapshot};
+use wes_driver::{Artifact, Built, Context, Destination, Failure, FileCache};
 use wes_syntax::ca65::{self, Ca65};
 
 use self::declarations::Declarations;
+use self::draft::Lost;
 use self::module::Module;
 use self::originals::Originals;
-use self::sections::Lost;
 use self::unit::{Compiler, Unit, Unwritten};
-use super::import_path;
-use wes_driver::comparison::{Difference, FormerNames, Snapshot};
-use wes_driver::{Artifact, Built, Context, Destination, Failure, FileCache};
+use crate::import_path;
 
 /// Where the units go.
 #[derive(Clone, Debug, Default)]
@@ -39,15 +45,19 @@ pub enum UnitPaths {
     /// Each beside its source.
     #[default]
     Beside,
+    /// All in one folder, each named after its source.
     Folder(PathBuf),
-    /// That of the only input, with those of its includes beside it.
+    /// The unit of the only input goes to this file, and those of its includes beside it.
     File(PathBuf),
 }
 
 /// A remark on a line of the original.
 pub struct Note {
+    /// An input, or a file that one includes.
     pub file: PathBuf,
+    /// From 1.
     pub line: u32,
+    /// What was not carried over, or now has another form.
     pub text: String,
 }
 
@@ -65,9 +75,11 @@ impl fmt::Display for Note {
     }
 }
 
+/// The result of [`convert`]. Nothing has been written yet.
 pub struct Converted {
     /// A unit for each input, in order, and then one for each file that they include.
     pub built: Built,
+    /// In order of file and line.
     pub notes: Vec<Note>,
     /// The errors of compiling the units. There are some only if something could not be carried over.
     pub check: Vec<Report>,
@@ -84,22 +96,23 @@ fn destinations<'a>(
     let mut named = BTreeMap::new();
     let mut taken = HashSet::new();
     for source in sources {
-        let own = |folder: &Path| folder.join(source.file_name().unwrap_or_default()).with_extension("kk");
+        if named.contains_key(source) {
+            continue;
+        }
+        let in_folder = |folder: &Path| folder.join(source.file_name().unwrap_or_default()).with_extension("kk");
         let mut path = match wanted {
             UnitPaths::Beside => source.with_extension("kk"),
-            UnitPaths::Folder(folder) => own(folder),
+            UnitPaths::Folder(folder) => in_folder(folder),
             UnitPaths::File(file) if named.is_empty() => file.clone(),
-            UnitPaths::File(file) => own(file.parent().unwrap_or(Path::new(""))),
+            UnitPaths::File(file) => in_folder(file.parent().unwrap_or(Path::new(""))),
         };
-        while taken.contains(&files.canonical(&path)) {
-            let [stem, kind] = [path.file_stem(), source.extension()]
-                .map(|part| part.unwrap_or_default().to_string_lossy().into_owned());
-            path.set_file_name(format!("{stem}_{kind}.kk"));
+        // After `game.s` has taken `game.kk`, `game.inc` gets `game_inc.kk`.
+        while !taken.insert(files.canonical(&path)) {
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let extension = source.extension().unwrap_or_default().to_string_lossy();
+            path.set_file_name(format!("{stem}_{extension}.kk"));
         }
-        named.entry(source.to_owned()).or_insert_with(|| {
-            taken.insert(files.canonical(&path));
-            path
-        });
+        named.insert(source.to_owned(), path);
     }
     named
 }
@@ -109,7 +122,7 @@ fn formatted(path: &Path, text: String) -> SourceFile {
     SourceFile { path: path.to_owned(), text: text.into() }
 }
 
-/// Fails if the K816 would give other bytes than the inputs in a way that no note tells of.
+/// Turns ca65 sources into K816 units. It fails if those would give other bytes in a way that no note tells of.
 pub fn convert(inputs: &[SourceFile], wanted: &UnitPaths, context: Context) -> Result<Converted, Failure> {
     let files = FileCache::new(context.files);
     let (originals, trial) = Originals::new(inputs, Context { files: &files, ..context })?;
@@ -117,8 +130,12 @@ pub fn convert(inputs: &[SourceFile], wanted: &UnitPaths, context: Context) -> R
     let ca65 = Ca65(context.options.settings.get::<ca65::Settings>().into_owned());
     let mut modules: Vec<_> = objects.iter().map(|object| Module::read(object, &ca65)).collect();
     let mut declarations = Declarations::new(&modules);
-    modules.iter_mut().for_each(|module| module.name_symbols(&mut declarations));
-    modules.iter_mut().for_each(|module| module.spell(&mut declarations));
+    for module in &mut modules {
+        module.name_symbols(&mut declarations);
+    }
+    for module in &mut modules {
+        module.spell(&mut declarations);
+    }
 
     let included = declarations.included_files();
     let sources = inputs.iter().map(|input| input.path.as_path()).chain(included.iter().map(PathBuf::as_path));
@@ -159,20 +176,21 @@ pub fn convert(inputs: &[SourceFile], wanted: &UnitPaths, context: Context) -> R
     if written.iter().zip(&compared).any(|(one, other)| one.text != other.text) {
         check = compiler.compile(&written)?.reports;
     }
-    check.retain(Report::is_error);
-    if !check.is_empty() {
-        let unfinished = error(None, "the converted source does not compile as it is");
-        check.push(*unfinished.help("finish it by hand at the lines above"));
-    }
 
-    let artifact = |unit: SourceFile| Artifact {
-        destination: Destination::of(Some(&unit.path)),
-        bytes: unit.text.into(),
-        is_text: true,
-    };
-    let artifacts = written.into_iter().map(artifact).collect();
+    let artifacts =
+        written.into_iter().map(|unit| Artifact::text(Destination::of(Some(&unit.path)), unit.text)).collect();
     let built = Built { artifacts, reports: trial.reports, dependencies: files.into_paths() };
-    Ok(Converted { built, notes: declarations.into_notes(), check, is_verified })
+    Ok(Converted { built, notes: declarations.into_notes(), check: errors_to_fix(check), is_verified })
+}
+
+/// The errors among the reports of compiling the units, with a last one that says what to do.
+fn errors_to_fix(mut reports: Vec<Report>) -> Vec<Report> {
+    reports.retain(Report::is_error);
+    if !reports.is_empty() {
+        let unfinished = error(None, "the converted source does not compile as it is");
+        reports.push(*unfinished.help("finish it by hand at the lines above"));
+    }
+    reports
 }
 
 /// `differences` are those of a link of `modules`, in that order.

@@ -6,23 +6,17 @@ use std::path::{Path, PathBuf};
 
 use wes_core::annex::DebugNotes;
 use wes_core::outline::Class;
-use wes_core::{Fixup, Object, SectionId, Span, SymbolId, Syntax, Via};
+use wes_core::{Encoder, Fixup, LineRecord, Object, SectionId, Span, SymbolId, Syntax, Via};
 use wes_k816::isa::{Addressing, Form};
+use wes_k816::sizes::{BYTE, WIDE};
 
-use super::text::Line;
+use super::snippet::Snippet;
+use super::text::{Line, Word};
 
 /// A line of a file, which a macro's lines count as too.
 pub type Site<'a> = (&'a Path, u32);
 
-/// Text with labels in it, whose names depend on the sections that they end up in.
-#[derive(Clone, Debug, Default)]
-pub struct Spelling(pub Vec<Part>);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Part {
-    Text(String),
-    Label(usize),
-}
+const BRK_OPCODE: u8 = 0x00;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -35,14 +29,15 @@ pub enum Kind {
 pub struct Statement<'a> {
     pub kind: Kind,
     pub site: Site<'a>,
+    /// It comes from a macro or a repeat.
     pub is_expanded: bool,
     pub line: Line,
     /// The macro parameter that an argument has replaced in the line.
     pub parameter: Option<String>,
     pub section: SectionId,
     pub bytes: Range<u32>,
-    /// The most readable first. There is always one.
-    pub spellings: Vec<Spelling>,
+    /// The ways to write it in K816, the most readable first. There is always one.
+    pub spellings: Vec<Snippet>,
     /// For a branch, the label that it goes to.
     pub target: Option<usize>,
     /// A section must start here.
@@ -85,8 +80,9 @@ pub struct Module<'a> {
     pub named: HashMap<SymbolId, Named>,
     pub labels: Vec<Label>,
     pub labels_at: BTreeMap<(SectionId, u32), Vec<usize>>,
-    /// The starts of the statements.
+    /// The statement that starts at each offset of each section.
     pub starts: BTreeMap<(SectionId, u32), usize>,
+    /// The declaration of each import.
     pub externs: Vec<String>,
     pub inlines: Vec<super::inlines::Inline<'a>>,
 }
@@ -96,28 +92,67 @@ pub fn key(path: &Path) -> PathBuf {
     wes_core::normalize(path)
 }
 
+/// The words of each macro's parameter list, by the macro's name.
+type Macros = HashMap<String, Vec<Word>>;
+
+/// Divides the lines of an object's sources into words.
+struct Lexer<'l, 'a> {
+    object: &'a Object,
+    syntax: &'l dyn Syntax,
+    encoder: &'l dyn Encoder,
+}
+
+impl<'a> Lexer<'_, 'a> {
+    fn line(&self, span: Span) -> Line {
+        Line::read(self.object.sources.bytes(span), span, self.syntax, self.encoder)
+    }
+
+    /// The lines of each file, once, even if it was included twice.
+    fn files(&self) -> Vec<(&'a Path, Vec<Line>)> {
+        let sources = &self.object.sources;
+        let mut files = Vec::new();
+        for whole in sources.file_spans() {
+            let Some((path, _)) = sources.line(whole.start) else { continue };
+            if files.iter().any(|(known, _)| *known == path) {
+                continue;
+            }
+            let mut lines = Vec::new();
+            let mut start = whole.start;
+            for text in sources.bytes(whole).split_inclusive(|&byte| byte == b'\n') {
+                let end = start + text.len() as u32;
+                lines.push(Line::read(text, Span { start, end }, self.syntax, self.encoder));
+                start = end;
+            }
+            files.push((path, lines));
+        }
+        files
+    }
+}
+
+/// The form that some bytes are, if they are exactly one instruction.
+fn decode(bytes: &[u8]) -> Option<Form> {
+    let (&opcode, operand) = bytes.split_first()?;
+    let form = Form::of_opcode(opcode)?;
+    if operand.len() == usize::from(form.size) {
+        Some(form)
+    } else if operand.len() == usize::from(WIDE) && form.immediate_axis().is_some() {
+        Some(Form { size: WIDE, ..form })
+    } else if opcode == BRK_OPCODE && operand.len() == usize::from(BYTE) {
+        Some(Form { addressing: Addressing::Immediate, size: BYTE, ..form })
+    } else {
+        None
+    }
+}
+
 impl<'a> Module<'a> {
     pub fn read(object: &'a Object, syntax: &dyn Syntax) -> Module<'a> {
         let encoder = wes_isa_65816::encoder();
-        let sources = &object.sources;
-        let mut files: Vec<(&Path, Vec<Line>)> = Vec::new();
-        for (whole, path) in
-            sources.file_spans().into_iter().filter_map(|whole| Some((whole, sources.line(whole.start)?.0)))
-        {
-            let mut start = whole.start;
-            let line = |text: &[u8]| {
-                start += text.len() as u32;
-                Line::read(text, Span { start: start - text.len() as u32, end: start }, syntax, &*encoder)
-            };
-            if files.iter().all(|(known, _)| *known != path) {
-                files.push((path, sources.bytes(whole).split_inclusive(|&byte| byte == b'\n').map(line).collect()));
-            }
-        }
+        let lexer = Lexer { object, syntax, encoder: &*encoder };
         let references = object.annex::<DebugNotes>().into_iter().flat_map(|notes| &notes.references);
         let mut module = Module {
             object,
             statements: Vec::new(),
-            files,
+            files: lexer.files(),
             references: references.map(|&(symbol, span)| (span.end, object.symbols.behind_alias(symbol))).collect(),
             named: HashMap::new(),
             labels: Vec::new(),
@@ -126,55 +161,72 @@ impl<'a> Module<'a> {
             externs: Vec::new(),
             inlines: Vec::new(),
         };
-        let headers = module.files.iter().flat_map(|(_, lines)| lines).filter(|line| line.is_macro_header());
-        let macros: HashMap<_, _> = headers.map(|line| (line.words[1].text.clone(), line.words.clone())).collect();
+        let mut macros = Macros::new();
+        for line in module.files.iter().flat_map(|(_, lines)| lines) {
+            if let Some((name, parameters)) = line.macro_header() {
+                macros.insert(name.to_owned(), parameters.to_vec());
+            }
+        }
         for record in &object.lines {
-            // An `.align` binds the linker even if it needs no padding here.
-            let is_aligned = object.sections[record.section].header.align > 1;
-            if record.bytes.is_empty() && !is_aligned {
-                continue;
+            let Some(statement) = module.statement(record, &lexer, &macros) else { continue };
+            if !statement.bytes.is_empty() {
+                module.starts.insert((statement.section, statement.bytes.start), module.statements.len());
             }
-            let Some(site) = module.site(record.span) else { continue };
-            let read = |span: Span| Line::read(sources.bytes(span), span, syntax, &*encoder);
-            let mut line = read(record.span);
-            let mut parameter = None;
-            if record.bytes.is_empty() && line.directive() != "align" {
-                continue;
-            }
-            let call = sources.line(record.span.start).filter(|own| *own != site).and_then(|_| module.line(site));
-            if let Some((call, header)) = call.and_then(|call| Some((call, macros.get(&call.words.first()?.text)?))) {
-                parameter = line.substitute(&header[2..], &call.words[1..]);
-            }
-            let section = record.section;
-            let bytes = record.bytes.clone();
-            let is_expanded = sources.callers(record.span.start).next().is_some_and(|(via, _)| via != Via::Include);
-            if !bytes.is_empty() {
-                module.starts.insert((section, bytes.start), module.statements.len());
-            }
-            let kind = module.kind(&line, section, &bytes);
-            let spellings = Vec::new();
-            let target = None;
-            module.statements.push(Statement {
-                kind,
-                site,
-                is_expanded,
-                line,
-                parameter,
-                section,
-                bytes,
-                spellings,
-                target,
-                is_split: false,
-                is_naked: false,
-                is_unpaired: false,
-                is_lost: false,
-            });
+            module.statements.push(statement);
         }
         module
     }
 
+    /// `None` for a line that has no effect on the image.
+    fn statement(&self, record: &LineRecord, lexer: &Lexer, macros: &Macros) -> Option<Statement<'a>> {
+        let sources = &self.object.sources;
+        // An `.align` binds the linker even if it needs no padding here.
+        let is_aligned = self.object.sections[record.section].header.align > 1;
+        if record.bytes.is_empty() && !is_aligned {
+            return None;
+        }
+        let site = self.site(record.span)?;
+        let mut line = lexer.line(record.span);
+        if record.bytes.is_empty() && line.directive() != "align" {
+            return None;
+        }
+        let mut parameter = None;
+        let is_in_macro = sources.line(record.span.start).is_some_and(|written_at| written_at != site);
+        if is_in_macro
+            && let Some([name, arguments @ ..]) = self.line(site).map(|call| &call.words[..])
+            && let Some(parameters) = macros.get(&name.text)
+        {
+            parameter = line.substitute(parameters, arguments);
+        }
+        Some(Statement {
+            kind: self.kind(&line, record.section, &record.bytes),
+            site,
+            is_expanded: sources.callers(record.span.start).next().is_some_and(|(via, _)| via != Via::Include),
+            line,
+            parameter,
+            section: record.section,
+            bytes: record.bytes.clone(),
+            spellings: Vec::new(),
+            target: None,
+            is_split: false,
+            is_naked: false,
+            is_unpaired: false,
+            is_lost: false,
+        })
+    }
+
+    /// The file that the user named.
+    pub fn input(&self) -> &'a Path {
+        self.files[0].0
+    }
+
+    pub fn bytes_of(&self, statement: &Statement) -> &'a [u8] {
+        self.bytes(statement.section, &statement.bytes)
+    }
+
     pub fn line(&self, (path, number): Site) -> Option<&Line> {
-        self.files.iter().find(|(own, _)| *own == path)?.1.get(number as usize - 1)
+        let (_, lines) = self.files.iter().find(|(file, _)| *file == path)?;
+        lines.get(number as usize - 1)
     }
 
     /// The line of a file that a span comes from, through any macros.
@@ -189,9 +241,10 @@ impl<'a> Module<'a> {
     }
 
     pub fn relocations(&self, section: SectionId, range: &Range<u32>) -> &'a [Fixup] {
-        let all = &self.object.sections[section].relocations;
-        let start = all.partition_point(|fixup| fixup.offset < range.start);
-        &all[start..all.partition_point(|fixup| fixup.offset < range.end)]
+        let fixups = &self.object.sections[section].relocations;
+        let start = fixups.partition_point(|fixup| fixup.offset < range.start);
+        let end = fixups.partition_point(|fixup| fixup.offset < range.end);
+        &fixups[start..end]
     }
 
     /// K816 aligns only to powers of two, so the padding of such a section is written out.
@@ -199,30 +252,27 @@ impl<'a> Module<'a> {
         !self.object.sections[section].header.align.max(1).is_power_of_two()
     }
 
+    /// Whether some bytes are only reserved, and have no contents.
+    fn is_gap(&self, section: SectionId, range: &Range<u32>) -> bool {
+        let gaps = &self.object.sections[section].gaps;
+        let first_after = gaps.partition_point(|gap| gap.end <= range.start);
+        gaps.get(first_after).is_some_and(|gap| gap.start <= range.start && range.end <= gap.end)
+    }
+
     fn kind(&self, line: &Line, section: SectionId, range: &Range<u32>) -> Kind {
         let bytes = self.bytes(section, range);
-        let gaps = &self.object.sections[section].gaps;
-        let is_gap = gaps
-            .get(gaps.partition_point(|gap| gap.end <= range.start))
-            .is_some_and(|gap| gap.start <= range.start && range.end <= gap.end);
         let is_instruction = line.words.first().is_some_and(|word| word.class == Class::Instruction);
-        match bytes.first().and_then(|&opcode| Form::of_opcode(opcode)).filter(|_| is_instruction) {
-            Some(form) if bytes.len() == 1 + usize::from(form.size) => Kind::Instruction(form),
-            Some(form)
-                if bytes.len() == 3
-                    && form.addressing == Addressing::Immediate
-                    && form.mnemonic.immediate_axis().is_some() =>
-            {
-                Kind::Instruction(Form { size: 2, ..form })
-            }
-            Some(form) if bytes == [0, bytes[bytes.len() - 1]] => {
-                Kind::Instruction(Form { addressing: Addressing::Immediate, size: 1, ..form })
-            }
-            _ if line.directive() == "align" && (range.is_empty() || is_gap && !self.has_odd_alignment(section)) => {
-                Kind::Align
-            }
-            _ if is_gap || bytes.is_empty() => Kind::Reserve,
-            _ => Kind::Data,
+        if is_instruction && let Some(form) = decode(bytes) {
+            return Kind::Instruction(form);
+        }
+        let is_gap = self.is_gap(section, range);
+        let is_plain_padding = range.is_empty() || (is_gap && !self.has_odd_alignment(section));
+        if line.directive() == "align" && is_plain_padding {
+            Kind::Align
+        } else if is_gap || bytes.is_empty() {
+            Kind::Reserve
+        } else {
+            Kind::Data
         }
     }
 
@@ -244,37 +294,5 @@ impl<'a> Module<'a> {
             });
         }
         (labels[0], offset - i64::from(at))
-    }
-}
-
-impl Spelling {
-    pub fn of(text: impl Into<String>) -> Spelling {
-        Spelling(vec![Part::Text(text.into())])
-    }
-
-    pub fn wrapped(self, before: &str, after: &str) -> Spelling {
-        Spelling([vec![Part::Text(before.into())], self.0, vec![Part::Text(after.into())]].concat())
-    }
-
-    pub fn then(mut self, other: Spelling) -> Spelling {
-        self.0.extend(other.0);
-        self
-    }
-
-    /// Its text, if it is a width statement.
-    pub fn width(&self) -> Option<&str> {
-        if let [Part::Text(text)] = &self.0[..] { text.starts_with('@').then_some(text) } else { None }
-    }
-
-    pub fn labels(&self) -> impl Iterator<Item = usize> + '_ {
-        self.0.iter().filter_map(|part| if let Part::Label(label) = part { Some(*label) } else { None })
-    }
-
-    pub fn text(&self, names: &[String]) -> String {
-        let text = |part| match part {
-            &Part::Label(label) => names[label].as_str(),
-            Part::Text(text) => text,
-        };
-        self.0.iter().map(text).collect()
     }
 }

@@ -1,7 +1,6 @@
 //! Assembling the inputs, for the CPU that they were written for.
 
 use wes_core::{Files, Object, SourceFile, error};
-
 use wes_driver::comparison::{Difference, FormerNames, Snapshot};
 use wes_driver::trial::{Lines, Linking, Trial};
 use wes_driver::{Context, Failure, Options, Registry, SettingsLine};

@@ -5,13 +5,18 @@ use std::ops::Range;
 use std::path::Path;
 
 use wes_core::{Object, Report, SectionId};
-use wes_k816::Axis;
-use wes_k816::isa::Addressing;
-
-use super::module::{Kind, Module};
-use super::sections::Draft;
 use wes_driver::comparison::{Difference, SectionKey};
+use wes_k816::Axis;
+use wes_k816::sizes::{NARROW, WIDE};
 
+use super::draft::{Draft, LineOrigin};
+use super::module::{Kind, Module};
+
+/// The error for a func whose returns have different widths.
+const MIXED_RETURNS: &str = "K816-E0120";
+/// The errors for an unknown width, a jump at the wrong width, a wide register in emulation mode, and a transfer
+/// between two widths.
+const WRONG_WIDTHS: [&str; 4] = ["K816-E0104", "K816-E0125", "K816-E0163", "K816-E0171"];
 /// The warning for a func that changes a width on some paths only. A naked section does not get it.
 const PARTLY_SWITCHED: &str = "K816-W0120";
 
@@ -23,6 +28,7 @@ enum Cause {
     Width,
     /// A func cannot return as the original does.
     Returns,
+    /// The compiler refused the statement, or gave it another size.
     Spelling,
     /// It has the right size, but links to other bytes.
     Value,
@@ -39,11 +45,11 @@ pub struct Fault {
 pub fn refusals(draft: &Draft, reports: &[Report], path: &Path) -> Vec<Fault> {
     let fault = |report: &Report| {
         let place = report.place.as_ref().filter(|place| place.file == path)?;
-        let (statement, is_header) = draft.origin(place.line)?;
+        let LineOrigin { statement, is_header } = draft.origin(place.line)?;
         let cause = match report.code.unwrap_or_default() {
-            "K816-E0120" | PARTLY_SWITCHED => Cause::Returns,
+            MIXED_RETURNS | PARTLY_SWITCHED => Cause::Returns,
             _ if is_header => Cause::Header,
-            "K816-E0104" | "K816-E0125" | "K816-E0163" | "K816-E0171" => Cause::Width,
+            code if WRONG_WIDTHS.contains(&code) => Cause::Width,
             _ => Cause::Spelling,
         };
         Some(Fault { statement, cause })
@@ -62,7 +68,7 @@ fn sizes(draft: &Draft, compiled: &Object) -> HashMap<usize, usize> {
         let call = compiled.sources.callers(record.span.start).last();
         let span = call.map_or(record.span, |(_, call)| call);
         if let Some((_, line)) = compiled.sources.line(span.start)
-            && let Some((statement, _)) = draft.origin(line)
+            && let Some(LineOrigin { statement, .. }) = draft.origin(line)
         {
             *sizes.entry(statement).or_default() += record.bytes.len();
         }
@@ -73,41 +79,58 @@ fn sizes(draft: &Draft, compiled: &Object) -> HashMap<usize, usize> {
 /// What a straight run of instructions shows of one register width.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Width {
+    /// Nothing yet.
     Open,
     Bytes(u8),
     /// After `plp`.
     Unknowable,
 }
 
+/// By [`Axis`], at the start of a run.
+const OPEN: [Width; 2] = [Width::Open; 2];
+
+/// The first statements of the sections that have had each kind of repair in one round.
+#[derive(Default)]
+struct Round {
+    split: HashSet<usize>,
+    unpaired: HashSet<usize>,
+}
+
+/// Sets a flag, and says whether that is a change.
+fn raise(flag: &mut bool) -> bool {
+    !std::mem::replace(flag, true)
+}
+
 impl Module<'_> {
     /// Starts a section at each immediate whose width the instructions just before it do not explain. Repairs would
     /// find these too, but only one in each section for each build.
     pub fn split_at_unexplained_widths(&mut self) {
-        let mut widths = [Width::Open; 2];
+        let mut widths = OPEN;
         for index in 0..self.statements.len() {
             let statement = &self.statements[index];
             let is_in_run = index > 0 && self.statements[index - 1].section == statement.section;
             if !is_in_run || !self.labels_of(index).is_empty() {
-                widths = [Width::Open; 2];
+                widths = OPEN;
             }
             let Kind::Instruction(form) = statement.kind else {
-                widths = [Width::Open; 2];
+                widths = OPEN;
                 continue;
             };
-            match (form.mnemonic.as_str(), self.bytes(statement.section, &statement.bytes)) {
-                ("plp", _) => widths = [Width::Unknowable; 2],
-                ("jsr" | "jsl" | "xce", _) => widths = [Width::Open; 2],
-                (switch @ ("rep" | "sep"), &[_, mask]) => {
-                    for axis in Axis::BOTH.into_iter().filter(|axis| u16::from(mask) & axis.mask() != 0) {
-                        widths[axis as usize] = Width::Bytes(if switch == "rep" { 2 } else { 1 });
-                    }
-                }
+            match form.mnemonic.as_str() {
+                "plp" => widths = [Width::Unknowable; 2],
+                "jsr" | "jsl" | "xce" => widths = OPEN,
                 _ => {}
             }
-            if let (Addressing::Immediate, Some(axis)) = (form.addressing, form.mnemonic.immediate_axis()) {
+            for axis in Axis::BOTH {
+                if self.switches(index, axis) {
+                    let bytes = if form.mnemonic.as_str() == "rep" { WIDE } else { NARROW };
+                    widths[axis as usize] = Width::Bytes(bytes);
+                }
+            }
+            if let Some(axis) = form.immediate_axis() {
                 if ![Width::Open, Width::Bytes(form.size)].contains(&widths[axis as usize]) {
                     self.statements[index].is_split = true;
-                    widths = [Width::Open; 2];
+                    widths = OPEN;
                 }
                 widths[axis as usize] = Width::Bytes(form.size);
             }
@@ -117,23 +140,19 @@ impl Module<'_> {
     /// The statements that have another size in the compiled draft.
     pub fn size_faults(&self, draft: &Draft, compiled: &Object) -> Vec<Fault> {
         let sizes = sizes(draft, compiled);
-        let calls = self.inline_calls();
+        let inline_uses = self.inline_uses();
         let mut faults = Vec::new();
         let mut paddings = Vec::new();
         let mut index = 0;
         while let Some(statement) = self.statements.get(index) {
-            let end = calls.get(&index).map_or(index + 1, |(end, _)| *end);
-            let original: usize = self.statements[index..end].iter().map(|own| own.bytes.len()).sum();
+            let end = inline_uses.get(&index).map_or(index + 1, |used| used.statements.end);
+            let original: usize = self.statements[index..end].iter().map(|statement| statement.bytes.len()).sum();
             if sizes.get(&index).copied().unwrap_or(0) != original {
                 let fault = |cause| Fault { statement: index, cause };
                 match statement.kind {
                     Kind::Reserve => {}
                     Kind::Align => paddings.push(fault(Cause::Spelling)),
-                    Kind::Instruction(form)
-                        if form.addressing == Addressing::Immediate && form.mnemonic.immediate_axis().is_some() =>
-                    {
-                        faults.push(fault(Cause::Width))
-                    }
+                    Kind::Instruction(form) if form.immediate_axis().is_some() => faults.push(fault(Cause::Width)),
                     _ => faults.push(fault(Cause::Spelling)),
                 }
             }
@@ -170,37 +189,43 @@ impl Module<'_> {
         earlier.take_while(|&index| self.statements[index].bytes.end > range.start).collect()
     }
 
-    /// Returns whether anything could be changed. Each change is for good, so repairs come to an end.
+    /// Returns whether anything could be changed. No change is ever undone, so repairs come to an end.
     pub fn repair(&mut self, draft: &Draft, faults: &[Fault]) -> bool {
         let mut has_changed = false;
-        // The first statements of the sections that have had each kind of repair in this round.
-        let mut split = HashSet::new();
-        let mut unpaired = HashSet::new();
-        for &Fault { statement: index, cause } in faults {
-            let section = draft.section_of(index);
-            let is_switch = cause != Cause::Header && self.statements[index].spellings[0].width().is_some();
-            if is_switch && unpaired.contains(&section.start) {
-                // What a block failed to switch back may be all that is wrong with the switches after it.
-            } else if is_switch && self.width_blocks(&section).iter().any(|(end, _)| *end == index) {
-                self.statements[index].is_unpaired = true;
-                unpaired.insert(section.start);
-                has_changed = true;
-            } else if cause == Cause::Returns {
-                has_changed |= !self.statements[section.start].is_naked;
-                self.statements[section.start].is_naked = true;
-            } else if matches!(cause, Cause::Spelling | Cause::Value) && self.statements[index].spellings.len() > 1 {
-                self.statements[index].spellings.remove(0);
-                has_changed = true;
-            } else if cause != Cause::Value && !self.mnemonic(index).is_empty() && split.insert(section.start) {
-                // A new section can state other widths. One split may cure the rest of the old one.
-                let at = self.place_to_split(section, Fault { statement: index, cause });
-                if let Some(statement) = self.statements.get_mut(at) {
-                    has_changed |= !statement.is_split;
-                    statement.is_split = true;
-                }
-            }
+        let mut round = Round::default();
+        for &fault in faults {
+            has_changed |= self.repair_one(fault, draft.section_of(fault.statement), &mut round);
         }
         has_changed
+    }
+
+    fn repair_one(&mut self, fault: Fault, section: Range<usize>, round: &mut Round) -> bool {
+        let Fault { statement: index, cause } = fault;
+        let is_switch = cause != Cause::Header && self.statements[index].spellings[0].width().is_some();
+        if is_switch {
+            // What a block failed to switch back may be all that is wrong with the switches after it.
+            if round.unpaired.contains(&section.start) {
+                return false;
+            }
+            if self.width_blocks(&section).iter().any(|block| block.open == index || block.close == index) {
+                round.unpaired.insert(section.start);
+                return raise(&mut self.statements[index].is_unpaired);
+            }
+        }
+        if cause == Cause::Returns {
+            return raise(&mut self.statements[section.start].is_naked);
+        }
+        if matches!(cause, Cause::Spelling | Cause::Value) && self.statements[index].spellings.len() > 1 {
+            self.statements[index].spellings.remove(0);
+            return true;
+        }
+        // A new section can state other widths. One split may cure the rest of the old one.
+        let is_instruction = !self.mnemonic(index).is_empty();
+        if cause != Cause::Value && is_instruction && round.split.insert(section.start) {
+            let at = self.place_to_split(section, fault);
+            return self.statements.get_mut(at).is_some_and(|statement| raise(&mut statement.is_split));
+        }
+        false
     }
 
     fn place_to_split(&self, section: Range<usize>, Fault { statement, cause }: Fault) -> usize {
@@ -218,9 +243,7 @@ impl Module<'_> {
     pub fn give_up(&mut self, faults: &[Fault]) -> bool {
         let mut has_changed = false;
         for fault in faults {
-            let statement = &mut self.statements[fault.statement];
-            has_changed |= !statement.is_lost;
-            statement.is_lost = true;
+            has_changed |= raise(&mut self.statements[fault.statement].is_lost);
         }
         has_changed
     }

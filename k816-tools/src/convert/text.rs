@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wes_core::outline::Class;
+use wes_core::outline::{Class, Piece};
 use wes_core::{Encoder, Span, Syntax};
 
 #[derive(Clone, Debug)]
@@ -11,6 +11,12 @@ pub struct Word {
     pub text: String,
     /// The position of its end.
     pub end: u32,
+}
+
+impl Word {
+    pub fn is_comma(&self) -> bool {
+        self.text == ","
+    }
 }
 
 /// A line without its labels.
@@ -22,6 +28,7 @@ pub struct Line {
     pub code: String,
 }
 
+/// UTF-8, or else Latin-1.
 pub fn decode(bytes: &[u8]) -> String {
     str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), str::to_owned)
 }
@@ -44,41 +51,45 @@ impl Line {
         let slice = |range: &Range<usize>| decode(&text[range.clone()]);
         let comment = pieces.iter().find(|piece| piece.class == Class::Comment).map(|piece| &piece.range);
         let words = pieces.iter().skip(first.label_pieces).filter(|piece| piece.class != Class::Comment);
+        let word = |piece: &Piece| Word {
+            class: piece.class,
+            text: slice(&piece.range),
+            end: span.start + piece.range.end as u32,
+        };
+        let code_end = comment.map_or(first.range.end, |range| range.start);
         Line {
-            words: words
-                .map(|piece| Word {
-                    class: piece.class,
-                    text: slice(&piece.range),
-                    end: span.start + piece.range.end as u32,
-                })
-                .collect(),
+            words: words.map(word).collect(),
             comment: comment.and_then(|range| k816_comment(&slice(range))),
-            code: slice(&(0..comment.map_or(first.range.end, |range| range.start))).trim().to_owned(),
+            code: decode(&text[..code_end]).trim().to_owned(),
         }
     }
 
     /// The first word in lower case, if it is a directive.
     pub fn directive(&self) -> String {
-        self.words
-            .first()
-            .filter(|word| word.text.starts_with('.'))
-            .map(|word| word.text[1..].to_ascii_lowercase())
-            .unwrap_or_default()
+        let name = self.words.first().and_then(|word| word.text.strip_prefix('.'));
+        name.unwrap_or_default().to_ascii_lowercase()
     }
 
-    pub fn is_macro_header(&self) -> bool {
-        self.words.len() > 1 && ["macro", "mac"].contains(&&*self.directive())
+    /// For a `.macro` line, the macro's name and the words of its parameter list.
+    pub fn macro_header(&self) -> Option<(&str, &[Word])> {
+        match &self.words[..] {
+            [_, name, parameters @ ..] if matches!(&*self.directive(), "macro" | "mac") => {
+                Some((&name.text, parameters))
+            }
+            _ => None,
+        }
     }
 
     /// Puts a macro's arguments in the place of its parameters, and returns one that was there.
     pub fn substitute(&mut self, parameters: &[Word], arguments: &[Word]) -> Option<String> {
-        let [parameters, arguments] =
-            [parameters, arguments].map(|list| list.split(|word| word.text == ",").collect::<Vec<_>>());
+        let parameters: Vec<_> = parameters.split(Word::is_comma).collect();
+        let arguments: Vec<_> = arguments.split(Word::is_comma).collect();
         let mut found = None;
         let written = std::mem::take(&mut self.words);
         for (index, word) in written.into_iter().enumerate() {
+            let is_operand = index > 0;
             let is_named =
-                |parameter: &&[Word]| index > 0 && parameter.first().is_some_and(|own| own.text == word.text);
+                |parameter: &&[Word]| is_operand && parameter.first().is_some_and(|name| name.text == word.text);
             match parameters.iter().position(is_named).and_then(|position| arguments.get(position)) {
                 Some(argument) => {
                     self.words.extend_from_slice(argument);
@@ -117,10 +128,13 @@ impl Line {
     }
 }
 
+/// The width to which code is padded before a comment.
+const CODE_COLUMNS: usize = 31;
+
 pub fn with_comment(code: &str, comment: Option<&String>) -> String {
     match comment {
         Some(comment) if code.is_empty() => comment.clone(),
-        Some(comment) => format!("{code:31} {comment}"),
+        Some(comment) => format!("{code:CODE_COLUMNS$} {comment}"),
         None => code.to_owned(),
     }
 }

@@ -4,16 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use wes_core::{Files, Level, Object, Report, SourceFile, Text, error};
-
-use super::declarations::Declarations;
-use super::module::Module;
-use super::repair::{Fault, refusals};
-use super::sections::{Draft, Lost};
-use wes_driver::comparison::{Difference, FormerNames, Snapshot};
+use wes_core::{Files, Level, Object, Place, Report, SourceFile, Text, error};
+use wes_driver::comparison::{Difference, FormerNames, SectionKey, Snapshot};
 use wes_driver::trial::{Lines, Linking, Trial};
 use wes_driver::{Context, Failure, Options, Registry};
 use wes_k816::Settings;
+
+use super::declarations::Declarations;
+use super::draft::{Draft, Lost};
+use super::module::Module;
+use super::repair::{Fault, refusals};
 
 /// How often the inlines that fail are taken out before all macros are written out instead.
 const INLINE_ROUNDS: usize = 8;
@@ -155,12 +155,16 @@ impl Module<'_> {
         }
     }
 
+    /// The line of the original that made a byte.
+    fn place_of(&self, key: &SectionKey, offset: u32) -> Option<Place> {
+        self.object.sources.place(self.object.span_at(self.section_of(key)?, offset))
+    }
+
     /// The error for a difference that has no note.
     pub fn explain(&self, difference: &Difference) -> Report {
         let place = match difference {
-            Difference::Size(key, offset) | Difference::Bytes(key, std::ops::Range { start: offset, .. }) => self
-                .section_of(key)
-                .and_then(|section| self.object.sources.place(self.object.span_at(section, *offset))),
+            Difference::Size(key, offset) => self.place_of(key, *offset),
+            Difference::Bytes(key, range) => self.place_of(key, range.start),
             _ => None,
         };
         let input = self.object.path.display();

@@ -6,9 +6,9 @@ use super::operand::Operand;
 use super::{Frame, Lowering, forms};
 use crate::ir::{Author, Instruction, Op, Operation, Reach, SectionId, Widths, fits};
 use crate::isa::{Addressing, Mnemonic};
-use crate::resolve::expression::{Argument, Root, Scope, Term, address_size};
+use crate::resolve::expression::{Argument, Root, Scope, Term};
 use crate::resolve::{Header, Meaning, Parameter, Program, SectionKind, already_reported, violation, widths};
-use crate::sizes::{ABSOLUTE, FAR, UNSTATED};
+use crate::sizes::{ABSOLUTE, FAR, UNSTATED, address_size};
 use crate::syntax::{Node, Rule, errors};
 
 impl Program<'_> {

@@ -7,9 +7,9 @@ use super::operand::Operand;
 use crate::effects::Flow;
 use crate::ir::{Author, Instruction, fits};
 use crate::isa::{Addressing, Form, Mnemonic};
-use crate::resolve::expression::{address_size, hex};
+use crate::resolve::expression::hex;
 use crate::resolve::violation;
-use crate::sizes::{ABSOLUTE, BYTE, DIRECT, FAR, MEMORY_BYTES, UNSTATED, WORD};
+use crate::sizes::{ABSOLUTE, BYTE, DIRECT, FAR, MEMORY_BYTES, UNSTATED, WORD, address_size};
 
 /// By the size of an address.
 const PREFIXES: [&str; 4] = ["", "dp", "abs", "far"];

@@ -10,7 +10,7 @@ pub use super::layout::size;
 use super::operators::{SUM, narrow, precedence};
 use super::{Layout, Meaning, Program, SectionKind, Var, already_reported, violation};
 use crate::ir::{LabelId, SectionId, Value};
-use crate::sizes::{ABSOLUTE, BYTE, DIRECT, FAR, MEMORY_BYTES, UNSTATED};
+use crate::sizes::{ABSOLUTE, BYTE, MEMORY_BYTES, UNSTATED, address_size};
 use crate::syntax::{Node, Rule, literal};
 use crate::{evaluator, sizes};
 
@@ -136,15 +136,6 @@ impl Var {
 /// A number for a message.
 pub fn hex(number: i32) -> String {
     if number < 10 { number.to_string() } else { format!("${number:X}") }
-}
-
-/// The size of the smallest address that holds a number.
-pub fn address_size(number: i32) -> u8 {
-    match number {
-        ..=0xff => DIRECT,
-        0x100..=0xffff => ABSOLUTE,
-        _ => FAR,
-    }
 }
 
 /// The most fields that an error lists.

@@ -1,6 +1,6 @@
 //! Making an object that was assembled from the compiler's output look as if it came from the K816 source.
 
-use wes_core::annex::DebugNotes;
+use wes_core::annex::{DebugNotes, FileNote};
 use wes_core::{Assembled, LineRecord, Place, Sources, Span};
 
 /// `origins` has a span of `original` for each line that was assembled.
@@ -9,7 +9,12 @@ pub fn back(assembled: &mut Assembled, original: Sources, origins: &[Span]) {
     for report in &mut assembled.reports {
         report.place = report.place.as_ref().and_then(traced);
         report.fix = None;
-        report.labels.retain_mut(|label| traced(&label.place).map(|place| label.place = place).is_some());
+        for mut label in std::mem::take(&mut report.labels) {
+            if let Some(place) = traced(&label.place) {
+                label.place = place;
+                report.labels.push(label);
+            }
+        }
     }
     let object = &mut assembled.object;
     let files = original.file_spans();
@@ -19,49 +24,65 @@ pub fn back(assembled: &mut Assembled, original: Sources, origins: &[Span]) {
     }
     for notes in object.annexes.iter_mut().filter_map(|annex| annex.downcast_mut::<DebugNotes>()) {
         let note = |&file: &Span| {
-            let path = object.sources.line(moved(file).start)?.0.to_owned();
-            Some(wes_core::annex::FileNote { path, size: file.end - file.start, modified: 0 })
+            let (path, _) = object.sources.line(moved(file).start)?;
+            Some(FileNote { path: path.to_owned(), size: file.end - file.start, modified: 0 })
         };
         notes.files = files.iter().filter_map(note).collect();
     }
-    if let Some(&main) = files.first().filter(|_| !object.lines.is_empty()) {
+    if !object.lines.is_empty()
+        && let Some(&main) = files.first()
+    {
         object.lines = source_lines(&object.lines, &object.sources, moved(main));
     }
 }
 
+/// The span of each line of a file, without the white space at its end.
+fn line_spans(sources: &Sources, file: Span) -> Vec<Span> {
+    let mut spans = Vec::new();
+    let mut start = file.start;
+    for text in sources.bytes(file).split_inclusive(|&byte| byte == b'\n') {
+        spans.push(Span { start, end: start + text.trim_ascii_end().len() as u32 });
+        start += text.len() as u32;
+    }
+    spans
+}
+
+/// The part of a statement that is on its first line.
+fn first_line(sources: &Sources, statement: Span) -> Span {
+    let text = sources.bytes(statement).split(|&byte| byte == b'\n').next().unwrap_or_default();
+    Span { end: statement.start + text.trim_ascii_end().len() as u32, ..statement }
+}
+
+/// The record for a line with no bytes, at the address where `next` starts.
+fn blank(span: Span, next: &LineRecord) -> LineRecord {
+    LineRecord { span, bytes: next.bytes.start..next.bytes.start, cycles: Default::default(), ..next.clone() }
+}
+
 /// A record for each instruction or run of data, with its whole K816 line, and one for each line that has no bytes.
 fn source_lines(generated: &[LineRecord], sources: &Sources, main: Span) -> Vec<LineRecord> {
-    let mut start = main.start;
-    let line = |text: &[u8]| {
-        let span = Span { start, end: start + text.trim_ascii_end().len() as u32 };
-        start += text.len() as u32;
-        span
-    };
-    let all: Vec<Span> = sources.bytes(main).split_inclusive(|&byte| byte == b'\n').map(line).collect();
+    let lines = line_spans(sources, main);
     let mut records = Vec::new();
+    // How many lines of the file have a record.
     let mut listed = 0;
-    let blank = |span, next: &LineRecord| LineRecord {
-        span,
-        bytes: next.bytes.start..next.bytes.start,
-        cycles: Default::default(),
-        ..next.clone()
-    };
     for record in generated.iter().filter(|record| !record.bytes.is_empty()) {
         let origin = sources.origin(record.span);
-        let outermost = sources.callers(origin.start).last().map(|(_, call)| call);
-        let number = all.partition_point(|line| line.start <= outermost.unwrap_or(origin).start);
-        let before = number.saturating_sub(usize::from(outermost.is_none()));
-        records.extend(all.get(listed..before).unwrap_or_default().iter().map(|&span| blank(span, record)));
+        let inline_call = sources.callers(origin.start).last().map(|(_, call)| call);
+        let number = lines.partition_point(|line| line.start <= inline_call.unwrap_or(origin).start);
+        // The line that calls an inline has no bytes of its own.
+        let blanks_end = if inline_call.is_some() { number } else { number.saturating_sub(1) };
+        for &span in lines.get(listed..blanks_end).unwrap_or_default() {
+            records.push(blank(span, record));
+        }
         listed = listed.max(number);
         // In a copy of an inline there is only the statement, since its line may start outside the copy.
-        let first_line = sources.bytes(origin).split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_end();
-        let statement = Span { end: origin.start + first_line.len() as u32, ..origin };
-        records.push(LineRecord {
-            span: all.get(before).copied().filter(|_| outermost.is_none()).unwrap_or(statement),
-            ..record.clone()
-        });
+        let span = match lines.get(blanks_end) {
+            Some(&line) if inline_call.is_none() => line,
+            _ => first_line(sources, origin),
+        };
+        records.push(LineRecord { span, ..record.clone() });
     }
-    records
-        .extend(generated.last().into_iter().flat_map(|last| all[listed..].iter().map(move |&span| blank(span, last))));
+    if let Some(last) = generated.last() {
+        records.extend(lines[listed..].iter().map(|&span| blank(span, last)));
+    }
     records
 }
