@@ -101,3 +101,8 @@ pub fn assemble_at(
 pub fn disassemble(file: &SourceFile, options: &Options, files: &dyn Files) -> Result<String, Failure> {
     built_in().disassemble(file, options, files)
 }
+
+/// Has `cargo test` run the examples of the manual's page on the library.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;
