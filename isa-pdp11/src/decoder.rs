@@ -4,7 +4,9 @@ use wes_core::{Decoded, Decoder, Notation, Shown};
 
 use crate::class::{ACCUMULATORS, Class, REGISTERS};
 use crate::fields::{BACK, BRANCH};
-use crate::operand::{AUTODECREMENT, AUTOINCREMENT, DEFERRED, INDEX, PC};
+use crate::operand::{
+    AUTODECREMENT, AUTOINCREMENT, DEFERRED, INDEX, OPERAND_BITS, PC, REGISTER_BITS, SHORT_ACCUMULATORS, UPPER_OPERAND,
+};
 use crate::table;
 
 /// Gives only instructions that assemble back to the words that they came from.
@@ -23,7 +25,10 @@ struct Words<'a> {
 
 impl Decoder for Pdp11Decoder {
     fn decode(&mut self, bytes: &[u8], address: i64, _: Notation, out: &mut Decoded) -> Option<usize> {
-        let word = u16::from_le_bytes(*bytes.first_chunk().filter(|_| address % 2 == 0)?);
+        if address % 2 != 0 {
+            return None;
+        }
+        let word = u16::from_le_bytes(*bytes.first_chunk()?);
         let row = table().forms.iter().find(|row| !row.is_alias && u128::from(word) & row.mask == row.bits)?;
         let name = table().mnemonic_name(row.mnemonic as usize);
         let class = Class::of_row(row);
@@ -33,22 +38,23 @@ impl Decoder for Pdp11Decoder {
         }
         let direct: &[&str] = if table().text(row.mode).starts_with("float") { &ACCUMULATORS } else { &REGISTERS };
         let mut words = Words { bytes, address, size: 2, direct, out };
+        let upper = word >> UPPER_OPERAND;
         let register = match class {
-            Class::FromAccumulator | Class::ToAccumulator => ACCUMULATORS[usize::from(word >> 6 & 3)],
-            _ => REGISTERS[usize::from(word >> 6 & 7)],
+            Class::FromAccumulator | Class::ToAccumulator => ACCUMULATORS[usize::from(upper % SHORT_ACCUMULATORS)],
+            _ => REGISTERS[usize::from(upper & REGISTER_BITS)],
         };
         match class {
             Class::Implied => {}
             Class::Single => words.general(word)?,
             Class::Double => {
-                words.general(word >> 6)?;
+                words.general(upper)?;
                 words.text(&[","]).general(word)?;
             }
-            Class::Register => words.out.push_text(REGISTERS[usize::from(word & 7)]),
+            Class::Register => words.out.push_text(REGISTERS[usize::from(word & REGISTER_BITS)]),
             Class::Number => words.out.parts.push(Shown::Number { value: (word & !(row.mask as u16)).into(), bits: 8 }),
             Class::FromRegister | Class::FromAccumulator => words.text(&[register, ","]).general(word)?,
             // Written out, a load from fr0 to fr3 would assemble as a store.
-            Class::ToAccumulator if name == "movf" && word & 0o77 < 4 => return None,
+            Class::ToAccumulator if name == "movf" && word & OPERAND_BITS < SHORT_ACCUMULATORS => return None,
             Class::ToRegister | Class::ToAccumulator | Class::FloatMove => {
                 words.general(word)?;
                 words.text(&[",", register]);
@@ -72,7 +78,9 @@ impl Words<'_> {
     }
 
     fn text(&mut self, texts: &[&str]) -> &mut Self {
-        texts.iter().filter(|text| !text.is_empty()).for_each(|text| self.out.push_text(text));
+        for text in texts.iter().filter(|text| !text.is_empty()) {
+            self.out.push_text(text);
+        }
         self
     }
 
@@ -85,11 +93,11 @@ impl Words<'_> {
 
     /// The operand in the low six bits. Only a branch has a [`Shown::Target`], since only it cannot take a number.
     fn general(&mut self, bits: u16) -> Option<()> {
-        let number = usize::from(bits & 7);
+        let number = usize::from(bits & REGISTER_BITS);
         let is_deferred = bits & DEFERRED != 0;
         let register = REGISTERS[number];
         let star = if is_deferred { "*" } else { "" };
-        match (bits & INDEX, bits & 7) {
+        match (bits & INDEX, bits & REGISTER_BITS) {
             (AUTOINCREMENT, PC) => {
                 let value = self.next()?;
                 let shown =

@@ -1,17 +1,21 @@
 //! Encoding an instruction from its class and opcode alone, so that one that a program defines needs no name.
 
 use wes_core::{
-    Assembler, Cpu, Cursor, Cycles, Diagnostic, Encoder, Expr, Fallible, FieldId, Fixup, Form, Keyword, Mnemonic,
-    Operand, OperandReader, RangeRule, Role, Span, error,
+    Assembler, Cpu, Cursor, Cycles, Diagnostic, Encoder, Fallible, FieldId, Fixup, Form, Keyword, Mnemonic, Operand,
+    OperandReader, RangeRule, Role, Span, error,
 };
 
 use crate::class::{Class, keywords, rows_by_mnemonic};
 use crate::fields::Fields;
-use crate::operand::{AUTOINCREMENT, DEFERRED, General, Operands, PC, Word};
+use crate::operand::{AUTOINCREMENT, DEFERRED, General, Operands, PC, SHORT_ACCUMULATORS, UPPER_OPERAND, Word};
 use crate::table;
 
 /// The bit that turns a conditional branch into its opposite.
 const OPPOSITE: u16 = 0o400;
+/// The largest number that an instruction of a program's own takes.
+const LARGEST_NUMBER: u16 = 0o377;
+/// A mnemonic holds its class above its 16 bits of opcode.
+const CLASS_SHIFT: u32 = 16;
 
 /// The encoder for one unit.
 pub struct Pdp11 {
@@ -54,15 +58,15 @@ impl Pdp11 {
     #[inline]
     fn words(&self, opcode: u16, operands: &mut Operands) -> Fallible<(u16, [Option<Word>; 2])> {
         let pair = |opcode: u16, register: u16, general: General| {
-            (opcode | register << 6 | general.bits, [general.word, None])
+            (opcode | register << UPPER_OPERAND | general.bits, [general.word, None])
         };
         Ok(match operands.class {
             Class::Single => pair(opcode, 0, operands.general()?),
             Class::Double => {
                 let source = operands.general()?;
-                let () = operands.comma()?;
+                operands.comma()?;
                 let destination = operands.general()?;
-                (opcode | source.bits << 6 | destination.bits, [source.word, destination.word])
+                (opcode | source.bits << UPPER_OPERAND | destination.bits, [source.word, destination.word])
             }
             Class::FromRegister | Class::FromAccumulator => {
                 let is_float = operands.class == Class::FromAccumulator;
@@ -75,7 +79,10 @@ impl Pdp11 {
                 operands.comma()?;
                 match operands.class {
                     Class::ToRegister => pair(opcode, operands.register()?, source),
-                    Class::FloatMove if source.bits < 4 => pair(self.float_store, source.bits, operands.general()?),
+                    // `movf fr0, x` is a store.
+                    Class::FloatMove if source.bits < SHORT_ACCUMULATORS => {
+                        pair(self.float_store, source.bits, operands.general()?)
+                    }
                     _ => pair(opcode, operands.accumulator()?, source),
                 }
             }
@@ -86,7 +93,8 @@ impl Pdp11 {
     }
 
     fn number(&self, opcode: u16, operand: Operand) -> Fallible<u16> {
-        let limit = self.number_limits.iter().find(|(known, _)| *known == opcode).map_or(0o377, |(_, limit)| *limit);
+        let limit =
+            self.number_limits.iter().find(|(known, _)| *known == opcode).map_or(LARGEST_NUMBER, |(_, limit)| *limit);
         match operand.expr.as_number() {
             Some(number) if (0..=limit.into()).contains(&number) => Ok(number as u16),
             Some(number) => {
@@ -101,8 +109,12 @@ impl Pdp11 {
     /// Offers a branch, and a `jmp` to take its place.
     fn jump(&self, asm: &mut Assembler, fields: Fields, opcode: u16, target: Operand) {
         asm.offer_form(form(&opcode.to_le_bytes(), &[fixup(target, fields.branch, 0)]));
-        let words = [opcode ^ OPPOSITE | 2, self.jump | AUTOINCREMENT | DEFERRED | PC, 0].map(u16::to_le_bytes);
-        let long = words[usize::from(opcode == self.branch)..].as_flattened();
+        let words_to_skip = 2;
+        let branch_around = opcode ^ OPPOSITE | words_to_skip;
+        let jump_absolute = self.jump | AUTOINCREMENT | DEFERRED | PC;
+        let words = [branch_around, jump_absolute, 0].map(u16::to_le_bytes);
+        let is_conditional = opcode != self.branch;
+        let long = if is_conditional { words.as_flattened() } else { words[1..].as_flattened() };
         asm.offer_form(form(long, &[fixup(target, fields.word, long.len() as u32 - 2)]));
         asm.emit_choice();
     }
@@ -123,7 +135,7 @@ impl Encoder for Pdp11 {
     }
 
     fn mnemonic_of(&self, class: u8, opcode: u32) -> Option<Mnemonic> {
-        Class::from_number(class).map(|class| Mnemonic((class as u32) << 16 | opcode & 0xffff))
+        Class::from_number(class).map(|class| Mnemonic((class as u32) << CLASS_SHIFT | u32::from(opcode as u16)))
     }
 
     fn instruction(
@@ -135,13 +147,13 @@ impl Encoder for Pdp11 {
         reader: &mut dyn OperandReader,
     ) -> Fallible {
         let fields = *self.fields.get_or_insert_with(|| Fields::register(asm));
-        let class = Class::from_number((mnemonic.0 >> 16) as u8).expect("a mnemonic holds its class");
+        let class = Class::from_number((mnemonic.0 >> CLASS_SHIFT) as u8).expect("a mnemonic holds its class");
         let opcode = mnemonic.0 as u16;
         let mut operands = Operands { asm, cursor, reader, class };
         match class {
             Class::Branch | Class::Jump | Class::JumpIf => {
                 let target = operands.value(Role::Branch)?;
-                let () = operands.end()?;
+                operands.end()?;
                 match class {
                     Class::Branch => asm.emit_form(form(&opcode.to_le_bytes(), &[fixup(target, fields.branch, 0)])),
                     _ => self.jump(asm, fields, opcode, target),
@@ -149,16 +161,21 @@ impl Encoder for Pdp11 {
             }
             Class::Loop => {
                 let register = operands.register()?;
-                let () = operands.comma()?;
+                operands.comma()?;
                 let target = operands.value(Role::Branch)?;
-                let () = operands.end()?;
-                asm.emit_form(form(&(opcode | register << 6).to_le_bytes(), &[fixup(target, fields.back, 0)]));
+                operands.end()?;
+                asm.emit_form(form(
+                    &(opcode | register << UPPER_OPERAND).to_le_bytes(),
+                    &[fixup(target, fields.back, 0)],
+                ));
             }
             _ => {
                 let (first, rest) = self.words(opcode, &mut operands)?;
-                let () = operands.end()?;
+                operands.end()?;
                 asm.emit_bytes(&first.to_le_bytes());
-                rest.into_iter().flatten().for_each(|word| emit_word(asm, fields, word));
+                for word in rest.into_iter().flatten() {
+                    emit_word(asm, fields, word);
+                }
             }
         }
         Ok(())
@@ -175,13 +192,11 @@ impl Encoder for Pdp11 {
 
 #[inline]
 fn emit_word(asm: &mut Assembler, fields: Fields, Word { expr, span, is_relative }: Word) {
-    match Expr::as_number(expr) {
-        Some(number) if !is_relative => asm.emit_bytes(&(number as u16).to_le_bytes()),
-        _ => asm.emit_value(
-            if is_relative { fields.relative_word } else { fields.word },
-            expr,
-            RangeRule::Truncate,
-            span,
-        ),
+    if is_relative {
+        asm.emit_value(fields.relative_word, expr, RangeRule::Truncate, span);
+    } else if let Some(number) = expr.as_number() {
+        asm.emit_bytes(&(number as u16).to_le_bytes());
+    } else {
+        asm.emit_value(fields.word, expr, RangeRule::Truncate, span);
     }
 }

@@ -5,6 +5,9 @@ use wes_core::{Assembler, Codec, Field, FieldId, Misfit, Relative, Role, error};
 /// Every distance counts from the word after the one that holds it.
 const FROM_NEXT_WORD: Option<Relative> = Some(Relative { bias: 2, align: 1 });
 
+/// Where `sob` holds the number of words to go back.
+const BACK_BITS: u8 = 0o77;
+
 #[derive(Clone, Copy)]
 pub struct Fields {
     pub word: FieldId,
@@ -28,6 +31,10 @@ impl Fields {
     }
 }
 
+fn in_words(distance: i64) -> Result<i64, Misfit> {
+    if distance % 2 == 0 { Ok(distance / 2) } else { Err(Misfit::Unencodable) }
+}
+
 fn odd_target(span: wes_core::Span) -> Box<wes_core::Diagnostic> {
     error(span, "the target is at an odd address").help("put `.even` before it")
 }
@@ -35,8 +42,8 @@ fn odd_target(span: wes_core::Span) -> Box<wes_core::Diagnostic> {
 pub static BRANCH: Codec = Codec {
     name: "pdp11 branch",
     write: |distance, bytes| {
-        let words = i8::try_from(distance / 2).ok().filter(|_| distance % 2 == 0);
-        bytes[0] = words.ok_or(Misfit::Unencodable)?.cast_unsigned();
+        let words = i8::try_from(in_words(distance)?).map_err(|_| Misfit::Unencodable)?;
+        bytes[0] = words.cast_unsigned();
         Ok(())
     },
     read: |bytes| 2 * i64::from(bytes[0].cast_signed()),
@@ -53,11 +60,14 @@ pub static BRANCH: Codec = Codec {
 pub static BACK: Codec = Codec {
     name: "pdp11 sob",
     write: |distance, bytes| {
-        let words = u8::try_from(-distance / 2).ok().filter(|&words| words < 64 && distance % 2 == 0);
-        bytes[0] |= words.ok_or(Misfit::Unencodable)?;
+        let words = in_words(-distance)?;
+        if !(0..=BACK_BITS.into()).contains(&words) {
+            return Err(Misfit::Unencodable);
+        }
+        bytes[0] |= words as u8;
         Ok(())
     },
-    read: |bytes| -2 * i64::from(bytes[0] & 0o77),
+    read: |bytes| -2 * i64::from(bytes[0] & BACK_BITS),
     explain: |distance, span| {
         let message = match distance {
             _ if distance % 2 != 0 => return odd_target(span),

@@ -4,11 +4,18 @@ use wes_core::{Assembler, Cursor, Expr, Fallible, Kind, Operand, OperandReader, 
 
 use crate::class::Class;
 
+/// A general operand has six bits: these for its mode, and the lowest three for its register.
 pub const DEFERRED: u16 = 0o10;
 pub const AUTOINCREMENT: u16 = 0o20;
 pub const AUTODECREMENT: u16 = 0o40;
 pub const INDEX: u16 = 0o60;
 pub const PC: u16 = 7;
+pub const REGISTER_BITS: u16 = 0o7;
+pub const OPERAND_BITS: u16 = 0o77;
+/// The lowest bit of an instruction's other operand, above the general one.
+pub const UPPER_OPERAND: u16 = 6;
+/// How many floating-point accumulators fit that other operand.
+pub const SHORT_ACCUMULATORS: u16 = 4;
 
 /// A general operand.
 #[derive(Clone, Copy)]
@@ -64,6 +71,7 @@ impl Operands<'_, '_> {
         let operand = self.value(Role::Address)?;
         match self.reader.was_register() {
             Some(true) => register_number(operand),
+            // A later sweep will know.
             None => Ok(0),
             Some(false) => Err(error(operand.span, "expected a register")
                 .help("the registers are r0 to r5, sp and pc; to group an expression, use `[ ]`")),
@@ -73,7 +81,7 @@ impl Operands<'_, '_> {
     pub fn accumulator(&mut self) -> Fallible<u16> {
         let start = self.cursor.peek().span;
         match self.register()? {
-            number @ 0..4 => Ok(number),
+            number @ 0..SHORT_ACCUMULATORS => Ok(number),
             _ => Err(error(start.to(self.cursor.previous()), "this operand must be one of fr0 to fr3")
                 .help("fr4 and fr5 can only be the other operand: copy the value with `movf` first")),
         }
@@ -89,38 +97,54 @@ impl Operands<'_, '_> {
     }
 
     pub fn general(&mut self) -> Fallible<General> {
-        let deferred = if self.cursor.eat(b'*') { DEFERRED } else { 0 };
-        let plain = |bits| General { bits: bits | deferred, word: None };
-        let with_word =
-            |bits, expr, span, is_relative| General { word: Some(Word { expr, span, is_relative }), ..plain(bits) };
-        Ok(match self.cursor.kind().0 {
-            b'*' => {
-                return Err(
-                    error(self.cursor.peek().span, "an operand can be deferred only once").help("remove this `*`")
-                );
-            }
-            b'(' => match self.parenthesized()? {
-                register if self.cursor.eat(b'+') => plain(AUTOINCREMENT | register),
-                register if deferred == 0 => plain(DEFERRED | register),
-                register => with_word(INDEX | register, Expr::number(0), self.cursor.previous(), false),
-            },
-            b'-' if self.cursor.kind_at(1) == Kind(b'(') => {
-                self.cursor.skip(1);
-                plain(AUTODECREMENT | self.parenthesized()?)
-            }
-            b'$' => {
-                self.cursor.skip(1);
-                let Operand { expr, span, .. } = self.value(Role::Immediate)?;
-                with_word(AUTOINCREMENT | PC, expr, span, false)
-            }
-            _ => match self.value(Role::Address)? {
-                Operand { expr, span, .. } if self.cursor.kind() == Kind(b'(') => {
-                    with_word(INDEX | self.parenthesized()?, expr, span, false)
-                }
-                register if self.reader.was_register() == Some(true) => plain(register_number(register)?),
-                Operand { expr, span, .. } => with_word(INDEX | PC, expr, span, true),
-            },
-        })
+        if !self.cursor.eat(b'*') {
+            return self.undeferred();
+        }
+        if self.cursor.kind() == Kind(b'*') {
+            return Err(error(self.cursor.peek().span, "an operand can be deferred only once").help("remove this `*`"));
+        }
+        let General { bits, word } = self.undeferred()?;
+        if bits & DEFERRED != 0 {
+            // `(r0)` is deferred already, so `*(r0)` is written as `*0(r0)`.
+            return Ok(General::with_word(INDEX | bits, Expr::number(0), self.cursor.previous()));
+        }
+        Ok(General { bits: bits | DEFERRED, word })
+    }
+
+    /// A general operand without a `*`.
+    #[inline]
+    fn undeferred(&mut self) -> Fallible<General> {
+        if self.cursor.kind() == Kind(b'(') {
+            let register = self.parenthesized()?;
+            let mode = if self.cursor.eat(b'+') { AUTOINCREMENT } else { DEFERRED };
+            return Ok(General::alone(mode | register));
+        }
+        if self.cursor.kind() == Kind(b'-') && self.cursor.kind_at(1) == Kind(b'(') {
+            self.cursor.skip(1);
+            return Ok(General::alone(AUTODECREMENT | self.parenthesized()?));
+        }
+        if self.cursor.eat(b'$') {
+            let Operand { expr, span, .. } = self.value(Role::Immediate)?;
+            return Ok(General::with_word(AUTOINCREMENT | PC, expr, span));
+        }
+        let operand @ Operand { expr, span, .. } = self.value(Role::Address)?;
+        if self.cursor.kind() == Kind(b'(') {
+            return Ok(General::with_word(INDEX | self.parenthesized()?, expr, span));
+        }
+        if self.reader.was_register() == Some(true) {
+            return Ok(General::alone(register_number(operand)?));
+        }
+        Ok(General { bits: INDEX | PC, word: Some(Word { expr, span, is_relative: true }) })
+    }
+}
+
+impl General {
+    fn alone(bits: u16) -> Self {
+        Self { bits, word: None }
+    }
+
+    fn with_word(bits: u16, expr: Expr, span: Span) -> Self {
+        Self { bits, word: Some(Word { expr, span, is_relative: false }) }
     }
 }
 

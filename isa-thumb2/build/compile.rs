@@ -22,7 +22,7 @@ pub struct Compiler {
     types: IndexMap<String, (Type, schema::Type)>,
     words: Vec<Word>,
     placings: Vec<Placing>,
-    pieces: Vec<Piece>,
+    pieces: Vec<FormOperand>,
     rules: Vec<Rule>,
     forms: BTreeMap<String, Vec<Form>>,
     rows: u16,
@@ -69,6 +69,54 @@ fn variant<T: Copy + Debug>(variants: &[T], name: Quoted) -> Fallible<Option<T>>
     }
 }
 
+/// A rule for each of some pairs of operands, which are written as in `d n, d m`.
+fn pair_rules(pairs: Quoted, names: &[&str], rule: fn(u8, u8) -> Rule) -> Fallible<Vec<Rule>> {
+    let mut rules = Vec::new();
+    for pair in pairs.text.split_terminator(',') {
+        let indices: Vec<_> =
+            pair.split_whitespace().map(|name| names.iter().position(|known| *known == name)).collect();
+        let [Some(first), Some(second)] = indices[..] else {
+            return Err(error(pairs.span, format!("`{pair}` is not a pair of this row's operands")));
+        };
+        rules.push(rule(first as u8, second as u8));
+    }
+    Ok(rules)
+}
+
+/// The features that a row names, and those that it names with `!`.
+fn needs_and_unless(features: Quoted) -> Fallible<(Features, Features)> {
+    let mut needs = 0;
+    let mut unless = 0;
+    for name in features.text.split_whitespace() {
+        match name.strip_prefix('!') {
+            Some(name) => unless |= feature(name, features.span)?,
+            None => needs |= feature(name, features.span)?,
+        }
+    }
+    Ok((needs, unless))
+}
+
+/// Gives a mnemonic's forms its number, and puts those of one shape together, in their order.
+fn finish_forms(forms: &[Form], mnemonic: u16) -> Vec<Form> {
+    let has_narrow = forms.iter().any(|form| form.size == NARROW_SIZE && form.needs & UNIFIED == 0);
+    let mut finished = forms.to_vec();
+    for form in &mut finished {
+        form.mnemonic = mnemonic;
+        // Divided syntax has only the 16-bit forms of a mnemonic that has any, and `ldr r0, =1`.
+        let loads_literal = class_at(form.shape, 1) == Class::Literal as u32;
+        if has_narrow && form.size == WIDE_SIZE && form.flow != Flow::Call && !loads_literal {
+            form.needs |= UNIFIED;
+        }
+    }
+    finished.sort_by_key(|form| forms.iter().position(|first| first.shape == form.shape));
+    finished
+}
+
+/// See [`Entry::expects`].
+fn expected_classes(forms: &[Form]) -> [u16; MOST_OPERANDS] {
+    std::array::from_fn(|position| forms.iter().fold(0, |classes, form| classes | 1 << class_at(form.shape, position)))
+}
+
 impl Compiler {
     pub fn add(&mut self, file: &Document<File>) -> Fallible {
         for (name, written) in &file.content.types {
@@ -93,7 +141,9 @@ impl Compiler {
         let mut allow = 0;
         for range in allowed.text.split_whitespace() {
             let (low, high) = range.split_once('-').unwrap_or((range, range));
-            (number(low, allowed.span)?..=number(high, allowed.span)?).for_each(|bit| allow |= 1 << bit);
+            for bit in number(low, allowed.span)?..=number(high, allowed.span)? {
+                allow |= 1 << bit;
+            }
         }
         let mut words = Vec::new();
         for word in listed.text.split_whitespace() {
@@ -129,7 +179,10 @@ impl Compiler {
             let mut mark = |class| items.push(Item { class, operand: None, group });
             match element {
                 Element::Mark(Kind::COMMA) => {}
-                Element::Mark(Kind(b'(')) => (group, groups) = (Some(groups), groups + 1),
+                Element::Mark(Kind(b'(')) => {
+                    group = Some(groups);
+                    groups += 1;
+                }
                 Element::Mark(Kind(b')')) => group = None,
                 Element::Mark(Kind(b'[')) => mark(Class::Open),
                 Element::Mark(Kind(b']')) => mark(Class::Close),
@@ -152,10 +205,10 @@ impl Compiler {
         widths.extend([("s", 0..1), ("cond", 0..4)]);
         let layout = match &row.bits {
             Some(bits) => Layout::new(file.quoted(bits), &CPU, &widths)?,
-            None => Layout { size: 2, ..Layout::default() },
+            None => Layout { size: NARROW_SIZE, ..Layout::default() },
         };
         let names = file.quoted(&row.is);
-        if ![2, 4].contains(&layout.size) {
+        if ![NARROW_SIZE, WIDE_SIZE].contains(&layout.size) {
             return Err(error(names.span, "an instruction is one halfword or two"));
         }
         let s_bit = layout.bits_of("s").fold(0, |bits, bit| bits | 1u32 << bit.to);
@@ -207,11 +260,14 @@ impl Compiler {
             if let Some((name, kind)) = item.operand {
                 let omitted = self.types[kind].1.omitted;
                 let earlier = names.iter().position(|known| *known == name);
-                if is_written || matches!(item.class, Class::Core | Class::Single | Class::Double) && earlier.is_none()
-                {
-                    rules.extend(earlier.map(|earlier| Rule::Share(earlier as u8, pieces.len() as u8)));
+                // A register that is left out repeats the first operand, as in `adds r0, r1` for `adds r0, r0, r1`.
+                let is_register = matches!(item.class, Class::Core | Class::Single | Class::Double);
+                if is_written || is_register && earlier.is_none() {
+                    if let Some(earlier) = earlier {
+                        rules.push(Rule::Share(earlier as u8, pieces.len() as u8));
+                    }
                     let source = if is_written { Source::Operand(position) } else { Source::First(omitted as u8) };
-                    pieces.push(Piece {
+                    pieces.push(FormOperand {
                         letter: name.as_bytes()[0],
                         kind: kind as u8,
                         source,
@@ -220,36 +276,19 @@ impl Compiler {
                     names.push(name);
                 } else if earlier.is_none() {
                     for PlacedBit { from, to, .. } in layout.bits_of(name) {
-                        bits = bits | (omitted >> from & 1) << to;
-                        mask = mask | 1 << to;
+                        bits |= (omitted >> from & 1) << to;
+                        mask |= 1 << to;
                     }
                 }
             }
             if is_written {
-                shape = shape | (item.class as u32) << (4 * position);
-                position = position + 1;
+                shape |= shape_of(item.class, position.into());
+                position += 1;
             }
         }
-        for (pairs, rule) in [(&row.differ, Rule::Differ as fn(u8, u8) -> Rule), (&row.within, Rule::Share)] {
-            let pairs = quoted(file, pairs);
-            for pair in pairs.text.split_terminator(',') {
-                let index = |name: &str| names.iter().position(|known| *known == name);
-                let Some(&[first, second]) = pair.split_whitespace().map(index).collect::<Option<Vec<_>>>().as_deref()
-                else {
-                    return Err(error(pairs.span, format!("`{pair}` is not a pair of this row's operands")));
-                };
-                rules.push(rule(first as u8, second as u8));
-            }
-        }
-        let mut needs = 0;
-        let mut unless = 0;
-        let features = quoted(file, &row.needs);
-        for name in features.text.split_whitespace() {
-            match name.strip_prefix('!') {
-                Some(name) => unless |= feature(name, features.span)?,
-                None => needs |= feature(name, features.span)?,
-            }
-        }
+        rules.extend(pair_rules(quoted(file, &row.differ), &names, Rule::Differ)?);
+        rules.extend(pair_rules(quoted(file, &row.within), &names, Rule::Share)?);
+        let (needs, unless) = needs_and_unless(quoted(file, &row.needs))?;
         Ok(Form {
             shape,
             bits,
@@ -288,24 +327,11 @@ impl Compiler {
         let mut entries = Vec::new();
         let by_name = std::mem::take(&mut self.forms);
         for (name, own) in &by_name {
-            // Divided syntax has only the 16-bit forms of a mnemonic that has any, and `ldr r0, =1`.
-            let has_narrow = own.iter().any(|form| form.size == 2 && form.needs & UNIFIED == 0);
-            let mut expects = [0; MOST_OPERANDS];
-            let finish = |form: &Form| {
-                let class_at = |position: usize| form.shape >> (4 * position) & 15;
-                expects.iter_mut().enumerate().for_each(|(position, classes)| *classes |= 1 << class_at(position));
-                let is_unified =
-                    has_narrow && form.size == 4 && form.flow != Flow::Call && class_at(1) != Class::Literal as u32;
-                let needs = form.needs | if is_unified { UNIFIED } else { 0 };
-                Form { mnemonic: entries.len() as u16, needs, ..*form }
-            };
-            let mut own: Vec<Form> = own.iter().map(finish).collect();
-            // Forms of one shape go together, and keep their order.
-            let order: Vec<u32> = own.iter().map(|form| form.shape).collect();
-            own.sort_by_key(|form| order.iter().position(|&shape| shape == form.shape));
+            let own = finish_forms(own, entries.len() as u16);
+            let expects = expected_classes(&own);
             let start = forms.len();
             let shaped =
-                |same: &[Form]| Shape { classes: same[0].shape, forms: append(&mut forms, same.iter().copied()) };
+                |same: &[Form]| FormGroup { classes: same[0].shape, forms: append(&mut forms, same.iter().copied()) };
             let shapes = append(&mut shapes, own.chunk_by(|a, b| a.shape == b.shape).map(shaped));
             entries.push(Entry { text: self.intern(name), forms: run(start, forms.len()), shapes, expects });
         }
@@ -318,14 +344,14 @@ impl Compiler {
         }
         [
             format!("pub const TEXT: &str = {:?};\n", self.text),
-            array("TYPES", "Type", "use {Class::*, Store::*, Target::*};", &types),
+            array("TYPES", "Type", "use {Class::*, Store::*, LabelUse::*};", &types),
             array("WORDS", "Word", "", &self.words),
             array("WORD_TEXTS", "Run", "", &word_texts),
             array("PLACINGS", "Placing", "", &self.placings),
-            array("PIECES", "Piece", "use Source::*;", &self.pieces),
+            array("PIECES", "FormOperand", "use Source::*;", &self.pieces),
             array("RULES", "Rule", "use Rule::*;", &self.rules),
             array("FORMS", "Form", "use Flow::*;", &forms),
-            array("SHAPES", "Shape", "", &shapes),
+            array("SHAPES", "FormGroup", "", &shapes),
             array("ENTRIES", "Entry", "", &entries),
         ]
         .concat()

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::table::{Class, Flow, Store, Target};
+use crate::table::{Class, Flow, LabelUse, Store};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -96,5 +96,5 @@ pub const STORES: &[Store] = {
         Skip,
     ]
 };
-pub const TARGETS: &[Target] = &[Target::Branch, Target::Data];
+pub const TARGETS: &[LabelUse] = &[LabelUse::Branch, LabelUse::Data];
 pub const FLOWS: &[Flow] = &[Flow::Jump, Flow::Call, Flow::It, Flow::Always];

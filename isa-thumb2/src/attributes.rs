@@ -7,10 +7,33 @@ use wes_core::{Assembler, Cursor, Fallible, Kind, OperandReader, Span, error};
 use wes_elf::{ElfSections, SectionFacts, SectionKey, constant, uleb128};
 
 use crate::Selection;
+use crate::cores::arch;
 use crate::table::{DP, DSP, FP, FP3, FP4, FP5, Features};
 
 const SHT_ARM_ATTRIBUTES: u32 = 0x7000_0003;
+const FORMAT_VERSION: u8 = b'A';
+const VENDOR: &[u8] = b"aeabi\0";
+/// Starts the attributes that hold for the whole file.
+const TAG_FILE: u8 = 1;
+
+/// The values of `Tag_THUMB_ISA_use`.
+const THUMB_1: u8 = 1;
+const THUMB_2: u8 = 2;
+const THUMB_AS_ARCHITECTURE: u8 = 3;
+/// The values of `Tag_FP_arch` for 16 double registers, the latest first.
+const FP_ARCHITECTURES: [(Features, u8); 4] = [(FP5, 8), (FP4, 6), (FP3, 4), (FP, 2)];
+
+/// The tags that the code here names.
+const CPU_RAW_NAME: i64 = 4;
+const CPU_NAME: i64 = 5;
+const CPU_ARCH: i64 = 6;
+const CPU_ARCH_PROFILE: i64 = 7;
+const ARM_ISA_USE: i64 = 8;
+const THUMB_ISA_USE: i64 = 9;
+const FP_ARCH: i64 = 10;
+const ABI_HARDFP_USE: i64 = 27;
 const COMPATIBILITY: i64 = 32;
+const DSP_EXTENSION: i64 = 46;
 const NO_DEFAULTS: i64 = 64;
 const CONFORMANCE: i64 = 67;
 
@@ -46,7 +69,8 @@ impl Attributes {
     pub fn set(&mut self, asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReader) -> Fallible {
         let is_named = cursor.kind() == Kind::NAME && asm.names.bytes(cursor.peek().name()).starts_with(b"Tag_");
         let tag = if is_named { named_tag(asm, cursor)? } else { constant(asm, cursor, reader)?.0 };
-        let is_text = matches!(tag, 4 | 5) || tag > COMPATIBILITY && tag % 2 == 1;
+        // Above `Tag_compatibility`, an odd number says that the value is a string.
+        let is_text = matches!(tag, CPU_RAW_NAME | CPU_NAME) || tag > COMPATIBILITY && tag % 2 == 1;
         let mut value = Vec::new();
         if !is_text {
             cursor.expect(b',', &asm.names)?;
@@ -61,46 +85,63 @@ impl Attributes {
         Ok(())
     }
 
+    /// Writes the section, unless the source has filled it itself.
     pub fn emit(&mut self, asm: &mut Assembler, selection: &Selection, used: Features) {
-        let architecture = selection.architecture(used);
-        let features = selection.features();
-        let has = |feature| features & feature != 0;
-        let unit = [(FP5, 8), (FP4, 6), (FP3, 4), (FP, 2)].into_iter().find(|&(feature, _)| has(feature));
-        let implied = [
-            (6, architecture.tag),
-            (7, if architecture.name.contains("-m") || architecture.name.ends_with('m') { b'M' } else { 0 }),
-            (8, (architecture.tag < 10).into()),
-            (
-                9,
-                match architecture.tag {
-                    2 | 11 | 12 => 1,
-                    8 | 10 | 13 => 2,
-                    _ => 3,
-                },
-            ),
-            (10, unit.map_or(0, |(_, value)| value)),
-            (27, (has(FP) && !has(DP)).into()),
-            (46, (architecture.tag == 17 && has(DSP)).into()),
-        ];
-        for (tag, value) in implied {
+        for (tag, value) in implied(selection, used) {
             self.0.entry(tag).or_insert(vec![value]);
         }
-        self.0.entry(5).or_insert([selection.title().unwrap_or_default().as_bytes(), &[0]].concat());
+        self.0.entry(CPU_NAME).or_insert([selection.title().unwrap_or_default().as_bytes(), &[0]].concat());
 
-        let mut tags: Vec<_> =
-            self.0.iter().filter(|&(&tag, value)| tag == NO_DEFAULTS || value.iter().any(|&byte| byte != 0)).collect();
-        tags.sort_by_key(|&(&tag, _)| (tag != CONFORMANCE, tag != NO_DEFAULTS));
-        let mut body = Vec::new();
-        for (&tag, value) in tags {
-            uleb128(tag, &mut body);
-            body.extend(value);
-        }
-        let length = |header: usize| ((header + body.len()) as u32).to_le_bytes();
         let key = SectionKey::named(asm.names.intern(b".ARM.attributes"));
         let section = asm.elf_section(SectionFacts { key, kind: SHT_ARM_ATTRIBUTES, entry_size: 0 }, 0, Span::NONE);
         if asm.is_empty(section) {
             asm.switch_section(section);
-            asm.emit_bytes(&[b"A", &length(15)[..], b"aeabi\0\x01", &length(5), &body].concat());
+            let of_file = with_length(&[TAG_FILE], &self.encode());
+            asm.emit_bytes(&[FORMAT_VERSION]);
+            asm.emit_bytes(&with_length(&[], &[VENDOR, &of_file].concat()));
         }
     }
+
+    /// Each tag with its value. One whose value is 0 or empty is left out, since that is the default.
+    fn encode(&self) -> Vec<u8> {
+        let mut tags: Vec<_> = self.0.iter().collect();
+        tags.retain(|&(&tag, value)| tag == NO_DEFAULTS || value.iter().any(|&byte| byte != 0));
+        // The ABI wants these two first.
+        tags.sort_by_key(|&(&tag, _)| (tag != CONFORMANCE, tag != NO_DEFAULTS));
+        let mut bytes = Vec::new();
+        for (&tag, value) in tags {
+            uleb128(tag, &mut bytes);
+            bytes.extend(value);
+        }
+        bytes
+    }
+}
+
+/// A part of the section: its tag if it has one, the length of the whole part, and its contents.
+fn with_length(tag: &[u8], contents: &[u8]) -> Vec<u8> {
+    let length = (tag.len() + size_of::<u32>() + contents.len()) as u32;
+    [tag, &length.to_le_bytes(), contents].concat()
+}
+
+/// The numeric attributes that follow from the core, and from the features that were used.
+fn implied(selection: &Selection, used: Features) -> [(i64, u8); 7] {
+    let architecture = selection.architecture(used);
+    let has = |feature| selection.features() & feature != 0;
+    let is_m_profile = architecture.name.contains("-m") || architecture.name.ends_with('m');
+    let thumb = match architecture.tag {
+        arch::V4T | arch::V6_M | arch::V6S_M => THUMB_1,
+        arch::V6T2 | arch::V7 | arch::V7E_M => THUMB_2,
+        _ => THUMB_AS_ARCHITECTURE,
+    };
+    let float = FP_ARCHITECTURES.into_iter().find(|&(feature, _)| has(feature)).map_or(0, |(_, value)| value);
+    let is_single_only = has(FP) && !has(DP);
+    [
+        (CPU_ARCH, architecture.tag),
+        (CPU_ARCH_PROFILE, if is_m_profile { b'M' } else { 0 }),
+        (ARM_ISA_USE, (architecture.tag < arch::V7).into()),
+        (THUMB_ISA_USE, thumb),
+        (FP_ARCH, float),
+        (ABI_HARDFP_USE, is_single_only.into()),
+        (DSP_EXTENSION, (architecture.tag == arch::V8_MAIN && has(DSP)).into()),
+    ]
 }

@@ -13,6 +13,18 @@ const ANY_FP: Features = FPV5 | DP;
 /// The bits of [`Features`] that are a core's, and not the assembler's state.
 pub const OF_CORE: Features = V7M | V8 | DSP | ANY_FP;
 
+/// The values of `Tag_CPU_arch`.
+pub mod arch {
+    pub const V4T: u8 = 2;
+    pub const V6T2: u8 = 8;
+    pub const V7: u8 = 10;
+    pub const V6_M: u8 = 11;
+    pub const V6S_M: u8 = 12;
+    pub const V7E_M: u8 = 13;
+    pub const V8_BASE: u8 = 16;
+    pub const V8_MAIN: u8 = 17;
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Architecture {
     pub name: &'static str,
@@ -27,16 +39,16 @@ const fn architecture(name: &'static str, features: Features, tag: u8) -> Archit
     Architecture { name, features, tag, extensions: &[] }
 }
 
-const V6S_M: Architecture = Architecture { extensions: &[("os", 0)], ..architecture("armv6s-m", 0, 12) };
-const V7_M: Architecture = architecture("armv7-m", V7M, 10);
+const V6S_M: Architecture = Architecture { extensions: &[("os", 0)], ..architecture("armv6s-m", 0, arch::V6S_M) };
+const V7_M: Architecture = architecture("armv7-m", V7M, arch::V7);
 const V7E_M: Architecture = Architecture {
     extensions: &[("fp", FPV4), ("fpv5", FPV5), ("fp.dp", ANY_FP), ("vfpv4-sp-d16", FPV4), ("fpv5-d16", ANY_FP)],
-    ..architecture("armv7e-m", V7M | DSP, 13)
+    ..architecture("armv7e-m", V7M | DSP, arch::V7E_M)
 };
-const V8_BASE: Architecture = architecture("armv8-m.base", BASE | V8, 16);
+const V8_BASE: Architecture = architecture("armv8-m.base", BASE | V8, arch::V8_BASE);
 const V8_MAIN: Architecture = Architecture {
     extensions: &[("dsp", DSP), ("fp", FPV5), ("fp.dp", ANY_FP)],
-    ..architecture("armv8-m.main", V7M | V8, 17)
+    ..architecture("armv8-m.main", V7M | V8, arch::V8_MAIN)
 };
 
 /// From the least capable up, then the spellings that are never recommended.
@@ -46,67 +58,92 @@ const ARCHITECTURES: [Architecture; 11] = [
     V7E_M,
     V8_BASE,
     V8_MAIN,
-    Architecture { name: "armv6-m", tag: 11, ..V6S_M },
+    Architecture { name: "armv6-m", tag: arch::V6_M, ..V6S_M },
     Architecture { name: "armv7m", ..V7_M },
     Architecture { name: "armv7em", ..V7E_M },
-    Architecture { extensions: &[("fp", FP | FP3 | DP)], ..architecture("armv7", V7M, 10) },
+    Architecture { extensions: &[("fp", FP | FP3 | DP)], ..architecture("armv7", V7M, arch::V7) },
     // Libraries for Cortex-M name these, so that their Thumb code suits older cores too.
-    architecture("armv4t", 0, 2),
-    architecture("armv6t2", V7M | DSP, 8),
+    architecture("armv4t", 0, arch::V4T),
+    architecture("armv6t2", V7M | DSP, arch::V6T2),
 ];
 
-/// Each core's name, its `Tag_CPU_name`, its architecture, and what it has besides.
-const CORES: [(&str, &str, Architecture, Features); 9] = [
-    ("cortex-m0", "Cortex-M0", V6S_M, 0),
-    ("cortex-m0plus", "Cortex-M0+", V6S_M, 0),
-    ("cortex-m1", "Cortex-M1", V6S_M, 0),
-    ("cortex-m3", "Cortex-M3", V7_M, 0),
-    ("cortex-m4", "Cortex-M4", V7E_M, 0),
-    ("cortex-m7", "Cortex-M7", V7E_M, 0),
-    ("cortex-m23", "Cortex-M23", V8_BASE, 0),
-    ("cortex-m33", "Cortex-M33", V8_MAIN, DSP),
-    ("cortex-m35p", "Cortex-M35P", V8_MAIN, DSP),
+/// How many of [`ARCHITECTURES`] a message offers.
+const RECOMMENDED_ARCHITECTURES: usize = 6;
+
+#[derive(Clone, Copy, Debug)]
+struct Core {
+    name: &'static str,
+    /// Its `Tag_CPU_name`.
+    title: &'static str,
+    architecture: Architecture,
+    /// What it has besides its architecture's features.
+    extensions: Features,
+}
+
+const fn core(name: &'static str, title: &'static str, architecture: Architecture) -> Core {
+    Core { name, title, architecture, extensions: 0 }
+}
+
+const CORES: [Core; 9] = [
+    core("cortex-m0", "Cortex-M0", V6S_M),
+    core("cortex-m0plus", "Cortex-M0+", V6S_M),
+    core("cortex-m1", "Cortex-M1", V6S_M),
+    core("cortex-m3", "Cortex-M3", V7_M),
+    core("cortex-m4", "Cortex-M4", V7E_M),
+    core("cortex-m7", "Cortex-M7", V7E_M),
+    core("cortex-m23", "Cortex-M23", V8_BASE),
+    Core { extensions: DSP, ..core("cortex-m33", "Cortex-M33", V8_MAIN) },
+    Core { extensions: DSP, ..core("cortex-m35p", "Cortex-M35P", V8_MAIN) },
 ];
 
-/// Those of Cortex-M first, with the cores that may have them.
-const UNITS: [(&str, Features, &str); 10] = [
-    ("fpv4-sp-d16", FPV4, "cortex-m4"),
-    ("fpv5-sp-d16", FPV5, "cortex-m7 or cortex-m33"),
-    ("fpv5-d16", ANY_FP, "cortex-m7"),
-    ("softvfp", 0, ""),
-    ("softvfp+vfp", FP | DP, ""),
-    ("vfp", FP | DP, ""),
-    ("vfpv2", FP | DP, ""),
-    ("vfpv3xd", FP | FP3, ""),
-    ("vfpv3-d16", FP | FP3 | DP, ""),
-    ("vfpv4-d16", FPV4 | DP, ""),
+/// A floating-point unit of Cortex-M.
+struct FloatUnit {
+    name: &'static str,
+    features: Features,
+    /// The cores that may have it.
+    cores: &'static str,
+}
+
+const UNITS: [FloatUnit; 3] = [
+    FloatUnit { name: "fpv4-sp-d16", features: FPV4, cores: "cortex-m4" },
+    FloatUnit { name: "fpv5-sp-d16", features: FPV5, cores: "cortex-m7 or cortex-m33" },
+    FloatUnit { name: "fpv5-d16", features: ANY_FP, cores: "cortex-m7" },
+];
+const NO_UNIT: &str = "softvfp";
+
+/// Further names that a source may give.
+const OTHER_UNITS: [(&str, Features); 7] = [
+    (NO_UNIT, 0),
+    ("softvfp+vfp", FP | DP),
+    ("vfp", FP | DP),
+    ("vfpv2", FP | DP),
+    ("vfpv3xd", FP | FP3),
+    ("vfpv3-d16", FP | FP3 | DP),
+    ("vfpv4-d16", FPV4 | DP),
 ];
 
 /// What the options and directives have chosen. The default takes every instruction but those of floating point.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Selection {
     architecture: Option<Architecture>,
-    /// The core's name and `Tag_CPU_name`.
-    core: Option<(&'static str, &'static str)>,
+    core: Option<Core>,
     extensions: Features,
     unit: Features,
 }
 
 fn unknown<P: Clone>(what: &str, name: &str, known: Vec<&str>, place: Option<P>) -> Box<wes_core::Diagnostic<P>> {
     let shown = brief(name.as_bytes());
-    let message = if ["armv8.1-m.main", "cortex-m52", "cortex-m55", "cortex-m85", "mve", "mve.fp"].contains(&name) {
-        format!("`{shown}` needs ARMv8.1-M and Helium (MVE), which wes does not assemble")
+    let refusal = if ["armv8.1-m.main", "cortex-m52", "cortex-m55", "cortex-m85", "mve", "mve.fp"].contains(&name) {
+        error(place, format!("`{shown}` needs ARMv8.1-M and Helium (MVE), which wes does not assemble"))
     } else if name.starts_with("arm") || name.starts_with("cortex-a") || name.starts_with("cortex-r") {
-        format!("`{shown}` is no {what} of the M profile, and wes does not assemble A32")
+        error(place, format!("`{shown}` is no {what} of the M profile, and wes does not assemble A32"))
     } else {
-        format!("there is no {what} `{shown}` here")
+        error(place, format!("there is no {what} `{shown}` here")).suggest(nearest(name.as_bytes(), &known))
     };
-    let is_typo = message.starts_with("there is no");
-    let unknown = error(place, message).suggest(nearest(name.as_bytes(), &known).filter(|_| is_typo));
     if known.is_empty() {
-        unknown.help("leave it out")
+        refusal.help("leave it out")
     } else {
-        unknown.help(format!("choose {}", alternatives(known)))
+        refusal.help(format!("choose {}", alternatives(known)))
     }
 }
 
@@ -115,10 +152,12 @@ impl Selection {
     pub fn set_core<P: Clone>(&mut self, text: &str, place: Option<P>) -> Fallible<(), P> {
         let mut parts = text.split('+');
         let name = parts.next().unwrap_or_default().trim_end_matches(".small-multiply");
-        let found = CORES.iter().find(|core| core.0 == name);
-        let &(name, title, architecture, extensions) =
-            found.ok_or_else(|| unknown("core", name, CORES.map(|core| core.0).into(), place.clone()))?;
-        *self = Selection { architecture: Some(architecture), core: Some((name, title)), extensions, ..*self };
+        let Some(&core) = CORES.iter().find(|core| core.name == name) else {
+            return Err(unknown("core", name, CORES.map(|core| core.name).into(), place));
+        };
+        self.architecture = Some(core.architecture);
+        self.core = Some(core);
+        self.extensions = core.extensions;
         parts.try_for_each(|extension| self.extend(extension, place.clone()))
     }
 
@@ -126,7 +165,7 @@ impl Selection {
     pub fn set_architecture<P: Clone>(&mut self, text: &str, place: Option<P>) -> Fallible<(), P> {
         let mut parts = text.split('+');
         let name = parts.next().unwrap_or_default();
-        let known = || ARCHITECTURES[..6].iter().map(|known| known.name).collect();
+        let known = || ARCHITECTURES[..RECOMMENDED_ARCHITECTURES].iter().map(|known| known.name).collect();
         let found = ARCHITECTURES.iter().find(|known| known.name == name);
         let architecture = Some(*found.ok_or_else(|| unknown("architecture", name, known(), place.clone()))?);
         *self = Selection { architecture, core: None, extensions: 0, ..*self };
@@ -145,8 +184,8 @@ impl Selection {
                     "nofp.dp" => DP,
                     _ => features,
                 };
-                self.extensions = self.extensions & !removed;
-                self.unit = self.unit & !removed;
+                self.extensions &= !removed;
+                self.unit &= !removed;
             }
             _ => return Err(unknown("extension", name, known.iter().map(|known| known.0).collect(), place)),
         }
@@ -154,9 +193,12 @@ impl Selection {
     }
 
     pub fn set_unit<P: Clone>(&mut self, name: &str, place: Option<P>) -> Fallible<(), P> {
-        let known = || UNITS[..4].iter().map(|unit| unit.0).collect();
-        let found = UNITS.iter().find(|unit| unit.0 == name);
-        self.unit = found.ok_or_else(|| unknown("floating-point unit", name, known(), place))?.1;
+        let mut all = UNITS.iter().map(|unit| (unit.name, unit.features)).chain(OTHER_UNITS);
+        let Some((_, features)) = all.find(|(known, _)| *known == name) else {
+            let offered = UNITS.iter().map(|unit| unit.name).chain([NO_UNIT]).collect();
+            return Err(unknown("floating-point unit", name, offered, place));
+        };
+        self.unit = features;
         self.extensions &= !ANY_FP;
         Ok(())
     }
@@ -184,11 +226,11 @@ impl Selection {
     /// Its `Tag_CPU_name`, if anything was chosen.
     pub(crate) fn title(&self) -> Option<String> {
         let of_architecture = || Some(self.architecture?.name.trim_start_matches("armv").to_uppercase());
-        self.core.map(|core| core.1.to_owned()).or_else(of_architecture)
+        self.core.map(|core| core.title.to_owned()).or_else(of_architecture)
     }
 
     pub(crate) fn name(&self) -> &'static str {
-        self.core.map(|core| core.0).or(self.architecture.map(|chosen| chosen.name)).unwrap_or("the chosen core")
+        self.core.map(|core| core.name).or(self.architecture.map(|chosen| chosen.name)).unwrap_or("the chosen core")
     }
 
     /// Says what lacks some of `needed`, and what has it. `suffices` may accept the features of further cores.
@@ -196,13 +238,16 @@ impl Selection {
         if needed & ANY_FP & !self.features() == 0 {
             let wanted = needed & OF_CORE & !ANY_FP;
             let has_it = |features| features & wanted == wanted || suffices(features);
-            let cores: Vec<_> =
-                CORES.iter().filter(|core| has_it(core.2.features | core.3)).map(|core| core.0).collect();
+            let cores: Vec<_> = CORES
+                .iter()
+                .filter(|core| has_it(core.architecture.features | core.extensions))
+                .map(|core| core.name)
+                .collect();
             let advice = format!("it needs {}; {{}} or `.cpu` chooses the core", alternatives(cores));
             return Lack { subject: self.name(), advice, flag: "--mcpu" };
         }
-        let units = UNITS[..3].iter().filter(|unit| unit.1 & needed & ANY_FP == needed & ANY_FP);
-        let units = alternatives(units.map(|(name, _, cores)| format!("{name} ({cores})")));
+        let units = UNITS.iter().filter(|unit| unit.features & needed & ANY_FP == needed & ANY_FP);
+        let units = alternatives(units.map(|FloatUnit { name, cores, .. }| format!("{name} ({cores})")));
         let subject =
             if self.features() & FP == 0 { "a core with no floating-point unit" } else { "this floating-point unit" };
         let advice = format!("it needs {units}; {{}} or `.fpu` chooses the unit, and the core alone implies none");

@@ -8,17 +8,27 @@ use wes_core::{Decoded, Decoder, Notation, RangeRule, Shown, Span};
 
 use crate::data::{ENTRIES, FORMS, WORDS, text};
 use crate::immediate::{expand_float, expand_modified};
-use crate::it::{advance, flip_mask};
-use crate::matcher::{Request, find};
+use crate::it::{IT_OPCODE, MASK_BITS, advance, flip_mask, next_condition};
+use crate::matcher::{ANY_SIZE, Request, find};
 use crate::mismatch::{REGISTERS, register_name, register_ranges};
 use crate::mnemonic::{ALWAYS, CONDITIONS};
-use crate::operands::{Arg, Args, Detail, RRX, SHIFTS};
+use crate::operands::{ASR, Arg, Args, Detail, LSR, ROR, RRX, SHIFT_AMOUNT_BITS, SHIFTS};
+use crate::store::{COUNT_BITS, POSITIVE_BIT, WORD_BITS};
 use crate::table::{
-    CONDITIONAL, Class, Features, Flow, Form, HINTS, IN_IT, NARROW, Piece, QUIET, Source, Store, Target, UNIFIED, WIDE,
+    CONDITIONAL, Class, Features, Flow, Form, FormOperand, HINTS, IN_IT, LabelUse, NARROW, NARROW_SIZE, QUIET, Source,
+    Store, UNIFIED, WIDE,
 };
 use crate::{cores, fields};
 
 const STATE: Features = cores::OF_CORE | HINTS | UNIFIED;
+/// An instruction whose first halfword has this high byte or more is 32 bits long.
+pub const FIRST_WIDE_BYTE: u8 = 0xe8;
+/// The disassembler shows a run of this many equal bytes as padding.
+const PADDING_RUN: usize = 32;
+/// Longer texts are not remembered. With this length, a [`Known`] takes 32 bytes.
+const KNOWN_TEXT: usize = 23;
+/// An immediate above this is shown in hexadecimal.
+const LARGEST_DECIMAL: i64 = 4095;
 
 pub struct ThumbDecoder {
     /// The forms that each high byte of a first halfword may be, the preferred first.
@@ -38,8 +48,8 @@ struct Known {
     bits: u32,
     /// 0 if the slot is empty.
     length: u8,
-    text: [u8; 23],
-    target: Option<(Target, i16)>,
+    text: [u8; KNOWN_TEXT],
+    target: Option<(LabelUse, i16)>,
 }
 
 struct Instruction {
@@ -76,7 +86,7 @@ impl Default for ThumbDecoder {
 /// The size of the instruction that starts some bytes, and its bits, if it is all there.
 fn fetch(bytes: &[u8]) -> Option<(usize, u32)> {
     match *bytes {
-        [a, b @ ..0xe8, ..] => Some((2, u32::from_le_bytes([a, b, 0, 0]))),
+        [a, b @ ..FIRST_WIDE_BYTE, ..] => Some((2, u32::from_le_bytes([a, b, 0, 0]))),
         [a, b, c, d, ..] => Some((4, u32::from_le_bytes([a, b, c, d]))),
         _ => None,
     }
@@ -84,8 +94,8 @@ fn fetch(bytes: &[u8]) -> Option<(usize, u32)> {
 
 impl ThumbDecoder {
     fn identify(&self, size: usize, bits: u32, it_state: u8) -> Option<Instruction> {
-        let is_it = size == 2 && bits >> 8 == 0xbf && bits & 0xf != 0;
-        let bits = if is_it { 0xbf00 | u32::from(flip_mask(bits as u8)) } else { bits };
+        let is_it = size == 2 && bits & !0xff == IT_OPCODE.into() && bits as u8 & MASK_BITS != 0;
+        let bits = if is_it { u32::from(IT_OPCODE) | u32::from(flip_mask(bits as u8)) } else { bits };
         let is_aligned = self.start % 4 == 0;
         let mut candidates = self.candidates[(bits >> 8 & 0xff) as usize].iter().filter(|form| {
             bits & form.mask == form.bits
@@ -99,8 +109,7 @@ impl ThumbDecoder {
     fn is_sound_block(&self, mut bytes: &[u8], mut it_state: u8) -> bool {
         while it_state != 0 {
             let Some((size, bits)) = fetch(bytes) else { return false };
-            // A long run of one byte is shown as padding.
-            let is_padding = bytes.first_chunk::<32>().is_some_and(|run| *run == [bytes[0]; 32]);
+            let is_padding = bytes.starts_with(&[bytes[0]; PADDING_RUN]);
             match self.identify(size, bits, it_state) {
                 Some(instruction) if !is_padding && (!instruction.leaves || advance(it_state) == 0) => {}
                 _ => return false,
@@ -117,7 +126,7 @@ fn read(form: &'static Form, bits: u32, it_state: u8) -> Option<Instruction> {
     let (state, condition) = match (form.condition_at, it_state) {
         (None, 0) => (STATE, ALWAYS),
         (Some(at), 0) => (STATE | CONDITIONAL, Some((bits >> at & 15) as u8).filter(|&own| own < ALWAYS)?),
-        _ => (STATE | IN_IT | QUIET, it_state >> 4),
+        _ => (STATE | IN_IT | QUIET, next_condition(it_state)),
     };
     if !form.suits(state) {
         return None;
@@ -131,8 +140,10 @@ fn read(form: &'static Form, bits: u32, it_state: u8) -> Option<Instruction> {
         args.push(class, Arg::new(value, detail, Span::NONE));
         previous = value;
     }
-    let request = Request { entry: &ENTRIES[usize::from(form.mnemonic)], state, size: 0, condition };
-    [0, if form.size == 2 { NARROW } else { WIDE }].into_iter().find_map(|width| {
+    let request = Request { entry: &ENTRIES[usize::from(form.mnemonic)], state, size: ANY_SIZE, condition };
+    // The text gets `.n` or `.w` only if it would give other bits without.
+    let own_width = if form.size == NARROW_SIZE { NARROW } else { WIDE };
+    [0, own_width].into_iter().find_map(|width| {
         let found = find(request.at_width(width), &args)
             .filter(|found| found.narrow.is_none() && !found.fit.form.is_refused)?;
         let mut made = found.fit.bits.to_le_bytes();
@@ -146,14 +157,14 @@ fn read(form: &'static Form, bits: u32, it_state: u8) -> Option<Instruction> {
 }
 
 /// The operand that a piece holds; for an address, its distance. `previous` is the operand before it.
-fn operand(form: &Form, piece: &Piece, bits: u32, previous: i64) -> Option<(i64, Detail)> {
+fn operand(form: &Form, piece: &FormOperand, bits: u32, previous: i64) -> Option<(i64, Detail)> {
     let kind = piece.kind();
     let placings = piece.placings();
     let stored = placings.iter().fold(0, |stored, at| stored | (bits >> at.to & !(u32::MAX << at.width)) << at.from);
     let number = i64::from(stored);
     let value = match (kind.class, kind.store) {
         _ if kind.target.is_some() => fields::field(form, piece, None).read(&bits.to_le_bytes()),
-        (_, Store::Successor) => Some(previous + 1).filter(|&next| next < 32)?,
+        (_, Store::Successor) => Some(previous + 1).filter(|&next| next < WORD_BITS)?,
         (Class::Core, _) if placings.is_empty() => kind.allow.trailing_zeros().into(),
         (Class::Word, _) => {
             let word =
@@ -161,27 +172,33 @@ fn operand(form: &Form, piece: &Piece, bits: u32, previous: i64) -> Option<(i64,
             return Some((0, Detail::Word(word.text)));
         }
         (Class::Shift, _) => {
-            let shift = if kind.allow.is_power_of_two() { kind.allow.trailing_zeros() } else { stored >> 5 } as u8;
-            return Some(match (shift, number & 31) {
+            let shift =
+                if kind.allow.is_power_of_two() { kind.allow.trailing_zeros() } else { stored >> SHIFT_AMOUNT_BITS }
+                    as u8;
+            return Some(match (shift, number % WORD_BITS) {
                 _ if placings.is_empty() => (kind.min.into(), Detail::Shift(shift)),
-                (1 | 2, 0) => (32, Detail::Shift(shift)),
-                (3, 0) => (0, Detail::Shift(RRX)),
+                (LSR | ASR, 0) => (WORD_BITS, Detail::Shift(shift)),
+                (ROR, 0) => (0, Detail::Shift(RRX)),
                 (_, amount) => (amount, Detail::Shift(shift)),
             });
         }
         (_, Store::FirstAndCount) => {
-            let first = stored >> 8;
-            let count = stored & 0xff;
-            (count > 0 && first + count <= 32).then(|| ((1 << count) - 1) << first)?
+            let first = number >> COUNT_BITS;
+            let count = number - (first << COUNT_BITS);
+            if count == 0 || first + count > WORD_BITS {
+                return None;
+            }
+            ((1 << count) - 1) << first
         }
         (_, Store::Float) => return Some((expand_float(stored).to_bits() as i64, Detail::Float)),
         (_, Store::SignMagnitude | Store::SignedZero) if stored == 0 => return Some((0, Detail::MinusZero)),
-        (_, Store::SignMagnitude | Store::SignedZero) if stored >> 12 == 1 => number & 0xfff,
+        (_, Store::SignMagnitude | Store::SignedZero) if stored & POSITIVE_BIT != 0 => (stored - POSITIVE_BIT).into(),
         (_, Store::SignMagnitude | Store::SignedZero | Store::Negated) => -number,
         (_, Store::LessOne | Store::FieldWidth) => number + 1,
         (_, Store::FieldEnd) => number + 1 - previous,
         (_, Store::BelowLimit) => i64::from(kind.max) - number,
         (_, Store::Modified) => expand_modified(stored).into(),
+        // A shift by 32 is stored as 0.
         (Class::Value, _) if stored == 0 && kind.max == 32 => 32,
         _ => number,
     };
@@ -190,7 +207,7 @@ fn operand(form: &Form, piece: &Piece, bits: u32, previous: i64) -> Option<(i64,
 
 impl Instruction {
     /// Appends its text. A target comes last, and is left out and returned with its distance.
-    fn show(&self, out: &mut String) -> Option<(Target, i64)> {
+    fn show(&self, out: &mut String) -> Option<(LabelUse, i64)> {
         let name = text(ENTRIES[usize::from(self.form.mnemonic)].text);
         let (base, types) = name.split_at(name.find('.').unwrap_or(name.len()));
         let is_conditional = self.condition != ALWAYS && self.form.flow != Flow::Always;
@@ -199,21 +216,25 @@ impl Instruction {
             NARROW => ".n",
             _ => ".w",
         };
-        out.extend([base, if is_conditional { CONDITIONS[usize::from(self.condition)] } else { "" }, width, types]);
-        out.extend((!self.args.is_empty()).then_some(' '));
+        let condition = if is_conditional { CONDITIONS[usize::from(self.condition)] } else { "" };
+        out.extend([base, condition, width, types]);
+        if !self.args.is_empty() {
+            out.push(' ');
+        }
         for (part, arg) in self.form.parts().zip(self.args.iter()) {
             out.push_str(part.before);
-            let Some(kind) = part.piece.map(Piece::kind) else { continue };
+            let Some(kind) = part.piece.map(FormOperand::kind) else { continue };
             match kind.target {
                 Some(target) => return Some((target, arg.expr.addend)),
-                None => show_operand(kind.class, arg, part.is_lane, out),
+                None if part.is_lane => out.push_str(&arg.expr.addend.to_string()),
+                None => show_operand(kind.class, arg, out),
             }
         }
         None
     }
 }
 
-fn show_operand(class: Class, arg: &Arg, is_lane: bool, out: &mut String) {
+fn show_operand(class: Class, arg: &Arg, out: &mut String) {
     let value = arg.expr.addend;
     let _ = match (class, arg.detail) {
         (Class::Core, _) => out.write_str(REGISTERS[value as usize]),
@@ -227,31 +248,40 @@ fn show_operand(class: Class, arg: &Arg, is_lane: bool, out: &mut String) {
         (_, Detail::Float) => write!(out, "#{:?}", f64::from_bits(value as u64)),
         (_, Detail::MinusZero) => out.write_str("#-0"),
         (Class::Option, _) => write!(out, "{{{value}}}"),
-        _ if is_lane => write!(out, "{value}"),
-        _ if value > 4095 => write!(out, "#{value:#x}"),
+        _ if value > LARGEST_DECIMAL => write!(out, "#{value:#x}"),
         _ => write!(out, "#{value}"),
     };
 }
 
-fn push(text: &str, target: Option<(Target, i64)>, address: i64, out: &mut Decoded) {
+fn push(text: &str, target: Option<(LabelUse, i64)>, address: i64, out: &mut Decoded) {
     out.push_text(text);
-    out.parts
-        .extend(target.map(|(target, distance)| Shown::Target(fields::relative(target).origin(address) + distance)));
+    if let Some((target, distance)) = target {
+        out.parts.push(Shown::Target(fields::relative(target).origin(address) + distance));
+    }
 }
 
 impl Known {
-    fn new(bits: u32, shown: &str, target: Option<(Target, i64)>) -> Option<Known> {
-        let target = target.map_or(Some(None), |(target, distance)| Some(Some((target, distance.try_into().ok()?))))?;
-        let mut text = [0; 23];
+    fn new(bits: u32, shown: &str, target: Option<(LabelUse, i64)>) -> Option<Known> {
+        let target = match target {
+            Some((target, distance)) => Some((target, distance.try_into().ok()?)),
+            None => None,
+        };
+        let mut text = [0; KNOWN_TEXT];
         text.get_mut(..shown.len())?.copy_from_slice(shown.as_bytes());
         Some(Known { bits, length: shown.len() as u8, text, target })
     }
 }
 
+/// The place of an instruction in [`ThumbDecoder::known`]. No two 16-bit instructions share one.
+fn hash(bits: u32) -> u16 {
+    const GOLDEN_RATIO: u16 = 0x9e37;
+    bits as u16 ^ ((bits >> 16) as u16).wrapping_mul(GOLDEN_RATIO)
+}
+
 impl Decoder for ThumbDecoder {
     fn decode(&mut self, bytes: &[u8], address: i64, _: Notation, out: &mut Decoded) -> Option<usize> {
         let (size, bits) = fetch(bytes)?;
-        let slot = usize::from(bits as u16 ^ ((bits >> 16) as u16).wrapping_mul(0x9e37));
+        let slot = usize::from(hash(bits));
         let known = &self.known[slot];
         if known.bits == bits && known.length != 0 && self.it_state == 0 {
             let text = str::from_utf8(&known.text[..known.length.into()]).ok()?;
@@ -267,7 +297,8 @@ impl Decoder for ThumbDecoder {
         self.text.clear();
         let target = instruction.show(&mut self.text);
         match (instruction.form.flow, self.it_state) {
-            (Flow::It, _) => self.it_state = self.is_sound_block(&bytes[size..], bits as u8).then_some(bits as u8)?,
+            (Flow::It, _) if !self.is_sound_block(&bytes[size..], bits as u8) => return None,
+            (Flow::It, _) => self.it_state = bits as u8,
             (_, 0) => self.known[slot] = Known::new(bits, &self.text, target).unwrap_or_default(),
             (_, state) => self.it_state = advance(state),
         }

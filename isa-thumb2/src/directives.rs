@@ -8,8 +8,10 @@ use wes_core::{
 use wes_elf::{constant, imply_function};
 
 use crate::Thumb;
-use crate::encoder::Entry;
+use crate::decoder::FIRST_WIDE_BYTE;
+use crate::encoder::ThumbSwitch;
 use crate::operands::{Keyword, built_in};
+use crate::table::{NARROW_SIZE, WIDE_SIZE};
 
 #[rustfmt::skip]
 pub const NAMES: &[&str] = &[
@@ -68,14 +70,14 @@ impl Thumb {
             b"eabi_attribute" => self.attributes.set(asm, cursor, reader)?,
             b"ltorg" | b"pool" => self.flush_pool(asm)?,
             b"inst" => self.raw_instructions(asm, None, cursor, reader)?,
-            b"inst.n" => self.raw_instructions(asm, Some(2), cursor, reader)?,
-            b"inst.w" => self.raw_instructions(asm, Some(4), cursor, reader)?,
+            b"inst.n" => self.raw_instructions(asm, Some(NARROW_SIZE), cursor, reader)?,
+            b"inst.w" => self.raw_instructions(asm, Some(WIDE_SIZE), cursor, reader)?,
             b"req" => return Err(error(span, "`.req` needs a name before it").help("an example: `count .req r4`")),
             b"unreq" => self.remove_alias(asm, cursor)?,
             _ => return self.unwind_directive(asm, name, span, cursor, reader),
         }
-        if matches!(name, b"thumb" | b"code" | b"thumb_func") && self.entry == Entry::NotYet {
-            self.entry = Entry::In(asm.current_section());
+        if matches!(name, b"thumb" | b"code" | b"thumb_func") && self.thumb_switch == ThumbSwitch::NotYet {
+            self.thumb_switch = ThumbSwitch::In(asm.current_section());
         }
         self.update_state();
         Ok(true)
@@ -95,18 +97,14 @@ impl Thumb {
             let span = operand.span;
             let size = match size {
                 Some(size) => size,
-                None => match asm.number_now(expr, span)? {
-                    0..0xe800 => 2,
-                    0xe800_0000.. => 4,
-                    value => {
-                        return Err(error(span, format!("{} is no whole instruction of either size", number(value)))
-                            .help("give the size with `.inst.n` or `.inst.w`"));
-                    }
-                },
+                None => size_by_bits(asm.number_now(expr, span)?, span)?,
             };
+            // The first halfword in memory is the higher one.
             let mut field = Field { size, ..Field::new(Role::Immediate, size * 8) };
             field.slices[0] = Slice { from: 0, width: 16, to: size * 8 - 16 };
-            field.slices[1] = if size == 4 { Slice { from: 16, width: 16, to: 0 } } else { Slice::UNUSED };
+            if size == WIDE_SIZE {
+                field.slices[1] = Slice { from: 16, width: 16, to: 0 };
+            }
             let fixups = &[Fixup { expr, span, offset: 0, field: asm.field(field), rule: RangeRule::AsField }];
             self.mapping.begin_code(asm, span);
             self.it.skip();
@@ -154,6 +152,19 @@ impl Thumb {
         self.set_keyword(asm, name, original);
         Ok(())
     }
+}
+
+/// The size of the instruction that a number is, with its first halfword on top.
+fn size_by_bits(bits: i64, span: Span) -> Fallible<u8> {
+    let first_wide_halfword = i64::from(FIRST_WIDE_BYTE) << 8;
+    if (0..first_wide_halfword).contains(&bits) {
+        return Ok(NARROW_SIZE);
+    }
+    if bits >= first_wide_halfword << 16 {
+        return Ok(WIDE_SIZE);
+    }
+    let neither = error(span, format!("{} is no whole instruction of either size", number(bits)));
+    Err(neither.help("give the size with `.inst.n` or `.inst.w`"))
 }
 
 /// `.thumb_set name, function`

@@ -3,7 +3,7 @@
 use wes_core::{Assembler, Encoder, Expr, Fallible, Mnemonic, Span, error};
 
 use crate::Thumb;
-use crate::mnemonic::Spelling;
+use crate::mnemonic::ParsedMnemonic;
 use crate::operands::{Arg, Detail, Keyword, Part, built_in};
 use crate::table::{Class, MOST_OPERANDS};
 
@@ -135,7 +135,7 @@ impl Thumb {
         if operands.len() > MOST_OPERANDS {
             return Err(error(span, "no instruction has this many operands"));
         }
-        let (request, slot) = self.begin(asm, Spelling::unpack(mnemonic), span)?;
+        let (request, slot) = self.begin(asm, ParsedMnemonic::unpack(mnemonic), span)?;
         for operand in operands {
             let (class, arg) = operand.as_read(span).ok_or_else(|| error(span, format!("there is no {operand:?}")))?;
             self.args.push(class, arg);

@@ -3,10 +3,9 @@
 use std::any::Any;
 
 use hashbrown::HashMap;
-use wes_core::text::brief;
 use wes_core::{
     Assembler, ByteOrder, Cpu, Cursor, Diagnostic, Encoder, Fallible, FieldId, Fill, Kind, Mnemonic, OperandReader,
-    SectionId, SectionKind, Span, SymbolId, Token, error,
+    SectionId, SectionKind, Span, SymbolId, Token,
 };
 use wes_elf::{DwarfTraits, ElfEncoder, Padding, SHF_EXECINSTR, TEMPORARY, imply_function};
 
@@ -15,16 +14,20 @@ use crate::data::{ENTRIES, text};
 use crate::instruction::{Address, Late};
 use crate::it::{ImplicitIt, ItBlock};
 use crate::mapping::{Mapping, padding};
-use crate::mnemonic::Spelling;
-use crate::operands::{Args, Keyword, Keywords, Part};
+use crate::mnemonic::{ParsedMnemonic, explain_missing};
+use crate::operands::{Args, Keyword, Keywords, LR, Part, SP};
 use crate::pool::Pools;
-use crate::table::{Class, Features, HINTS, MAIN, NARROW, QUIET, UNIFIED};
+use crate::table::{Class, Features, MAIN, NARROW, QUIET, UNIFIED};
 use crate::unwind::Unwind;
 use crate::{Selection, directives, fields};
 
+/// The numbers that DWARF gives to s0 and d0.
+const DWARF_S0: u32 = 64;
+const DWARF_D0: u32 = 256;
+
 /// Where GNU as would have switched from A32 to Thumb. It aligns that section, even if no instruction follows.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Entry {
+pub(crate) enum ThumbSwitch {
     #[default]
     NotYet,
     In(SectionId),
@@ -37,7 +40,7 @@ pub struct Thumb {
     pub(crate) selection: Selection,
     /// What `.object_arch` chose.
     pub(crate) recorded: Selection,
-    pub(crate) entry: Entry,
+    pub(crate) thumb_switch: ThumbSwitch,
     pub(crate) is_unified: bool,
     /// The features and the states that follow from the selection and the syntax.
     pub(crate) state: Features,
@@ -63,12 +66,14 @@ pub struct Thumb {
 impl Thumb {
     /// `starts_in_thumb` is GNU's `-mthumb`.
     pub fn new(selection: Selection, implicit_it: ImplicitIt, starts_in_thumb: bool) -> Self {
-        let entry = match (starts_in_thumb, selection.has_architecture()) {
-            (true, _) => Entry::Before,
-            (_, true) => Entry::In(SectionId::default()),
-            _ => Entry::NotYet,
+        let thumb_switch = if starts_in_thumb {
+            ThumbSwitch::Before
+        } else if selection.has_architecture() {
+            ThumbSwitch::In(SectionId::default())
+        } else {
+            ThumbSwitch::NotYet
         };
-        let mut thumb = Thumb { selection, entry, it: ItBlock::new(implicit_it), ..Thumb::default() };
+        let mut thumb = Thumb { selection, thumb_switch, it: ItBlock::new(implicit_it), ..Thumb::default() };
         thumb.update_state();
         thumb
     }
@@ -76,7 +81,8 @@ impl Thumb {
     pub(crate) fn update_state(&mut self) {
         let features = self.selection.features();
         let of_syntax = if self.is_unified { UNIFIED } else { QUIET | NARROW };
-        self.state = features | of_syntax | if features & MAIN == 0 { NARROW } else { 0 };
+        let of_core = if features & MAIN == 0 { NARROW } else { 0 };
+        self.state = features | of_syntax | of_core;
     }
 }
 
@@ -86,7 +92,7 @@ impl Encoder for Thumb {
     }
 
     fn lookup(&self, name: &[u8]) -> Option<Mnemonic> {
-        Spelling::parse(name).map(Spelling::pack)
+        ParsedMnemonic::parse(name).map(ParsedMnemonic::pack)
     }
 
     fn instruction(
@@ -97,38 +103,11 @@ impl Encoder for Thumb {
         operands: &mut Cursor,
         reader: &mut dyn OperandReader,
     ) -> Fallible {
-        self.assemble(asm, Spelling::unpack(mnemonic), span, operands, reader)
+        self.assemble(asm, ParsedMnemonic::unpack(mnemonic), span, operands, reader)
     }
 
     fn explain_missing(&self, name: &[u8], span: Span) -> Option<Box<Diagnostic>> {
-        const A32: &str = "rsc rscs swp swpb ldmib ldmda stmib stmda ldmfa ldmed stmfa stmed srs srsdb srsia rfe rfeia \
-                           rfedb setend bxj smc hvc eret cps ldrexd strexd ldaexd stlexd pldw adrl";
-        const V8_1: &str = "wls dls le letp wlstp dlstp lctp vpt vpst vctp csel csinc csinv csneg cset csetm cinc cneg \
-                            asrl lsll lsrl uqshl sqshl clrm vscclrm bf bfx bfl pac aut bti pacbti";
-        let base = str::from_utf8(name.split(|&byte| byte == b'.').next()?).ok()?;
-        let is_in = |list: &str| list.split(' ').any(|known| known == base);
-        let is_vector = base.starts_with('v') && base.len() < name.len();
-        let typed = |entry: &&crate::table::Entry| text(entry.text).split_once('.').is_some_and(|(own, _)| own == base);
-        let typed: Vec<_> = ENTRIES.iter().filter(typed).map(|entry| format!("`{}`", text(entry.text))).collect();
-        let name = brief(name);
-        Some(if is_in(A32) {
-            error(
-                span,
-                format!("`{name}` exists only in A32 or on A- and R-profile cores, which wes does not assemble"),
-            )
-            .help("Cortex-M has no such instruction; check which core the source is for")
-        } else if !typed.is_empty() {
-            error(span, format!("`{name}` lacks its data type, or has one that only Helium (MVE) or Neon takes"))
-                .help(format!("choose {}", wes_core::text::alternatives(typed)))
-        } else if is_in(V8_1) || is_vector {
-            error(
-                span,
-                format!("`{name}` is no instruction of ARMv8-M; wes does not assemble ARMv8.1-M, Helium (MVE) or Neon"),
-            )
-            .help("give its encoding with `.inst`")
-        } else {
-            return None;
-        })
+        explain_missing(name, span)
     }
 
     fn mnemonics(&self) -> Vec<&str> {
@@ -164,7 +143,7 @@ impl Encoder for Thumb {
 
     fn flush(&mut self, asm: &mut Assembler) {
         self.flush_all_pools(asm);
-        if let Entry::In(section) = self.entry {
+        if let ThumbSwitch::In(section) = self.thumb_switch {
             asm.header_mut(section).align = asm.header(section).align.max(2);
         }
     }
@@ -175,6 +154,7 @@ impl Encoder for Thumb {
         self.attributes.emit(asm, &self.selection.recording(self.recorded), self.used);
         self.set_thumb_bits(asm);
         if !asm.diagnostics.stopped() {
+            // Debug sections wait for the addresses of the code.
             asm.lay_out_where(|header| header.kind != SectionKind::Metadata || header.attributes & SHF_EXECINSTR != 0);
             self.settle_late(asm);
             self.pools.check_reach(asm);
@@ -189,15 +169,15 @@ impl Encoder for Thumb {
 
 impl ElfEncoder for Thumb {
     fn dwarf(&self) -> DwarfTraits {
-        DwarfTraits { code_step: 2, data_step: -4, stack_pointer: 13, return_address: 14 }
+        DwarfTraits { code_step: 2, data_step: -4, stack_pointer: SP.into(), return_address: LR.into() }
     }
 
     fn dwarf_register(&mut self, asm: &mut Assembler, operands: &mut Cursor) -> Option<u32> {
         let Keyword::Register(class, number) = self.keywords.peek(operands, &asm.names) else { return None };
         operands.skip(1);
         Some(match class {
-            Class::Single => 64 + u32::from(number),
-            Class::Double => 256 + u32::from(number),
+            Class::Single => DWARF_S0 + u32::from(number),
+            Class::Double => DWARF_D0 + u32::from(number),
             _ => number.into(),
         })
     }
@@ -207,7 +187,7 @@ impl ElfEncoder for Thumb {
         if kind == Padding::Certain {
             self.mapping.begin_padding(asm);
         }
-        padding(self.state & HINTS != 0)
+        padding(self.state)
     }
 
     fn may_have_relaxed(&self) -> bool {

@@ -4,12 +4,12 @@ use wes_core::text::count;
 use wes_core::{Codec, Diagnostic, Field, Misfit, Relative, Role, Slice, Span, error};
 
 use crate::operands::Part;
-use crate::table::{Form, Piece, Store, Target};
+use crate::table::{Form, FormOperand, LabelUse, Store};
 
 /// The field for a piece that is an address, or for one that holds `part` of an address.
-pub fn field(form: &Form, piece: &Piece, part: Option<Part>) -> Field {
+pub fn field(form: &Form, piece: &FormOperand, part: Option<Part>) -> Field {
     let kind = piece.kind();
-    let role = if kind.target == Some(Target::Branch) { Role::Branch } else { Role::Address };
+    let role = if kind.target == Some(LabelUse::Branch) { Role::Branch } else { Role::Address };
     let mut field = Field::new(role, 32);
     let from = part.map_or(0, |part| part.from);
     for (slice, placing) in field.slices.iter_mut().zip(piece.placings()) {
@@ -42,22 +42,31 @@ pub fn field(form: &Form, piece: &Piece, part: Option<Part>) -> Field {
 
 /// The field that an ELF relocation of this type fills, if it is an instruction's or an unwind table's.
 pub fn of_relocation(relocation: u16) -> Option<Field> {
-    let of_piece = |form: &Form, piece: &Piece| {
-        let kind = piece.kind();
-        let index = u8::try_from(relocation).ok()?.checked_sub(piece.kind().relocation)?;
-        let bits = (kind.max as u32).checked_ilog2()? as u8 + 1;
-        match kind.target {
-            _ if kind.relocation == 0 => None,
-            Some(_) => (index == 0).then(|| field(form, piece, None)),
-            None => (index < 32 / bits).then(|| field(form, piece, Some(Part { from: index * bits, bits }))),
-        }
-    };
-    let of_form = |form: &Form| form.pieces().iter().find_map(|piece| of_piece(form, piece));
-    if relocation == PREL31 { Some(prel31()) } else { crate::data::FORMS.iter().find_map(of_form) }
+    if relocation == PREL31 {
+        return Some(prel31());
+    }
+    let relocation = u8::try_from(relocation).ok()?;
+    let of_form = |form: &Form| form.pieces().iter().find_map(|piece| relocated_field(form, piece, relocation));
+    crate::data::FORMS.iter().find_map(of_form)
 }
 
-pub fn relative(target: Target) -> Relative {
-    Relative { bias: 4, align: if target == Target::Data { 4 } else { 1 } }
+/// A piece's field, if it has this relocation.
+fn relocated_field(form: &Form, piece: &FormOperand, relocation: u8) -> Option<Field> {
+    let kind = piece.kind();
+    if kind.relocation == 0 {
+        return None;
+    }
+    if kind.target.is_some() {
+        return (relocation == kind.relocation).then(|| field(form, piece, None));
+    }
+    let bits = kind.max.count_ones() as u8;
+    let from = relocation.checked_sub(kind.relocation)?.checked_mul(bits)?;
+    (u32::from(from) < u32::BITS).then(|| field(form, piece, Some(Part { from, bits })))
+}
+
+/// The program counter reads 4 ahead, and is rounded down to a word for data.
+pub fn relative(target: LabelUse) -> Relative {
+    Relative { bias: 4, align: if target == LabelUse::Data { 4 } else { 1 } }
 }
 
 /// The instruction as the manual draws it, with its first halfword on top.
@@ -85,6 +94,8 @@ fn behind(distance: i64, span: Span) -> Box<Diagnostic> {
 /// The bit that says to add an offset.
 const UP: u32 = 1 << 23;
 
+/// The distance of `bl` and `b.w` is `S:I1:I2:imm10:imm11:0`. They store J1 and J2, which are I1 and I2 inverted unless
+/// the sign S is set.
 static LONG_BRANCH: Codec = Codec {
     name: "thumb long branch",
     write: |distance, bytes| {
@@ -110,6 +121,7 @@ pub static BYTE_OFFSET: Codec = Codec {
     explain: behind,
 };
 
+/// The offset of `ldrd` and `vldr` from a label: a number of words in 8 bits, and the bit that says to add it.
 static WORD_OFFSET: Codec = Codec {
     name: "thumb word offset",
     write: |distance, bytes| {
@@ -134,6 +146,7 @@ pub static ADD_OR_SUBTRACT: Codec = Codec {
     explain: behind,
 };
 
+/// The distance of `cbz` and `cbnz` is `i:imm5:0`. They cannot reach the next instruction, so they become `nop` then.
 static SKIP: Codec = Codec {
     name: "thumb compare and branch",
     write: |distance, bytes| {
@@ -152,22 +165,26 @@ static SKIP: Codec = Codec {
 
 pub const PREL31: u16 = 42;
 
+/// Each suffix, with the type of its relocation.
+const SUFFIXES: [(&str, u16); 11] = [
+    ("sbrel", 9),
+    ("gotoff", 24),
+    ("got", 26),
+    ("target1", 38),
+    ("target2", 41),
+    ("got_prel", 96),
+    ("tlsgd", 104),
+    ("tlsldm", 105),
+    ("tlsldo", 106),
+    ("gottpoff", 107),
+    ("tpoff", 108),
+];
+
 /// The field of a word whose symbol has this suffix, as in `table(GOT)`.
 pub fn suffixed(name: &[u8], word: Field) -> Option<Field> {
     let relocation = match name {
-        b"sbrel" => 9,
-        b"gotoff" => 24,
-        b"got" => 26,
-        b"target1" => 38,
-        b"target2" => 41,
         b"prel31" => return Some(prel31()),
-        b"got_prel" => 96,
-        b"tlsgd" => 104,
-        b"tlsldm" => 105,
-        b"tlsldo" => 106,
-        b"gottpoff" => 107,
-        b"tpoff" => 108,
-        _ => return None,
+        _ => SUFFIXES.iter().find(|(suffix, _)| suffix.as_bytes() == name)?.1,
     };
     Some(Field { relocation, preemptible: true, ..word })
 }

@@ -11,10 +11,11 @@ use wes_elf::is_function;
 
 use crate::data::text;
 use crate::it::Slot;
-use crate::matcher::{Fit, Found, Request, find, operand_of};
-use crate::mnemonic::{ALWAYS, Spelling};
+use crate::matcher::{ANY_SIZE, Fit, Found, Request, find, operand_of};
+use crate::mnemonic::{ALWAYS, ParsedMnemonic};
 use crate::operands::{Arg, Args, Detail, Keyword, built_in};
-use crate::table::{Class, Flow, NARROW, Piece, Target, WIDE};
+use crate::pool::LiteralSize;
+use crate::table::{Class, Flow, FormOperand, LabelUse, NARROW, NARROW_SIZE, WIDE};
 use crate::{Thumb, fields, mismatch};
 
 /// An instruction whose bits wait for a constant.
@@ -49,7 +50,7 @@ impl Thumb {
     pub(crate) fn assemble(
         &mut self,
         asm: &mut Assembler,
-        spelling: Spelling,
+        spelling: ParsedMnemonic,
         span: Span,
         cursor: &mut Cursor,
         reader: &mut dyn OperandReader,
@@ -61,11 +62,20 @@ impl Thumb {
 
     /// Does what comes before the operands. An `it` may be put in, which moves the address that `.` stands for.
     #[inline]
-    pub(crate) fn begin(&mut self, asm: &mut Assembler, spelling: Spelling, span: Span) -> Fallible<(Request, Slot)> {
+    pub(crate) fn begin(
+        &mut self,
+        asm: &mut Assembler,
+        spelling: ParsedMnemonic,
+        span: Span,
+    ) -> Fallible<(Request, Slot)> {
         self.mapping.begin_code(asm, span);
         let slot = self.it.take_slot(asm, spelling, self.state, span)?;
-        let request =
-            Request { entry: spelling.entry(), state: self.state | slot.state, size: 0, condition: spelling.condition };
+        let request = Request {
+            entry: spelling.entry(),
+            state: self.state | slot.state,
+            size: ANY_SIZE,
+            condition: spelling.condition,
+        };
         self.args.clear();
         Ok((request.at_width(spelling.width), slot))
     }
@@ -73,7 +83,7 @@ impl Thumb {
     /// Emits the instruction whose operands are in [`Thumb::args`].
     #[inline(always)]
     pub(crate) fn encode(&mut self, asm: &mut Assembler, request: Request, slot: Slot, span: Span) -> Fallible {
-        let (found, literal) = match find(request, &self.args) {
+        let (found, is_literal) = match find(request, &self.args) {
             Some(found) => (found, false),
             None if self.args.len() == 2 && self.args.has(1, Class::Literal) => {
                 (self.load_literal(asm, request, span)?, true)
@@ -82,7 +92,8 @@ impl Thumb {
         };
         let form = found.fit.form;
         form.raise_objection(asm, span)?;
-        if let Some(piece) = found.fit.fixup.filter(|piece| piece.kind().target == Some(Target::Data))
+        if let Some(piece) = found.fit.fixup
+            && piece.kind().target == Some(LabelUse::Data)
             && let Arg { expr: Expr { term: Term::None, addend }, span, .. } = operand_of(piece, &self.args)
         {
             return Err(error(span, "this must be a label nearby, and is a plain number").help(format!(
@@ -99,12 +110,14 @@ impl Thumb {
             asm.emit_bytes(&self.it.open(found.fit.bits as u16, asm.current_section(), span).to_le_bytes());
             return Ok(());
         }
-        if literal {
+        if is_literal {
             let field = found.fit.fixup.map(|piece| self.field(asm, &found.fit, piece));
             self.args[1].expr = self.pools.note_load(asm, self.args[1], field, span);
         }
         self.emit_found(asm, found, request, span);
-        if leaves && request.condition == ALWAYS && !self.args.has(0, Class::Open) {
+        // `tbb [pc, r0]` is followed by its table, so no pool may come there.
+        let is_table_branch = self.args.has(0, Class::Open);
+        if leaves && request.condition == ALWAYS && !is_table_branch {
             self.pools.note_barrier(asm, span);
         }
         Ok(())
@@ -116,31 +129,25 @@ impl Thumb {
         let takes_literal = request.entry.expects[1] >> Class::Literal as u16 & 1 != 0;
         if takes_literal && matches!(literal.detail, Detail::None | Detail::MinusZero) {
             self.args.pop();
-            let slot = self.pools.slot(asm, literal, self.args.has(0, Class::Double))?;
+            let size = if self.args.has(0, Class::Double) { LiteralSize::Doubleword } else { LiteralSize::Word };
+            let slot = self.pools.slot(asm, literal, size)?;
             self.args.push(Class::Value, Arg { expr: slot, ..literal });
         }
         find(request, &self.args).ok_or_else(|| mismatch::explain(request, &self.args, span, &self.selection))
     }
 
     #[inline]
-    fn emit_found(&mut self, asm: &mut Assembler, Found { fit, narrow, relaxes }: Found, request: Request, span: Span) {
+    fn emit_found(&mut self, asm: &mut Assembler, found: Found, request: Request, span: Span) {
+        let Found { fit, narrow, relaxes } = found;
         let size = fit.form.size;
         if self.args.len() == 2 && text(request.entry.text) == "adr" {
-            let target = self.args[1].expr;
-            if narrow.is_some() {
-                let (expr, node) = changeable(asm, target);
-                self.args[1].expr = expr;
-                self.addresses.push(Address { target, node });
-            } else if size == 4 && names_function(asm, target, Symbol::is_defined) {
-                // Where the size is not left to layout, GNU as knows only the functions above.
-                self.args[1].expr.addend |= 1;
-            }
+            self.prepare_thumb_bit(asm, &found);
         }
         let fixup = match fit.fixup {
             Some(piece) => Some(self.fixup(asm, &fit, piece)),
             None if fit.is_late => {
                 let (expr, node) = changeable(asm, Expr::number(0));
-                let request = request.at_width(if size == 2 { NARROW } else { WIDE });
+                let request = request.at_width(if size == NARROW_SIZE { NARROW } else { WIDE });
                 self.late.push(Late { request, args: self.args, span, node });
                 Some(whole_fixup(asm, expr, size, span))
             }
@@ -148,11 +155,11 @@ impl Thumb {
         };
         let bytes = fit.bits.to_le_bytes();
         let form = Form { bytes: &bytes[..size.into()], fixups: fixup.as_slice(), cycles: Cycles::default() };
-        if size == 2 || !relaxes {
+        if size == NARROW_SIZE || !relaxes {
             return asm.emit_form(form);
         }
-        // Where a constant has ruled the 16-bit form out, it is offered all the same, with no fixup, because the
-        // growth in the first sweep decides which other instructions GNU as freezes.
+        // GNU as starts this at 16 bits even where a constant rules that form out, and the growth in its first sweep
+        // decides the sizes of other instructions. So that form is offered here too, with no fixup.
         let narrow_fixup = narrow.and_then(|narrow| Some(self.fixup(asm, &narrow, narrow.fixup?)));
         let narrow_bytes = narrow.map_or(0, |narrow| narrow.bits as u16).to_le_bytes();
         asm.offer_form(Form { bytes: &narrow_bytes, fixups: narrow_fixup.as_slice(), ..form });
@@ -160,16 +167,29 @@ impl Thumb {
         asm.emit_choice();
     }
 
+    /// The `adr` of a function gives an odd address, as a pointer to Thumb code must be.
+    fn prepare_thumb_bit(&mut self, asm: &mut Assembler, found: &Found) {
+        let target = self.args[1].expr;
+        if found.narrow.is_some() {
+            let (expr, node) = changeable(asm, target);
+            self.args[1].expr = expr;
+            self.addresses.push(Address { target, node });
+        } else if found.fit.form.size != NARROW_SIZE && names_function(asm, target, Symbol::is_defined) {
+            // Where the size is not left to layout, GNU as knows only the functions above.
+            self.args[1].expr.addend |= 1;
+        }
+    }
+
     #[inline]
-    fn field(&mut self, asm: &mut Assembler, fit: &Fit, piece: &Piece) -> FieldId {
+    fn field(&mut self, asm: &mut Assembler, fit: &Fit, piece: &FormOperand) -> FieldId {
         let part = if let Detail::Part(part) = operand_of(piece, &self.args).detail { Some(part) } else { None };
         *self.fields.entry((piece.placings.0, part)).or_insert_with(|| asm.field(fields::field(fit.form, piece, part)))
     }
 
     #[inline]
-    fn fixup(&mut self, asm: &mut Assembler, fit: &Fit, piece: &Piece) -> Fixup {
+    fn fixup(&mut self, asm: &mut Assembler, fit: &Fit, piece: &FormOperand) -> Fixup {
         let Arg { mut expr, span, .. } = operand_of(piece, &self.args);
-        if expr.term == Term::None && piece.kind().target == Some(Target::Branch) {
+        if expr.term == Term::None && piece.kind().target == Some(LabelUse::Branch) {
             // The address of a function in ROM comes with its Thumb bit.
             expr.addend &= !1;
         }

@@ -4,8 +4,8 @@ use wes_core::{Assembler, Cycles, Expr, Fallible, Form, Location, Node, NodeId, 
 
 use crate::data::text;
 use crate::instruction::{changeable, whole_fixup};
-use crate::mnemonic::{ALWAYS, CONDITIONS, Spelling};
-use crate::table::{CONDITIONAL, Features, Flow, IN_IT, MAIN, QUIET};
+use crate::mnemonic::{ALWAYS, CONDITIONS, ParsedMnemonic};
+use crate::table::{CONDITIONAL, Features, Flow, IN_IT, MAIN, NARROW_SIZE, QUIET};
 
 /// Whether a conditional instruction outside an IT block gets one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,14 +42,48 @@ pub struct Slot {
     has_followers: bool,
 }
 
+/// `it` without its condition and mask, which are its low byte.
+pub const IT_OPCODE: u16 = 0xbf00;
+/// The mask has a bit for each further instruction, which is that one's lowest bit of the condition, and then a 1.
+pub const MASK_BITS: u8 = 0x0f;
+const CONDITION_SHIFT: u8 = 4;
+/// The mask of a block with one instruction.
+const LAST_SLOT: u8 = 0b1000;
+/// The bits of the state that move up after each instruction: the mask, and the condition's lowest bit.
+const MOVING_BITS: u8 = 0x1f;
+
+/// The condition of the next instruction in a block.
+pub fn next_condition(state: u8) -> u8 {
+    state >> CONDITION_SHIFT
+}
+
 /// The state after one more instruction.
 pub fn advance(state: u8) -> u8 {
-    if state & 7 == 0 { 0 } else { state & 0xe0 | state << 1 & 0x1f }
+    let is_last = state & (LAST_SLOT - 1) == 0;
+    if is_last { 0 } else { state & !MOVING_BITS | state << 1 & MOVING_BITS }
 }
 
 /// Turns the mask for an even condition into that for the condition in `bits`, or back.
 pub fn flip_mask(bits: u8) -> u8 {
-    if bits & 0x10 == 0 { bits } else { bits ^ (0x1e << bits.trailing_zeros() & 0xf) as u8 }
+    if next_condition(bits) & 1 == 0 {
+        return bits;
+    }
+    let above_final_one = u8::MAX << bits.trailing_zeros() << 1;
+    bits ^ (above_final_one & MASK_BITS)
+}
+
+impl Implicit {
+    /// Whether it has room for an instruction with this condition, which must be its own or the opposite.
+    fn can_take(&self, condition: u8) -> bool {
+        let is_full = self.bits & 1 == 1;
+        !is_full && next_condition(self.bits) >> 1 == condition >> 1
+    }
+
+    fn with(self, condition: u8) -> Self {
+        let final_one = 1 << self.bits.trailing_zeros();
+        let own_bit = if condition & 1 == 1 { final_one } else { 0 };
+        Self { bits: self.bits & !final_one | own_bit | final_one >> 1, ..self }
+    }
 }
 
 impl ItBlock {
@@ -62,7 +96,7 @@ impl ItBlock {
         self.state = flip_mask(bits as u8);
         self.section = section;
         self.span = span;
-        bits & 0xff00 | u16::from(self.state)
+        IT_OPCODE | u16::from(self.state)
     }
 
     #[inline]
@@ -80,7 +114,7 @@ impl ItBlock {
     pub fn take_slot(
         &mut self,
         asm: &mut Assembler,
-        spelling: Spelling,
+        spelling: ParsedMnemonic,
         state: Features,
         span: Span,
     ) -> Fallible<Slot> {
@@ -89,14 +123,19 @@ impl ItBlock {
             return Ok(Slot::default());
         }
         let first = &spelling.entry().forms()[0];
+        if self.state == 0 && first.condition_at.is_some() {
+            // A branch holds its condition itself.
+            self.implicit = None;
+            return Ok(Slot { state: CONDITIONAL, has_followers: false });
+        }
         if self.state == 0 {
-            return self.slot_outside(asm, spelling, first.condition_at.is_some(), state, span);
+            return self.implicit_slot(asm, spelling.condition, state, span);
         }
         if asm.current_section() != self.section {
             self.state = 0;
             return Err(self.unfinished("its section is left").label(span, "this is in another section"));
         }
-        let expected = self.state >> 4;
+        let expected = next_condition(self.state);
         self.state = advance(self.state);
         let name = text(spelling.entry().text);
         let suffix = CONDITIONS[usize::from(expected)];
@@ -114,20 +153,9 @@ impl ItBlock {
         Ok(Slot { state: IN_IT | QUIET, has_followers: self.state != 0 })
     }
 
-    fn slot_outside(
-        &mut self,
-        asm: &mut Assembler,
-        spelling: Spelling,
-        is_branch: bool,
-        state: Features,
-        span: Span,
-    ) -> Fallible<Slot> {
-        let condition = spelling.condition;
-        let suffix = CONDITIONS[usize::from(spelling.condition)];
-        if is_branch {
-            self.implicit = None;
-            return Ok(Slot { state: CONDITIONAL, has_followers: false });
-        }
+    /// Opens or lengthens a block for a conditional instruction that is in none.
+    fn implicit_slot(&mut self, asm: &mut Assembler, condition: u8, state: Features, span: Span) -> Fallible<Slot> {
+        let suffix = CONDITIONS[usize::from(condition)];
         if state & MAIN == 0 {
             return Err(error(span, "on this core only `b` can have a condition")
                 .help(format!("branch around the instruction with `b{}`", CONDITIONS[usize::from(condition ^ 1)])));
@@ -137,23 +165,19 @@ impl ItBlock {
                 .help(format!("put `it {suffix}` before it"))
                 .advise_flag("or assemble with {}", "--mimplicit-it", &["always"]));
         }
-        let can_grow = |block: &Implicit| {
-            block.bits & 1 == 0 && block.bits >> 5 == condition >> 1 && block.start.section == asm.current_section()
-        };
-        let block = match self.implicit.filter(can_grow) {
-            Some(block) => {
-                let end = 1 << block.bits.trailing_zeros();
-                Implicit { bits: block.bits & !end | ((condition & 1) * end) | end >> 1, ..block }
+        let block = match self.implicit {
+            Some(block) if block.can_take(condition) && block.start.section == asm.current_section() => {
+                block.with(condition)
             }
-            None => {
+            _ => {
                 let start = asm.here();
                 let (expr, node) = changeable(asm, Expr::number(0));
-                let fixups = &[whole_fixup(asm, expr, 2, span)];
+                let fixups = &[whole_fixup(asm, expr, NARROW_SIZE, span)];
                 asm.emit_form(Form { bytes: &[0; 2], fixups, cycles: Cycles::default() });
-                Implicit { node, bits: condition << 4 | 8, start }
+                Implicit { node, bits: condition << CONDITION_SHIFT | LAST_SLOT, start }
             }
         };
-        asm.exprs.nodes[block.node] = Node::Alias(Expr::number(0xbf00 | i64::from(block.bits)));
+        asm.exprs.nodes[block.node] = Node::Alias(Expr::number((IT_OPCODE | u16::from(block.bits)).into()));
         self.implicit = Some(block);
         Ok(Slot { state: IN_IT | QUIET, has_followers: false })
     }

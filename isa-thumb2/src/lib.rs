@@ -20,8 +20,10 @@ mod mnemonic;
 mod operands;
 mod pool;
 mod reference;
+mod store;
 mod table;
 mod unwind;
+mod unwind_directives;
 
 pub use cores::Selection;
 pub use decoder::ThumbDecoder;
@@ -54,7 +56,7 @@ mod data {
 
     impl Form {
         #[inline]
-        pub fn pieces(&self) -> &'static [Piece] {
+        pub fn pieces(&self) -> &'static [FormOperand] {
             &PIECES[self.pieces.range()]
         }
 
@@ -64,6 +66,7 @@ mod data {
             if self.objection.range().is_empty() {
                 return Ok(());
             }
+            // A table writes it as "message: help".
             let (message, help) = text(self.objection).split_once(": ").unwrap_or_default();
             let objection = error(span, message).help(help);
             if self.is_refused {
@@ -75,11 +78,11 @@ mod data {
 
         #[inline]
         pub fn suits(&self, state: Features) -> bool {
-            state & (self.needs | self.unless) == self.needs
+            state & self.needs == self.needs && state & self.unless == 0
         }
     }
 
-    impl Piece {
+    impl FormOperand {
         #[inline]
         pub fn kind(&self) -> &'static Type {
             &TYPES[usize::from(self.kind)]

@@ -1,16 +1,23 @@
 //! Finding the first form that some operands fit, and its bits.
 
-use crate::data::{RULES, WORDS};
-use crate::immediate::{float, modified};
-use crate::operands::{Arg, Args, Detail, PC, RRX};
-use crate::table::{BASE, Class, Entry, Features, Form, NARROW, Piece, Rule, Source, Store, Type, UNIFIED, WIDE};
+use crate::data::RULES;
+use crate::operands::{Arg, Args, Detail, LR, PC};
+use crate::store::store;
+use crate::table::{
+    BASE, Class, Entry, Features, Form, FormOperand, NARROW, NARROW_SIZE, Rule, Source, Type, UNIFIED, WIDE, WIDE_SIZE,
+};
+
+/// A [`Request::size`] that every form has.
+pub const ANY_SIZE: u8 = 0;
+/// The bits of a list that has both lr and pc.
+const BOTH_RETURNS: i64 = 1 << LR | 1 << PC;
 
 /// What is being assembled, apart from its operands.
 #[derive(Clone, Copy)]
 pub struct Request {
     pub entry: &'static Entry,
     pub state: Features,
-    /// The size in bytes that it must have, or 0.
+    /// The size in bytes that it must have, or [`ANY_SIZE`].
     pub size: u8,
     pub condition: u8,
 }
@@ -19,19 +26,17 @@ impl Request {
     /// Asks for [`NARROW`] or [`WIDE`] forms, or with 0 for either.
     #[inline]
     pub fn at_width(self, width: Features) -> Request {
-        let size = if width == 0 {
-            0
-        } else if width == NARROW {
-            2
-        } else {
-            4
+        let size = match width {
+            0 => ANY_SIZE,
+            NARROW => NARROW_SIZE,
+            _ => WIDE_SIZE,
         };
         Request { state: self.state | width, size, ..self }
     }
 
     #[inline]
     pub fn admits(&self, form: &Form) -> bool {
-        form.suits(self.state) && (self.size == 0 || self.size == form.size)
+        form.suits(self.state) && (self.size == ANY_SIZE || self.size == form.size)
     }
 }
 
@@ -43,15 +48,22 @@ pub struct Fit {
     /// An operand makes it write to pc.
     pub writes_pc: bool,
     /// The piece that is an address, or a part of one, and so is left to a fixup.
-    pub fixup: Option<&'static Piece>,
+    pub fixup: Option<&'static FormOperand>,
     /// Some constant is not known yet, so the bits are only a placeholder.
     pub is_late: bool,
+}
+
+impl Fit {
+    #[inline]
+    fn has_label(&self) -> bool {
+        self.fixup.is_some_and(|piece| piece.kind().target.is_some())
+    }
 }
 
 /// Why operands of the right classes do not fit a form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Miss {
-    Piece(usize),
+    Operand(usize),
     Rule(Rule),
     /// A list loads both lr and pc.
     TwoReturns(usize),
@@ -67,18 +79,19 @@ pub struct Found {
     pub relaxes: bool,
 }
 
+/// The first form that takes the operands. A 16-bit form whose fit only layout can tell is noted, and the search goes on.
 #[inline]
 pub fn find(request: Request, args: &Args) -> Option<Found> {
-    let may_relax = request.state & (UNIFIED | BASE | WIDE) == UNIFIED | BASE && request.size == 0;
+    let may_relax = request.state & (UNIFIED | BASE | WIDE) == UNIFIED | BASE && request.size == ANY_SIZE;
     let mut narrow = None;
     let mut relaxes = false;
     for form in request.entry.forms_of(args.shape) {
-        if !request.admits(form) || narrow.is_some() && form.size == 2 {
+        if !request.admits(form) || narrow.is_some() && form.size == NARROW_SIZE {
             continue;
         }
         let is_relaxing = form.relaxes && may_relax;
         match fit(form, args, request) {
-            Ok(fit) if is_relaxing && (fit.is_late || fit.fixup.is_some_and(|piece| piece.kind().target.is_some())) => {
+            Ok(fit) if is_relaxing && (fit.is_late || fit.has_label()) => {
                 narrow = Some(fit);
                 relaxes = true;
             }
@@ -86,7 +99,7 @@ pub fn find(request: Request, args: &Args) -> Option<Found> {
                 let relaxes = relaxes || is_relaxing && request.state & NARROW == 0;
                 return Some(Found { fit, narrow: narrow.filter(|narrow: &Fit| !narrow.is_late), relaxes });
             }
-            Err(Miss::Piece(index)) if is_relaxing => relaxes |= form.pieces()[index].kind().class == Class::Value,
+            Err(Miss::Operand(index)) if is_relaxing => relaxes |= form.pieces()[index].kind().class == Class::Value,
             Err(_) => {}
         }
     }
@@ -94,7 +107,7 @@ pub fn find(request: Request, args: &Args) -> Option<Found> {
 }
 
 #[inline]
-pub fn operand_of(piece: &Piece, args: &Args) -> Arg {
+pub fn operand_of(piece: &FormOperand, args: &Args) -> Arg {
     match piece.source {
         Source::Operand(position) => args[usize::from(position)],
         Source::First(plus) => Arg { expr: args[0].expr.plus(plus.into()), ..args[0] },
@@ -103,7 +116,7 @@ pub fn operand_of(piece: &Piece, args: &Args) -> Arg {
 
 /// One bit for each register that a piece names.
 #[inline]
-fn registers(piece: &Piece, args: &Args) -> i64 {
+fn registers(piece: &FormOperand, args: &Args) -> i64 {
     let value = operand_of(piece, args).expr.addend;
     if piece.kind().class == Class::List { value } else { 1 << value }
 }
@@ -131,7 +144,11 @@ pub fn fit(form: &'static Form, args: &Args, request: Request) -> Result<Fit, Mi
             }
             (_, Detail::Part(_)) => None,
             // GNU as takes such an offset to be negative, and so too much for 16 bits.
-            (_, Detail::MinusZero) if form.size == 2 && args.has(1, Class::Open) && request.state & NARROW == 0 => None,
+            (_, Detail::MinusZero)
+                if form.size == NARROW_SIZE && args.has(1, Class::Open) && request.state & NARROW == 0 =>
+            {
+                None
+            }
             (Some(value), _) => store(kind, value, arg.detail, previous, request.state),
             (None, detail) => {
                 fit.is_late = true;
@@ -139,25 +156,21 @@ pub fn fit(form: &'static Form, args: &Args, request: Request) -> Result<Fit, Mi
                 (kind.min != kind.max && kind.class != Class::Literal && !is_shift_wrong).then_some(0)
             }
         };
-        let stored = stored.ok_or(Miss::Piece(index))?;
+        let stored = stored.ok_or(Miss::Operand(index))?;
         for placing in piece.placings() {
             fit.bits |= (stored >> placing.from & !(u32::MAX << placing.width)) << placing.to;
         }
         if kind.jumps {
             let written = registers(piece, args);
             fit.writes_pc |= written >> PC != 0;
-            if written >> 14 == 3 {
+            if written & BOTH_RETURNS == BOTH_RETURNS {
                 return Err(Miss::TwoReturns(index));
             }
         }
         previous = value;
     }
-    for &rule in &RULES[form.rules.range()] {
-        let (Rule::Share(first, second) | Rule::Differ(first, second)) = rule;
-        let shares = registers(&pieces[usize::from(first)], args) & registers(&pieces[usize::from(second)], args) != 0;
-        if shares != matches!(rule, Rule::Share(..)) {
-            return Err(Miss::Rule(rule));
-        }
+    if let Some(&broken) = RULES[form.rules.range()].iter().find(|&&rule| !holds(rule, pieces, args)) {
+        return Err(Miss::Rule(broken));
     }
     if let Some(at) = form.condition_at {
         // In the 32-bit form the condition straddles two bytes, which follow one another.
@@ -166,79 +179,18 @@ pub fn fit(form: &'static Form, args: &Args, request: Request) -> Result<Fit, Mi
     Ok(fit)
 }
 
+#[inline]
+fn holds(rule: Rule, pieces: &[FormOperand], args: &Args) -> bool {
+    let share = |first: u8, second: u8| {
+        registers(&pieces[usize::from(first)], args) & registers(&pieces[usize::from(second)], args) != 0
+    };
+    match rule {
+        Rule::Share(first, second) => share(first, second),
+        Rule::Differ(first, second) => !share(first, second),
+    }
+}
+
 /// The width of the part of an address that a type can hold, or 0.
 fn part_bits(kind: &Type) -> u8 {
     if kind.relocation != 0 && kind.target.is_none() { kind.max.count_ones() as u8 } else { 0 }
-}
-
-/// A number as a register holds it, if it is no wider than that.
-#[inline]
-pub fn as_word(value: i64) -> Option<i32> {
-    (-(1 << 32)..1 << 32).contains(&value).then_some(value as i32)
-}
-
-/// The bits that a type makes of a value. `previous` is the value of the piece before, if that is known.
-#[inline]
-fn store(kind: &Type, value: i64, detail: Detail, previous: Option<i64>, state: Features) -> Option<u32> {
-    let in_range = |value: i32| (kind.min..=kind.max).contains(&value) && value & (i32::from(kind.step) - 1) == 0;
-    let is_allowed = || value < 32 && kind.allow >> value & 1 != 0;
-    match (kind.class, detail) {
-        (Class::Single | Class::Double, _) => {
-            (is_allowed() && (kind.store != Store::Successor || previous == Some(value - 1))).then_some(value as u32)
-        }
-        (Class::List | Class::SingleList | Class::DoubleList, _) => {
-            let members = value as u32;
-            let first = value.trailing_zeros();
-            let count = value.count_ones();
-            match kind.store {
-                _ if members & !kind.allow != 0 || !in_range(count as i32) => None,
-                Store::OnlyMember => Some(first),
-                Store::FirstAndCount => ((members >> first).trailing_ones() == count).then_some(first << 8 | count),
-                _ => Some(members),
-            }
-        }
-        (Class::Word, Detail::Word(text)) => {
-            let word = WORDS[kind.words.range()].iter().find(|word| word.text == text && word.needs & !state == 0);
-            word.map(|word| word.bits.into())
-        }
-        (Class::Word, _) => None,
-        (Class::ShiftRegister, Detail::Shift(shift)) => {
-            (is_allowed() && in_range(shift.into())).then_some(u32::from(shift) << 5 | value as u32)
-        }
-        (_, Detail::Shift(shift)) => {
-            let amount = as_word(value).filter(|&amount| in_range(amount))?;
-            match (shift, amount) {
-                _ if kind.allow >> shift & 1 == 0 => None,
-                (RRX, _) => Some(3 << 5),
-                (0 | 3, 32) => None,
-                (_, 0) => Some(0),
-                _ => Some(u32::from(shift) << 5 | amount as u32 & 31),
-            }
-        }
-        (_, Detail::Float) => match kind.store {
-            Store::Float => float(f64::from_bits(value as u64)),
-            Store::FloatZero => (value == 0).then_some(0),
-            _ => None,
-        },
-        _ if kind.store == Store::DoubleBits => float(f64::from_bits(value as u64)),
-        _ => {
-            let value = as_word(value).filter(|&value| in_range(value))?;
-            let is_up = value > 0 || value == 0 && (detail, kind.store) != (Detail::MinusZero, Store::SignedZero);
-            let field_fits = previous.unwrap_or(0) + i64::from(value) <= 32;
-            match kind.store {
-                Store::Negated => Some(value.unsigned_abs()),
-                Store::LessOne => Some(value as u32 - 1),
-                Store::SignMagnitude | Store::SignedZero => Some(u32::from(is_up) << 12 | value.unsigned_abs()),
-                Store::BelowLimit => Some((kind.max - value) as u32),
-                Store::FieldWidth => field_fits.then_some(value as u32 - 1),
-                Store::FieldEnd => field_fits.then_some(previous.unwrap_or(0) as u32 + value as u32 - 1),
-                Store::Modified => modified(value as u32),
-                Store::ModifiedNegated => modified(value.wrapping_neg() as u32),
-                Store::ModifiedInverted => modified(!value as u32),
-                Store::Float => float(value.into()).or_else(|| float(f32::from_bits(value as u32).into())),
-                Store::SingleBits => float(f32::from_bits(value as u32).into()),
-                _ => Some(value as u32),
-            }
-        }
-    }
 }

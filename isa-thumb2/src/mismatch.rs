@@ -4,13 +4,15 @@ use wes_core::text::{alternatives, nearest, number};
 use wes_core::{Diagnostic, Span, error};
 
 use crate::Selection;
-use crate::cores::Lack;
-use crate::cores::OF_CORE;
+use crate::cores::{Lack, OF_CORE};
 use crate::data::{ENTRIES, WORDS, text};
 use crate::immediate::{expand_float, expand_modified, modified};
-use crate::matcher::{Miss, Request, as_word, find, fit, operand_of};
-use crate::operands::{Arg, Args, Detail, SHIFTS};
-use crate::table::{Class, Form, IN_IT, NARROW, QUIET, Rule, Source, Store, Type, UNIFIED, WIDE};
+use crate::matcher::{ANY_SIZE, Miss, Request, find, fit, operand_of};
+use crate::operands::{Arg, Args, Detail, IP, LSL, ROR, SHIFTS};
+use crate::store::{WORD_BITS, as_word};
+use crate::table::{
+    Class, Features, Form, IN_IT, NARROW, NARROW_SIZE, QUIET, Rule, Source, Store, Type, UNIFIED, WIDE, Word,
+};
 
 pub const REGISTERS: [&str; 16] =
     ["r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr", "pc"];
@@ -30,7 +32,8 @@ pub fn register_ranges(class: Class, mut set: u32) -> Vec<String> {
         let first = set.trailing_zeros();
         let mut last = first + (set >> first).trailing_ones() - 1;
         if matches!(class, Class::Core | Class::List | Class::ShiftRegister) {
-            last = last.min(first.max(12));
+            // sp, lr and pc are each named alone.
+            last = last.min(first.max(IP.into()));
         }
         let [from, to] = [first, last].map(|number| register_name(class, number));
         ranges.push(if first == last { from } else { format!("{from}-{to}") });
@@ -74,61 +77,81 @@ impl Mismatch<'_> {
         self.would_fit(Request { entry, ..self.request }).map(|_| text(entry.text))
     }
 
-    /// The error if the operands are right for another width, syntax, place or core.
-    fn of_context(&self) -> Option<Box<Diagnostic>> {
-        let request = self.request;
-        let name = self.name;
-        let state = self.request.state;
-        let with_flags_hint = |diagnostic: Box<Diagnostic>| match self.other_flags() {
-            Some(other) if other.len() > name.len() => {
+    fn with_flags_hint(&self, diagnostic: Box<Diagnostic>) -> Box<Diagnostic> {
+        match self.other_flags() {
+            Some(other) if other.len() > self.name.len() => {
                 diagnostic.help(format!("`{other}` fits, if the flags may change"))
             }
             Some(other) => diagnostic.help(format!("`{other}` fits, if the flags need not be set")),
             None => diagnostic,
-        };
-        let unsized_state = if state & UNIFIED != 0 { state & !(NARROW | WIDE) } else { state & !WIDE };
-        if request.size != 0 && self.would_fit(Request { size: 0, state: unsized_state, ..request }).is_some() {
-            let (bits, suffix) = if request.size == 2 { (16, ".n") } else { (32, ".w") };
-            let message = format!("`{name}` has no {bits}-bit form with these operands here");
-            return Some(with_flags_hint(error(self.span, message).help(format!("remove `{suffix}`"))));
         }
-        let unified = if state & IN_IT == 0 { state & !QUIET } else { state } | UNIFIED;
-        if state & UNIFIED == 0 && self.would_fit(Request { state: unified, ..request }).is_some() {
-            return Some(
-                error(self.span, "this instruction exists only in unified syntax, and the default is divided")
-                    .help("put `.syntax unified` at the top of the file"),
-            );
+    }
+
+    /// The error if the operands are right for another width, syntax, place or core.
+    fn of_context(&self) -> Option<Box<Diagnostic>> {
+        self.of_width().or_else(|| self.of_syntax()).or_else(|| self.of_it_block()).or_else(|| self.of_core())
+    }
+
+    fn of_width(&self) -> Option<Box<Diagnostic>> {
+        let Request { state, size, .. } = self.request;
+        if size == ANY_SIZE {
+            return None;
         }
-        let is_banned = request.entry.forms().iter().all(|form| form.unless & IN_IT != 0);
-        if state & IN_IT != 0 && is_banned {
-            return Some(
-                error(self.span, format!("`{name}` cannot be in an IT block")).help("branch around it instead"),
-            );
+        // Divided syntax asks for narrow forms by itself.
+        let asked = if state & UNIFIED != 0 { NARROW | WIDE } else { WIDE };
+        self.would_fit(Request { size: ANY_SIZE, state: state & !asked, ..self.request })?;
+        let suffix = if size == NARROW_SIZE { ".n" } else { ".w" };
+        let message = format!("`{}` has no {}-bit form with these operands here", self.name, 8 * size);
+        Some(self.with_flags_hint(error(self.span, message).help(format!("remove `{suffix}`"))))
+    }
+
+    /// The state that the instruction would have in unified syntax.
+    fn unified_state(&self) -> Features {
+        let state = self.request.state | UNIFIED;
+        if state & IN_IT == 0 { state & !QUIET } else { state }
+    }
+
+    fn of_syntax(&self) -> Option<Box<Diagnostic>> {
+        if self.request.state & UNIFIED != 0 {
+            return None;
         }
+        self.would_fit(Request { state: self.unified_state(), ..self.request })?;
+        let divided = error(self.span, "this instruction exists only in unified syntax, and the default is divided");
+        Some(divided.help("put `.syntax unified` at the top of the file"))
+    }
+
+    fn of_it_block(&self) -> Option<Box<Diagnostic>> {
+        let is_banned = self.request.entry.forms().iter().all(|form| form.unless & IN_IT != 0);
+        if self.request.state & IN_IT == 0 || !is_banned {
+            return None;
+        }
+        Some(error(self.span, format!("`{}` cannot be in an IT block", self.name)).help("branch around it instead"))
+    }
+
+    fn of_core(&self) -> Option<Box<Diagnostic>> {
+        let Self { request, name, .. } = *self;
+        let on_core =
+            |features| self.would_fit(Request { state: self.unified_state() & !OF_CORE | features, ..request });
+        let suffices = |features| on_core(features).is_some();
         let forms = request.entry.forms();
-        let suffices = |features| self.would_fit(Request { state: unified & !OF_CORE | features, ..request }).is_some();
-        let fitting = self.would_fit(Request { state: unified | OF_CORE, ..request });
-        if forms.iter().all(|form| form.needs & OF_CORE & !state != 0) {
-            let Lack { subject, advice, flag } =
-                self.selection.explain_lack(fitting.unwrap_or(&forms[0]).needs, suffices);
+        if forms.iter().all(|form| form.needs & OF_CORE & !request.state != 0) {
+            let needs = on_core(OF_CORE).unwrap_or(&forms[0]).needs;
+            let Lack { subject, advice, flag } = self.selection.explain_lack(needs, suffices);
             return Some(error(self.span, format!("{subject} has no `{name}`")).advise_flag(advice, flag, &[]));
         }
         // The fewest features that do: those of the form, and those that a special register needs.
-        let form = fitting?;
-        let is_word = |word: &&crate::table::Word| self.args.iter().any(|arg| arg.detail == Detail::Word(word.text));
-        let needs = WORDS.iter().filter(is_word).fold(form.needs, |needs, word| needs | word.needs);
+        let form = on_core(OF_CORE)?;
+        let is_written = |word: &&Word| self.args.iter().any(|arg| arg.detail == Detail::Word(word.text));
+        let needs = WORDS.iter().filter(is_written).fold(form.needs, |needs, word| needs | word.needs);
         let Lack { subject, advice, flag } = self.selection.explain_lack(needs, suffices);
         // A limit of the forms that this core does have is the more useful thing to hear.
         let has_near_miss = needs == form.needs && self.other_flags().is_none() && !self.misses().is_empty();
-        Some(if has_near_miss {
-            self.of_operands().advise_flag(format!("that is the limit on {subject}; as written {advice}"), flag, &[])
-        } else {
-            with_flags_hint(error(self.span, format!("{subject} has no `{name}` with these operands"))).advise_flag(
-                advice,
-                flag,
-                &[],
-            )
-        })
+        if has_near_miss {
+            let advice = format!("that is the limit on {subject}; as written {advice}");
+            return Some(self.of_operands().advise_flag(advice, flag, &[]));
+        }
+        let lacking = error(self.span, format!("{subject} has no `{name}` with these operands"));
+        Some(self.with_flags_hint(lacking).advise_flag(advice, flag, &[]))
     }
 
     /// The forms of the right shape that came nearest, each with its fault.
@@ -138,12 +161,12 @@ impl Mismatch<'_> {
         let mut misses: Vec<_> =
             candidates.filter_map(|form| Some((form, fit(form, self.args, self.request).err()?))).collect();
         let progress = |(form, miss): &(&Form, Miss)| match *miss {
-            Miss::Piece(index) => match form.pieces()[index].source {
+            Miss::Operand(index) => match form.pieces()[index].source {
                 Source::Operand(position) => position,
                 Source::First(_) => 0,
             },
             // A 16-bit form that wants one register twice says little where a 32-bit form does not.
-            Miss::Rule(Rule::Share(..)) if form.size == 2 && self.request.state & NARROW == 0 => 0,
+            Miss::Rule(Rule::Share(..)) if form.size == NARROW_SIZE && self.request.state & NARROW == 0 => 0,
             Miss::Rule(_) | Miss::TwoReturns(_) => u8::MAX,
         };
         let furthest = misses.iter().map(progress).max();
@@ -173,9 +196,9 @@ impl Mismatch<'_> {
                     .label(operand(first.into()).span, "the first operand")
                     .help(help)
             }
-            Miss::Piece(index) => {
+            Miss::Operand(index) => {
                 let kind = |&(form, miss): &(&Form, Miss)| match miss {
-                    Miss::Piece(index) => Some(form.pieces()[index].kind()),
+                    Miss::Operand(index) => Some(form.pieces()[index].kind()),
                     _ => None,
                 };
                 self.of_operand(operand(index), &misses.iter().filter_map(kind).collect::<Vec<_>>())
@@ -245,7 +268,8 @@ impl Mismatch<'_> {
                 near.unwrap_or(0.0)
             ));
         }
-        let (Some(value), false) = (arg.expr.as_number(), arg.detail == Detail::Float) else {
+        let integer = if arg.detail == Detail::Float { None } else { arg.expr.as_number() };
+        let Some(value) = integer else {
             return error(arg.span, format!("`{name}` needs an integer here that is known above this line"))
                 .help(format!("it takes {}", ranges(kinds)));
         };
@@ -253,22 +277,23 @@ impl Mismatch<'_> {
             return error(arg.span, format!("a field of {value} bits does not fit in the register there"))
                 .help("the width is at least 1, and with the position at most 32");
         }
-        let Some(word) = as_word(value).filter(|_| has(Store::Modified)).map(|word| word as u32) else {
-            let limit = if matches!(arg.detail, Detail::Shift(0 | 3)) && value == 32 {
-                "0 to 31".into()
-            } else {
-                ranges(kinds)
-            };
-            let wrong = error(arg.span, format!("`{name}` cannot have {} here; it takes {limit}", number(value)));
-            return wrong.help(match arg.detail {
-                Detail::Shift(_) => "change the shift".into(),
-                _ if name.starts_with("mov") => format!("load it with `ldr {}, ={value:#x}`", self.first_register()),
-                _ => "bring it into range, or put it in a register and use an instruction that takes one".into(),
-            });
+        if has(Store::Modified)
+            && let Some(word) = as_word(value)
+        {
+            return error(arg.span, format!("`{name}` cannot encode {word:#x}"))
+                .help(self.other_way(word as u32))
+                .help(
+                    "an immediate is 8 bits shifted left, or a byte repeated as 0x00XY00XY, 0xXY00XY00 or 0xXYXYXYXY",
+                );
+        }
+        let is_whole_turn = matches!(arg.detail, Detail::Shift(LSL | ROR)) && value == WORD_BITS;
+        let limit = if is_whole_turn { "0 to 31".into() } else { ranges(kinds) };
+        let help = match arg.detail {
+            Detail::Shift(_) => "change the shift".into(),
+            _ if name.starts_with("mov") => format!("load it with `ldr {}, ={value:#x}`", self.first_register()),
+            _ => "bring it into range, or put it in a register and use an instruction that takes one".into(),
         };
-        error(arg.span, format!("`{name}` cannot encode {word:#x}"))
-            .help(self.other_way(word))
-            .help("an immediate is 8 bits shifted left, or a byte repeated as 0x00XY00XY, 0xXY00XY00 or 0xXYXYXYXY")
+        error(arg.span, format!("`{name}` cannot have {} here; it takes {limit}", number(value))).help(help)
     }
 
     fn first_register(&self) -> String {
@@ -295,12 +320,12 @@ impl Mismatch<'_> {
 
     fn of_shape(&self) -> Box<Diagnostic> {
         let all = self.request.entry.forms();
-        let usable: Vec<_> = all.iter().filter(|form| self.request.admits(form)).collect();
+        let mut forms: Vec<_> = all.iter().filter(|form| self.request.admits(form)).collect();
+        if forms.is_empty() {
+            forms.extend(all);
+        }
         let mut usages: Vec<String> = Vec::new();
-        for usage in if usable.is_empty() { all.iter().collect() } else { usable }
-            .into_iter()
-            .map(|form| format!("`{}`", form.usage()))
-        {
+        for usage in forms.into_iter().map(|form| format!("`{}`", form.usage())) {
             if !usages.contains(&usage) {
                 usages.push(usage);
             }
@@ -310,25 +335,44 @@ impl Mismatch<'_> {
     }
 }
 
-/// The values that some types take together.
-pub fn ranges(kinds: &[&Type]) -> String {
-    let mut ranges: Vec<_> = kinds.iter().map(|kind| (kind.step, kind.min, kind.max)).collect();
-    ranges.sort_unstable();
-    let mut merged: Vec<(u8, i32, i32)> = Vec::new();
-    for (step, min, max) in ranges {
-        let touches = |known: &&mut (u8, i32, i32)| match known.0 == step {
-            true => min <= known.2.saturating_add(step.into()),
-            false => known.1 <= min && max <= known.2,
-        };
-        match merged.iter_mut().find(touches) {
-            Some(known) => known.2 = known.2.max(max),
-            None => merged.push((step, min, max)),
+/// The multiples of `step` from `min` to `max`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Values {
+    step: u8,
+    min: i32,
+    max: i32,
+}
+
+impl Values {
+    /// Whether `later`, which sorts after this, continues it or lies within it.
+    fn can_absorb(&self, later: Values) -> bool {
+        if self.step == later.step {
+            return later.min <= self.max.saturating_add(self.step.into());
+        }
+        self.min <= later.min && later.max <= self.max
+    }
+
+    fn describe(self) -> String {
+        let Values { step, min, max } = self;
+        match step {
+            _ if min == max => min.to_string(),
+            _ if max == i32::MAX => "32 bits".into(),
+            1 => format!("{min} to {max}"),
+            _ => format!("a multiple of {step} from {min} to {max}"),
         }
     }
-    alternatives(merged.into_iter().map(|(step, min, max)| match step {
-        _ if min == max => min.to_string(),
-        _ if max == i32::MAX => "32 bits".into(),
-        1 => format!("{min} to {max}"),
-        _ => format!("a multiple of {step} from {min} to {max}"),
-    }))
+}
+
+/// The values that some types take together.
+pub fn ranges(kinds: &[&Type]) -> String {
+    let mut all: Vec<_> = kinds.iter().map(|kind| Values { step: kind.step, min: kind.min, max: kind.max }).collect();
+    all.sort_unstable();
+    let mut merged: Vec<Values> = Vec::new();
+    for values in all {
+        match merged.iter_mut().find(|earlier| earlier.can_absorb(values)) {
+            Some(earlier) => earlier.max = earlier.max.max(values.max),
+            None => merged.push(values),
+        }
+    }
+    alternatives(merged.into_iter().map(Values::describe))
 }

@@ -1,6 +1,7 @@
 //! Splitting a mnemonic into its entry in the table, its condition and its width.
 
-use wes_core::Mnemonic;
+use wes_core::text::{alternatives, brief};
+use wes_core::{Diagnostic, Mnemonic, Span, error};
 
 use crate::data::{ENTRIES, text};
 use crate::table::{Entry, Features, NARROW, WIDE};
@@ -10,7 +11,7 @@ pub const CONDITIONS: [&str; 15] =
 pub const ALWAYS: u8 = 14;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Spelling {
+pub struct ParsedMnemonic {
     entry: u16,
     pub condition: u8,
     /// [`NARROW`] for `.n`, [`WIDE`] for `.w`, or 0.
@@ -48,8 +49,8 @@ fn entry(base: &str, types: &str) -> Option<u16> {
     })
 }
 
-impl Spelling {
-    pub fn parse(name: &[u8]) -> Option<Spelling> {
+impl ParsedMnemonic {
+    pub fn parse(name: &[u8]) -> Option<ParsedMnemonic> {
         let name = str::from_utf8(name).ok().filter(|name| name.is_ascii())?;
         let (base, suffixes) = name.split_at(name.find('.').unwrap_or(name.len()));
         let without = |suffix: &str| {
@@ -61,16 +62,17 @@ impl Spelling {
             (_, Some(types)) => (WIDE, types),
             _ => (0, suffixes),
         };
+        if let Some(entry) = entry(base, types) {
+            return Some(ParsedMnemonic { entry, condition: ALWAYS, width });
+        }
         let with_condition_at = |at: usize| {
             let condition = condition(base.get(at..at + 2)?)?;
-            Some((entry(&[&base[..at], &base[at + 2..]].concat(), types)?, condition))
+            let entry = entry(&[&base[..at], &base[at + 2..]].concat(), types)?;
+            Some(ParsedMnemonic { entry, condition, width })
         };
-        // Before unified syntax the condition came after the third letter: `ldreqb`, `addnes`.
-        let (entry, condition) = (entry(base, types).map(|entry| (entry, ALWAYS)))
-            .or_else(|| with_condition_at(base.len().checked_sub(2)?))
-            .or_else(|| with_condition_at(3))
-            .or_else(|| with_condition_at(5).filter(|_| base.ends_with('s')))?;
-        Some(Spelling { entry, condition, width })
+        // Before unified syntax the condition came after the third letter, as in `ldreqb`, or before the `s` of `umulleqs`.
+        let before_s = || if base.ends_with('s') { with_condition_at(5) } else { None };
+        with_condition_at(base.len().checked_sub(2)?).or_else(|| with_condition_at(3)).or_else(before_s)
     }
 
     #[inline]
@@ -78,13 +80,46 @@ impl Spelling {
         &ENTRIES[usize::from(self.entry)]
     }
 
+    /// The entry goes into the low half. The high half has the condition in its low byte, and the width above.
     pub fn pack(self) -> Mnemonic {
         Mnemonic(u32::from(self.entry) | u32::from(self.width | Features::from(self.condition)) << 16)
     }
 
     #[inline]
-    pub fn unpack(Mnemonic(packed): Mnemonic) -> Spelling {
+    pub fn unpack(Mnemonic(packed): Mnemonic) -> ParsedMnemonic {
         let high = (packed >> 16) as Features;
-        Spelling { entry: packed as u16, condition: high as u8, width: high & (NARROW | WIDE) }
+        ParsedMnemonic { entry: packed as u16, condition: high as u8, width: high & (NARROW | WIDE) }
     }
+}
+
+/// Instructions that only A32 or the A and R profiles have.
+const A32: &str = "rsc rscs swp swpb ldmib ldmda stmib stmda ldmfa ldmed stmfa stmed srs srsdb srsia rfe rfeia rfedb \
+                   setend bxj smc hvc eret cps ldrexd strexd ldaexd stlexd pldw adrl";
+/// Those of ARMv8.1-M that have no data type.
+const V8_1: &str = "wls dls le letp wlstp dlstp lctp vpt vpst vctp csel csinc csinv csneg cset csetm cinc cneg asrl \
+                    lsll lsrl uqshl sqshl clrm vscclrm bf bfx bfl pac aut bti pacbti";
+
+/// The error for a name that is an instruction of some other Arm core, or that has a wrong data type.
+pub fn explain_missing(written: &[u8], span: Span) -> Option<Box<Diagnostic>> {
+    let base = str::from_utf8(written.split(|&byte| byte == b'.').next()?).ok()?;
+    let is_in = |list: &str| list.split(' ').any(|known| known == base);
+    let name = brief(written);
+    if is_in(A32) {
+        let message = format!("`{name}` exists only in A32 or on A- and R-profile cores, which wes does not assemble");
+        return Some(error(span, message).help("Cortex-M has no such instruction; check which core the source is for"));
+    }
+    let has_base = |known: &&str| known.split_once('.').is_some_and(|(own, _)| own == base);
+    let typed: Vec<_> = ENTRIES.iter().map(|entry| text(entry.text)).filter(has_base).collect();
+    if !typed.is_empty() {
+        let message = format!("`{name}` lacks its data type, or has one that only Helium (MVE) or Neon takes");
+        let choices = alternatives(typed.iter().map(|known| format!("`{known}`")));
+        return Some(error(span, message).help(format!("choose {choices}")));
+    }
+    let is_vector = base.starts_with('v') && base.len() < written.len();
+    if is_in(V8_1) || is_vector {
+        let message =
+            format!("`{name}` is no instruction of ARMv8-M; wes does not assemble ARMv8.1-M, Helium (MVE) or Neon");
+        return Some(error(span, message).help("give its encoding with `.inst`"));
+    }
+    None
 }

@@ -5,12 +5,26 @@
 use wes_core::{Assembler, Cursor, Expr, Fallible, Kind, Name, NameMap, Names, OperandReader, Role, Span, error};
 
 use crate::data::{WORD_TEXTS, text};
-use crate::table::{Class, Entry, MOST_OPERANDS, Run};
+use crate::table::{Class, Entry, MOST_OPERANDS, Run, class_at, shape_before, shape_of};
 
+pub const IP: u8 = 12;
 pub const SP: u8 = 13;
+pub const LR: u8 = 14;
 pub const PC: u8 = 15;
 pub const SHIFTS: [&str; 5] = ["lsl", "lsr", "asr", "ror", "rrx"];
+pub const LSL: u8 = 0;
+pub const LSR: u8 = 1;
+pub const ASR: u8 = 2;
+pub const ROR: u8 = 3;
 pub const RRX: u8 = 4;
+/// A shift is stored as its kind, above this many bits for its amount or its register.
+pub const SHIFT_AMOUNT_BITS: u32 = 5;
+
+/// The names that the procedure call standard gives to some registers, besides `a1` to `a4` and `v1` to `v8`.
+const REGISTER_ALIASES: [(&str, u8); 8] =
+    [("wr", 7), ("sb", 9), ("sl", 10), ("fp", 11), ("ip", IP), ("sp", SP), ("lr", LR), ("pc", PC)];
+/// No register or other keyword has a longer name.
+const LONGEST_KEYWORD: usize = 16;
 
 /// The part of an address that an operand such as `:upper16:name` takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,7 +90,7 @@ impl Args {
     #[inline]
     pub fn push(&mut self, class: Class, arg: Arg) {
         self.items[self.count] = arg;
-        self.shape |= (class as u32) << (4 * self.count);
+        self.shape |= shape_of(class, self.count);
         self.count += 1;
     }
 
@@ -89,12 +103,12 @@ impl Args {
     #[inline]
     pub fn pop(&mut self) {
         self.count -= 1;
-        self.shape &= !(15 << (4 * self.count));
+        self.shape = shape_before(self.shape, self.count);
     }
 
     #[inline]
     pub fn has(&self, position: usize, class: Class) -> bool {
-        self.shape >> (4 * position) & 15 == class as u32
+        class_at(self.shape, position) == class as u32
     }
 }
 
@@ -123,34 +137,46 @@ pub enum Keyword {
 
 /// What a name means without any `.req`.
 pub fn built_in(name: &[u8]) -> Keyword {
-    let mut lower = [0; 16];
-    let Some(lower) = lower.get_mut(..name.len()).filter(|_| name.first().is_some_and(u8::is_ascii_alphabetic)) else {
+    if name.len() > LONGEST_KEYWORD || !name.first().is_some_and(u8::is_ascii_alphabetic) {
         return Keyword::None;
-    };
+    }
+    let mut buffer = [0; LONGEST_KEYWORD];
+    let lower = &mut buffer[..name.len()];
     lower.copy_from_slice(name);
     lower.make_ascii_lowercase();
     let name = str::from_utf8(lower).unwrap_or_default();
-    let digits = name.get(1..).unwrap_or_default();
-    let number = digits.parse::<u8>().ok().filter(|_| digits == "0" || !digits.starts_with('0'));
-    let core = |number| Keyword::Register(Class::Core, number);
-    match (name.bytes().next(), number) {
-        (Some(b'r'), Some(number @ 0..16)) => return core(number),
-        (Some(b'a'), Some(number @ 1..=4)) => return core(number - 1),
-        (Some(b'v'), Some(number @ 1..=8)) => return core(number + 3),
-        (Some(b's'), Some(number @ 0..32)) => return Keyword::Register(Class::Single, number),
-        (Some(b'd'), Some(number @ 0..32)) => return Keyword::Register(Class::Double, number),
-        _ => {}
+    if let Some(register) = numbered_register(name) {
+        return register;
     }
-    let register = ["sb", "sl", "fp", "ip", "sp", "lr", "pc"].iter().position(|known| *known == name);
-    let shift = SHIFTS.iter().position(|known| *known == name).or((name == "asl").then_some(0));
-    match (register, shift) {
-        (Some(index), _) => core(9 + index as u8),
-        _ if name == "wr" => core(7),
-        (_, Some(kind)) => Keyword::Shift(kind as u8),
-        _ => match WORD_TEXTS.binary_search_by(|&word| text(word).cmp(name)) {
-            Ok(index) => Keyword::Word(WORD_TEXTS[index]),
-            Err(_) => Keyword::None,
-        },
+    if let Some(&(_, number)) = REGISTER_ALIASES.iter().find(|(alias, _)| *alias == name) {
+        return Keyword::Register(Class::Core, number);
+    }
+    if name == "asl" {
+        return Keyword::Shift(LSL);
+    }
+    if let Some(kind) = SHIFTS.iter().position(|known| *known == name) {
+        return Keyword::Shift(kind as u8);
+    }
+    match WORD_TEXTS.binary_search_by(|&word| text(word).cmp(name)) {
+        Ok(index) => Keyword::Word(WORD_TEXTS[index]),
+        Err(_) => Keyword::None,
+    }
+}
+
+/// A register that is written as a letter and a number with no leading zero.
+fn numbered_register(name: &str) -> Option<Keyword> {
+    let (letter, digits) = name.split_at_checked(1)?;
+    if digits.len() > 1 && digits.starts_with('0') {
+        return None;
+    }
+    match (letter, digits.parse().ok()?) {
+        ("r", number @ 0..16) => Some(Keyword::Register(Class::Core, number)),
+        // The arguments a1 to a4 are r0 to r3, and the variables v1 to v8 are r4 to r11.
+        ("a", number @ 1..=4) => Some(Keyword::Register(Class::Core, number - 1)),
+        ("v", number @ 1..=8) => Some(Keyword::Register(Class::Core, number + 3)),
+        ("s", number @ 0..32) => Some(Keyword::Register(Class::Single, number)),
+        ("d", number @ 0..32) => Some(Keyword::Register(Class::Double, number)),
+        _ => None,
     }
 }
 
@@ -206,7 +232,9 @@ impl Keywords {
             members |= range;
             if !cursor.eat(b',') {
                 cursor.expect(b'}', &asm.names)?;
-                if !matches!((cursor.kind(), cursor.kind_at(1)), (Kind(b'+' | b'|'), Kind(b'{'))) {
+                // `{r0} + {r1}` is one list.
+                let continues = matches!(cursor.kind(), Kind(b'+' | b'|')) && cursor.kind_at(1) == Kind(b'{');
+                if !continues {
                     return Ok((class, members));
                 }
                 cursor.skip(2);
@@ -231,6 +259,7 @@ impl Keywords {
                 return Err(error(cursor.span(), "no instruction has this many operands").help("remove these"));
             };
             let class = match cursor.kind() {
+                // The bracket of `d0[1]` follows no comma.
                 Kind(b'[') if needs_operand || args.has(args.len() - 1, Class::Double) => Class::Open,
                 _ if needs_operand => {
                     let (class, expr, detail) = self.operand(asm, expects, cursor, reader)?;
@@ -328,7 +357,9 @@ fn value(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReade
         [number, ..] if number.kind == Kind::FLOAT => return Ok((Expr::number(cursor.take().value), Detail::Float)),
         [sign, number, ..] if number.kind == Kind::FLOAT && (sign.is(b'-') || sign.is(b'+')) => {
             cursor.skip(2);
-            return Ok((Expr::number(number.value ^ if sign.is(b'-') { i64::MIN } else { 0 }), Detail::Float));
+            let magnitude = f64::from_bits(number.value as u64);
+            let float = if sign.is(b'-') { -magnitude } else { magnitude };
+            return Ok((Expr::number(float.to_bits() as i64), Detail::Float));
         }
         [sign, ..] if sign.is(b'-') => detail = Detail::MinusZero,
         [open, name, close, ..] if open.is(b':') && name.kind == Kind::NAME && close.is(b':') => {
@@ -352,5 +383,8 @@ fn value(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReade
     {
         cursor.skip(3);
     }
-    Ok((expr, if detail == Detail::MinusZero && expr != Expr::number(0) { Detail::None } else { detail }))
+    if detail == Detail::MinusZero && expr != Expr::number(0) {
+        detail = Detail::None;
+    }
+    Ok((expr, detail))
 }

@@ -12,16 +12,25 @@ use wes_elf::TEMPORARY;
 
 use crate::Thumb;
 use crate::instruction::changeable;
-use crate::matcher::as_word;
 use crate::operands::Arg;
+use crate::store::as_word;
+
+const WORD_BYTES: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum LiteralSize {
+    Word,
+    Doubleword,
+}
 
 struct Pool {
     start: SymbolId,
     /// `None` is a word that aligns the doubleword after it, and that a later word may take.
     words: Vec<Option<(Expr, Span)>>,
+    /// Where those spare words are.
     spare: Vec<usize>,
-    /// The first word of each constant, and whether it has two.
-    slots: HashMap<(Expr, bool), usize>,
+    /// The first word of each constant.
+    slots: HashMap<(Expr, LiteralSize), usize>,
     align: u32,
 }
 
@@ -56,9 +65,9 @@ impl Pool {
             self.spare.push(self.words.len());
             self.words.push(None);
         }
-        self.align = 8;
+        self.align = 2 * WORD_BYTES;
         for half in [value as i32, (value >> 32) as i32].map(|half| Expr::number(half.into())) {
-            self.slots.entry((half, false)).or_insert(self.words.len());
+            self.slots.entry((half, LiteralSize::Word)).or_insert(self.words.len());
             self.words.push(Some((half, span)));
         }
         self.words.len() - 2
@@ -67,12 +76,12 @@ impl Pool {
 
 impl Pools {
     /// The address at which the current section's next pool will hold a value.
-    pub fn slot(&mut self, asm: &mut Assembler, Arg { expr, span, .. }: Arg, is_double: bool) -> Fallible<Expr> {
-        let value = match expr.as_number() {
-            None if is_double => {
+    pub fn slot(&mut self, asm: &mut Assembler, Arg { expr, span, .. }: Arg, size: LiteralSize) -> Fallible<Expr> {
+        let value = match (expr.as_number(), size) {
+            (None, LiteralSize::Doubleword) => {
                 return Err(error(span, "a 64-bit literal must be a number that is known here").help("define it above"));
             }
-            Some(value) if !is_double => Expr::number(as_word(value).map(i64::from).ok_or_else(|| {
+            (Some(value), LiteralSize::Word) => Expr::number(as_word(value).map(i64::from).ok_or_else(|| {
                 error(span, format!("{} does not fit in a register", number(value))).help("mask it with 0xffffffff")
             })?),
             _ => expr,
@@ -80,14 +89,17 @@ impl Pools {
         let pool = self.pending.entry(asm.current_section()).or_insert_with(|| {
             let start = asm.symbols.add_unlisted(ScopeId::GLOBAL, asm.names.intern(b"$pool"), span);
             asm.symbols[start].attributes = TEMPORARY;
-            Pool { start, words: Vec::new(), spare: Vec::new(), slots: HashMap::new(), align: 4 }
+            Pool { start, words: Vec::new(), spare: Vec::new(), slots: HashMap::new(), align: WORD_BYTES }
         });
-        let index = pool.slots.get(&(value, is_double)).copied().unwrap_or_else(|| {
-            let index = if is_double { pool.add_doubleword(value.addend, span) } else { pool.add_word(value, span) };
-            pool.slots.insert((value, is_double), index);
+        let index = pool.slots.get(&(value, size)).copied().unwrap_or_else(|| {
+            let index = match size {
+                LiteralSize::Word => pool.add_word(value, span),
+                LiteralSize::Doubleword => pool.add_doubleword(value.addend, span),
+            };
+            pool.slots.insert((value, size), index);
             index
         });
-        Ok(Expr::symbol(pool.start).plus(4 * index as i64))
+        Ok(Expr::symbol(pool.start).plus(i64::from(WORD_BYTES) * index as i64))
     }
 
     /// Remembers a load that comes next, and gives the expression for its fixups.
@@ -95,7 +107,9 @@ impl Pools {
         let (expr, node) = changeable(asm, slot.expr);
         let location = asm.here();
         let span = span.to(slot.span);
-        self.loads.extend(field.map(|field| Load { location, slot: slot.expr, node, field, span }));
+        if let Some(field) = field {
+            self.loads.push(Load { location, slot: slot.expr, node, field, span });
+        }
         expr
     }
 
@@ -114,8 +128,9 @@ impl Pools {
             let Ok(slot) = asm.value(load.slot) else { continue };
             let distance = field.distance(slot.offset, address);
             if distance > field.max && !asm.diagnostics.stopped() {
-                // The slot keeps its place in its pool, wherever that goes, and the pool may need aligning.
-                let reach = slot.offset - distance + field.max - load.slot.addend - 2;
+                let furthest_slot = slot.offset - distance + field.max;
+                // The slot keeps its place in its pool, wherever that goes, and a halfword may go to aligning the pool.
+                let reach = furthest_slot - load.slot.addend - 2;
                 asm.diagnostics.push(self.out_of_reach(asm, load, distance, field.max, address..reach));
                 // This leaves the fixup to a linker that will not run, which spares a second message.
                 asm.exprs.nodes[load.node] = Node::Alias(Expr::number(0));
@@ -158,7 +173,7 @@ impl Thumb {
         self.it.close_implicit();
         self.mapping.begin_data(asm);
         // A doubleword is aligned within the section, but only needs the section to be aligned to a word.
-        let align = asm.header(asm.current_section()).align.max(4);
+        let align = asm.header(asm.current_section()).align.max(WORD_BYTES);
         asm.align(pool.align, u32::MAX, Fill::byte(0), span)?;
         asm.header_mut(asm.current_section()).align = align;
         asm.define_label(pool.start, span)?;

@@ -2,14 +2,17 @@
 
 use crate::data::{ENTRIES, text};
 use crate::mismatch::{REGISTERS, ranges, register_ranges};
-use crate::mnemonic::Spelling;
-use crate::table::{Class, FEATURES, Form, MOST_OPERANDS, Piece, Source, Store, UNIFIED};
+use crate::mnemonic::ParsedMnemonic;
+use crate::table::{Class, FEATURES, Form, FormOperand, MOST_OPERANDS, Source, Store, UNIFIED, class_at};
+
+/// r0 to r7.
+const LOW_REGISTERS: u32 = 0xff;
 
 /// One operand of a form, or a bracket or `!`.
 pub struct Part {
     /// The punctuation before the piece, or all of a part that has none.
     pub before: &'static str,
-    pub piece: Option<&'static Piece>,
+    pub piece: Option<&'static FormOperand>,
     /// It is the index in `d0[1]`.
     pub is_lane: bool,
 }
@@ -35,7 +38,7 @@ impl Form {
             Close,
             Writeback,
         ];
-        (0..MOST_OPERANDS).map_while(|position| Some(ALL[(self.shape as usize >> (4 * position) & 15).checked_sub(1)?]))
+        (0..MOST_OPERANDS).map_while(|position| Some(ALL[(class_at(self.shape, position) as usize).checked_sub(1)?]))
     }
 
     pub fn parts(&self) -> impl Iterator<Item = Part> + '_ {
@@ -60,18 +63,23 @@ impl Form {
 
     /// Such as `add Rd, Rn, #i`.
     pub fn usage(&self) -> String {
-        let operands = self
-            .parts()
-            .map(|part| part.before.to_owned() + &part.piece.map_or(String::new(), |piece| piece.usage(part.is_lane)));
-        format!("{} {}", text(ENTRIES[usize::from(self.mnemonic)].text), operands.collect::<String>())
-            .trim_end()
-            .to_owned()
+        let mut usage = format!("{} ", text(ENTRIES[usize::from(self.mnemonic)].text));
+        for part in self.parts() {
+            usage += part.before;
+            match part.piece {
+                Some(piece) if part.is_lane => usage.push(piece.letter.into()),
+                Some(piece) => usage += &piece.usage(),
+                None => {}
+            }
+        }
+        usage.trim_end().to_owned()
     }
 
     /// Its halfwords, each from the highest bit down, with an operand's letter for each of its bits.
     fn encoding(&self) -> String {
         let symbol = |bit: u8| {
-            let holds = |piece: &&Piece| piece.placings().iter().any(|at| (at.to..at.to + at.width).contains(&bit));
+            let holds =
+                |piece: &&FormOperand| piece.placings().iter().any(|at| (at.to..at.to + at.width).contains(&bit));
             match self.pieces().iter().find(holds) {
                 Some(piece) => char::from(piece.letter),
                 None if self.mask >> bit & 1 == 0 => 'c',
@@ -98,8 +106,8 @@ impl Form {
     }
 }
 
-impl Piece {
-    fn usage(&self, is_lane: bool) -> String {
+impl FormOperand {
+    fn usage(&self) -> String {
         let kind = self.kind();
         let letter = char::from(self.letter);
         match kind.class {
@@ -116,7 +124,6 @@ impl Piece {
             Class::DoubleList => "{Dn-Dm}".into(),
             Class::Option => format!("{{{letter}}}"),
             _ if kind.target.is_some() => "label".into(),
-            _ if is_lane => letter.into(),
             _ if kind.min == kind.max => format!("#{}", kind.min),
             _ => format!("#{letter}"),
         }
@@ -125,7 +132,7 @@ impl Piece {
     fn limit(&self) -> Option<String> {
         let kind = self.kind();
         let limit = match (kind.class, kind.store) {
-            (Class::Core | Class::List, _) if kind.allow == 0xff || kind.class == Class::List => {
+            (Class::Core | Class::List, _) if kind.allow == LOW_REGISTERS || kind.class == Class::List => {
                 register_ranges(kind.class, kind.allow).join(" ")
             }
             (_, Store::Modified) => "a modified immediate".into(),
@@ -142,8 +149,8 @@ impl Piece {
 
 /// The usage, encoding and limits of each form of a mnemonic, or of all. A mnemonic includes its data types.
 pub fn reference(mnemonic: Option<&str>) -> Vec<Vec<String>> {
-    let mnemonic =
-        mnemonic.map(|name| Spelling::parse(name.as_bytes()).map_or(name, |spelling| text(spelling.entry().text)));
+    let mnemonic = mnemonic
+        .map(|name| ParsedMnemonic::parse(name.as_bytes()).map_or(name, |spelling| text(spelling.entry().text)));
     let is_wanted = |name: &str| mnemonic.is_none_or(|wanted| name == wanted || name.split('.').next() == Some(wanted));
     let forms = ENTRIES.iter().filter(|entry| is_wanted(text(entry.text))).flat_map(|entry| entry.forms());
     forms.filter(|form| !form.is_refused).map(|form| vec![form.usage(), form.encoding(), form.limits()]).collect()

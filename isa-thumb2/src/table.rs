@@ -38,6 +38,31 @@ pub const FEATURES: &str = "base main v8 dsp fp fp3 fp4 fp5 dp hints unified it 
 /// The most operands that an instruction has, counting `[`, `]` and `!`.
 pub const MOST_OPERANDS: usize = 8;
 
+/// The sizes of instructions, in bytes.
+pub const NARROW_SIZE: u8 = 2;
+pub const WIDE_SIZE: u8 = 4;
+
+/// A [`Form::shape`] has this many bits for each operand's class.
+const CLASS_BITS: usize = 4;
+
+/// A shape's bits for an operand of this class at a position.
+#[inline]
+pub const fn shape_of(class: Class, position: usize) -> u32 {
+    (class as u32) << (CLASS_BITS * position)
+}
+
+/// The number of the class that a shape has at a position; 0 past its end.
+#[inline]
+pub const fn class_at(shape: u32, position: usize) -> u32 {
+    shape >> (CLASS_BITS * position) & !(u32::MAX << CLASS_BITS)
+}
+
+/// A shape without its operands from a position on.
+#[inline]
+pub const fn shape_before(shape: u32, position: usize) -> u32 {
+    shape & !(u32::MAX << (CLASS_BITS * position))
+}
+
 /// How an operand is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -102,12 +127,14 @@ pub enum Store {
     Skip,
 }
 
+/// What an instruction does with a label that is its operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum LabelUse {
     Branch,
     Data,
 }
 
+/// What an instruction does to the flow of control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Next,
@@ -129,6 +156,7 @@ impl Run {
     }
 }
 
+/// A kind of operand, as `operands.toml` declares it.
 #[derive(Clone, Copy, Debug)]
 pub struct Type {
     pub class: Class,
@@ -139,12 +167,13 @@ pub struct Type {
     pub max: i32,
     pub step: u8,
     pub jumps: bool,
-    pub target: Option<Target>,
+    pub target: Option<LabelUse>,
     pub relocation: u8,
     pub preemptible: bool,
     pub words: Run,
 }
 
+/// A name that an operand may be, such as a condition or a special register.
 #[derive(Clone, Copy, Debug)]
 pub struct Word {
     pub text: Run,
@@ -169,9 +198,9 @@ pub enum Source {
     First(u8),
 }
 
-/// One operand of a form.
+/// One operand of a form. The code calls it a piece, to tell it from the operand that the source has there.
 #[derive(Clone, Copy, Debug)]
-pub struct Piece {
+pub struct FormOperand {
     /// Its name in the row.
     pub letter: u8,
     pub kind: u8,
@@ -217,7 +246,7 @@ pub struct Form {
 
 /// The forms of a mnemonic that have one [`Form::shape`].
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct FormGroup {
     pub classes: u32,
     pub forms: Run,
 }

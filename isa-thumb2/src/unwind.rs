@@ -2,21 +2,70 @@
 
 use hashbrown::HashSet;
 use wes_core::{
-    Assembler, Binding, Cursor, Cycles, Expr, Fallible, Fill, Fixup, Form, Location, Node, OperandReader, RangeRule,
-    Role, ScopeId, SectionId, Span, Term, error,
+    Assembler, Binding, Cycles, Expr, Fallible, Field, Fill, Fixup, Form, Location, Node, RangeRule, ScopeId,
+    SectionId, Span, Term, error,
 };
-use wes_elf::{ElfSections, SHF_ALLOC, SHF_LINK_ORDER, SHT_PROGBITS, SectionFacts, SectionKey, constant, uleb128};
+use wes_elf::{ElfSections, SHF_ALLOC, SHF_LINK_ORDER, SHT_PROGBITS, SectionFacts, SectionKey, uleb128};
 
-use crate::operands::{Keyword, PC, SP};
-use crate::table::Class;
-use crate::{Thumb, fields};
+use crate::fields;
+use crate::operands::{IP, LR, SP};
 
 const SHT_ARM_EXIDX: u32 = 0x7000_0001;
-const FINISH: u8 = 0xb0;
-const IP: u8 = 12;
+/// An index entry's second word for a function that cannot unwind.
+const EXIDX_CANTUNWIND: u32 = 1;
+/// In a table entry's first byte: the rest is the number of a standard personality routine.
+const COMPACT_MODEL: u8 = 0x80;
+/// The ABI defines this many of those.
+const STANDARD_ROUTINES: u8 = 3;
+/// Routine 0 has room for this many bytes of instructions.
+const SHORT_ENTRY: usize = 3;
+/// More bytes of instructions than any entry holds.
+const TOO_MANY_BYTES: i64 = 1024;
+
+/// The unwinding instructions. Each has room for its operand in its low bits or in the bytes after it.
+mod op {
+    /// `vsp += 4 * n + 4`, and `vsp -= 4 * n + 4`.
+    pub const ADD: u8 = 0x00;
+    pub const SUBTRACT: u8 = 0x40;
+    /// The largest n of those two, and the bytes that it stands for.
+    pub const LARGEST_STEP: u8 = 0x3f;
+    pub const STEP_BYTES: i64 = 0x100;
+    /// `vsp += 4 * n + 0x204`, with n as LEB128.
+    pub const ADD_LARGE: u8 = 0xb2;
+    /// Pops r4 to r15 by a mask of 12 bits.
+    pub const POP_HIGH: u16 = 0x8000;
+    /// `vsp = r[n]`
+    pub const SET_FROM_REGISTER: u8 = 0x90;
+    /// Pops r4 to r[4 + n], without lr and with it.
+    pub const POP_RUN: u8 = 0xa0;
+    pub const POP_RUN_AND_LR: u8 = 0xa8;
+    pub const FINISH: u8 = 0xb0;
+    /// Pops r0 to r3 by a mask.
+    pub const POP_LOW: u8 = 0xb1;
+    /// Pops doubles that `fstmx` stored: any run, and one from d8.
+    pub const POP_EXTENDED: u8 = 0xb3;
+    pub const POP_EXTENDED_FROM_D8: u8 = 0xb8;
+    /// Pops a run of doubles that `vpush` stored.
+    pub const POP_DOUBLES: u8 = 0xc9;
+}
+
+/// How double registers were stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DoubleLayout {
+    Plain,
+    /// By the old `fstmx`, with one word more.
+    Extended,
+}
+
+/// Whether `.handlerdata` follows a function's table entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HandlerData {
+    Follows,
+    None,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Personality {
+pub enum Personality {
     Unspecified,
     CannotUnwind,
     Index(u8),
@@ -25,94 +74,130 @@ enum Personality {
 
 /// A function's second word in the index.
 #[derive(Clone, Copy)]
-enum Description {
+pub enum Description {
     Inline(u32),
     Table(Location),
 }
 
-struct Function {
-    start: Location,
-    span: Span,
-    personality: Personality,
+/// What the directives have said of one function.
+pub struct Function {
+    pub start: Location,
+    pub span: Span,
+    pub personality: Personality,
     /// The unwinding instructions, last byte first.
     reversed: Vec<u8>,
     /// How far sp has moved since the function's start, and how much of that has no instruction yet.
-    frame_size: i64,
-    pending: i64,
-    frame_register: u8,
+    pub frame_size: i64,
+    pub pending: i64,
+    pub frame_register: u8,
     /// The frame size at which the frame register points.
-    frame_offset: i64,
-    has_frame_pointer: bool,
+    pub frame_offset: i64,
+    pub has_frame_pointer: bool,
     /// The last instruction was that of `.movsp`.
-    has_moved_sp: bool,
-    description: Option<Description>,
+    pub has_moved_sp: bool,
+    pub description: Option<Description>,
 }
 
 #[derive(Default)]
 pub struct Unwind {
-    function: Option<Function>,
+    pub function: Option<Function>,
     /// The standard personality routines that each index section refers to already.
     dependencies: HashSet<(SectionId, u8)>,
 }
 
 impl Function {
+    pub fn new(start: Location, span: Span) -> Self {
+        Self {
+            start,
+            span,
+            personality: Personality::Unspecified,
+            reversed: Vec::new(),
+            frame_size: 0,
+            pending: 0,
+            frame_register: SP,
+            frame_offset: 0,
+            has_frame_pointer: false,
+            has_moved_sp: false,
+            description: None,
+        }
+    }
+
     /// Adds an instruction that runs before all those added so far.
-    fn prepend(&mut self, bytes: &[u8]) {
+    pub fn prepend(&mut self, bytes: &[u8]) {
         self.flush();
         self.has_moved_sp = false;
         self.reversed.extend(bytes.iter().rev());
     }
 
+    /// Adds the instructions for the moves of sp that have none yet.
     fn flush(&mut self) {
+        let offset = std::mem::take(&mut self.pending);
+        let words_less_one = |bytes: i64| bytes / 4 - 1;
         let mut bytes = Vec::new();
-        match std::mem::take(&mut self.pending) {
-            0 => return,
-            offset @ 0x201.. => {
-                bytes.push(0xb2);
-                uleb128((offset - 0x204) >> 2, &mut bytes);
-            }
-            offset @ 0x101.. => bytes.extend([((offset - 0x104) >> 2) as u8, 0x3f]),
-            offset @ 1.. => bytes.push(((offset - 4) >> 2) as u8),
-            offset => {
-                bytes.push(0x40 | ((-offset - 4) >> 2 & 0x3f) as u8);
-                // More than a table entry can hold is reported when the entry is written.
-                bytes.resize(1 + ((-offset - 4) >> 8).clamp(0, 1024) as usize, 0x7f);
-            }
+        if offset > 2 * op::STEP_BYTES {
+            bytes.push(op::ADD_LARGE);
+            uleb128(words_less_one(offset - 2 * op::STEP_BYTES), &mut bytes);
+        } else if offset > op::STEP_BYTES {
+            bytes.extend([op::ADD | words_less_one(offset - op::STEP_BYTES) as u8, op::ADD | op::LARGEST_STEP]);
+        } else if offset > 0 {
+            bytes.push(op::ADD | words_less_one(offset) as u8);
+        } else if offset < 0 {
+            bytes.push(op::SUBTRACT | words_less_one(-offset) as u8 & op::LARGEST_STEP);
+            // More than a table entry can hold is reported when the entry is written.
+            let whole_steps = ((-offset - 4) / op::STEP_BYTES).min(TOO_MANY_BYTES);
+            bytes.resize(1 + whole_steps as usize, op::SUBTRACT | op::LARGEST_STEP);
+        } else {
+            return;
         }
         self.prepend(&bytes);
     }
 
-    fn save_core(&mut self, mut registers: u32) {
+    /// Adds the instruction that takes sp from a register.
+    pub fn restore_sp_from(&mut self, register: u8) {
+        self.prepend(&[op::SET_FROM_REGISTER | register]);
+    }
+
+    /// `registers` has a bit for each.
+    pub fn save_core(&mut self, mut registers: u32) {
+        const R0_TO_R3: u32 = 0x000f;
+        const R4_TO_R11: u32 = 0x0ff0;
         // After `mov ip, sp`, saving ip is saving sp.
-        if self.has_moved_sp && self.frame_register == IP && registers >> IP & 3 == 1 {
+        let ip_and_sp = 1 << IP | 1 << SP;
+        if self.has_moved_sp && self.frame_register == IP && registers & ip_and_sp == 1 << IP {
             self.reversed.pop();
             self.has_moved_sp = false;
             self.pending = 0;
-            registers = registers ^ 3 << IP;
+            registers ^= ip_and_sp;
         }
-        let run = (registers >> 4 & 0xff).trailing_ones();
-        match registers & 0xfff0 {
-            0 => {}
-            high if run > 0 && (high & !0x4000) >> (4 + run) == 0 => {
-                self.prepend(&[0xa0 | (high >> 11 & 8) as u8 | (run - 1) as u8]);
-            }
-            high => self.prepend(&(0x8000 | (high >> 4) as u16).to_be_bytes()),
+        let high = registers & !R0_TO_R3;
+        let run = ((registers & R4_TO_R11) >> 4).trailing_ones();
+        let is_run_alone = run > 0 && (high & !(1 << LR)).count_ones() == run;
+        if is_run_alone {
+            let opcode = if high & 1 << LR == 0 { op::POP_RUN } else { op::POP_RUN_AND_LR };
+            self.prepend(&[opcode | (run - 1) as u8]);
+        } else if high != 0 {
+            self.prepend(&(op::POP_HIGH | (high >> 4) as u16).to_be_bytes());
         }
-        if registers & 0xf != 0 {
-            self.prepend(&[0xb1, registers as u8 & 0xf]);
+        if registers & R0_TO_R3 != 0 {
+            self.prepend(&[op::POP_LOW, (registers & R0_TO_R3) as u8]);
         }
         self.frame_size += 4 * i64::from(registers.count_ones());
     }
 
-    /// `is_extended` for the old `fstmx` layout, which has one word more.
-    fn save_doubles(&mut self, registers: u32, is_extended: bool) {
+    /// `registers` has a bit for each, and they are consecutive.
+    pub fn save_doubles(&mut self, registers: u32, layout: DoubleLayout) {
         let first = registers.trailing_zeros() as u8;
         let count = registers.count_ones() as u8;
-        match (is_extended, first) {
-            (true, 8) => self.prepend(&[0xb8 | (count - 1)]),
-            _ => self.prepend(&[if is_extended { 0xb3 } else { 0xc9 }, first << 4 | (count - 1)]),
+        let run = first << 4 | (count - 1);
+        match layout {
+            DoubleLayout::Plain => self.prepend(&[op::POP_DOUBLES, run]),
+            DoubleLayout::Extended if first == 8 => self.prepend(&[op::POP_EXTENDED_FROM_D8 | (count - 1)]),
+            DoubleLayout::Extended => self.prepend(&[op::POP_EXTENDED, run]),
         }
-        self.frame_size += 8 * i64::from(count) + 4 * i64::from(is_extended);
+        self.frame_size += 8 * i64::from(count);
+        if layout == DoubleLayout::Extended {
+            self.frame_size += 4;
+        }
     }
 
     /// The table section of this name that goes with the function's own section.
@@ -123,21 +208,23 @@ impl Function {
         let name = asm.names.intern(&[prefix, suffix].concat());
         let linked_to = (kind == SHT_ARM_EXIDX).then_some(Expr { term: Term::Section(code), addend: 0 });
         let facts = SectionFacts { key: SectionKey { name, linked_to, ..own }, kind, entry_size: 0 };
-        let section = asm.elf_section(facts, SHF_ALLOC | linked_to.map_or(0, |_| SHF_LINK_ORDER), self.span);
+        let flags = if linked_to.is_some() { SHF_ALLOC | SHF_LINK_ORDER } else { SHF_ALLOC };
+        let section = asm.elf_section(facts, flags, self.span);
         asm.switch_section(section);
     }
 
     /// Packs the instructions: into the index's own word if they fit, or else into the table, which stays current.
-    fn describe(&mut self, asm: &mut Assembler, has_data: bool, span: Span) -> Fallible<Description> {
+    pub fn describe(&mut self, asm: &mut Assembler, data: HandlerData, span: Span) -> Fallible<Description> {
+        let has_data = data == HandlerData::Follows;
         self.enter_section(asm, b".ARM.extab", SHT_PROGBITS);
         if self.has_frame_pointer {
             self.pending += self.frame_offset - self.frame_size;
-            self.prepend(&[0x90 | self.frame_register]);
+            self.restore_sp_from(self.frame_register);
         }
         self.flush();
         let length = self.reversed.len();
         if self.personality == Personality::Unspecified {
-            self.personality = Personality::Index((length > 3).into());
+            self.personality = Personality::Index(if length > SHORT_ENTRY { 1 } else { 0 });
         }
         let more_words = |header: usize| {
             u8::try_from((header + length - 1) / 4).map_err(|_| {
@@ -145,21 +232,21 @@ impl Function {
             })
         };
         let mut bytes = match self.personality {
-            Personality::Index(0) if length > 3 => {
+            Personality::Index(0) if length > SHORT_ENTRY => {
                 return Err(error(
                     span,
                     format!("personality routine 0 takes 3 bytes of unwinding, and this needs {length}"),
                 )
                 .help("remove `.personalityindex`"));
             }
-            Personality::Index(0) => vec![0x80],
-            Personality::Index(index) => vec![0x80 | index, more_words(2)?],
+            Personality::Index(0) => vec![COMPACT_MODEL],
+            Personality::Index(index) => vec![COMPACT_MODEL | index, more_words(2)?],
             Personality::Routine(_) => vec![more_words(1)?],
             _ if has_data => return Err(error(span, "a function that cannot unwind has no handler data")),
-            _ => return Ok(Description::Inline(1)),
+            _ => return Ok(Description::Inline(EXIDX_CANTUNWIND)),
         };
         bytes.extend(self.reversed.iter().rev());
-        bytes.resize(bytes.len().next_multiple_of(4), FINISH);
+        bytes.resize(bytes.len().next_multiple_of(4), op::FINISH);
         let mut words = bytes.as_chunks().0.iter().map(|word| u32::from_be_bytes(*word));
         if self.personality == Personality::Index(0) && !has_data {
             return Ok(Description::Inline(words.next().unwrap_or_default()));
@@ -169,27 +256,37 @@ impl Function {
         if let Personality::Routine(routine) = self.personality {
             emit_distance(asm, routine, None, span);
         }
-        words.chain((!has_data).then_some(0)).for_each(|word| asm.emit_bytes(&word.to_le_bytes()));
+        for word in words {
+            asm.emit_bytes(&word.to_le_bytes());
+        }
+        if !has_data {
+            // A zero word ends the empty list of handlers.
+            asm.emit_bytes(&[0; 4]);
+        }
         Ok(Description::Table(entry))
     }
 }
 
+/// A word with the distance to `target`. It may also make the linker keep the symbol `dependency`.
 fn emit_distance(asm: &mut Assembler, target: Expr, dependency: Option<Expr>, span: Span) {
-    let wanted = [(Some(target), fields::prel31()), (dependency, wes_elf::dependency())];
-    let mut fixup = |(expr, field): (Option<Expr>, _)| {
-        Some(Fixup { expr: expr?, span, offset: 0, field: asm.field(field), rule: RangeRule::AsField })
-    };
-    let fixups: Vec<_> = wanted.into_iter().filter_map(&mut fixup).collect();
+    let mut fixup =
+        |expr, field: Field| Fixup { expr, span, offset: 0, field: asm.field(field), rule: RangeRule::AsField };
+    let mut fixups = vec![fixup(target, fields::prel31())];
+    if let Some(symbol) = dependency {
+        fixups.push(fixup(symbol, wes_elf::dependency()));
+    }
     asm.emit_form(Form { bytes: &[0; 4], fixups: &fixups, cycles: Cycles::default() });
 }
 
 impl Unwind {
-    fn end_function(&mut self, asm: &mut Assembler, mut function: Function, span: Span) -> Fallible {
-        let description = function.description.map_or_else(|| function.describe(asm, false, span), Ok)?;
+    pub fn end_function(&mut self, asm: &mut Assembler, mut function: Function, span: Span) -> Fallible {
+        let description = function.description.map_or_else(|| function.describe(asm, HandlerData::None, span), Ok)?;
         function.enter_section(asm, b".ARM.exidx", SHT_ARM_EXIDX);
         asm.align(4, u32::MAX, Fill::byte(0), span)?;
         let dependency = match function.personality {
-            Personality::Index(index @ 0..3) if self.dependencies.insert((asm.current_section(), index)) => {
+            Personality::Index(index @ 0..STANDARD_ROUTINES)
+                if self.dependencies.insert((asm.current_section(), index)) =>
+            {
                 let name = asm.names.intern(format!("__aeabi_unwind_cpp_pr{index}").as_bytes());
                 let symbol = asm.symbols.mention(ScopeId::GLOBAL, name, span);
                 if !asm.symbols[symbol].is_defined() && asm.symbols[symbol].binding == Binding::Local {
@@ -215,166 +312,5 @@ impl Unwind {
         if let Some(function) = &self.function {
             asm.diagnostics.push(error(function.span, "this function is never ended").help("add `.fnend`"));
         }
-    }
-}
-
-fn offset(asm: &mut Assembler, cursor: &mut Cursor, reader: &mut dyn OperandReader) -> Fallible<i64> {
-    let (offset, span) = constant(asm, cursor, reader)?;
-    if offset % 4 != 0 || i32::try_from(offset).is_err() {
-        return Err(error(span, "the stack moves by whole words").help("give a multiple of 4 that fits in 32 bits"));
-    }
-    Ok(offset)
-}
-
-impl Thumb {
-    pub(crate) fn unwind_directive(
-        &mut self,
-        asm: &mut Assembler,
-        name: &[u8],
-        span: Span,
-        cursor: &mut Cursor,
-        reader: &mut dyn OperandReader,
-    ) -> Fallible<bool> {
-        match name {
-            b"fnstart" => {
-                let function = Function {
-                    start: asm.here(),
-                    span,
-                    personality: Personality::Unspecified,
-                    reversed: Vec::new(),
-                    frame_size: 0,
-                    pending: 0,
-                    frame_register: SP,
-                    frame_offset: 0,
-                    has_frame_pointer: false,
-                    has_moved_sp: false,
-                    description: None,
-                };
-                if let Some(open) = self.unwind.function.replace(function) {
-                    let nested = error(span, "a function cannot start inside another").label(open.span, "this is open");
-                    return Err(nested.help("end that one with `.fnend`"));
-                }
-            }
-            b"fnend" | b"cantunwind" | b"personality" | b"personalityindex" | b"handlerdata" | b"save" | b"vsave"
-            | b"pad" | b"setfp" | b"movsp" | b"unwind_raw" => {
-                let outside =
-                    || error(span, "this belongs to a function, and none is open").help("add `.fnstart` above");
-                let mut function = self.unwind.function.take().ok_or_else(outside)?;
-                if name == b"fnend" {
-                    let section = function.start.section;
-                    let ended = self.unwind.end_function(asm, function, span);
-                    asm.switch_section(section);
-                    return ended.map(|()| true);
-                }
-                let described = self.describe_frame(asm, &mut function, (name, span), cursor, reader);
-                self.unwind.function = Some(function);
-                described?;
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    fn describe_frame(
-        &mut self,
-        asm: &mut Assembler,
-        function: &mut Function,
-        (name, span): (&[u8], Span),
-        cursor: &mut Cursor,
-        reader: &mut dyn OperandReader,
-    ) -> Fallible {
-        if function.description.is_some() {
-            return Err(
-                error(span, "the function's table entry has been written").help("move this above `.handlerdata`")
-            );
-        }
-        let list = cursor.rest();
-        let mut core_register = |asm: &Assembler, cursor: &mut Cursor| match self
-            .keywords
-            .register(cursor, &asm.names)?
-        {
-            (Class::Core, number) if number != PC => Ok(number),
-            _ => Err(error(cursor.previous(), "this register cannot point to a frame").help("name one of r0 to r14")),
-        };
-        match name {
-            b"cantunwind" | b"personality" | b"personalityindex" => {
-                let personality = match name {
-                    b"cantunwind" => Personality::CannotUnwind,
-                    b"personality" => Personality::Routine(reader.operand(asm, cursor, Role::Address)?.expr),
-                    _ => match constant(asm, cursor, reader)? {
-                        (index @ 0..16, _) => Personality::Index(index as u8),
-                        (_, span) => return Err(error(span, "there is no such routine").help("they are 0 to 15")),
-                    },
-                };
-                if std::mem::replace(&mut function.personality, personality) != Personality::Unspecified {
-                    return Err(error(span, "the function has its personality already").help("keep only one of them"));
-                }
-            }
-            b"handlerdata" => function.description = Some(function.describe(asm, true, span)?),
-            b"save" | b"vsave" => match self.keywords.list(asm, cursor)? {
-                (Class::Core, mut registers) if name == b"save" => {
-                    // GNU as 2.40 ends an instruction after each range, and only the same tables give the same image.
-                    for pair in
-                        list[..list.len() - cursor.rest().len()].windows(2).rev().filter(|pair| pair[0].is(b'-'))
-                    {
-                        if let Keyword::Register(_, last) = self.keywords.of(pair[1].name(), &asm.names) {
-                            function.save_core(registers & u32::MAX << last << 1);
-                            registers &= !(u32::MAX << last << 1);
-                        }
-                    }
-                    function.save_core(registers);
-                }
-                (Class::Double, registers)
-                    if registers <= 0xffff && ((registers >> registers.trailing_zeros()) + 1).is_power_of_two() =>
-                {
-                    function.save_doubles(registers, name == b"save");
-                }
-                _ => {
-                    return Err(error(span.to(cursor.previous()), "the unwinder cannot restore this list")
-                        .help("`.save` takes core registers, and `.vsave` consecutive ones of d0 to d15"));
-                }
-            },
-            b"pad" => {
-                let offset = offset(asm, cursor, reader)?;
-                function.frame_size += offset;
-                function.pending += offset;
-            }
-            b"setfp" => {
-                let register = core_register(asm, cursor)?;
-                cursor.expect(b',', &asm.names)?;
-                let base = core_register(asm, cursor)?;
-                if base != SP && base != function.frame_register {
-                    return Err(error(cursor.previous(), "the frame's distance from this register is not known")
-                        .help("name sp, or the register of the last `.movsp` or `.setfp`"));
-                }
-                let from = if base == SP { function.frame_size } else { function.frame_offset };
-                function.frame_offset = from - if cursor.eat(b',') { offset(asm, cursor, reader)? } else { 0 };
-                function.frame_register = register;
-                function.has_frame_pointer = true;
-            }
-            b"movsp" => {
-                let register = core_register(asm, cursor)?;
-                if register == SP || function.frame_register != SP {
-                    return Err(
-                        error(span, "`.movsp` must be the first to move the frame out of sp").help("use `.setfp`")
-                    );
-                }
-                let offset = if cursor.eat(b',') { offset(asm, cursor, reader)? } else { 0 };
-                function.prepend(&[0x90 | register]);
-                function.frame_offset = function.frame_size - offset;
-                function.frame_register = register;
-                function.has_moved_sp = true;
-            }
-            _ => {
-                function.frame_size += offset(asm, cursor, reader)?;
-                let mut bytes = Vec::new();
-                while cursor.eat(b',') {
-                    let (value, span) = constant(asm, cursor, reader)?;
-                    bytes.push(u8::try_from(value).map_err(|_| error(span, "an unwinding opcode is one byte"))?);
-                }
-                function.prepend(&bytes);
-            }
-        }
-        Ok(())
     }
 }

@@ -143,13 +143,18 @@ impl<'a> FrameTable<'a> {
 
     /// Moves on by a number of the shortest instructions.
     fn advance(&mut self, distance: u32) {
-        match distance {
-            0 => &mut self.out,
-            1..=LARGEST_SHORT_OPERAND => self.out.byte(DW_CFA_advance_loc.0 | distance as u8),
-            ..=0xff => self.out.byte(DW_CFA_advance_loc1.0).byte(distance as u8),
-            ..=0xffff => self.out.byte(DW_CFA_advance_loc2.0).half_word(distance as u16),
-            _ => self.out.byte(DW_CFA_advance_loc4.0).word(distance),
-        };
+        if distance == 0 {
+            return;
+        }
+        if distance <= LARGEST_SHORT_OPERAND {
+            self.out.byte(DW_CFA_advance_loc.0 | distance as u8);
+        } else if let Ok(distance) = u8::try_from(distance) {
+            self.out.byte(DW_CFA_advance_loc1.0).byte(distance);
+        } else if let Ok(distance) = u16::try_from(distance) {
+            self.out.byte(DW_CFA_advance_loc2.0).half_word(distance);
+        } else {
+            self.out.byte(DW_CFA_advance_loc4.0).word(distance);
+        }
     }
 
     fn address_at(&self, offset: usize) -> Expr {
