@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use w65c816::{AddressType, CPU, Signals, System};
+use wes::k816::Settings;
 
 const ORIGIN: usize = 0x8000;
 const FUNCTIONS: usize = 4;
@@ -223,10 +224,16 @@ impl System for Board {
     }
 }
 
-/// The size of the program, its registers at the end, and its traffic.
-fn run(source: &str, seed: u64, no_optimizer: bool) -> (usize, [u16; 7], Vec<(u32, u8, bool)>) {
+/// What running a program shows.
+struct Run {
+    size: usize,
+    final_registers: [u16; 7],
+    traffic: Vec<(u32, u8, bool)>,
+}
+
+fn run(source: &str, seed: u64, settings: Settings) -> Run {
     let mut options = wes::Options { syntax: Some("k816".into()), origin: Some(ORIGIN as i64), ..Default::default() };
-    options.settings.set(wes::k816::Settings { no_optimizer, ..Default::default() });
+    options.settings.set(settings);
     let rom = wes::assemble(source, &options).unwrap_or_else(|failure| panic!("seed {seed}: {failure}\n{source}"));
     let mut board = Board { rom, ram: vec![0; 1 << 17], is_in_reset: true, traffic: Vec::new() };
     Rng::with_seed(seed).fill(&mut board.ram[..0x1200]);
@@ -238,7 +245,8 @@ fn run(source: &str, seed: u64, no_optimizer: bool) -> (usize, [u16; 7], Vec<(u3
         cycle > 10 && cpu.stopped()
     });
     assert!(has_stopped, "seed {seed} does not end:\n{source}");
-    (board.rom.len(), [cpu.c(), cpu.x(), cpu.y(), cpu.s(), cpu.d(), cpu.dbr().into(), cpu.p().into()], board.traffic)
+    let final_registers = [cpu.c(), cpu.x(), cpu.y(), cpu.s(), cpu.d(), cpu.dbr().into(), cpu.p().into()];
+    Run { size: board.rom.len(), final_registers, traffic: board.traffic }
 }
 
 #[test]
@@ -248,11 +256,12 @@ fn optimized_programs_do_what_unoptimized_ones_do() {
     let mut accesses = 0;
     for seed in 0..seeds {
         let source = program(seed);
-        let [plain, optimized] = [true, false].map(|no_optimizer| run(&source, seed, no_optimizer));
-        assert_eq!(plain.1, optimized.1, "the registers differ for seed {seed}:\n{source}");
-        assert!(plain.2 == optimized.2, "the traffic differs for seed {seed}:\n{source}");
-        saved = saved + plain.0 - optimized.0;
-        accesses = accesses + plain.2.len();
+        let plain = run(&source, seed, Settings { no_optimizer: true, ..Settings::default() });
+        let optimized = run(&source, seed, Settings::default());
+        assert_eq!(plain.final_registers, optimized.final_registers, "the registers differ for seed {seed}:\n{source}");
+        assert!(plain.traffic == optimized.traffic, "the traffic differs for seed {seed}:\n{source}");
+        saved = saved + plain.size - optimized.size;
+        accesses += plain.traffic.len();
     }
     assert!(
         saved as u64 > 10 * seeds && accesses as u64 > 5 * seeds,

@@ -1,4 +1,5 @@
-//! Moving to K816 from ca65: [`convert`] turns sources into units, and [`bind`] declares the symbols of those that stay.
+//! Moving to K816 from ca65: [`convert()`] turns sources into units, and [`bind()`] declares the symbols of those
+//! that stay.
 
 #![warn(missing_docs)]
 

@@ -2,6 +2,7 @@
 //!
 //! The phases, each in its module: `syntax` parses, `resolve` finds what names mean, `lower` makes operations, `widths`
 //! sizes and checks them, `optimize` rewrites them, `relax` sizes the branches, and `emit` writes the source.
+//! `phases` runs them in order on one `Program`.
 //!
 //! ```
 //! use wes_core::{MemoryFiles, SourceFile};

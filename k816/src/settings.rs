@@ -45,7 +45,8 @@ impl FromStr for Entry {
         let is_i16 = chooses("i8", "i16");
         if let Some(word) = words.next() {
             return Err(format!(
-                "`{word}` does not belong here: write native or emulation, a8 or a16, and i8 or i16, in that order, as in `native,a16,i8`"
+                "`{word}` does not belong here: write native or emulation, a8 or a16, \
+                 and i8 or i16, in that order, as in `native,a16,i8`"
             ));
         }
         if is_emulation && (is_a16 || is_i16) {

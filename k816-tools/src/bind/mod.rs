@@ -15,7 +15,7 @@ use crate::has_name_characters;
 
 const HEADING: &str = "// Written by `wes k816 bind`. It knows no register widths: add them to each `extern func`.";
 
-/// What [`bind`] is to declare. The default is every symbol that one module imports from another.
+/// What [`bind()`] is to declare. The default is every symbol that one module imports from another.
 #[derive(Clone, Debug, Default)]
 pub struct Binding {
     /// Keep only what the module of this source imports.

@@ -97,7 +97,8 @@ impl DebugFile {
         wanted
     }
 
-    /// The ids of all exports but one module's. The debug file marks only those that are imported; the sources tell the rest.
+    /// The ids of all exports but one module's.
+    /// The debug file marks only those that are imported; the sources tell the rest.
     fn exports_apart_from(&self, excluded: Option<i64>) -> Vec<i64> {
         let imported: BTreeSet<_> = self.all("sym").filter_map(|import| import.number("exp")).collect();
         let exported = self.exports_in_sources();

@@ -27,9 +27,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use wes_core::{Files, Report, SourceFile, error};
+use wes_core::{Files, Object, Report, SourceFile, error};
 use wes_driver::comparison::{Difference, FormerNames, Snapshot};
-use wes_driver::{Artifact, Built, Context, Destination, Failure, FileCache};
+use wes_driver::{Artifact, Built, Context, Destination, Failure, FileCache, Options};
 use wes_syntax::ca65::{self, Ca65};
 
 use self::declarations::Declarations;
@@ -127,15 +127,7 @@ pub fn convert(inputs: &[SourceFile], wanted: &UnitPaths, context: Context) -> R
     let files = FileCache::new(context.files);
     let (originals, trial) = Originals::new(inputs, Context { files: &files, ..context })?;
     let objects = trial.result.into_objects();
-    let ca65 = Ca65(context.options.settings.get::<ca65::Settings>().into_owned());
-    let mut modules: Vec<_> = objects.iter().map(|object| Module::read(object, &ca65)).collect();
-    let mut declarations = Declarations::new(&modules);
-    for module in &mut modules {
-        module.name_symbols(&mut declarations);
-    }
-    for module in &mut modules {
-        module.spell(&mut declarations);
-    }
+    let (mut modules, mut declarations) = read_modules(&objects, context.options);
 
     let included = declarations.included_files();
     let sources = inputs.iter().map(|input| input.path.as_path()).chain(included.iter().map(PathBuf::as_path));
@@ -153,10 +145,13 @@ pub fn convert(inputs: &[SourceFile], wanted: &UnitPaths, context: Context) -> R
     let mut is_verified = true;
     for ((module, input), original) in modules.iter_mut().zip(inputs).zip(originals.objects()?) {
         let path = &paths[&input.path];
-        let import = |file: &Path| included.contains(file).then(|| import_path(&paths[file], path, &files));
+        let import = |file: &Path| {
+            let unit = &paths[included.get(file)?];
+            Some(import_path(unit, path, &files))
+        };
         let original = Snapshot::probe(vec![original], &FormerNames::new());
-        let attempt =
-            Unit { path, original, compiler: &compiler, import: &import }.settle(module, &mut declarations)?;
+        let unit = Unit { path, original, compiler: &compiler, import: &import };
+        let attempt = unit.settle(module, &mut declarations)?;
         require_noted(&attempt.differences, std::slice::from_ref(module), &declarations)?;
         is_verified &= attempt.compiles;
         module.note_losses(&mut declarations);
@@ -181,6 +176,21 @@ pub fn convert(inputs: &[SourceFile], wanted: &UnitPaths, context: Context) -> R
         written.into_iter().map(|unit| Artifact::text(Destination::of(Some(&unit.path)), unit.text)).collect();
     let built = Built { artifacts, reports: trial.reports, dependencies: files.into_paths() };
     Ok(Converted { built, notes: declarations.into_notes(), check: errors_to_fix(check), is_verified })
+}
+
+/// Reads the objects, names their symbols and spells their statements.
+fn read_modules<'a>(objects: &'a [Object], options: &Options) -> (Vec<Module<'a>>, Declarations) {
+    let ca65 = Ca65(options.settings.get::<ca65::Settings>().into_owned());
+    let mut modules: Vec<_> = objects.iter().map(|object| Module::read(object, &ca65)).collect();
+    let mut declarations = Declarations::new(&modules);
+    // The user's own names are all taken before spelling makes up any.
+    for module in &mut modules {
+        module.name_symbols(&mut declarations);
+    }
+    for module in &mut modules {
+        module.spell(&mut declarations);
+    }
+    (modules, declarations)
 }
 
 /// The errors among the reports of compiling the units, with a last one that says what to do.

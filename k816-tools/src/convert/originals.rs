@@ -23,7 +23,8 @@ fn error_count(trial: &Trial) -> usize {
 }
 
 impl<'a> Originals<'a> {
-    /// Unless the options or a `wes:` line name a CPU, the first for which all inputs assemble is taken. Gives that build too.
+    /// Unless the options or a `wes:` line name a CPU, the first for which all inputs assemble is taken.
+    /// Gives that build too.
     pub fn new(inputs: &'a [SourceFile], context: Context<'a>) -> Result<(Self, Trial), Failure> {
         let Context { registry, options, files } = context;
         if let Some(binary) = inputs.iter().find(|input| registry.recognize(&input.text).is_some()) {

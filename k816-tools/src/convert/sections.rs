@@ -138,7 +138,8 @@ impl Module<'_> {
         called
     }
 
-    /// Writes the unit as its statements now stand. `import` gives the path that imports an included file, if that has a unit.
+    /// Writes the unit as its statements now stand.
+    /// `import` gives the path that imports an included file, if that has a unit.
     pub fn draft(&self, declarations: &Declarations, import: &dyn Fn(&Path) -> Option<PathBuf>, lost: Lost) -> Draft {
         let called = self.called();
         let sections = self.sections(&called);

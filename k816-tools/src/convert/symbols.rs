@@ -23,9 +23,14 @@ struct Constant {
 impl Module<'_> {
     /// The symbols that are named by the calls with one mnemonic.
     pub fn called_with(&self, call: &[u8; 3]) -> HashSet<SymbolId> {
-        let is_call = |kind| matches!(kind, Kind::Instruction(form) if form.mnemonic.0 == *call && form.addressing == Addressing::Plain);
-        let calls = self.statements.iter().filter(|statement| is_call(statement.kind));
-        calls.flat_map(|call| &call.line.words).filter_map(|word| self.references.get(&word.end).copied()).collect()
+        let mut symbols = HashSet::new();
+        for statement in &self.statements {
+            let Kind::Instruction(form) = statement.kind else { continue };
+            if form.mnemonic.0 == *call && form.addressing == Addressing::Plain {
+                symbols.extend(statement.line.words.iter().filter_map(|word| self.references.get(&word.end)));
+            }
+        }
+        symbols
     }
 
     pub fn equate(&self, symbol: SymbolId) -> Option<Equate> {

@@ -103,9 +103,10 @@ impl Line {
 
     /// Whether K816 says the same by other means, so that the line can go without a trace.
     pub fn is_carried_over(&self) -> bool {
-        const WORDS: &str = "a8 a16 i8 i16 align bss code data rodata zeropage segment pushseg popseg proc endproc scope \
-            endscope enum endenum struct endstruct union endunion export exportzp import importzp global globalzp autoimport \
-            include p816 p02 pc02 psc02 setcpu smart feature debuginfo case list listbytes macpack linecont";
+        const WORDS: &str = "a8 a16 i8 i16 align bss code data rodata zeropage segment pushseg popseg \
+            proc endproc scope endscope enum endenum struct endstruct union endunion \
+            export exportzp import importzp global globalzp autoimport include \
+            p816 p02 pc02 psc02 setcpu smart feature debuginfo case list listbytes macpack linecont";
         let directive = self.directive();
         self.words.is_empty() || WORDS.split(' ').any(|word| word == directive)
     }

@@ -95,21 +95,19 @@ fn quoted(path: &Path) -> String {
 }
 
 pub fn emit(program: &Program, sections: &[SectionId], reader: Reader) -> Output {
-    let span = program.loaded.files[ROOT].tree.span(0..0);
-    let speller = Speller::new(program);
-    let out = Output::default();
+    let root = &program.loaded.files[ROOT].tree;
     let mut emitter = Emitter {
-        speller,
+        speller: Speller::new(program),
         program,
         reader,
-        out,
-        span,
+        out: Output::default(),
+        span: root.span(0..0),
         segment: String::new(),
         last_parts: HashMap::new(),
         widths: Widths::default(),
         debug_line: None,
     };
-    emitter.out.text.reserve(program.loaded.files[ROOT].tree.text.len() * 2);
+    emitter.out.text.reserve(root.text.len() * 2);
     emitter.preamble();
     emitter.imports(sections);
     emitter.exports();

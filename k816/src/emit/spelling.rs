@@ -14,7 +14,7 @@ use crate::sizes::{ABSOLUTE, BYTE, DIRECT, FAR};
 
 pub struct Speller<'p, 'a> {
     pub program: &'p Program<'a>,
-    /// Starts each name that the compiler makes: `L`, and more underscores than any name of the user's has after an `L`.
+    /// Starts each name that the compiler makes: `L`, and more underscores than follow an `L` in any user's name.
     pub prefix: String,
 }
 

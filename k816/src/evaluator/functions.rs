@@ -57,15 +57,14 @@ fn text(datum: &Datum, at: Node) -> Fallible<String> {
 }
 
 pub fn binary(operator: Operator, left: &Datum, right: &Datum, at: Node) -> Fallible<Datum> {
-    match (left, right) {
-        (Datum::Number(left), Datum::Number(right)) => arithmetic(operator, *left, *right, at),
-        (Datum::Text(_), _) | (_, Datum::Text(_)) if operator == Operator::Add => join(left, right, at),
-        // The order of two strings is -1, 0 or 1, which compares with 0 as they do with each right_bits.
-        (Datum::Text(left), Datum::Text(right)) if operator.is_comparison() => {
-            arithmetic(operator, f64::from(left.cmp(right) as i8), 0.0, at)
-        }
-        _ => arithmetic(operator, left.number(at)?, right.number(at)?, at),
-    }
+    let (left, right) = match (left, right) {
+        (Datum::Number(left), Datum::Number(right)) => (*left, *right),
+        (Datum::Text(_), _) | (_, Datum::Text(_)) if operator == Operator::Add => return join(left, right, at),
+        // The order of two strings is -1, 0 or 1, which compares with 0 as they do with each other.
+        (Datum::Text(left), Datum::Text(right)) if operator.is_comparison() => (f64::from(left.cmp(right) as i8), 0.0),
+        _ => (left.number(at)?, right.number(at)?),
+    };
+    arithmetic(operator, left, right, at)
 }
 
 fn join(left: &Datum, right: &Datum, at: Node) -> Fallible<Datum> {

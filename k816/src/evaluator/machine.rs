@@ -74,9 +74,10 @@ impl<'a> Machine<'a> {
     }
 
     fn runaway(&self, limit: impl std::fmt::Display, what: &str) -> Box<Diagnostic> {
-        violation("K816-E0147", self.bracket.span(), format!("the evaluator has passed its limit of {limit} {what}"))
-            .help("look for a loop or a recursion that does not end; `?:` evaluates both sides, so stop a recursion with `if`")
-            .fatal()
+        let message = format!("the evaluator has passed its limit of {limit} {what}");
+        let help = "look for a loop or a recursion that does not end; \
+                `?:` evaluates both sides, so stop a recursion with `if`";
+        violation("K816-E0147", self.bracket.span(), message).help(help).fatal()
     }
 
     pub fn run(&mut self, program: &mut Program<'a>) -> Fallible<Datum> {
@@ -96,6 +97,7 @@ impl<'a> Machine<'a> {
             if program.budget.evaluator_steps > limits::EVALUATOR_STEPS {
                 return Err(self.runaway(limits::EVALUATOR_STEPS, "steps"));
             }
+            // The bracket's own nodes may be those of a copy of an inline, which has its own positions.
             let file =
                 if callers.is_empty() { self.bracket } else { program.loaded.files[frame.function.unit].tree.root() };
             let node = file.at(*index);

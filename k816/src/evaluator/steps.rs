@@ -241,7 +241,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    /// Precedence climbing: compiles factors and operators from `rest` on, up to an operator that is weaker than `weakest`.
+    /// Precedence climbing: compiles from `rest` on, up to an operator that is weaker than `weakest`.
     fn climb(&mut self, rest: &mut Node, weakest: u8) -> Fallible {
         self.depth += 1;
         if self.depth > 2 * crate::limits::NESTING {

@@ -99,6 +99,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
         let node = program.sections[id].node;
         let kind = program.sections[id].kind;
         let span = node.child(Rule::declared).map_or(node.head(), Node::span);
+        // A typical statement has three nodes, and makes one operation.
         let ops = Vec::with_capacity((node.end() - node.index) as usize / 3);
         let mut lowering = Lowering {
             program,

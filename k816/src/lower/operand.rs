@@ -93,7 +93,8 @@ impl<'a> Lowering<'_, 'a> {
         let addressing =
             if is_immediate { Some(Addressing::Immediate) } else { addressing_of(enclosure, index, expression) };
         let Some(addressing) = addressing else {
-            let help = "an operand is `m`, `m,x`, `m,y`, `(m)`, `(m,x)`, `(m),y`, `[m]`, `[m],y`, `n,s`, `(n,s),y` or `#value`";
+            let help = "an operand is `m`, `m,x`, `m,y`, `(m)`, `(m,x)`, `(m),y`, `[m]`, `[m],y`, \
+                        `n,s`, `(n,s),y` or `#value`";
             return Err(error(node.span(), "the 65816 has no such addressing mode").help(help));
         };
         let term = self.program.expression(expression, &mut self.frame.scope)?;

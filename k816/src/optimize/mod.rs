@@ -181,10 +181,9 @@ impl Optimizer<'_, '_> {
         if let Some(rewrites) = &mut self.rewrites {
             let before = positions.iter().filter_map(|&position| self.ops[position].instruction().copied()).collect();
             let position = positions[0];
-            let section = self.section;
             rewrites.push(Rewrite {
                 pass,
-                section,
+                section: self.section,
                 position,
                 span: self.ops[position].span,
                 before,

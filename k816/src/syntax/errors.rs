@@ -58,7 +58,8 @@ fn wanted(rule: Rule) -> Option<(&'static str, &'static str)> {
         Rule::no_condition => ("a condition", "write one of == != < >= > <= <0 >=0, or a flag such as `c` or `!z`"),
         Rule::no_block => (
             "`{`",
-            "the body goes in braces; only `goto`, `break`, `repeat` and `continue` may follow a condition without them",
+            "the body goes in braces; \
+             only `goto`, `break`, `repeat` and `continue` may follow a condition without them",
         ),
         Rule::no_colon => ("`:`", "write `condition ? this : that`"),
         Rule::no_loop_end => (

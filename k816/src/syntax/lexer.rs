@@ -166,8 +166,9 @@ struct Lexer<'a> {
 }
 
 pub fn lex(text: &[u8], names: &mut Names) -> Lexed {
-    let out = Lexed::default();
-    let mut lexer = Lexer { text, out, open: Vec::new(), awaits_function: false, classes: Default::default() };
+    let mut lexer =
+        Lexer { text, out: Lexed::default(), open: Vec::new(), awaits_function: false, classes: Default::default() };
+    // Typical source has a token in every four bytes, and a digest of half its length.
     lexer.out.tokens.reserve(text.len() / 4);
     lexer.out.tokens_before.reserve(text.len() / 2);
     let mut at = byte_order_mark_length(text);
