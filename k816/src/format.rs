@@ -18,7 +18,7 @@ fn width(text: &[u8]) -> usize {
     column
 }
 
-/// Why [`format`] gives nothing for a file.
+/// Why [`format()`] gives nothing for a file.
 pub fn syntax_errors(source: &SourceFile) -> Vec<Report> {
     let mut sources = Sources::default();
     let mut diagnostics = Diagnostics::default();
