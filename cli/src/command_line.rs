@@ -16,6 +16,8 @@ use crate::compat;
 use crate::io::{failed, output};
 use crate::job::App;
 
+const FMT: &str = "fmt";
+
 const EXAMPLES: &str = "\
 Examples:
   wes -a sap1 -f binary_text count.asm          bits to set on the DIP switches
@@ -70,7 +72,11 @@ enum Command {
 }
 
 pub fn run(registry: &Registry, words: Vec<OsString>) -> ExitCode {
-    let mut matches = parser(registry).try_get_matches_from(&words).unwrap_or_else(|brief| {
+    // Giving `fmt` the targets' flags too would add 4% to the instructions of every small build.
+    let is_fmt = words.get(1).is_some_and(|word| word == FMT);
+    let brief_parser =
+        if is_fmt { parser(registry) } else { target_flags::add(Arguments::command(), registry.flag_groups()) };
+    let mut matches = brief_parser.try_get_matches_from(&words).unwrap_or_else(|brief| {
         let full = documented(registry).try_get_matches_from(words).err();
         full.unwrap_or(brief).exit()
     });
@@ -86,7 +92,7 @@ pub fn run(registry: &Registry, words: Vec<OsString>) -> ExitCode {
 
 fn parser(registry: &Registry) -> clap::Command {
     let with_flags = |command| target_flags::add(command, registry.flag_groups());
-    with_flags(Arguments::command()).mut_subcommand("fmt", with_flags)
+    with_flags(Arguments::command()).mut_subcommand(FMT, with_flags)
 }
 
 /// The command line with all that only help and completion need, which is too slow to build for every run.

@@ -142,6 +142,7 @@ impl Assembler {
     }
 
     /// Checks the fragment that begins at `start` and, if the section has bytes, appends its own.
+    #[inline]
     fn write_fragment(&mut self, start: Location, out: Option<&mut ObjectSection>) -> Fallible {
         let fragment = &self.sections[start.section].fragments[start.fragment as usize + 1];
         let address = self.address(start);

@@ -122,7 +122,7 @@ impl Choice<'_> {
     }
 
     /// Whether a fixup of this instruction can reach `target`. What only the linker will know does not fit.
-    #[inline]
+    #[inline(always)]
     pub fn reaches(&self, fixup: &Fixup, target: Value) -> bool {
         let field = &self.asm.fields[fixup.field];
         let address = self.position.address.plus(self.asm.cpu.units(fixup.offset));

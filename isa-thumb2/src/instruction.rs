@@ -61,7 +61,7 @@ impl Thumb {
     }
 
     /// Does what comes before the operands. An `it` may be put in, which moves the address that `.` stands for.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(
         &mut self,
         asm: &mut Assembler,
@@ -136,7 +136,7 @@ impl Thumb {
         find(request, &self.args).ok_or_else(|| mismatch::explain(request, &self.args, span, &self.selection))
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit_found(&mut self, asm: &mut Assembler, found: Found, request: Request, span: Span) {
         let Found { fit, narrow, relaxes } = found;
         let size = fit.form.size;
