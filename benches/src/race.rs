@@ -114,7 +114,9 @@ impl Track<'_> {
     /// Checks that the entrants make the same file.
     pub fn check(&self, entrants: &[Entrant]) {
         let output = |entrant: &Entrant| {
-            entrant.commands.iter().chain(&entrant.afterwards).for_each(|line| self.run(line));
+            for line in entrant.commands.iter().chain(&entrant.afterwards) {
+                self.run(line);
+            }
             (!entrant.output.is_empty()).then(|| fs::read(self.folder.join(&entrant.output)).unwrap())
         };
         let expected = output(&entrants[0]);
@@ -129,7 +131,9 @@ impl Track<'_> {
         let start = Instant::now();
         let mut times = vec![Vec::new(); entrants.len()];
         while times[0].len() < 5 || start.elapsed() < budget {
-            entrants.iter().zip(&mut times).for_each(|(entrant, times)| times.push(self.time(entrant)));
+            for (entrant, times) in entrants.iter().zip(&mut times) {
+                times.push(self.time(entrant));
+            }
         }
         let timing = |(entrant, mut times): (&Entrant, Vec<Duration>)| {
             times.sort();

@@ -64,18 +64,18 @@ pub struct Thumb {
 }
 
 impl Thumb {
-    /// `starts_in_thumb` is GNU's `-mthumb`.
-    pub fn new(selection: Selection, implicit_it: ImplicitIt, starts_in_thumb: bool) -> Self {
-        let thumb_switch = if starts_in_thumb {
-            ThumbSwitch::Before
-        } else if selection.has_architecture() {
-            ThumbSwitch::In(SectionId::default())
-        } else {
-            ThumbSwitch::NotYet
-        };
+    /// An encoder for a core, in divided syntax.
+    pub fn new(selection: Selection, implicit_it: ImplicitIt) -> Self {
+        let thumb_switch =
+            if selection.has_architecture() { ThumbSwitch::In(SectionId::default()) } else { ThumbSwitch::NotYet };
         let mut thumb = Thumb { selection, thumb_switch, it: ItBlock::new(implicit_it), ..Thumb::default() };
         thumb.update_state();
         thumb
+    }
+
+    /// Does what GNU's `-mthumb` does, so that no section is aligned merely because Thumb starts in it.
+    pub fn start_in_thumb(&mut self) {
+        self.thumb_switch = ThumbSwitch::Before;
     }
 
     pub(crate) fn update_state(&mut self) {

@@ -2,6 +2,8 @@
 //!
 //! The encodings are the rows of `tables/*.toml`. [`Thumb`] reads an instruction's operands, finds the first row that
 //! fits, and keeps what a table cannot say: the IT state, literal pools, mapping symbols, attributes and unwind tables.
+//!
+//! `inline(always)` keeps an instruction's path in one function. Without it, a compiler's output takes 3% more instructions.
 
 mod attributes;
 mod cores;

@@ -64,7 +64,7 @@ impl Code {
     fn make(write: impl FnOnce(&mut Code) -> Fallible) -> Fallible<Vec<u8>, Place> {
         let mut selection = Selection::default();
         selection.set_core("cortex-m3", None)?;
-        let mut thumb = Box::new(Thumb::new(selection, ImplicitIt::Never, true));
+        let mut thumb = Box::new(Thumb::new(selection, ImplicitIt::Never));
         thumb.use_unified_syntax();
         let mut code = Code(Streamer::new(thumb, Settings::default()));
         let written = write(&mut code);

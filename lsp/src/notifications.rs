@@ -70,7 +70,9 @@ impl Server<'_> {
             TextDocumentDidChange => {
                 let Changed { text_document, content_changes } = parse(parameters)?;
                 self.edit(&text_document.uri, text_document.version, |buffer| {
-                    content_changes.into_iter().for_each(|change| change.apply(buffer));
+                    for change in content_changes {
+                        change.apply(buffer);
+                    }
                 });
             }
             TextDocumentDidClose => self.close(&parse::<DidCloseTextDocumentParams>(parameters)?.text_document.uri),

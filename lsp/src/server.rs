@@ -104,7 +104,9 @@ impl<'a> Server<'a> {
     /// Forgets all that was learnt from files, which may have changed on disk.
     pub fn start_over(&mut self) {
         self.workspace.forget_disk();
-        self.documents.values_mut().for_each(|document| document.inputs.clear());
+        for document in self.documents.values_mut() {
+            document.inputs.clear();
+        }
         self.forget_programs(|_, _| true);
     }
 

@@ -8,7 +8,9 @@ use wes_driver::Registry;
 pub fn built_in() -> &'static Registry {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
         let mut registry = Registry::default();
-        TARGETS.iter().for_each(|register| register(&mut registry));
+        for register in TARGETS {
+            register(&mut registry);
+        }
         registry
     });
     &REGISTRY

@@ -144,7 +144,9 @@ fn macro_call(text: &mut String, rng: &mut Rng, index: usize) {
 fn macro_calls(count: usize) -> String {
     let mut text = variables() + MACROS;
     let mut rng = Rng::with_seed(1);
-    (0..count).for_each(|index| macro_call(&mut text, &mut rng, index));
+    for index in 0..count {
+        macro_call(&mut text, &mut rng, index);
+    }
     text
 }
 
@@ -172,8 +174,12 @@ fn many(folder: &Path, count: usize) -> Vec<Entrant> {
     let mut rng = Rng::with_seed(1);
     for module in 0..count {
         let mut text = String::from(".include \"system.inc\"\n.include \"macros.inc\"\n");
-        (0..3).for_each(|index| procedure(&mut text, &mut rng, 0, index));
-        (0..4).for_each(|index| macro_call(&mut text, &mut rng, index));
+        for index in 0..3 {
+            procedure(&mut text, &mut rng, 0, index);
+        }
+        for index in 0..4 {
+            macro_call(&mut text, &mut rng, index);
+        }
         fs::write(folder.join(format!("m{module}.s")), text).unwrap();
     }
     let names = |extension: &str| (0..count).map(|module| format!("m{module}.{extension} ")).collect::<String>();

@@ -38,7 +38,9 @@ fn editing(folder: &Path, name: &str, edits: usize, method: &str) -> Entrant {
     let document = json!({ "uri": "untitled:rom.s" });
     let message = |id: Option<usize>, method: &str, parameters: Value| {
         let mut body = json!({ "jsonrpc": "2.0", "method": method, "params": parameters });
-        id.into_iter().for_each(|id| body["id"] = id.into());
+        if let Some(id) = id {
+            body["id"] = id.into();
+        }
         format!("Content-Length: {}\r\n\r\n{body}", body.to_string().len())
     };
     let mut script =

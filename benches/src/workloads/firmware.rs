@@ -39,7 +39,9 @@ fn entrants(folder: &Path, objects: &str, libraries: &str) -> Vec<Entrant> {
         ("sections.ld", include_str!("../../../examples/cortex-m/sections.ld")),
         ("start.s", include_str!("../../../examples/cortex-m/start.s")),
     ];
-    files.into_iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
+    for (name, text) in files {
+        fs::write(folder.join(name), text).unwrap();
+    }
     gcc(folder, &["-c", "start.s"]);
     let entrant = |name: &str, command: &str, libraries: &str| {
         let command = format!("{command} -T board.ld --gc-sections -o app.elf start.o {objects} {libraries}");

@@ -71,7 +71,9 @@ pub fn program(dialect: Dialect, lines: usize, seed: u64) -> String {
         Dialect::Vasm | Dialect::Ca65 => writer.line(format_args!("  .org {origin}")),
         Dialect::Tass | Dialect::Acme | Dialect::Xa => writer.line(format_args!("  * = {origin}")),
     }
-    (0..routines).for_each(|index| writer.routine(index));
+    for index in 0..routines {
+        writer.routine(index);
+    }
     writer.text
 }
 

@@ -55,7 +55,9 @@ impl Subsections {
             let mut moved = std::mem::replace(&mut object.sections[part], ObjectSection::new(header));
             let whole = &mut object.sections[owner];
             places.insert(part, (owner, whole.size));
-            moved.relocations.iter_mut().for_each(|relocation| relocation.offset += whole.size);
+            for relocation in &mut moved.relocations {
+                relocation.offset += whole.size;
+            }
             whole.relocations.append(&mut moved.relocations);
             whole.bytes.append(&mut moved.bytes);
             whole.size = whole.size.saturating_add(moved.size);
@@ -83,14 +85,13 @@ fn follow_moves(object: &mut Object, places: &HashMap<SectionId, (SectionId, u32
     }
     for node in object.exprs.nodes.iter_mut() {
         if let Node::Binary(_, left, right, _) = node {
-            [left, right].into_iter().for_each(follow);
+            follow(left);
+            follow(right);
         }
     }
-    object
-        .sections
-        .iter_mut()
-        .flat_map(|section| &mut section.relocations)
-        .for_each(|relocation| follow(&mut relocation.expr));
+    for relocation in object.sections.iter_mut().flat_map(|section| &mut section.relocations) {
+        follow(&mut relocation.expr);
+    }
     for line in &mut object.lines {
         if let Some(&(owner, offset)) = places.get(&line.section) {
             line.section = owner;
@@ -98,6 +99,8 @@ fn follow_moves(object: &mut Object, places: &HashMap<SectionId, (SectionId, u32
         }
     }
     for facts in object.annexes.iter_mut().filter_map(|annex| annex.downcast_mut::<Facts>()) {
-        facts.sections.values_mut().filter_map(|section| section.key.linked_to.as_mut()).for_each(follow);
+        for linked_to in facts.sections.values_mut().filter_map(|section| section.key.linked_to.as_mut()) {
+            follow(linked_to);
+        }
     }
 }

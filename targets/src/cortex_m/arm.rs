@@ -87,6 +87,10 @@ impl Arm {
             selection.set_unit(name, None)?;
         }
         let implicit_it = if self.implicit_it { ImplicitIt::Always } else { ImplicitIt::Never };
-        Ok(Thumb::new(selection, implicit_it, self.starts_in_thumb))
+        let mut thumb = Thumb::new(selection, implicit_it);
+        if self.starts_in_thumb {
+            thumb.start_in_thumb();
+        }
+        Ok(thumb)
     }
 }
