@@ -10,7 +10,6 @@
 pub mod analysis;
 mod arch;
 mod artifact;
-pub mod comparison;
 mod description;
 mod disasm;
 mod failure;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use wes_core::{Level, Report};
-use wes_driver::comparison::{Difference, FormerNames, Snapshot};
 use wes_driver::trial::{Lines, Linking, Made};
+use wes_link::comparison::{Difference, FormerNames, Snapshot};
 
 use crate::Workspace;
 

@@ -3,6 +3,7 @@
 pub mod aout;
 pub mod ar;
 pub mod cc65;
+pub mod comparison;
 pub mod elf;
 pub mod gnu;
 pub mod image;

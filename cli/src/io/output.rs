@@ -22,25 +22,32 @@ struct Replacement<'a> {
     bytes: &'a [u8],
 }
 
+impl<'a> Replacement<'a> {
+    /// `None` for a device, a pipe or an open descriptor, which can only be written to.
+    fn new(named: &'a Path, bytes: &'a [u8]) -> Result<Option<Self>, Failure> {
+        let old = fs::metadata(named).ok();
+        if ends_as_folder(named) || old.as_ref().is_some_and(Metadata::is_dir) {
+            let folder = wes::error(None, format!("cannot write {}: it is a folder", named.display()));
+            return Err(Failure::input(folder.help("add a file's name")));
+        }
+        let links = links(named).map_err(cannot_write(named))?;
+        if old.as_ref().is_some_and(|old| !old.is_file() || links.iter().any(|link| is_descriptor(link))) {
+            return Ok(None);
+        }
+        let real = real_path(&links[links.len() - 1]).map_err(cannot_write(named))?;
+        Ok(Some(Self { named, real, old, bytes }))
+    }
+}
+
 /// `inputs` are the files that must survive; `-` is standard input.
 pub fn write_all(artifacts: &[Artifact], inputs: &[PathBuf]) -> Result<(), Failure> {
     let mut replacements = Vec::new();
     let mut streams = Vec::new();
     for artifact in artifacts {
         match &artifact.destination {
-            Destination::File(path) if names_folder(path) => {
-                let folder = wes::error(None, format!("cannot write {}: it is a folder", path.display()));
-                return Err(Failure::Input(vec![*folder.help("add a file's name")]));
-            }
-            Destination::File(path) => match fs::metadata(path).ok() {
-                // A device or a pipe cannot be replaced.
-                Some(old) if !old.is_file() || is_open_descriptor(path) => streams.push(artifact),
-                old => replacements.push(Replacement {
-                    named: path,
-                    real: real_path(path).map_err(cannot_write(path))?,
-                    old,
-                    bytes: &artifact.bytes,
-                }),
+            Destination::File(path) => match Replacement::new(path, &artifact.bytes)? {
+                Some(replacement) => replacements.push(replacement),
+                None => streams.push(artifact),
             },
             Destination::StandardOutput if !artifact.is_text && io::stdout().is_terminal() => {
                 let help = "name a file with -o, redirect with `> rom.bin`, or look at it with `-f hexdump`";
@@ -91,16 +98,16 @@ fn write_stream(mut stream: impl Write + IsTerminal, bytes: &[u8]) -> io::Result
     stream.flush()
 }
 
-fn names_folder(path: &Path) -> bool {
+fn ends_as_folder(path: &Path) -> bool {
     let text = path.to_string_lossy();
-    text.strip_suffix('.').unwrap_or(&text).ends_with(std::path::is_separator) || path.is_dir()
+    text.strip_suffix('.').unwrap_or(&text).ends_with(std::path::is_separator)
 }
 
-/// Whether a path such as /dev/stdout leads to a file that the caller has opened, perhaps to append to it.
-/// Replacing that file would cut the caller off from it.
-fn is_open_descriptor(path: &Path) -> bool {
-    let Ok(descriptors) = Path::new("/dev/fd").canonicalize() else { return false };
-    links(path).any(|link| folder_of(&link).canonicalize().is_ok_and(|folder| folder == descriptors))
+/// Whether a path is one such as /dev/fd/1: a file that the caller has opened, perhaps to append to it. Replacing that
+/// file would cut the caller off from it.
+fn is_descriptor(path: &Path) -> bool {
+    let is_number = path.file_name().is_some_and(|name| name.as_encoded_bytes().iter().all(u8::is_ascii_digit));
+    is_number && same_file::is_same_file(folder_of(path), "/dev/fd").unwrap_or(false)
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -108,11 +115,13 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 /// The path, where it leads if it is a link, and so on.
-fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
+fn links(path: &Path) -> io::Result<Vec<PathBuf>> {
     /// As many as Linux follows.
     const MOST_LINKS: usize = 40;
     let follow = |path: &PathBuf| Some(folder_of(path).join(fs::read_link(path).ok()?));
-    std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1)
+    let mut paths = std::iter::successors(Some(path.to_owned()), follow);
+    let followed = paths.by_ref().take(MOST_LINKS + 1).collect();
+    if paths.next().is_some() { Err(io::ErrorKind::InvalidFilename.into()) } else { Ok(followed) }
 }
 
 fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
@@ -131,11 +140,10 @@ fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {
     }
 }
 
-/// Where a path leads, also if there is no file there yet.
+/// The one spelling of a path that is no link, also if there is no file there yet.
 fn real_path(path: &Path) -> io::Result<PathBuf> {
-    let end = links(path).last().filter(|end| !end.is_symlink()).ok_or(io::ErrorKind::InvalidFilename)?;
-    let name = end.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
-    Ok(folder_of(&end).canonicalize()?.join(name))
+    let name = path.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
+    Ok(folder_of(path).canonicalize()?.join(name))
 }
 
 fn check_clashes(replacements: &[Replacement], inputs: &[PathBuf]) -> Result<(), Failure> {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use wes_core::Binding;
-use wes_driver::comparison::FormerNames;
 use wes_k816::isa::Addressing;
+use wes_link::comparison::FormerNames;
 
 use super::Note;
 use super::module::{Kind, Module, Named, Site, key};

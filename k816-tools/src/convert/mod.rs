@@ -28,8 +28,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use wes_core::{Files, Object, Report, SourceFile, error};
-use wes_driver::comparison::{Difference, FormerNames, Snapshot};
 use wes_driver::{Artifact, Built, Context, Destination, Failure, FileCache, Options};
+use wes_link::comparison::{Difference, FormerNames, Snapshot};
 use wes_syntax::ca65::{self, Ca65};
 
 use self::declarations::Declarations;

@@ -1,9 +1,9 @@
 //! Assembling the inputs, for the CPU that they were written for.
 
 use wes_core::{Files, Object, SourceFile, error};
-use wes_driver::comparison::{Difference, FormerNames, Snapshot};
 use wes_driver::trial::{Lines, Linking, Trial};
 use wes_driver::{Context, Failure, Options, Registry, SettingsLine};
+use wes_link::comparison::{Difference, FormerNames, Snapshot};
 
 /// K816's own CPU, and the one that ca65 starts with.
 const NATIVE_CPU: &str = "65816";

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use wes_core::{Object, Report, SectionId};
-use wes_driver::comparison::{Difference, SectionKey};
 use wes_k816::Axis;
 use wes_k816::sizes::{NARROW, WIDE};
+use wes_link::comparison::{Difference, SectionKey};
 
 use super::draft::{Draft, LineOrigin};
 use super::module::{Kind, Module};

@@ -5,10 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use wes_core::{Files, Level, Object, Place, Report, SourceFile, Text, error};
-use wes_driver::comparison::{Difference, FormerNames, SectionKey, Snapshot};
 use wes_driver::trial::{Lines, Linking, Trial};
 use wes_driver::{Context, Failure, Options, Registry};
 use wes_k816::Settings;
+use wes_link::comparison::{Difference, FormerNames, SectionKey, Snapshot};
 
 use super::declarations::Declarations;
 use super::draft::{Draft, Lost};

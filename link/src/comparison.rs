@@ -10,7 +10,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 use wes_core::{Binding, Definition, Node, Object, Origin, RangeRule};
-use wes_link::linker::{self, Addresses, Definer, Input, Placement, Program, SectionRef};
+
+use crate::linker::{self, Addresses, Definer, Input, Placement, Program, SectionRef};
 
 /// A one-byte part of two different addresses agrees in one probe of 256, and in all of them once in 2^32.
 const PROBES: u8 = 4;
