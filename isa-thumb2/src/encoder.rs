@@ -169,7 +169,7 @@ impl Encoder for Thumb {
 
 impl ElfEncoder for Thumb {
     fn dwarf(&self) -> DwarfTraits {
-        DwarfTraits { code_step: 2, data_step: -4, stack_pointer: SP.into(), return_address: LR.into() }
+        DwarfTraits { code_step: 2, data_step: -4, stack_pointer: SP, return_address: LR }
     }
 
     fn dwarf_register(&mut self, asm: &mut Assembler, operands: &mut Cursor) -> Option<u32> {
