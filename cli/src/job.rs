@@ -1,6 +1,6 @@
 //! One build, from reading its inputs to writing its outputs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wes::{Built, Failure, Level, Options, Registry};
 
@@ -8,6 +8,9 @@ use crate::environment;
 use crate::io::console::Console;
 use crate::io::memory::{self, MappedDisk};
 use crate::io::{STREAM, output, read_input};
+
+/// The endings by which a file is taken for someone's source.
+const SOURCE_EXTENSIONS: [&str; 7] = ["s", "asm", "a65", "s65", "k816", "kk", "k65"];
 
 /// What every command works with.
 pub struct App<'a> {
@@ -26,6 +29,8 @@ pub enum Warnings {
 pub struct Job {
     /// None means standard input.
     pub inputs: Vec<PathBuf>,
+    /// The files that the command line was read from. No output may replace them.
+    pub response_files: Vec<PathBuf>,
     pub options: Options,
     pub warnings: Warnings,
 }
@@ -34,7 +39,7 @@ impl Job {
     /// A job with no inputs yet. This adds what the environment says to the options.
     pub fn new(mut options: Options) -> Self {
         environment::apply(&mut options);
-        Self { inputs: Vec::new(), options, warnings: Warnings::Shown }
+        Self { inputs: Vec::new(), response_files: Vec::new(), options, warnings: Warnings::Shown }
     }
 
     pub fn run(mut self, app: &App) -> Result<(), Failure> {
@@ -52,6 +57,7 @@ impl Job {
 
     pub fn build(&mut self, app: &App) -> Result<Built, Failure> {
         if self.inputs.is_empty() {
+            refuse_source_as_output(&self.options)?;
             self.inputs.push(STREAM.into());
         }
         memory::prepare_for(self.inputs.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum());
@@ -65,6 +71,23 @@ impl Job {
         }
         app.console.report(&built.reports);
         self.inputs.extend(built.dependencies);
+        self.inputs.extend(self.response_files);
         output::write_all(&built.artifacts, &self.inputs)
     }
+}
+
+/// For a command that names no input. In `wes -l rom.s`, the flag has taken the source for the file to write.
+fn refuse_source_as_output(options: &Options) -> Result<(), Failure> {
+    let is_source = |path: &&PathBuf| has_source_extension(path) && path.is_file();
+    let views = &options.views;
+    let Some(source) = [&options.output, &views.listing, &views.map].into_iter().flatten().find(is_source) else {
+        return Ok(());
+    };
+    let refusal = wes::error(None, format!("no source is named, and {} would be overwritten", source.display()));
+    let help = "put the output's name between the flag and the source; to read standard input, add `-`";
+    Err(Failure::Options(refusal.help(help)))
+}
+
+fn has_source_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|own| SOURCE_EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }

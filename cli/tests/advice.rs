@@ -68,3 +68,33 @@ fn another_tools_flag_names_its_stand_in() {
     advises("wes -a thumb2 -mcpu=cortex-m3", " nop\n", "--mcpu=cortex-m3", "wes -a thumb2 --mcpu=cortex-m3");
     advises("wes -a thumb2 -mthumb", " nop\n", "`wes gas`", "wes gas -mthumb");
 }
+
+#[test]
+fn an_instruction_of_the_65816_names_that_cpu() {
+    advises("wes", "clc\nxce\n", "use -a 65816", "wes -a 65816");
+    advises("wes ca65", " rep #$30\n jsl $10000\n", "use --cpu 65816", "wes ca65 --cpu 65816");
+    advises("wes vasm -Fbin", "start: xba\n", "use -816", "wes vasm -Fbin -816");
+    for operand in ["[2],y", "3,s", "(3,s),y", "f:$10000"] {
+        advises("wes ca65", &format!(" lda {operand}\n"), "use --cpu 65816", "wes ca65 --cpu 65816");
+    }
+}
+
+#[test]
+fn a_flag_that_the_source_would_override_is_not_advised() {
+    for (command, source, directive) in [
+        ("wes ca65", " .p02\n stz 1\n", ".setcpu \"W65C02\""),
+        ("wes vasm -Fbin", " .cpu 6502\n stz 1\n", ".cpu wdc02"),
+    ] {
+        let said = complaint(command, source);
+        assert!(said.contains(directive) && !said.contains("use -"), "{said}");
+        let scratch = Scratch::new();
+        scratch.write("a.s", source.replace("stz", &format!("{directive}\n stz")));
+        scratch.run(&format!("{command} a.s -o out"));
+    }
+    assert!(!complaint("wes ca65", " .p02\n xce\n").contains("--cpu"));
+}
+
+#[test]
+fn advice_to_use_another_command_keeps_the_syntax() {
+    advises("wes vasm -Fbin", " lda #1\n phz\n", "`wes -a 65ce02 -x vasm`", "wes -a 65ce02 -x vasm");
+}

@@ -233,3 +233,27 @@ fn empty_object_is_refused() {
     refused(&scratch, "wes -x ca65 -C c.cfg a.s empty.o -o out", 1, "empty.o is empty");
     refused(&scratch, "wes ld65 -C c.cfg a.s", 1, "a.s is not an object");
 }
+
+#[test]
+fn a_response_file_is_not_overwritten() {
+    let scratch = Scratch::new();
+    scratch.write("a.s", "nop\n");
+    scratch.write("c.cfg", "MEMORY { R: start = 0, size = 9; } SEGMENTS { CODE: load = R; }");
+    scratch.run("wes ca65 a.s");
+    for (tool, arguments) in [("ca65", "a.s\n"), ("ld65", "-C\nc.cfg\na.o\n")] {
+        scratch.write("flags", arguments);
+        assert!(!scratch.attempt(&format!("wes {tool} @flags -o flags")).status.success());
+        assert_eq!(scratch.text("flags"), arguments);
+    }
+}
+
+#[test]
+fn a_flag_that_takes_the_only_source_does_not_overwrite_it() {
+    let scratch = Scratch::new();
+    scratch.write("a.s", "nop\n");
+    for command in ["wes -l a.s", "wes -o a.s", "wes -m a.s", "wes vasm -Fbin -L a.s", "wes gas -o a.s"] {
+        assert!(!scratch.attempt(command).status.success(), "{command}");
+        assert_eq!(scratch.text("a.s"), "nop\n");
+    }
+    scratch.run("wes -l a.s -");
+}

@@ -4,6 +4,8 @@
 //! only if two things hold: a line with an error has something of that target's that this one lacks, and the whole
 //! source does much better there. The second alone would advise any syntax that is merely laxer.
 
+use std::collections::HashSet;
+
 use wes_core::outline::{Class, Outline};
 use wes_core::{Assembled, Binding, FlagAdvice, Level, Report};
 
@@ -18,11 +20,17 @@ const MARGIN: usize = 4;
 
 /// Replaces the errors of `failed` with advice, if it is for another target. `attempt` assembles it for one.
 pub fn advise(failed: &mut Assembled, own: &Target, context: Context, attempt: impl Fn(&Target) -> Option<Assembled>) {
+    advise_relative(failed, own, context, &attempt);
     let Some(first) = errors(failed).next() else { return };
     let is_named_by_extension = context.registry.syntax_of_extension(&failed.object.path).is_some();
     // A lone mistake that has a fix is likely to be just that.
     let is_typo = first.fix.is_some() && errors(failed).count() == 1;
     if failed.is_laid_out || is_named_by_extension || is_typo {
+        return;
+    }
+    let is_syntax_chosen =
+        context.options.syntax.is_some() || own.arch.default_syntax().is_some_and(|usual| usual != own.frontend.name);
+    if is_syntax_chosen && is_one_slip(failed) {
         return;
     }
     let mut scored = Vec::new();
@@ -44,6 +52,58 @@ pub fn advise(failed: &mut Assembled, own: &Target, context: Context, attempt: i
     };
     // The other errors have the same cause.
     failed.reports = vec![Report { help: Vec::new(), flag_advice: vec![advice], fix: None, ..first.clone() }];
+}
+
+/// Whether the source gives bytes, and every error is at the same word. One `.res` borrowed from another assembler does
+/// not put a program in that one's syntax, where it might build and give another image.
+fn is_one_slip(failed: &Assembled) -> bool {
+    let places = errors(failed).filter_map(|report| report.place.as_ref());
+    let words: HashSet<&str> = places.map(|place| &place.text[place.highlight.clone()]).collect();
+    words.len() == 1 && has_bytes(failed)
+}
+
+/// Adds advice to the first unknown instruction that a CPU of the same family has, if the source does better there.
+/// An encoder can give such advice only for the CPUs that share its tables.
+fn advise_relative(
+    failed: &mut Assembled,
+    own: &Target,
+    context: Context,
+    attempt: impl Fn(&Target) -> Option<Assembled>,
+) {
+    if failed.is_laid_out {
+        return;
+    }
+    let own_errors = errors(failed).count();
+    for report in failed.reports.iter_mut().filter(|report| report.is_error()).take(LINES_SEARCHED) {
+        let Some(place) = &report.place else { continue };
+        // Indented, so that it is not taken for a label.
+        let statement = format!(" {}", &place.text[place.highlight.start..]);
+        let first_class =
+            |target: &Target| outline(target, &statement, context).pieces.first().map(|piece| piece.class);
+        if !report.flag_advice.is_empty() || first_class(own) != Some(Class::Call) {
+            continue;
+        }
+        let arches = own.arch.family.cpus().into_iter().filter_map(|cpu| Arch::find(cpu.name, context).ok());
+        let mut relatives = arches.filter(|arch| arch.takes(&own.frontend)).map(|arch| Target { arch, ..*own });
+        let Some(relative) = relatives.find(|other| first_class(other) == Some(Class::Instruction)) else { continue };
+        if attempt(&relative).is_some_and(|result| errors(&result).count() < own_errors) {
+            let name = relative.arch.name.to_string();
+            let sentence = format!("the {name} has this instruction: use {{}}");
+            // A near miss of one of this CPU's own names may still be a typo.
+            if report.fix.is_none() {
+                report.help.clear();
+            }
+            report.flag_advice.push(FlagAdvice { sentence, flag: "-a", values: vec![name] });
+        }
+        return;
+    }
+}
+
+fn outline(target: &Target, line: &str, context: Context) -> Outline {
+    match target.arch.encoder(context.options) {
+        Ok(encoder) => target.syntax(context.options).outline(line.as_bytes(), encoder.as_ref()),
+        Err(_) => Outline::default(),
+    }
 }
 
 fn syntax_advice(own: &Target, names: Vec<String>, context: Context) -> FlagAdvice {
@@ -88,16 +148,12 @@ fn candidates(failed: &Assembled, own: &Target, context: Context) -> Vec<Target>
 
 /// Whether some line with an error has a word, a number, a comment or a mark that only `other` knows.
 fn has_evidence(failed: &Assembled, own: &Target, other: &Target, context: Context) -> bool {
-    let outline = |target: &Target, line: &str| match target.arch.encoder(context.options) {
-        Ok(encoder) => target.syntax(context.options).outline(line.as_bytes(), encoder.as_ref()),
-        Err(_) => Outline::default(),
-    };
     let mut lines = errors(failed).filter_map(|report| report.place.as_ref()).take(LINES_SEARCHED);
     lines.any(|place| {
         // Indented, so that a statement in the first column is not taken for a label.
         let line = format!(" {}", place.text);
-        let own_pieces = outline(own, &line).pieces;
-        outline(other, &line).pieces.iter().any(|piece| {
+        let own_pieces = outline(own, &line, context).pieces;
+        outline(other, &line, context).pieces.iter().any(|piece| {
             let first_byte = &line.as_bytes()[piece.range.start];
             let own_piece = own_pieces.iter().find(|own| own.range.start == piece.range.start);
             match (own_piece.map(|own| own.class), piece.class) {

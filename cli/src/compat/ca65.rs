@@ -63,12 +63,12 @@ fn spell(advice: &FlagAdvice) -> String {
     let name_of = |arch: &String| PROCESSORS.into_iter().find(|(_, processor)| processor.arch() == *arch);
     match advice.values.iter().find_map(name_of) {
         Some((name, _)) if advice.flag == "-a" => advice.text_with(&format!("--cpu {name}")),
-        _ => advise_other_command(advice),
+        _ => advise_other_command(advice, "ca65"),
     }
 }
 
 fn run(mut flags: Flags, app: &App) -> Result<(), Failure> {
-    flags.expand_response_files()?;
+    let response_files = flags.expand_response_files()?;
     let mut job = Job::new(Options { syntax: Some("ca65".into()), objects_only: true, ..Options::default() });
     while let Some(argument) = flags.next() {
         match argument {
@@ -83,7 +83,7 @@ fn run(mut flags: Flags, app: &App) -> Result<(), Failure> {
     job.options.output.get_or_insert_with(|| source.with_extension("o"));
     let processor = job.options.settings.get::<Settings>().system.map_or(Processor::Nmos, |system| system.processor);
     job.options.arch.get_or_insert_with(|| processor.arch());
-    job.run_as_assembler(app)
+    Job { response_files, ..job }.run_as_assembler(app)
 }
 
 fn apply(flag: &str, flags: &mut Flags, job: &mut Job) -> Result<(), Failure> {

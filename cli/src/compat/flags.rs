@@ -1,7 +1,7 @@
 //! Walking through another tool's arguments, whose rules (`-Fbin`, `-dotdir`, `-L file`) no parser library follows.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use wes::Failure;
 
@@ -28,17 +28,21 @@ impl Flags {
         self.rest.collect()
     }
 
-    /// Replaces each `@FILE` with the arguments in that file.
-    pub fn expand_response_files(&mut self) -> Result<(), Failure> {
+    /// Replaces each `@FILE` with the arguments in that file, and returns the files.
+    pub fn expand_response_files(&mut self) -> Result<Vec<PathBuf>, Failure> {
+        let mut files = Vec::new();
         let mut words = Vec::new();
         for word in self.rest.by_ref() {
             match word.to_str().and_then(|word| word.strip_prefix('@')) {
-                Some(file) => words.extend(response_file(Path::new(file))?),
+                Some(file) => {
+                    words.extend(response_file(Path::new(file))?);
+                    files.push(file.into());
+                }
                 None => words.push(word),
             }
         }
         self.rest = words.into_iter();
-        Ok(())
+        Ok(files)
     }
 
     /// The word after `flag`.

@@ -57,7 +57,7 @@ fn spell(advice: &FlagAdvice) -> String {
     match (find_core_flag(name), advice.values.first()) {
         (Some(_), Some(value)) => advice.text_with(&format!("-{name}={value}")),
         (Some(_), None) => advice.text_with(&format!("-{name}")),
-        (None, _) => advise_other_command(advice),
+        (None, _) => advise_other_command(advice, "gas"),
     }
 }
 

@@ -18,7 +18,7 @@ pub const TOOL: Tool = Tool {
     about: "Take the flags of ld65",
     programs: &["ld65"],
     telltales: &["-Ln", "-vm", "--config", "--mapfile", "--start-addr"],
-    spell: advise_other_command,
+    spell: |advice| advise_other_command(advice, "ca65"),
     run,
 };
 
@@ -76,7 +76,7 @@ struct Line {
 }
 
 fn run(mut flags: Flags, app: &App) -> Result<(), Failure> {
-    flags.expand_response_files()?;
+    let response_files = flags.expand_response_files()?;
     let options = Options { links_only: true, output: Some("a.out".into()), ..Options::default() };
     let mut line = Line { options, ..Line::default() };
     while let Some(argument) = flags.next() {
@@ -88,7 +88,7 @@ fn run(mut flags: Flags, app: &App) -> Result<(), Failure> {
             Argument::Plain(name) => line.inputs.push(Wanted::Object(name.into())),
         }
     }
-    line.job()?.run(app)
+    Job { response_files, ..line.job()? }.run(app)
 }
 
 fn is_library(name: &Path) -> bool {

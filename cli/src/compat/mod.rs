@@ -64,13 +64,14 @@ pub fn refuse_foreign_flags(words: &[OsString]) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Words advice that a tool has no flag for, by naming a command that can follow it.
-fn advise_other_command(advice: &FlagAdvice) -> String {
+/// Words advice that a tool has no flag for, by naming a command that can follow it. `syntax` is the tool's own.
+fn advise_other_command(advice: &FlagAdvice, syntax: &str) -> String {
     let Some(value) = advice.values.first() else {
         return advice.text_with(&format!("the command `wes {}`", advice.flag));
     };
     if advice.flag == "-x" && TOOLS.iter().any(|tool| tool.name == value) {
         return advice.text_with(&format!("the command `wes {value}`"));
     }
-    advice.text_with(&format!("the command `wes {} {value}`", advice.flag))
+    let own_syntax = if advice.flag == "-x" { String::new() } else { format!(" -x {syntax}") };
+    advice.text_with(&format!("the command `wes {} {value}{own_syntax}`", advice.flag))
 }

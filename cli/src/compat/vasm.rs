@@ -60,7 +60,7 @@ fn spell(advice: &FlagAdvice) -> String {
     let flag_for = |arch: &String| CPU_FLAGS.iter().find(|(_, known)| known == arch);
     match advice.values.iter().find_map(flag_for) {
         Some((flag, _)) if advice.flag == "-a" => advice.text_with(flag),
-        _ => advise_other_command(advice),
+        _ => advise_other_command(advice, "vasm"),
     }
 }
 

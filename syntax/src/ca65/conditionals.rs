@@ -6,6 +6,7 @@ use super::Reader;
 use super::expand::Replacing;
 use super::expression::Context;
 use super::keywords::{Keyword, Test};
+use super::lexer::UNKNOWN_KEYWORD;
 use crate::shared::conditional::Sense;
 
 impl Context<'_> {
@@ -28,18 +29,23 @@ impl Context<'_> {
             excess = excess.help("to test several names, write `.if .defined(one) || .defined(other)`");
         }
         // ca65 skips the rest of such a line along with the branch, which is wrong if the rest would take it.
-        if is_taken || test == Test::Value || (test == Test::Defined && self.alternative_holds(asm, sense, cursor)) {
+        if is_taken || test == Test::Value || self.alternative_may_hold(asm, test, sense, cursor) {
             return Err(excess);
         }
         asm.diagnostics.push(excess.warning());
         Ok(false)
     }
 
-    /// For the rest of `.ifdef one || other`: whether one of the other names would take the branch.
-    fn alternative_holds(&mut self, asm: &mut Assembler, sense: Sense, cursor: &mut Cursor) -> bool {
+    /// For the rest of `.ifdef one || other`: whether an alternative would take the branch, or is no name and so might.
+    fn alternative_may_hold(&mut self, asm: &mut Assembler, test: Test, sense: Sense, cursor: &mut Cursor) -> bool {
         while matches!(cursor.kind(), Kind::LOGICAL_OR | Kind(b'|')) {
             cursor.skip(1);
-            if self.is_defined(asm, cursor).is_ok_and(|holds| sense.takes_branch(holds)) {
+            let holds = match test {
+                Test::Defined => self.is_defined(asm, cursor),
+                Test::Referenced => self.is_referenced(asm, cursor),
+                _ => return true,
+            };
+            if holds.ok().is_none_or(|holds| sense.takes_branch(holds)) {
                 return true;
             }
         }
@@ -71,7 +77,15 @@ impl Reader<'_> {
         if found.is_none() && self.has_conditional_defines && self.expand(tokens, Replacing::DEFINES).is_ok() {
             found = first_conditional(tokens);
         }
-        let Some((at, keyword)) = found else { return Ok(()) };
+        let Some((at, keyword)) = found else {
+            return match tokens.first() {
+                Some(word) if word.kind == UNKNOWN_KEYWORD => {
+                    let text = self.asm.names.bytes(word.name());
+                    self.input.conditionals.refuse_foreign_branch(text, word.span, "`.elseif` and a condition")
+                }
+                _ => Ok(()),
+            };
+        };
         self.asm.begin_line(span);
         let span = tokens[at].span;
         tokens.drain(..=at);

@@ -1,12 +1,13 @@
 //! The CPU that is selected, and which names it takes for itself.
 
 use wes_core::text::alternatives;
-use wes_core::{Cursor, Diagnostic, Encoder, Fallible, Mnemonic, Name, NameMap, Names, Span, error};
+use wes_core::{Cursor, Diagnostic, Encoder, Fallible, Mnemonic, Name, NameMap, Names, Span, Token, error};
 
 use super::Reader;
 use super::functions::string;
 use super::instruction::Quirk;
 use super::systems::{PROCESSORS, Processor};
+use crate::shared::advice::advise_cpu_directive;
 
 /// A longer mnemonic is known only in lower case.
 const LONGEST_MNEMONIC: usize = 32;
@@ -37,6 +38,8 @@ pub struct Cpus {
     pub current: Processor,
     /// The unit is for a CPU that ca65 does not have, which takes the place of `none`. Its operands go by value.
     pub is_described: bool,
+    /// A directive has selected it, so the command line's choice no longer counts.
+    is_selected_by_source: bool,
     /// The register widths of the 65816, which outlast a switch to another CPU.
     pub accumulator_width: RegisterWidth,
     pub index_width: RegisterWidth,
@@ -53,6 +56,7 @@ impl Cpus {
         let mut cpus = Self {
             current: processor.unwrap_or(Processor::None),
             is_described: processor.is_none(),
+            is_selected_by_source: false,
             accumulator_width: RegisterWidth::Bits8,
             index_width: RegisterWidth::Bits8,
             words: Default::default(),
@@ -130,10 +134,36 @@ impl Reader<'_> {
             *encoder = Some((self.unit.cpus)(&processor.arch()).ok_or_else(|| lacking(processor, span))?);
         }
         self.context.cpus.current = processor;
+        self.context.cpus.is_selected_by_source = true;
         if is_new {
             self.context.cpus.learn(encoder.as_deref(), &mut self.asm.names);
         }
         Ok(())
+    }
+
+    /// Advises `.setcpu` in place of a flag for another CPU, if the source would override that flag.
+    #[cold]
+    pub(super) fn with_advice_that_holds(&self, failure: Box<Diagnostic>) -> Box<Diagnostic> {
+        if !self.context.cpus.is_selected_by_source {
+            return failure;
+        }
+        advise_cpu_directive(failure, |arch| {
+            let (name, _) = PROCESSORS.into_iter().find(|(_, processor)| processor.arch() == arch)?;
+            Some(format!(".setcpu \"{name}\""))
+        })
+    }
+
+    /// Adds advice to the error of an instruction whose operand is written as only the 65816 has it.
+    #[cold]
+    pub(super) fn with_advice_on_65816(&self, failure: Box<Diagnostic>, operand: &[Token]) -> Box<Diagnostic> {
+        let text = |token: &Token| self.asm.sources.bytes(token.span).to_ascii_lowercase();
+        let is_long = operand.first().is_some_and(|first| first.is(b'[') || text(first) == b"f:");
+        let is_on_stack = operand.windows(2).any(|pair| pair[0].is(b',') && text(&pair[1]) == b"s");
+        let is_predecessor = matches!(self.context.cpus.current, Processor::Nmos | Processor::C02 | Processor::W65c02);
+        if !is_predecessor || !(is_long || is_on_stack) || !failure.flag_advice.is_empty() {
+            return failure;
+        }
+        failure.advise_flag("if this is an addressing mode of the 65816, use {}", "-a", &["65816"])
     }
 
     /// `.setcpu "name"`

@@ -159,7 +159,8 @@ impl Context<'_> {
         };
         if size == Size::FAR && self.operand.quirk == Quirk::Jump && !self.has(Feature::LongJsrJmpRts) {
             return Err(error(span, "this address has 24 bits, and the instruction takes 16")
-                .help("on a 65816, write `jsl` or `jml`, or let `.feature long_jsr_jmp_rts` choose them"));
+                .help("on a 65816, write `jsl` or `jml`, or let `.feature long_jsr_jmp_rts` choose them")
+                .help("if the target is in this bank or a mirror of it, put `.loword()` around it"));
         }
         if let (Size::UNKNOWN, Term::Symbol(symbol)) = (size, expr.term)
             && !asm.symbols[symbol].is_defined()
@@ -202,7 +203,10 @@ impl Reader<'_> {
             }
         }
         let first_assertion = self.asm.assertions.len();
-        encoder.instruction(&mut self.asm, mnemonic, span, &mut Cursor::new(tokens, span), &mut self.context)?;
+        let operands = &mut Cursor::new(tokens, span);
+        if let Err(failure) = encoder.instruction(&mut self.asm, mnemonic, span, operands, &mut self.context) {
+            return Err(self.with_advice_on_65816(failure, written));
+        }
         if let Some((symbol, span)) = self.context.operand.guess {
             let last_token = tokens.last().copied();
             self.note_guess(symbol, span, last_token);

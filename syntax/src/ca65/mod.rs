@@ -275,7 +275,7 @@ impl UnitReader for Reader<'_> {
                 Next::Done => return,
             };
             if let Err(diagnostic) = self.line(&mut tokens, span) {
-                self.asm.diagnostics.push(diagnostic);
+                self.asm.diagnostics.push(self.with_advice_that_holds(diagnostic));
             }
         }
     }

@@ -16,6 +16,15 @@ use super::sizes::Size;
 use super::systems::Processor;
 use crate::shared::instruction::{dotted_word, unknown};
 
+/// Directives of other assemblers, with ca65's for them. The nearest name would mislead: `.asciiz` is no `.ascii`.
+const OTHER_SPELLINGS: [(&[&str], &str); 5] = [
+    (&[".db", ".ascii", ".text"], ".byte"),
+    (&[".dw"], ".word"),
+    (&[".ds", ".blk", ".fill", ".space"], ".res"),
+    (&[".rept"], ".repeat"),
+    (&[".elif", ".elsif"], ".elseif"),
+];
+
 impl Reader<'_> {
     #[inline]
     pub(super) fn line(&mut self, tokens: &mut Vec<Token>, span: Span) -> Fallible {
@@ -229,6 +238,11 @@ impl Reader<'_> {
 pub fn unknown_keyword(asm: &Assembler, token: Token) -> Box<Diagnostic> {
     let name = asm.names.bytes(token.name());
     let unknown = error(token.span, format!("there is no directive or function `{}`", brief(name)));
+    let is_it =
+        |(spellings, _): &&(&[&str], &str)| spellings.iter().any(|other| other.as_bytes().eq_ignore_ascii_case(name));
+    if let Some((_, own)) = OTHER_SPELLINGS.iter().find(is_it) {
+        return unknown.help(format!("write `{own}`"));
+    }
     match nearest(name, KEYWORDS.iter().map(|(name, _)| name)) {
         None => unknown.help("a local label starts with `@`; other names start with a dot only after `.feature leading_dot_in_identifiers`"),
         similar => unknown.suggest(similar),

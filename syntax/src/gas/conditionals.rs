@@ -1,6 +1,6 @@
 //! `.if` and its relatives.
 
-use wes_core::{Assembler, BinaryOp, Cursor, Fallible, Kind, ScopeId, Token, error};
+use wes_core::{Assembler, BinaryOp, Cursor, Fallible, Kind, Name, ScopeId, Token, error};
 
 use super::Reader;
 use super::arguments::squeezed;
@@ -24,7 +24,14 @@ impl Reader<'_> {
         skip_statement(scanner);
         let mut holds = |test| holds(asm, expressions, test, word, operands, tokens);
         match directive {
-            Directive::If(test) => input.conditionals.begin(word.span, || holds(test)),
+            Directive::If(test) => {
+                let tests_name = matches!(test, Test::Defined(_)) && input.conditionals.is_active();
+                input.conditionals.begin(word.span, || holds(test))?;
+                if tests_name && let Some(name) = tokens.first() {
+                    self.cpp_lines.note_tested(name.name());
+                }
+                Ok(())
+            }
             Directive::ElseIf => input.conditionals.next_branch(word.span, || holds(Test::Compare(BinaryOp::NotEqual))),
             Directive::Else => {
                 input.conditionals.last_branch(word.span)?;
@@ -36,6 +43,18 @@ impl Reader<'_> {
             }
             _ => input.conditionals.end(word.span),
         }
+    }
+
+    /// Skips a statement that starts with no instruction or directive. `lower` is its first word in lower case.
+    #[inline(never)]
+    pub(super) fn skipped_unknown_word(&mut self, word: Token, lower: Name, scanner: &mut Scanner) -> Fallible {
+        let is_assignment = scanner.peek(0) == b'=';
+        skip_statement(scanner);
+        let text = self.out.asm.names.bytes(word.name());
+        if !text.starts_with(b".") || is_assignment || self.macros.has(lower) {
+            return Ok(());
+        }
+        self.input.conditionals.refuse_foreign_branch(text, word.span, "`.elseif` and a condition")
     }
 }
 

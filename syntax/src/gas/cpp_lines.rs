@@ -3,7 +3,9 @@
 //! To GNU as both are comments, so it assembles both branches of an `#ifdef`. A line counts as a directive only if it
 //! reads as one: `# if carry is set` does not.
 
-use wes_core::{Diagnostic, Fallible, Span, error};
+use std::collections::HashSet;
+
+use wes_core::{Assembler, Diagnostic, Fallible, Name, ScopeId, Span, error};
 
 const HELP: &str = "run cpp first: name the file with a capital `.S` and build it with gcc";
 
@@ -12,6 +14,16 @@ const HELP: &str = "run cpp first: name the file with a capital `.S` and build i
 pub struct CppLines {
     /// An `#if` that is a directive if an `#endif` follows.
     open_if: Option<Span>,
+    defines: Vec<Define>,
+    /// The names that `.ifdef` or `.ifndef` has tested below a `#define`.
+    tested: HashSet<Name>,
+}
+
+struct Define {
+    name: Vec<u8>,
+    hash: Span,
+    /// A blank follows the `#`, so it may be a remark.
+    is_spaced: bool,
 }
 
 impl CppLines {
@@ -23,6 +35,10 @@ impl CppLines {
         let rest = rest.trim_ascii();
         match word {
             b"ifdef" | b"ifndef" if is_name(rest) => Err(both_branches(hash)),
+            b"ifdef" | b"ifndef" if !is_spaced => {
+                self.open_if.get_or_insert(hash);
+                Ok(())
+            }
             b"if" if is_condition(rest) && (!is_spaced || has_only_macros(rest)) => {
                 self.open_if.get_or_insert(hash);
                 Ok(())
@@ -32,10 +48,40 @@ impl CppLines {
                 None => Ok(()),
             },
             b"include" if matches!(rest, [b'"', .., b'"'] | [b'<', .., b'>']) => Err(lost_include(rest, hash)),
-            b"define" if !is_spaced => {
-                Err(error(hash, "`#define` is a comment to the assembler").help(HELP).help("or use `.equ`").warning())
+            b"define" => {
+                let name = rest.split(|&byte| !is_in_name(byte)).next().unwrap_or_default();
+                if !is_spaced || has_only_macros(name) {
+                    self.defines.push(Define { name: name.to_vec(), hash, is_spaced });
+                }
+                Ok(())
             }
             _ => Ok(()),
+        }
+    }
+
+    pub fn note_tested(&mut self, name: Name) {
+        if !self.defines.is_empty() {
+            self.tested.insert(name);
+        }
+    }
+
+    /// At the end of the source, reports each `#define`: as an error if the source needs its name and lacks it.
+    pub fn report_defines(&self, asm: &mut Assembler) {
+        for define in &self.defines {
+            let is_missed = asm.names.find(&define.name).is_some_and(|name| self.is_missed(asm, name));
+            let lost = error(define.hash, "`#define` is a comment to the assembler").help(HELP).help("or use `.equ`");
+            if is_missed {
+                asm.diagnostics.push(lost);
+            } else if !define.is_spaced {
+                asm.diagnostics.push(lost.warning());
+            }
+        }
+    }
+
+    fn is_missed(&self, asm: &Assembler, name: Name) -> bool {
+        match asm.symbols.find(ScopeId::GLOBAL, name) {
+            Some(symbol) => !asm.symbols[symbol].is_defined(),
+            None => self.tested.contains(&name),
         }
     }
 }
@@ -68,7 +114,7 @@ fn is_name(text: &[u8]) -> bool {
 
 /// Whether the text could be an expression: it has only C's operators, and no two words in a row as prose has.
 fn is_condition(text: &[u8]) -> bool {
-    let is_operator = |byte: &u8| b"()!=<>&|^+-*/%~?:,\\".contains(byte);
+    let is_operator = |byte: &u8| b"()!=<>&|^+-*/%~?:,.'\"\\".contains(byte);
     let is_operand = |between_operators: &[u8]| {
         let words = between_operators.split(u8::is_ascii_whitespace);
         let mut words = words.filter(|word| !word.is_empty() && *word != b"defined");

@@ -1,5 +1,6 @@
 //! Macros, `.rept`, `.irp` and `.irpc`. Their bodies are text, and may start or end in the middle of a line.
 
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use wes_core::text::{alternatives, brief, count};
@@ -32,9 +33,19 @@ struct Argument<'a> {
     text: &'a [u8],
 }
 
+/// `arguments` are in the order of their names.
+fn find_argument<'a>(arguments: &'a [Argument], name: &[u8]) -> Option<&'a Argument<'a>> {
+    let index = arguments.binary_search_by_key(&name, |argument| argument.name).ok()?;
+    Some(&arguments[index])
+}
+
+/// For each name, the index of its parameter.
+type Positions = BTreeMap<Vec<u8>, usize>;
+
 struct Macro {
     span: Span,
     parameters: Vec<Parameter>,
+    positions: Positions,
     body: TextBlock,
 }
 
@@ -88,13 +99,13 @@ impl Macros {
     /// A parameter may have `&` for its backslash. After `.altmacro` it needs neither, and `LOCAL` makes fresh names.
     /// Gives the same body in the usual notation, if it may differ.
     fn in_usual_notation(&mut self, body: &TextBlock, arguments: &[Argument]) -> Option<TextBlock> {
-        let is_parameter = |word: &[u8]| !word.is_empty() && arguments.iter().any(|argument| argument.name == word);
+        let is_parameter = |word: &[u8]| find_argument(arguments, word).is_some();
         let has_parameter = |at: usize| is_parameter(name(&mut Scanner::new(&body.bytes()[at + 1..], Span::NONE)));
         if !self.is_alternate && !memchr::memchr_iter(b'&', body.bytes()).any(has_parameter) {
             return None;
         }
         let mut text = Vec::new();
-        let mut locals = Vec::new();
+        let mut locals: HashMap<&[u8], u32> = HashMap::new();
         let mut scanner = Scanner::new(body.bytes(), Span::NONE);
         while !scanner.rest().is_empty() {
             let start = scanner.at;
@@ -105,7 +116,7 @@ impl Macros {
             let word = name(&mut scanner);
             // Any other byte is taken alone.
             scanner.at = scanner.at.max(start + 1);
-            if let Some((_, number)) = locals.iter().find(|(local, _)| *local == word) {
+            if let Some(number) = locals.get(word) {
                 append(&mut text, format_args!(".LL{number:04x}"));
             } else if is_parameter(word) && (self.is_alternate || mark == b'&') {
                 text.extend([b"\\", word, b"\\()"].concat());
@@ -123,7 +134,7 @@ impl Macros {
                         break;
                     }
                     self.locals += 1;
-                    locals.push((local, self.locals));
+                    locals.entry(local).or_insert(self.locals);
                 }
             } else {
                 text.extend_from_slice(&scanner.line[start..scanner.at]);
@@ -178,7 +189,7 @@ impl Reader<'_> {
         if written.is_empty() {
             return Err(error(span, "expected the macro's name here"));
         }
-        let parameters = self.parameters(&mut Scanner::new(&heading, Span::NONE), span)?;
+        let (parameters, positions) = self.parameters(&mut Scanner::new(&heading, Span::NONE), span)?;
         let macro_name = self.out.asm.names.intern(written);
         let (keyword, lower) = self.find_keyword(macro_name);
         if let Keyword::Directive(_) | Keyword::OfCpu(_) = keyword {
@@ -191,20 +202,20 @@ impl Reader<'_> {
                 .help("rename one, or remove the first with `.purgem`"));
         }
         self.macros.by_name.insert(lower, self.macros.defined.len() as u32);
-        self.macros.defined.push(Rc::new(Macro { span, parameters, body }));
+        self.macros.defined.push(Rc::new(Macro { span, parameters, positions, body }));
         Ok(())
     }
 
-    fn parameters(&mut self, heading: &mut Scanner, span: Span) -> Fallible<Vec<Parameter>> {
+    fn parameters(&mut self, heading: &mut Scanner, span: Span) -> Fallible<(Vec<Parameter>, Positions)> {
+        let mut positions = Positions::new();
         let mut parameters: Vec<Parameter> = Vec::new();
         // A macro's name may be written as a label.
         heading.eat(b':');
         separator(heading);
         while !heading.rest().is_empty() {
             let mut parameter = Parameter { name: name(heading).to_vec(), ..Parameter::default() };
-            if parameter.name.is_empty()
-                || parameters.iter().any(|other| other.takes_rest || other.name == parameter.name)
-            {
+            let is_repeated = positions.insert(parameter.name.clone(), parameters.len()).is_some();
+            if parameter.name.is_empty() || is_repeated || parameters.last().is_some_and(|last| last.takes_rest) {
                 let rest = brief(&[&parameter.name, heading.rest()].concat()).into_owned();
                 return Err(error(span, format!("the parameters of this macro go wrong at `{rest}`"))
                     .help("each needs a name of its own, and one with `:vararg` comes last"));
@@ -225,7 +236,7 @@ impl Reader<'_> {
             parameters.push(parameter);
             separator(heading);
         }
-        Ok(parameters)
+        Ok((parameters, positions))
     }
 
     pub(super) fn purge_macros(&mut self, cursor: &mut Cursor) -> Fallible {
@@ -245,7 +256,9 @@ impl Reader<'_> {
         let called = self.macros.defined[index as usize].clone();
         let given = self.match_arguments(&called, &squeezed(scanner), call)?;
         let mut arguments = Vec::with_capacity(given.len());
-        for (parameter, given) in called.parameters.iter().zip(&given) {
+        for &index in called.positions.values() {
+            let parameter = &called.parameters[index];
+            let given = &given[index];
             if given.is_empty() && parameter.is_required {
                 let missing = error(call, format!("this call lacks a value for `{}`", brief(&parameter.name)));
                 return Err(missing.label(called.span, "the macro requires it"));
@@ -270,7 +283,7 @@ impl Reader<'_> {
             let mut ahead = *scanner;
             let word = name(&mut ahead);
             if !word.is_empty() && !self.macros.is_alternate && ahead.eat(b'=') && ahead.peek(0) != b'=' {
-                let index = parameters.iter().position(|parameter| parameter.name == word).ok_or_else(|| {
+                let index = *called.positions.get(word).ok_or_else(|| {
                     let names =
                         alternatives(parameters.iter().map(|parameter| format!("`{}`", brief(&parameter.name))));
                     let unknown = error(call, format!("the macro has no parameter `{}`", brief(word)));
@@ -395,7 +408,7 @@ fn substitute(after: &[u8], arguments: &[Argument], call_number: u32, out: &mut 
         }
         _ => {
             let word = name(&mut Scanner::new(after, Span::NONE));
-            let argument = arguments.iter().find(|argument| argument.name == word)?;
+            let argument = find_argument(arguments, word)?;
             out.extend_from_slice(argument.text);
             Some(word.len())
         }

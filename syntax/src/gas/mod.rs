@@ -34,6 +34,7 @@ use self::debug::LocSetting;
 use self::expression::Expressions;
 use self::keywords::Keyword;
 use self::macros::Macros;
+use crate::shared::advice::binary_digits;
 use crate::shared::format::format;
 use crate::shared::input::{Input, Next};
 use crate::shared::instruction::predefine;
@@ -78,6 +79,7 @@ impl Syntax for Gas {
             return asm.finish();
         };
         let mut out = Streamer::for_unit(unit, encoder, self.object.clone());
+        out.asm.range_advice = |field, _, written| binary_digits(field, written, "0b");
         predefine(&mut out.asm, unit);
         for predefined in out.asm.symbols.all.iter_mut() {
             predefined.is_variable = true;
@@ -146,6 +148,7 @@ impl UnitReader for Reader<'_> {
 
     fn end_source(&mut self) {
         self.input.conditionals.require_closed(0, ".endif", &mut self.out.asm.diagnostics);
+        self.cpp_lines.report_defines(&mut self.out.asm);
         self.expressions.finish(&mut self.out.asm);
     }
 

@@ -88,6 +88,7 @@ impl Reader<'_> {
             Keyword::Directive(directive) if directive.is_conditional() => {
                 self.conditional(directive, word, scanner, tokens)
             }
+            Keyword::Unknown if !is_active => self.skipped_unknown_word(word, lower, scanner),
             _ if !is_active => {
                 skip_statement(scanner);
                 Ok(())

@@ -1,16 +1,19 @@
-//! Help for a value that is out of range, where the way that it is written shows what was meant.
+//! Help in a syntax's own spellings: for a value that is out of range, and for an instruction of another CPU.
 
 use wes_core::text::brief;
-use wes_core::{Field, Role};
+use wes_core::{Diagnostic, Field, Role};
 
-/// With fewer digits, a number of ones and zeros is as likely to be decimal.
-const FEWEST_BINARY_DIGITS: usize = 4;
+/// This many ones and zeros are binary wherever they stand. Fewer must nearly fill their field, since `1000` and
+/// `$10000` are round numbers.
+const DIGITS_OF_A_BYTE: usize = 8;
 
 /// For `11111111` or `$11111111`, if it would fit as a binary number. `prefix` starts such a number.
 pub fn binary_digits(field: &Field, written: &[u8], prefix: &str) -> Option<String> {
     let written = str::from_utf8(written).ok()?;
     let digits = written.trim_start_matches('$');
-    let is_binary = digits.len() >= FEWEST_BINARY_DIGITS && digits.bytes().all(|digit| matches!(digit, b'0' | b'1'));
+    let nearly_all = usize::from(field.bits) * 3 / 4;
+    let fewest = if written.starts_with('$') { DIGITS_OF_A_BYTE } else { nearly_all.min(DIGITS_OF_A_BYTE) };
+    let is_binary = digits.len() >= fewest && digits.bytes().all(|digit| matches!(digit, b'0' | b'1'));
     if !is_binary || i64::from_str_radix(digits, 2).ok()? > field.max {
         return None;
     }
@@ -32,4 +35,17 @@ pub fn byte_selectors(field: &Field, written: &[u8]) -> String {
     let is_one_name = written.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.@:".contains(byte));
     let address = if is_one_name { brief(written).into_owned() } else { format!("({})", brief(written)) };
     format!("write `{mark}<{address}` for the low byte of the address, or `{mark}>{address}` for the high byte")
+}
+
+/// Replaces advice to name a CPU on the command line with the directive that selects it, if `directive_for` has one.
+pub fn advise_cpu_directive(
+    mut failure: Box<Diagnostic>,
+    directive_for: impl Fn(&str) -> Option<String>,
+) -> Box<Diagnostic> {
+    for advice in failure.flag_advice.extract_if(.., |advice| advice.flag == "-a") {
+        if let Some(directive) = advice.values.iter().find_map(|arch| directive_for(arch)) {
+            failure.help.push(format!("the source selects its own CPU: write `{directive}` above this line"));
+        }
+    }
+    failure
 }

@@ -1,5 +1,6 @@
 //! The state of conditional assembly. A syntax passes its conditional directives here even while lines are skipped.
 
+use wes_core::text::brief;
 use wes_core::{Diagnostics, Fallible, Span, error, limits};
 
 /// Which result of its test takes a conditional's branch: `.ifdef` has one sense, and `.ifndef` the other.
@@ -48,6 +49,17 @@ impl Conditionals {
     /// Whether the test of an `elseif` would be run.
     pub fn is_waiting(&self) -> bool {
         self.open.last().is_some_and(|open| open.branch == Branch::Waiting)
+    }
+
+    /// Refuses a skipped `word` that is another language's `elseif` and means nothing here, since its branch could never
+    /// be taken. `instead` is what to write.
+    #[inline]
+    pub fn refuse_foreign_branch(&self, word: &[u8], span: Span, instead: &str) -> Fallible {
+        if !self.is_waiting() || !is_spelt_like_else_if(word) {
+            return Ok(());
+        }
+        let message = format!("there is no directive `{}`, so its branch would always be skipped", brief(word));
+        Err(error(span, message).help(format!("write {instead}")))
     }
 
     pub fn depth(&self) -> usize {
@@ -106,6 +118,19 @@ impl Conditionals {
         }
         self.abandon(depth);
     }
+}
+
+/// `.elif`, `.elsif`, `.elseifdef` and the like, with or without the dot.
+fn is_spelt_like_else_if(word: &[u8]) -> bool {
+    let word = word.strip_prefix(b".").unwrap_or(word);
+    let stems: [&[u8]; 3] = [b"elif", b"elsif", b"elseif"];
+    let endings: [&[u8]; 5] = [b"", b"def", b"ndef", b"eq", b"ne"];
+    stems.iter().any(|stem| match word.split_at_checked(stem.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(stem) => {
+            endings.iter().any(|ending| rest.eq_ignore_ascii_case(ending))
+        }
+        _ => false,
+    })
 }
 
 fn unopened(span: Span) -> Box<wes_core::Diagnostic> {

@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use wes_core::{Binding, Diagnostic, Fix, Kind, Level, Name, SymbolId, Token, error};
+use wes_core::{Binding, Diagnostic, Fix, Kind, Level, Name, ScopeId, SymbolId, Token, error};
 
 use super::Reader;
 use super::keywords::{Directive, Keyword};
@@ -16,6 +16,8 @@ use crate::shared::scanner::Scanner;
 pub struct Suspects {
     /// Each with the level of its message, should nothing refer to it.
     defined: Vec<(SymbolId, Token, Level)>,
+    /// Those before a lone instruction or macro, with its name. In `jsr dec`, that name may be a symbol's too.
+    before_word: Vec<(SymbolId, Token, Name)>,
     /// Conditional directives in column 1 of lines that a conditional skips.
     skipped: Vec<Token>,
     /// The names that operands in such lines refer to.
@@ -25,8 +27,20 @@ pub struct Suspects {
 impl Reader<'_> {
     /// Notes a label without a colon, if it may be a statement. `word` follows it, and `rest` follows that.
     pub(super) fn suspect_label(&mut self, symbol: SymbolId, label: Token, word: Option<Token>, rest: &[u8]) {
-        let level = match (self.keyword(label.name()), word) {
-            (Keyword::None, _) => return,
+        let keyword = self.keyword(label.name());
+        if keyword == Keyword::None {
+            return;
+        }
+        let is_last = matches!(rest.trim_ascii_start(), [] | [b';', ..]);
+        if let Some(word) = word
+            && is_last
+            && word.kind == Kind::NAME
+            && word.name() != label.name()
+            && matches!(self.keyword(word.name()), Keyword::Instruction(_) | Keyword::Macro(_))
+        {
+            self.suspects.before_word.push((symbol, label, word.name()));
+        }
+        let level = match (keyword, word) {
             (Keyword::Directive(directive), None) if directive.is_whole_statement() => Level::Error,
             // `.end` and `.fail` are common names for local labels.
             (Keyword::Directive(_), None) if label.kind == DOT_NAME => Level::Warning,
@@ -34,7 +48,6 @@ impl Reader<'_> {
             (_, None) => Level::Error,
             // In `jmp end` and `bne .end`, the operand reads as a directive.
             (_, Some(word)) => {
-                let is_last = matches!(rest.trim_ascii_start(), [] | [b';', ..]);
                 let is_operand = word.kind == Kind::NAME || (word.kind == DOT_NAME && is_last);
                 if !is_operand || !matches!(self.keyword(word.name()), Keyword::Directive(_)) {
                     return;
@@ -63,7 +76,17 @@ impl Reader<'_> {
 
     /// Reports the suspects that nothing refers to.
     pub(super) fn report_lost_statements(&mut self) {
-        let Suspects { defined, skipped, mut skipped_operands } = std::mem::take(&mut self.suspects);
+        let Suspects { mut defined, before_word, skipped, mut skipped_operands } = std::mem::take(&mut self.suspects);
+        for (id, label, word) in before_word {
+            if self
+                .asm
+                .symbols
+                .find(ScopeId::GLOBAL, word)
+                .is_some_and(|operand| self.asm.symbols[operand].is_defined())
+            {
+                defined.push((id, label, Level::Error));
+            }
+        }
         for (id, label, level) in defined {
             let symbol = &self.asm.symbols[id];
             let is_exported = symbol.binding != Binding::Local && !self.options.export_all;

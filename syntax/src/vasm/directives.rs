@@ -1,11 +1,12 @@
 //! The directives: which does what, and those that need no module of their own.
 
 use wes_core::text::{alternatives, brief};
-use wes_core::{Assembler, Assertion, Binding, Cursor, Fallible, Kind, Level, Span, Token, error};
+use wes_core::{Assembler, Assertion, Binding, Cursor, Diagnostic, Fallible, Kind, Level, Span, Token, error};
 
 use super::Reader;
 use super::keywords::{Assignment, Directive, Keyword};
 use super::sections::{ZERO_PAGE_BITS, claim_address};
+use crate::shared::advice::advise_cpu_directive;
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
 
@@ -263,6 +264,18 @@ impl Reader<'_> {
             self.asm.assertions.push(Assertion::required(condition, Level::Error, text, span));
         }
         Ok(())
+    }
+
+    /// Advises `.cpu` in place of a flag for another CPU, if the source would override that flag.
+    #[cold]
+    pub(super) fn with_advice_that_holds(&self, failure: Box<Diagnostic>) -> Box<Diagnostic> {
+        if self.earlier_encoders.is_empty() {
+            return failure;
+        }
+        advise_cpu_directive(failure, |arch| {
+            let (name, _) = self.options.cpu_names.iter().find(|(_, real)| *real == arch)?;
+            Some(format!(".cpu {name}"))
+        })
     }
 
     fn select_cpu(&mut self, name: &[u8], span: Span) -> Fallible {

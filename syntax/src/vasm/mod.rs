@@ -196,7 +196,9 @@ impl UnitReader for Reader<'_> {
                 }
                 Next::Tokens(_) | Next::Done => return,
             };
-            self.asm.diagnostics.check(result);
+            if let Err(failure) = result {
+                self.asm.diagnostics.push(self.with_advice_that_holds(failure));
+            }
         }
     }
 

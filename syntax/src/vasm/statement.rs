@@ -1,6 +1,6 @@
 //! One line: its label, then an assignment, an instruction, a directive or a macro call.
 
-use wes_core::{Binding, Cursor, Definition, Expr, Fallible, Kind, ScopeId, Span, SymbolId, Token, error};
+use wes_core::{Binding, Cursor, Definition, Diagnostic, Expr, Fallible, Kind, ScopeId, Span, SymbolId, Token, error};
 
 use super::Reader;
 use super::keywords::{Assignment, Directive, Keyword, dotted_directives};
@@ -9,6 +9,9 @@ use crate::shared::instruction::unknown;
 use crate::shared::locals::DOT_NAME;
 use crate::shared::pratt::Grammar;
 use crate::shared::scanner::Scanner;
+
+/// What to write for `.elseif`, which vasm lacks.
+const FOR_ELSE_IF: &str = "`.else`, with an `.if` inside it and a second `.endif`";
 
 /// The name at the start of a line.
 #[derive(Clone, Copy)]
@@ -82,7 +85,21 @@ impl Reader<'_> {
         {
             return Err(self.unindented(label.token()));
         }
-        result
+        result.map_err(|failure| self.explain_section_word(word, scanner, failure))
+    }
+
+    /// A lone `.text`, `.data` or `.bss` fails for want of an operand, which hides that it was meant to start a section.
+    #[cold]
+    fn explain_section_word(&self, word: Option<Token>, rest: Scanner, failure: Box<Diagnostic>) -> Box<Diagnostic> {
+        let Some(word) = word.filter(is_name) else { return failure };
+        let lower = self.asm.names.show(word.name()).to_ascii_lowercase();
+        let name = lower.trim_start_matches('.');
+        let is_alone = matches!(rest.rest().trim_ascii_start(), [] | [b';', ..]);
+        if !is_alone || !matches!(name, "text" | "data" | "bss") || self.options.section_words {
+            return failure;
+        }
+        error(word.span, format!("`{lower}` emits its operands, and has none here"))
+            .help(format!("to start a section, write `.section {name}`, or build with `wes vasm -sect`"))
     }
 
     /// Reads the rest of the label, if `first` starts one.
@@ -144,7 +161,23 @@ impl Reader<'_> {
             self.suspect_skipped_label(label.token());
         }
         self.note_skipped_operands(scanner);
-        Ok(())
+        // In column 1 it reads as a label, and its condition as the statement.
+        let statement = match label {
+            Some(label) if !label.has_colon && keyword == Keyword::None => Some(label.token()),
+            _ => word,
+        };
+        let is_assignment = word.is_some_and(|word| word.is(b'='));
+        match statement {
+            Some(first) if is_name(&first) && word.is_some() && !is_assignment => self.refuse_else_if(first),
+            _ => Ok(()),
+        }
+    }
+
+    fn refuse_else_if(&mut self, word: Token) -> Fallible {
+        if self.keyword(word.name()) != Keyword::None {
+            return Ok(());
+        }
+        self.input.conditionals.refuse_foreign_branch(self.asm.names.bytes(word.name()), word.span, FOR_ELSE_IF)
     }
 
     #[inline]
@@ -260,12 +293,15 @@ impl Reader<'_> {
         let others = directives.iter().map(String::as_bytes).chain(macros);
         let diagnostic = unknown(self.encoder.as_ref(), &text, span, others);
         let instead = match &lower[..] {
-            b".res" => ".ds",
-            b".dword" => ".di32",
-            b".elseif" | b".elif" => ".else`, with an `.if` inside it and a second `.endif",
+            b".res" => "`.ds`",
+            b".setcpu" => "`.cpu`",
+            b".segment" => "`.section`",
+            b".export" | b".import" => "`.global`",
+            b".dword" => "`.di32`",
+            b".elseif" | b".elif" => FOR_ELSE_IF,
             _ => return Err(diagnostic),
         };
-        Err(error(span, diagnostic.message).help(format!("write `{instead}`")))
+        Err(error(span, diagnostic.message).help(format!("write {instead}")))
     }
 
     /// `word` follows the label on its line, and `rest` follows that.

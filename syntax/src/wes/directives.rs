@@ -124,7 +124,13 @@ impl Reader<'_> {
     pub(super) fn skipped_line(&mut self, tokens: &[Token], span: Span) -> Fallible {
         let statement = &tokens[leading_labels(tokens) * 2..];
         let Some(directive) = self.directive_at(statement).filter(|directive| directive.is_conditional()) else {
-            return Ok(());
+            return match statement.first() {
+                Some(word) if word.kind == DOT_NAME && statement.get(1).is_none_or(|next| !next.is(b'=')) => {
+                    let text = self.asm.names.bytes(word.name());
+                    self.input.conditionals.refuse_foreign_branch(text, word.span, "`.elseif` and a condition")
+                }
+                _ => Ok(()),
+            };
         };
         self.asm.begin_line(span);
         self.conditional(directive, statement[0].span, &mut Cursor::new(&statement[1..], statement[0].span))?;

@@ -85,9 +85,11 @@ impl Reader<'_> {
 
     #[inline(never)]
     fn classify(&mut self, name: Name) -> Keyword {
-        let keyword = match self.asm.names.bytes(name) {
-            b"word" => Keyword::Word,
-            text => self.encoder.lookup(text).map_or(Keyword::None, Keyword::Instruction),
+        let text = self.asm.names.bytes(name);
+        let keyword = match self.encoder.lookup(text) {
+            Some(mnemonic) => Keyword::Instruction(mnemonic),
+            None if text == b"word" => Keyword::Word,
+            None => Keyword::None,
         };
         if keyword != Keyword::None {
             self.keywords.insert(name, keyword);

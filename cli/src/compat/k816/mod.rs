@@ -23,7 +23,7 @@ pub const TOOL: Tool = Tool {
     about: "Compile K816 to ca65 source, format it, or move to it from ca65",
     programs: &["k816"],
     telltales: &[],
-    spell: advise_other_command,
+    spell: |advice| advise_other_command(advice, "k816"),
     run,
 };
 
