@@ -189,6 +189,7 @@ impl Reader<'_> {
 
     /// `.a8`, `.a16`, `.i8` and `.i16`
     pub(super) fn set_width(&mut self, register: Register, width: RegisterWidth, span: Span) -> Fallible {
+        self.unfollowed_status = None;
         let cpus = &mut self.context.cpus;
         let (Processor::W65816, Some(encoder)) = (cpus.current, &mut self.encoders[cpus.current as usize]) else {
             let wrong_cpu = error(span, "only the 65816 has register widths");

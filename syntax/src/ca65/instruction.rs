@@ -6,7 +6,7 @@ use wes_core::{
 };
 
 use super::Reader;
-use super::cpu::{Register, RegisterWidth};
+use super::cpu::RegisterWidth;
 use super::expression::Context;
 use super::lexer::SIZE_PREFIX;
 use super::scopes::Flag;
@@ -17,10 +17,6 @@ use crate::shared::scanner::brackets_opened;
 
 /// Marks an address whose bank the linker drops if it goes into 16 bits. Every other value is read as unsigned.
 pub const BANK_MAY_DROP: RangeRule = RangeRule::AsField;
-
-// The bits of the 65816's status register that make the accumulator and the index registers narrow.
-const STATUS_M: i64 = 0x20;
-const STATUS_X: i64 = 0x10;
 
 /// How ca65 treats a mnemonic differently from most.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -72,7 +68,7 @@ pub struct OperandState {
     pub bytes_before: u8,
     /// How many operands of a [`Quirk::Piecemeal`] instruction have been read.
     pieces: u8,
-    last_value: Option<Expr>,
+    pub(super) last_value: Option<Expr>,
     /// The operand, if it is a direct address with no size prefix.
     plain_address: Option<Expr>,
     /// A symbol that was taken for absolute because it has no size yet.
@@ -217,6 +213,9 @@ impl Reader<'_> {
         if let Some(value @ Expr { term: Term::Node(_), .. }) = self.context.operand.plain_address {
             self.note_byte_as_address(mnemonic, value, written);
         }
+        if self.unfollowed_status.is_some() {
+            self.check_unfollowed_status(span, written)?;
+        }
         match quirk {
             Quirk::Status(width) if self.is_smart => self.follow_status(width, span),
             _ => Ok(()),
@@ -253,22 +252,6 @@ impl Reader<'_> {
             }
             self.asm.assertions.push(assertion);
         }
-    }
-
-    /// After `rep` or `sep`, gives `width` to the registers whose bits the operand has.
-    fn follow_status(&mut self, width: RegisterWidth, span: Span) -> Fallible {
-        let Some(bits) = self.context.operand.last_value.and_then(|expr| self.context.known(&self.asm, expr)) else {
-            return Err(error(span, "`.smart` cannot follow this, because its operand has no value here")
-                .help("state the widths with `.a8`, `.a16`, `.i8` and `.i16`, or write `::name` for an outer constant")
-                .warning());
-        };
-        if bits & STATUS_M != 0 {
-            self.set_width(Register::Accumulator, width, span)?;
-        }
-        if bits & STATUS_X != 0 {
-            self.set_width(Register::Index, width, span)?;
-        }
-        Ok(())
     }
 }
 

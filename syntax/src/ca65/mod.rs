@@ -24,6 +24,7 @@ mod scopes;
 mod segments;
 mod settings;
 mod sizes;
+mod smart;
 mod sprintf;
 mod statement;
 mod systems;
@@ -82,6 +83,7 @@ struct Reader<'a> {
     charmap_stack: Vec<(Charmap, Span)>,
     fields: DataFields,
     is_smart: bool,
+    unfollowed_status: Option<smart::UnfollowedStatus>,
     imports_automatically: bool,
     /// The first use of each symbol that was taken for absolute for want of a size.
     guesses: Vec<(SymbolId, Span)>,
@@ -156,6 +158,7 @@ impl<'a> Reader<'a> {
             charmap_stack: Vec::new(),
             fields: DataFields::default(),
             is_smart: settings.smart,
+            unfollowed_status: None,
             imports_automatically: settings.auto_import,
             guesses: Vec::new(),
             bytes_as_addresses: Vec::new(),

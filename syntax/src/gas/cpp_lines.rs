@@ -35,7 +35,8 @@ impl CppLines {
         let rest = rest.trim_ascii();
         match word {
             b"ifdef" | b"ifndef" if is_name(rest) => Err(both_branches(hash)),
-            b"ifdef" | b"ifndef" if !is_spaced => {
+            // cpp ignores the remark in `#ifdef A old`, and people write one after `#if 0` too.
+            b"ifdef" | b"ifndef" | b"if" if !is_spaced && (word != b"if" || rest.starts_with(b"0 ")) => {
                 self.open_if.get_or_insert(hash);
                 Ok(())
             }
