@@ -204,7 +204,7 @@ impl Assembler {
             Ok(target) if target.base == base && !field.always_relocated && !may_be_replaced() => {
                 let value = field.distance(target.offset, address.offset);
                 if let Err(misfit) = field.write(value, fixup.rule, &mut out.bytes[fixup.offset as usize..]) {
-                    let misfit = match field.misaligned_target(misfit, target, fixup.span) {
+                    let misfit = match field.misaligned_target(value, target, fixup.span) {
                         Some(misaligned) => misaligned,
                         None => self.explain_misfit(misfit, value, &fixup),
                     };

@@ -18,11 +18,14 @@ pub enum Misfit {
 }
 
 impl Field {
-    /// The error for a relative field's target, if its misfit is that the target itself is not aligned.
+    /// The error for a relative field's target, if the distance does not fit because the target is not aligned.
     #[cold]
-    pub fn misaligned_target(&self, misfit: Misfit, target: Value, span: Span) -> Option<Box<Diagnostic>> {
-        let step = self.step;
-        if misfit != Misfit::Step || self.relative.is_none() || target.offset % i64::from(step) == 0 {
+    pub fn misaligned_target(&self, distance: i64, target: Value, span: Span) -> Option<Box<Diagnostic>> {
+        let step = i64::from(self.step);
+        let is_aligned = target.offset % step == 0 || distance % step == 0;
+        // Aligning moves the target forward, which may also bring it into reach.
+        let is_near = distance > self.min.saturating_sub(step) && distance <= self.max;
+        if self.relative.is_none() || is_aligned || !is_near {
             return None;
         }
         let message = match target.as_absolute() {

@@ -247,7 +247,7 @@ impl Program {
         relocation.span = self.span_of(at, &relocation);
         let Linked { object, globals, .. } = &self.objects[at.object];
         let field = &object.fields[relocation.field];
-        let misaligned = field.misaligned_target(misfit, Value::absolute(target), relocation.span);
+        let misaligned = field.misaligned_target(value, Value::absolute(target), relocation.span);
         let misfit = misaligned.unwrap_or_else(|| field.explain(misfit, value, relocation.rule, relocation.span));
         let misfit = misfit.trace(relocation.expr, &object.exprs, &object.symbols, &object.names);
         let mut report = Box::new(object.sources.report(*misfit));

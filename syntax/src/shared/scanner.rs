@@ -20,7 +20,7 @@ pub enum ByteClass {
     Letter,
     /// A token by itself.
     Mark,
-    /// A mark that may be the first half of one of [`Lexicon::pairs`].
+    /// A mark that may be the first half of one of the pairs of a [`Lexicon`].
     PairStart,
     /// Starts something that [`Dialect::literal`] reads.
     Literal,
