@@ -5,6 +5,9 @@
 //!
 //! The rest of this crate is what the streamer, an [`ElfEncoder`] and the linker tell one another. A section's
 //! `attributes` are its `sh_flags`, a symbol's are described in [`symbol`], and all else is in the [`Facts`] annex.
+//!
+//! `inline(always)` marks the path of an ordinary line. Without it here and in the encoders, a large source takes 1% to
+//! 3% more instructions.
 
 #![warn(missing_docs)]
 

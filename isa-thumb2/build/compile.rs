@@ -288,6 +288,7 @@ impl Compiler {
         }
         rules.extend(pair_rules(quoted(file, &row.differ), &names, Rule::Differ)?);
         rules.extend(pair_rules(quoted(file, &row.within), &names, Rule::Share)?);
+        rules.extend(pair_rules(quoted(file, &row.leads), &names, Rule::Lead)?);
         let (needs, unless) = needs_and_unless(quoted(file, &row.needs))?;
         Ok(Form {
             shape,

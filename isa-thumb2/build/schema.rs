@@ -55,6 +55,7 @@ pub struct Row {
     pub needs: Option<Spanned<String>>,
     pub differ: Option<Spanned<String>>,
     pub within: Option<Spanned<String>>,
+    pub leads: Option<Spanned<String>>,
     #[serde(default)]
     pub relaxes: bool,
     pub flow: Option<Spanned<String>>,

@@ -181,12 +181,12 @@ pub fn fit(form: &'static Form, args: &Args, request: Request) -> Result<Fit, Mi
 
 #[inline]
 fn holds(rule: Rule, pieces: &[FormOperand], args: &Args) -> bool {
-    let share = |first: u8, second: u8| {
-        registers(&pieces[usize::from(first)], args) & registers(&pieces[usize::from(second)], args) != 0
-    };
+    let set = |piece: u8| registers(&pieces[usize::from(piece)], args);
+    let share = |first: u8, second: u8| set(first) & set(second) != 0;
     match rule {
         Rule::Share(first, second) => share(first, second),
         Rule::Differ(first, second) => !share(first, second),
+        Rule::Lead(first, list) => !share(first, list) || set(first).trailing_zeros() == set(list).trailing_zeros(),
     }
 }
 

@@ -182,7 +182,7 @@ impl Mismatch<'_> {
             Miss::TwoReturns(index) => {
                 error(operand(index).span, "one instruction cannot load both lr and pc").help("leave one of them out")
             }
-            Miss::Rule(Rule::Differ(first, second)) => {
+            Miss::Rule(Rule::Differ(first, second) | Rule::Lead(first, second)) => {
                 error(operand(second.into()).span, "using one register in both places makes the result unpredictable")
                     .label(operand(first.into()).span, "the other place")
                     .help("use another register for one of them")

@@ -214,6 +214,8 @@ pub enum Rule {
     /// They have a register in common.
     Share(u8, u8),
     Differ(u8, u8),
+    /// The first is not in the second, which is a list, or is its lowest register.
+    Lead(u8, u8),
 }
 
 /// A row, for one of its mnemonics and one choice of its optional operands.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use wes_core::{Expr, Fallible, Node, Place, SectionKind, Span, SymbolId, Term, UnaryOp, error, limits};
+use wes_core::{Diagnostic, Expr, Fallible, Node, Place, SectionKind, Span, SymbolId, Term, UnaryOp, error, limits};
 
 use super::config::{FileName, Kind, Segment, Setting};
 use super::placement::{PlacedSegment, SegmentInArea, setting};
@@ -83,11 +83,18 @@ impl OutputFile {
     }
 }
 
-/// Reports data in a section that is not written. That is an error if the program refers to the data.
+/// Data in a section that no file receives.
+struct LostData {
+    offset: usize,
+    /// The program refers to it.
+    is_used: bool,
+}
+
+/// The first byte of data that the program refers to, or else the first one.
 ///
 /// `targets` keeps the result of [`relocation_targets`] from one call to the next.
-fn report_lost_data(program: &mut Program, at: SectionRef, entry: &Segment, targets: &mut Option<HashSet<i64>>) {
-    let Some(first) = program.section(at).bytes.iter().position(|&byte| byte != 0) else { return };
+fn find_lost_data(program: &mut Program, at: SectionRef, targets: &mut Option<HashSet<i64>>) -> Option<LostData> {
+    let first = program.section(at).bytes.iter().position(|&byte| byte != 0)?;
     let targets = targets.get_or_insert_with(|| relocation_targets(program));
     let start = program.addresses(at).map_or(0, |addresses| addresses.run);
     let section = program.section(at);
@@ -101,14 +108,30 @@ fn report_lost_data(program: &mut Program, at: SectionRef, entry: &Segment, targ
     let starts_word = |offset: usize| is_target(offset) && !is_reserved(offset);
     let mut data = (first..section.bytes.len()).filter(|&offset| is_datum(offset));
     let used = data.find(|&offset| is_target(offset) || offset > 0 && starts_word(offset - 1));
+    Some(LostData { offset: used.unwrap_or(first), is_used: used.is_some() })
+}
 
+fn not_written(program: &mut Program, at: SectionRef, entry: &Segment, lost: &LostData) -> Box<Diagnostic<Place>> {
+    program.wants_lines = true;
     let user = program.objects[at.object].object.path.display();
     let message = format!("{user} has data in segment `{}`, which is not written", entry.name);
-    let lost = error(program.line_at(at, used.unwrap_or(first) as i64), message)
+    error(program.line_at(at, lost.offset as i64), message)
+}
+
+/// Reports data in a segment that only reserves space. That is an error if the program refers to the data.
+fn report_reserved_data(program: &mut Program, at: SectionRef, entry: &Segment, lost: &LostData) {
+    let report = not_written(program, at, entry, lost)
         .label(program.place_of(CONFIG, entry.span), "its type is `bss` or `zp`")
         .help("reserve space there with `.res` and store the value when the program starts, or put the data in another segment");
-    program.wants_lines = true;
-    program.diagnostics.push(if used.is_some() { lost } else { lost.warning() });
+    program.diagnostics.push(if lost.is_used { report } else { report.warning() });
+}
+
+/// Warns of used data in an area that has no file. It is no error, since another link may write that area.
+fn report_discarded_data(program: &mut Program, at: SectionRef, entry: &Segment, lost: &LostData) {
+    let report = not_written(program, at, entry, lost)
+        .label(program.place_of(CONFIG, entry.span), "it is loaded into an area that has `file = \"\"`")
+        .help("load the segment into an area that is written, and give this one as its `run`; then copy it when the program starts");
+    program.diagnostics.push(report.warning());
 }
 
 /// The addresses that the program's relocations refer to, whole or by a byte.
@@ -137,7 +160,14 @@ impl Ld65 {
             let Some(entry) = segment.entry.map(|entry| &self.config.segments[entry]) else { continue };
             for &(at, _) in &segment.sections {
                 if entry.kind == Kind::Reserved {
-                    report_lost_data(program, at, entry, &mut targets);
+                    if let Some(lost) = find_lost_data(program, at, &mut targets) {
+                        report_reserved_data(program, at, entry, &lost);
+                    }
+                } else if self.config.areas[entry.load].file == FileName::Discarded
+                    && let Some(lost) = find_lost_data(program, at, &mut targets)
+                    && lost.is_used
+                {
+                    report_discarded_data(program, at, entry, &lost);
                 }
                 let section = &mut program.objects[at.object].object.sections[at.section];
                 if entry.kind == Kind::Reserved {
