@@ -254,8 +254,14 @@ fn by_gnu(samples: &[Sample], core: &str, unit: &str) -> Vec<Result<Vec<u8>, Str
 }
 
 /// What wes says where it refuses on purpose something that GNU as takes.
-const STRICTER: &[&str] =
-    &["unpredictable", "is not a multiple of 2", "floating-point unit", "has no `mrs` with", "has no `msr` with"];
+const STRICTER: &[&str] = &[
+    "unpredictable",
+    "is not a multiple of 2",
+    "floating-point unit",
+    "has no `mrs` with",
+    "has no `msr` with",
+    "changes the base register",
+];
 
 /// What GNU as says where it refuses something that the architecture has.
 const LAXER: &[&str] = &[
