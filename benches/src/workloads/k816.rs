@@ -8,8 +8,8 @@ use fastrand::Rng;
 
 use crate::race::{Entrant, Workload};
 
-const CONFIG: &str = "MEMORY { ZP: start = 0, size = $100; ROM: start = $8000, size = $7F8000, file = %O; }
-SEGMENTS { ZEROPAGE: load = ZP, type = zp; CODE: load = ROM, type = ro; }";
+/// No routine may straddle two banks, since a branch cannot leave its bank.
+const ROUTINES_PER_BANK: usize = 400;
 
 pub fn workloads() -> Vec<Workload> {
     vec![
@@ -27,12 +27,23 @@ fn prepare(folder: &Path, routines: usize) -> Vec<Entrant> {
             .unwrap();
     fs::write(folder.join("main.k816"), &*source.text).unwrap();
     fs::write(folder.join("main.s"), &compiled.artifacts[0].bytes).unwrap();
-    fs::write(folder.join("map.cfg"), CONFIG).unwrap();
+    fs::write(folder.join("map.cfg"), config(routines.div_ceil(ROUTINES_PER_BANK))).unwrap();
     vec![
         Entrant::new("wes", "wes main.k816 -C map.cfg -o wes.bin", "wes.bin"),
         Entrant::new("ca65 + ld65, compiled already", "ca65 main.s -o main.o", "ld65.bin")
             .then("ld65 -C map.cfg main.o -o ld65.bin"),
     ]
+}
+
+/// A memory area and a segment for each bank.
+fn config(banks: usize) -> String {
+    let mut areas = String::from("ZP: start = 0, size = $100;\n");
+    let mut segments = String::from("ZEROPAGE: load = ZP, type = zp;\n");
+    for bank in 0..banks {
+        let _ = writeln!(areas, "ROM{bank}: start = ${:X}0000, size = $10000, file = %O;", bank + 1);
+        let _ = writeln!(segments, "BANK{bank}: load = ROM{bank}, type = ro;");
+    }
+    format!("MEMORY {{ {areas} }}\nSEGMENTS {{ {segments} }}\n")
 }
 
 /// Each routine is 25 lines.
@@ -43,6 +54,9 @@ fn program(routines: usize) -> String {
     );
     text.push_str("inline plus (a, #amount) -> a { c- a+amount }\n");
     for index in 0..routines {
+        if index % ROUTINES_PER_BANK == 0 {
+            let _ = writeln!(text, "segment BANK{}", index / ROUTINES_PER_BANK);
+        }
         let _ = writeln!(
             text,
             "// Routine {index}, which uses all of the registers\nfar func routine{index} @a8 @i8 {{\n    x = {}",
