@@ -43,6 +43,8 @@ pub fn write_object(object: &mut Object, machine: &dyn Machine, debug: DebugSect
     file.write().map_err(|cause| error(None, format!("cannot write {} as ELF: {cause}", object.path.display())))
 }
 
+// Inlined, the compressor's 64 KiB of stack cost every small job 12 page faults, with or without compression.
+#[inline(never)]
 fn compress_debug_sections(object: &mut Object) {
     for section in object.sections.iter_mut().filter(|section| section.header.kind == SectionKind::Metadata) {
         if object.names.bytes(section.header.name).starts_with(b".debug") {
