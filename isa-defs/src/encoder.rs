@@ -120,11 +120,7 @@ impl EncoderState {
         }
         operands.clear();
         for &OperandPlan { tokens: run, role } in &plan.operands {
-            let mut own = Cursor::new(run.of(tokens), Span::NONE);
-            operands.push(reader.operand(asm, &mut own, role)?);
-            if !own.at_end() {
-                return Err(own.unexpected("an operator or the end of the operand", &asm.names));
-            }
+            reader.whole_operand(asm, run.of(tokens), role, operands)?;
         }
         if plan.has_registers || !plan.formulas.is_empty() {
             self.read_registers_and_formulas(asm, tokens, span)?;
