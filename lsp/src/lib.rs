@@ -22,10 +22,13 @@ use std::thread;
 use self::session::{Ending, Session};
 pub use self::settings::{CommandLine, Setup};
 
+/// How many messages may wait. Each may hold a whole document, so more would only take memory.
+const READ_AHEAD: usize = 64;
+
 /// Serves one editor on standard input and output. It is an error if the editor leaves without asking to shut down.
 pub fn serve(registry: &wes::Registry, command_line: CommandLine) -> Result<(), Box<dyn Error>> {
     // With a thread that reads ahead, the loop can tell whether more messages are waiting.
-    let (sender, incoming) = mpsc::channel();
+    let (sender, incoming) = mpsc::sync_channel(READ_AHEAD);
     thread::spawn(move || {
         let mut input = io::stdin().lock();
         while let Some(message) = transport::read(&mut input) {
