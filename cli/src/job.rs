@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use wes::cortex_m::Ld;
 use wes::{Built, Failure, Level, Options, Registry};
 
 use crate::environment;
@@ -62,7 +63,17 @@ impl Job {
         }
         memory::prepare_for_files(&self.inputs);
         let sources = self.inputs.iter().map(|path| read_input(path)).collect::<Result<Vec<_>, _>>()?;
-        app.registry.build(&sources, &self.options, &MappedDisk)
+        app.registry.build(&sources, &self.options, &MappedDisk).map_err(|failure| self.salvage(failure))
+    }
+
+    /// Writes the accounts of a link that has failed.
+    pub fn salvage(&self, failure: Failure) -> Failure {
+        let Failure::Link(mut reports, accounts) = failure else { return failure };
+        let inputs = [&self.inputs[..], &accounts.dependencies, &self.response_files].concat();
+        if let Err(unwritten) = output::write_all(&accounts.artifacts, &inputs) {
+            reports.extend_from_slice(unwritten.reports());
+        }
+        Failure::Input(reports)
     }
 
     pub fn write(mut self, mut built: Built, app: &App) -> Result<(), Failure> {
@@ -70,7 +81,12 @@ impl Job {
             built.reports.retain(|report| report.level != Level::Warning);
         }
         app.console.report(&built.reports);
-        self.inputs.extend(built.dependencies);
+        // Each build takes the import library of the last, and may replace it.
+        let ld = self.options.settings.get::<Ld>();
+        let is_replaced = |file: &PathBuf| {
+            [&ld.arm.earlier_gateways, &ld.import_library].iter().all(|named| named.as_ref() == Some(file))
+        };
+        self.inputs.extend(built.dependencies.into_iter().filter(|file| !is_replaced(file)));
         self.inputs.extend(self.response_files);
         output::write_all(&built.artifacts, &self.inputs)
     }

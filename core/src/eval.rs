@@ -178,7 +178,7 @@ impl Evaluator {
     /// The value of an expression, or why it has none.
     #[inline(always)]
     pub fn evaluate(&mut self, expr: Expr, environment: &impl Environment) -> Result<Value, Unknown> {
-        match leaf(expr, environment) {
+        match simple_value(expr, environment) {
             Some(value) => Ok(value),
             None => self.evaluate_tree(expr, environment),
         }
@@ -190,7 +190,7 @@ impl Evaluator {
     /// has cost too much, this says that the chain has no value yet, without looking.
     #[inline(always)]
     pub fn evaluate_if_cheap(&mut self, expr: Expr, environment: &impl Environment) -> Result<Value, Unknown> {
-        match leaf(expr, environment) {
+        match simple_value(expr, environment) {
             Some(value) => Ok(value),
             None => self.evaluate_tree_if_cheap(expr, environment),
         }
@@ -236,7 +236,7 @@ impl Evaluator {
 
     #[inline]
     fn visit(&mut self, expr: Expr, environment: &impl Environment) {
-        if let Some(value) = leaf(expr, environment) {
+        if let Some(value) = simple_value(expr, environment) {
             return self.values.push(Ok(value));
         }
         match expr.term {
@@ -287,9 +287,9 @@ impl Evaluator {
     }
 }
 
-/// The value of an expression that needs no stack.
+/// The value of an expression that needs no [`Evaluator`]: a number, a section or a plain symbol, plus a constant.
 #[inline(always)]
-fn leaf(expr: Expr, environment: &impl Environment) -> Option<Value> {
+pub fn simple_value(expr: Expr, environment: &impl Environment) -> Option<Value> {
     let value = match expr.term {
         Term::None => Value::absolute(0),
         Term::Section(section) => environment.section(section),
@@ -314,7 +314,7 @@ fn leaf(expr: Expr, environment: &impl Environment) -> Option<Value> {
 fn shallow(expr: Expr, environment: &impl Environment, depth: u32) -> Option<Outcome> {
     let Term::Node(node) = expr.term else { return None };
     let depth = depth.checked_sub(1)?;
-    let operand = |operand| leaf(operand, environment).map(Ok).or_else(|| shallow(operand, environment, depth));
+    let operand = |operand| simple_value(operand, environment).map(Ok).or_else(|| shallow(operand, environment, depth));
     let exprs = environment.exprs();
     let outcome = match exprs.nodes[node] {
         Node::Unary(op, inner, span) => operand(inner)?.and_then(|value| unary(node, op, value, span, exprs)),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use wes_core::Report;
 
-use crate::{Colors, MessageFormat, render};
+use crate::{Built, Colors, MessageFormat, render};
 
 /// Why a build made nothing.
 #[derive(Clone, Debug)]
@@ -13,6 +13,9 @@ pub enum Failure {
     Options(Box<Report>),
     /// The input is wrong. Warnings are among these.
     Input(Vec<Report>),
+    /// The same, for a link that has gone far enough to show what is wrong. The artifacts of the second part are accounts
+    /// of it, such as the map after an overflow.
+    Link(Vec<Report>, Box<Built>),
 }
 
 impl Failure {
@@ -25,7 +28,7 @@ impl Failure {
     pub fn reports(&self) -> &[Report] {
         match self {
             Failure::Options(report) => std::slice::from_ref(report),
-            Failure::Input(reports) => reports,
+            Failure::Input(reports) | Failure::Link(reports, _) => reports,
         }
     }
 }

@@ -85,7 +85,12 @@ pub trait Family: Send + Sync {
         None
     }
 
-    /// Reads a file that [`Family::recognize`] knows, or that the default of [`Family::object_file`] has written.
+    /// The endings by which an input is a file for this family's linker, and no source.
+    fn script_extensions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Reads a file that has one of those, that [`Family::recognize`] knows, or that the default of [`Family::object_file`] has written.
     fn read(&self, file: &SourceFile, cpu: &Cpu, _context: Context) -> Fallible<Input, Place> {
         if portable::recognize(&file.text) {
             return portable::read(file, cpu);
@@ -217,7 +222,8 @@ pub struct Link {
     pub program: Program,
     /// The files of the default format, where the placement lays them out itself. The first is the main output.
     pub default_output: Option<Vec<Artifact>>,
-    /// Further files to write, whatever the format.
+    /// Further files to write, whatever the format. After an error, only those for a stream are written, and after an
+    /// overflow those that are text too.
     pub extras: Vec<Artifact>,
 }
 

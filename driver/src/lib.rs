@@ -23,7 +23,6 @@ mod memories;
 mod options;
 mod other_target;
 mod outputs;
-pub mod parallel;
 mod pipeline;
 mod plan;
 mod registry;

@@ -8,7 +8,7 @@ use wes_link::image::formats::{Format as ImageFormat, Style};
 use wes_link::image::{Image, Rom};
 
 use crate::plan::Plan;
-use crate::{Artifact, Context, Destination, Family, Format, Link, Options, Writer, memories};
+use crate::{Artifact, Context, Destination, Family, Format, Link, Options, Views, Writer, memories};
 
 const MOST_LANES: u32 = 64;
 const MOST_ADDRESS_LINES: u32 = 32;
@@ -121,6 +121,19 @@ pub fn of_program(link: &mut Link, plan: &Plan) -> Fallible<Vec<Artifact>, Place
     artifacts.append(&mut link.extras);
     artifacts.extend(options.views.of_program(program, &options.rom, family.radix()));
     Ok(artifacts)
+}
+
+/// The accounts of a link that has failed. Only an overflow replaces a file: the map, which shows what is too large.
+pub fn of_failure(link: &mut Link, plan: &Plan) -> Vec<Artifact> {
+    let options = plan.context.options;
+    let overflows = link.program.overflows;
+    let mut accounts = std::mem::take(&mut link.extras);
+    accounts.retain(|artifact| artifact.is_text && (overflows || artifact.destination.path().is_none()));
+    if overflows {
+        let map_alone = Views { map: options.views.map.clone(), ..Views::default() };
+        accounts.extend(map_alone.of_program(&mut link.program, &options.rom, plan.arch.family.radix()));
+    }
+    accounts
 }
 
 /// One file for each chip: `rom.bin` becomes `rom.0.bin`, `rom.1.bin` and so on.

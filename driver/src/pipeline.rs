@@ -1,12 +1,12 @@
 //! The way from inputs to artifacts: assemble each unit, then write objects, or link and write the program.
 
-use wes_core::{Assembled, Files, Level, Report, SourceFile, Unit, error, limits};
+use wes_core::{Assembled, Files, Level, Report, SourceFile, Unit, error, limits, parallel};
 use wes_link::linker::{Input, Program};
 use wes_link::portable::Provenance;
 
 use crate::failure::has_errors;
 use crate::plan::{Job, Plan};
-use crate::{Artifact, Built, Context, Failure, FileCache, Options, Registry, Target, other_target, outputs, parallel};
+use crate::{Artifact, Built, Context, Failure, FileCache, Options, Registry, Target, other_target, outputs};
 
 /// Whether to record which line made which bytes. That costs time, so it is done only when something needs it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,7 @@ pub struct Loaded {
 pub struct Linked {
     /// `None` if the link could not start.
     pub program: Option<Program>,
+    /// After an error, only accounts of the link.
     pub artifacts: Vec<Artifact>,
     /// The link's own.
     pub reports: Vec<Report>,
@@ -51,7 +52,13 @@ impl Registry {
         let plan = Plan::new(inputs, Context { registry: self, options, files: &files })?;
         outputs::check_options(&plan).map_err(Failure::Options)?;
         let lines = if options.views.need_lines() { Lines::Recorded } else { Lines::Skipped };
-        let mut built = if options.objects_only { plan.objects(lines)? } else { plan.program(lines)? };
+        let mut built = match if options.objects_only { plan.objects(lines) } else { plan.program(lines) } {
+            Ok(built) => built,
+            Err(Failure::Link(reports, accounts)) => {
+                return Err(Failure::Link(reports, Box::new(Built { dependencies: files.into_paths(), ..*accounts })));
+            }
+            Err(failure) => return Err(failure),
+        };
         built.reports.splice(..0, plan.arch.warnings().iter().cloned());
         built.dependencies = files.into_paths();
         built.artifacts.extend(options.views.make_rule(inputs, &built).map_err(Failure::input)?);
@@ -181,11 +188,12 @@ impl Plan<'_> {
         if has_errors(earlier) && link.program.is_placed() {
             return Linked { program: Some(link.program), ..Linked::default() };
         }
-        let mut artifacts = Vec::new();
-        if !link.program.diagnostics.has_errors() {
+        let artifacts = if link.program.diagnostics.has_errors() {
+            outputs::of_failure(&mut link, self)
+        } else {
             let written = outputs::of_program(&mut link, self);
-            artifacts = link.program.diagnostics.check(written).unwrap_or_default();
-        }
+            link.program.diagnostics.check(written).unwrap_or_default()
+        };
         let reports = std::mem::take(&mut link.program.diagnostics).into_vec();
         Linked { program: Some(link.program), artifacts, reports }
     }
@@ -201,9 +209,14 @@ impl Plan<'_> {
             return self.program(Lines::Recorded);
         }
         reports.extend(linked.reports);
-        if has_errors(&reports) {
-            return Err(Failure::Input(reports));
+        if let Some(program) = linked.program.filter(Program::is_large) {
+            parallel::drop_in_background(program);
         }
-        Ok(Built { artifacts: linked.artifacts, reports, dependencies: Vec::new() })
+        let built = Built { artifacts: linked.artifacts, ..Built::default() };
+        match (has_errors(&reports), built.artifacts.is_empty()) {
+            (false, _) => Ok(Built { reports, ..built }),
+            (true, true) => Err(Failure::Input(reports)),
+            (true, false) => Err(Failure::Link(reports, Box::new(built))),
+        }
     }
 }

@@ -16,7 +16,7 @@ const LARGE_OBJECT: usize = 128 << 10;
 /// One input, or several that are read as one text.
 pub enum Job<'a> {
     Source(&'a [SourceFile], Target),
-    /// An object or a library.
+    /// An object, a library or a linker script.
     Binary(&'a SourceFile, Arch),
 }
 
@@ -85,7 +85,12 @@ fn jobs<'a>(inputs: &'a [SourceFile], context: Context) -> Result<Vec<Job<'a>>, 
         } else {
             let target = Target::of(first, fallback.as_deref(), context)?;
             if target.joins_files() || context.options.joins_sources {
-                taken = rest.iter().take_while(|input| !registry.is_binary(&input.text)).count();
+                taken = rest
+                    .iter()
+                    .take_while(|input| {
+                        !registry.is_binary(&input.text) && registry.cpu_of_script(&input.path).is_none()
+                    })
+                    .count();
             }
             rest[..taken].iter().try_for_each(|input| require_source(input, context))?;
             jobs.push(Job::Source(&rest[..taken], target));
@@ -98,7 +103,12 @@ fn jobs<'a>(inputs: &'a [SourceFile], context: Context) -> Result<Vec<Job<'a>>, 
 /// The CPU of an object or a library. `None` for any other file.
 fn cpu_of_binary(input: &SourceFile, context: Context) -> Result<Option<Arch>, Failure> {
     if !portable::recognize(&input.text) {
-        return context.registry.recognize(&input.text).map(|cpu| Arch::find(cpu, context)).transpose();
+        let registry = context.registry;
+        return registry
+            .recognize(&input.text)
+            .or_else(|| registry.cpu_of_script(&input.path))
+            .map(|cpu| Arch::find(cpu, context))
+            .transpose();
     }
     let identities = portable::identities(input).map_err(Failure::input)?;
     let arch = Arch::of_object(&identities[0], context)?;
@@ -119,7 +129,7 @@ fn cpu_named_by(input: &SourceFile, Context { registry, .. }: Context) -> Option
         return provenance.description.is_none().then(|| cpu.name.into_owned());
     }
     let by_extension = || registry.syntax_of_extension(&input.path)?.only_cpu;
-    match registry.recognize(&input.text).or_else(by_extension) {
+    match registry.recognize(&input.text).or_else(by_extension).or_else(|| registry.cpu_of_script(&input.path)) {
         Some(cpu) => Some(cpu.to_owned()),
         None => SettingsLine::find(input).ok()?.arch,
     }

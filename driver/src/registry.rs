@@ -120,6 +120,13 @@ impl Registry {
         self.families.iter().find_map(|family| family.recognize(bytes))
     }
 
+    /// The CPU whose linker takes a file that has this name's ending.
+    pub(crate) fn cpu_of_script(&self, path: &Path) -> Option<&'static str> {
+        let extension = path.extension()?.to_str()?;
+        let family = self.families.iter().find(|family| family.script_extensions().contains(&extension))?;
+        Some(family.cpus().first()?.name)
+    }
+
     /// Whether the options name a file that says where sections go.
     pub fn has_placement_file(&self, options: &Options) -> bool {
         self.families.iter().any(|family| family.has_placement_file(options))

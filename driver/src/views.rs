@@ -60,9 +60,10 @@ impl Views {
         let memory_size = program.cpu.memory_size();
         let areas = usage::areas(program, rom);
         let outputs = program.outputs.clone();
+        let causes = if self.map.is_some() { map::causes(program) } else { String::new() };
         let objects = Located::all(program);
         let mut artifacts = self.of_objects(&objects, numerals, memory_size);
-        artifacts.extend(view(&self.map, || map::write(&outputs, &objects, &areas, numerals)));
+        artifacts.extend(view(&self.map, || (map::write(&outputs, &objects, &areas, numerals) + &causes).into()));
         if self.usage {
             artifacts.push(Artifact::text(Destination::StandardError, usage::write(&areas, numerals)));
         }

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use wes_core::parallel;
 use wes_core::{Object, Report, error, without_editor_marks};
 use wes_driver::trial::{Lines, Linking, Trial};
-use wes_driver::{Failure, Target, parallel};
+use wes_driver::{Failure, Target};
 
 use crate::{Workspace, byte_order_mark_length};
 

@@ -1,7 +1,7 @@
 //! What ELF records of sections and symbols, beyond what the core has fields for.
 
 use hashbrown::HashMap;
-use wes_core::{Assembler, Expr, Field, Name, Origin, Role, SectionHeader, SectionId, SectionKind, Span, SymbolId};
+use wes_core::{Assembler, Expr, Field, Id, Name, Origin, Role, SectionHeader, SectionId, SectionKind, Span, SymbolId};
 
 use crate::{SHF_ALLOC, SHF_GROUP, SHT_NOBITS};
 
@@ -61,7 +61,16 @@ pub struct Facts {
     pub sizes: HashMap<SymbolId, u32>,
     /// The names for `STT_FILE` symbols.
     pub files: Vec<Name>,
+    /// How many symbols there were when each section was added. GNU as puts the section's own symbol there.
+    symbols_before: Vec<u32>,
     by_key: HashMap<SectionKey, SectionId>,
+}
+
+impl Facts {
+    /// Whether a section was named before a symbol.
+    pub fn comes_before(&self, section: SectionId, symbol: SymbolId) -> bool {
+        self.symbols_before.get(section.index()).is_none_or(|&count| count <= symbol.0)
+    }
 }
 
 /// An assembler's sections, found as ELF tells them apart.
@@ -99,6 +108,8 @@ impl ElfSections for Assembler {
         let id = self.add_section(header);
         self.elf().by_key.insert(facts.key, id);
         self.elf().sections.insert(id, facts);
+        let symbols = self.symbols.all.len() as u32;
+        self.elf().symbols_before.resize(id.index() + 1, symbols);
         id
     }
 }

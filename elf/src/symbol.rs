@@ -16,6 +16,8 @@ pub const TEMPORARY: u32 = 0x40;
 pub const UNIQUE: u32 = 0x80;
 /// Its type follows from how it is used, and was never stated.
 pub const IMPLIED_TYPE: u32 = 0x100;
+/// A relocation names it, and never its section or its value in its place.
+pub const NAMED: u32 = 0x200;
 
 /// How many symbols that are defined as one another are followed, since they may form a circle.
 pub(crate) const LONGEST_ALIAS_CHAIN: usize = 64;

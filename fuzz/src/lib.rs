@@ -6,7 +6,7 @@ mod seeds;
 
 use std::path::{Path, PathBuf};
 
-use wes::cortex_m::{Arm, Ld};
+use wes::cortex_m::{Accounts, Arm, Ld};
 use wes::editor::Workspace;
 use wes::mos::Ld65;
 use wes::{Colors, Description, MemoryFiles, MessageFormat, Options, SourceFile, Views, built_in};
@@ -171,7 +171,11 @@ fn script(input: &[u8]) {
     let mut options = options("gas", "thumb2");
     let mut files = MemoryFiles::default();
     files.insert("map.ld", input);
-    options.settings.set(Ld { scripts: vec!["map.ld".into()], gc_sections: input.len() % 2 == 1, ..Ld::default() });
+    let ld = options.settings.get_mut::<Ld>();
+    ld.link.arguments = vec![wes::link::gnu::Argument::Script("map.ld".into())];
+    ld.link.collects_garbage = input.len() % 2 == 1;
+    ld.link.questions = vec!["far".into()];
+    ld.accounts = Accounts { map: Some("gnu.map".into()), memory_usage: true, ..Accounts::default() };
     options.format = Some(pick(input, 2, &["elf", "ihex", "uf2"]).into());
     options.views = every_view();
     let program = b".global reset\n.thumb_func\nreset: .fnstart\nbl far\n.fnend\n.comm shared, 4\n.bss\n.space 2\n\

@@ -96,9 +96,7 @@ impl Attributes {
         let section = asm.elf_section(SectionFacts { key, kind: SHT_ARM_ATTRIBUTES, entry_size: 0 }, 0, Span::NONE);
         if asm.is_empty(section) {
             asm.switch_section(section);
-            let of_file = with_length(&[TAG_FILE], &self.encode());
-            asm.emit_bytes(&[FORMAT_VERSION]);
-            asm.emit_bytes(&with_length(&[], &[VENDOR, &of_file].concat()));
+            asm.emit_bytes(&attributes_section(&self.encode()));
         }
     }
 
@@ -115,6 +113,12 @@ impl Attributes {
         }
         bytes
     }
+}
+
+/// The bytes of `.ARM.attributes`, from those of the tags that hold for the whole file.
+pub fn attributes_section(tags: &[u8]) -> Vec<u8> {
+    let of_file = with_length(&[TAG_FILE], tags);
+    [vec![FORMAT_VERSION], with_length(&[], &[VENDOR, &of_file].concat())].concat()
 }
 
 /// A part of the section: its tag if it has one, the length of the whole part, and its contents.

@@ -28,6 +28,7 @@ mod table;
 mod unwind;
 mod unwind_directives;
 
+pub use attributes::attributes_section;
 pub use cores::Selection;
 pub use decoder::ThumbDecoder;
 pub use emit::{Operand, Shift};

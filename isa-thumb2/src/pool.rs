@@ -23,6 +23,16 @@ pub enum LiteralSize {
     Doubleword,
 }
 
+/// What two literals must have in common to share a slot. As in GNU as, the same 32 bits are not enough: `-2` shares
+/// neither with `0xfffffffe` nor with `0 - 2`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct LiteralKey {
+    value: Expr,
+    size: LiteralSize,
+    /// It is a number whose first term has a minus sign.
+    is_negated: bool,
+}
+
 struct Pool {
     start: SymbolId,
     /// `None` is a word that aligns the doubleword after it, and that a later word may take.
@@ -30,7 +40,7 @@ struct Pool {
     /// Where those spare words are.
     spare: Vec<usize>,
     /// The first word of each constant.
-    slots: HashMap<(Expr, LiteralSize), usize>,
+    slots: HashMap<LiteralKey, usize>,
 }
 
 struct Load {
@@ -61,13 +71,14 @@ impl Pool {
         index
     }
 
-    fn add_doubleword(&mut self, value: i64, span: Span) -> usize {
+    fn add_doubleword(&mut self, key: LiteralKey, span: Span) -> usize {
+        let value = key.value.addend;
         if self.words.len() % 2 == 1 {
             self.spare.push(self.words.len());
             self.words.push(None);
         }
-        for half in [value as i32, (value >> 32) as i32].map(|half| Expr::number(half.into())) {
-            self.slots.entry((half, LiteralSize::Word)).or_insert(self.words.len());
+        for half in [value as u32, (value >> 32) as u32].map(|half| Expr::number(half.into())) {
+            self.slots.entry(LiteralKey { value: half, size: LiteralSize::Word, ..key }).or_insert(self.words.len());
             self.words.push(Some((half, span)));
         }
         self.words.len() - 2
@@ -94,12 +105,14 @@ impl Pools {
             asm.symbols[start].attributes = TEMPORARY;
             Pool { start, words: Vec::new(), spare: Vec::new(), slots: HashMap::new() }
         });
-        let index = pool.slots.get(&(value, size)).copied().unwrap_or_else(|| {
+        let first_mark = asm.sources.bytes(span).iter().find(|mark| !b"=#([~+ \t".contains(mark));
+        let key = LiteralKey { value: expr, size, is_negated: expr.as_number().is_some() && first_mark == Some(&b'-') };
+        let index = pool.slots.get(&key).copied().unwrap_or_else(|| {
             let index = match size {
                 LiteralSize::Word => pool.add_word(value, span),
-                LiteralSize::Doubleword => pool.add_doubleword(value.addend, span),
+                LiteralSize::Doubleword => pool.add_doubleword(key, span),
             };
-            pool.slots.insert((value, size), index);
+            pool.slots.insert(key, index);
             index
         });
         Ok(Expr::symbol(pool.start).plus(i64::from(WORD_BYTES) * index as i64))

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use wes_core::{Cpu, Fallible, Field, Object, Place, RangeRule, Relative, SourceFile, Symbol, error};
+use wes_core::{Cpu, Fallible, Field, Files, Object, Place, RangeRule, Relative, SourceFile, Symbol, error};
 use wes_elf::{STT_NOTYPE, dependency, is_function, set_symbol_type};
 use wes_link::ar::{self, Archive};
 use wes_link::elf::read::{MAGIC, MachineReader, read_object};
+use wes_link::elf::substitutes;
 use wes_link::linker::Input;
 
 use crate::object::*;
@@ -34,13 +35,13 @@ impl MachineReader for Arm {
         let relative = Some(Relative { bias: 0, align: 1 });
         let numbered = |field| Field { relocation: relocation as u16, ..field };
         let field = match relocation {
-            NONE | V4BX => return Ok((dependency(), RangeRule::Truncate)),
+            NONE | V4BX | GNU_VTENTRY | GNU_VTINHERIT => return Ok((dependency(), RangeRule::Truncate)),
             ABS8 => return Ok((numbered(cpu.data_field(8)), RangeRule::AsField)),
             ABS16 => return Ok((numbered(cpu.data_field(16)), RangeRule::AsField)),
-            ABS32 | TARGET1 | TARGET2 | SBREL32 | GOTOFF32 | GOT_BREL | GOT_PREL | TLS_LDO32 | TLS_IE32 | TLS_LE32 => {
-                Some(cpu.data_field(32))
-            }
-            ABS32_NOI | GOT_ABS => Some(cpu.data_field(32)),
+            ABS32 | ABS32_NOI | PLT32_ABS | TARGET1 | TARGET2 | SBREL32 => Some(cpu.data_field(32)),
+            BASE_ABS | GOTOFF32 | GOT_BREL | GOT_ABS | GOT_PREL => Some(cpu.data_field(32)),
+            TLS_GOTDESC | TLS_GD32..=TLS_LE32 => Some(cpu.data_field(32)),
+            THM_XPC22 => return self.field(THM_CALL, cpu),
             THM_MOVW_BREL_NC => instruction_field(THM_MOVW_ABS_NC),
             THM_MOVT_BREL => instruction_field(THM_MOVT_ABS),
             THM_MOVW_BREL => {
@@ -53,8 +54,7 @@ impl MachineReader for Arm {
             PC24 | PLT32..=JUMP24 | MOVW_ABS_NC..=MOVT_PREL => return Err(WRONG_STATE.into()),
             _ => offsets::field(relocation).or_else(|| instruction_field(relocation)),
         };
-        let field =
-            field.ok_or("\"ELF for the Arm Architecture\" lists the types; compile without -fpic or -mfdpic")?;
+        let field = field.ok_or("\"ELF for the Arm Architecture\" lists the types; compile without -mfdpic")?;
         // Addresses wrap around, as the 32 bits of a register do.
         let rule = if field.bits == 32 { RangeRule::Truncate } else { RangeRule::AsField };
         Ok((numbered(field), rule))
@@ -87,14 +87,20 @@ impl MachineReader for Arm {
 }
 
 pub fn recognizes(bytes: &[u8]) -> bool {
-    [MAGIC, ar::MAGIC, ar::THIN_MAGIC].iter().any(|magic| bytes.starts_with(magic))
+    bytes.starts_with(MAGIC) || ar::recognizes(bytes)
 }
 
-pub fn read(file: &SourceFile, cpu: &Cpu) -> Fallible<Input, Place> {
-    if file.text.starts_with(b"!<") {
-        return Ok(Input::Library(Box::new(Archive::new(file, cpu, object)?)));
+/// Reads an object or an archive.
+pub fn read(file: &SourceFile, cpu: &Cpu, files: &dyn Files) -> Fallible<Input, Place> {
+    if ar::recognizes(&file.text) {
+        return Ok(Input::Library(Box::new(Archive::new(file, cpu, object, files)?)));
     }
     Ok(Input::Object(Box::new(object(&file.path, &file.text, cpu)?)))
+}
+
+/// Reads a linked program as an object that has only its symbols.
+pub fn symbols(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
+    substitutes::symbols_only(path, bytes, cpu, &Arm)
 }
 
 /// Makes `bl` of each `blx label`, which Cortex-M lacks. The assembler leaves the choice to the linker.
@@ -110,7 +116,7 @@ fn keep_calls_in_thumb(object: &mut Object) {
     }
 }
 
-fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
+pub fn object(path: &Path, bytes: &[u8], cpu: &Cpu) -> Fallible<Object, Place> {
     let mut object = read_object(path, bytes, cpu, &Arm)?;
     keep_calls_in_thumb(&mut object);
     let even = object.symbols.all.iter().find(|symbol| symbol.attributes & IS_EVEN != 0 && symbol.section.is_some());

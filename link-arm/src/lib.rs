@@ -2,32 +2,56 @@
 
 mod attributes;
 mod branches;
+mod gateways;
 mod input;
 mod object;
+mod offset_table;
 mod offsets;
 mod pointers;
+mod settings;
 mod unwinding;
 mod vectors;
 mod veneer_code;
+mod veneers;
 
-use std::path::PathBuf;
-
-use wes_core::{Cpu, Expr, Fallible, Files, Fixup, Place, SectionKind, Symbol, Term, error};
-use wes_link::elf::{Reference, executable};
-use wes_link::gnu::{Backend, Conventions, Gnu, Insertion, Script, Settings};
-use wes_link::linker::{self, Definer, GlobalId, Input, ObjectId, Program, SectionRef};
+use wes_core::{Cpu, Definition, Expr, Fallible, Files, Fixup, Place, SectionKind, Span, Symbol, SymbolId, Term};
+use wes_elf::{SHF_EXECINSTR, STT_NOTYPE};
+use wes_link::elf::Reference;
+use wes_link::elf::executable::{self, KeptSymbols};
+use wes_link::gnu::{self, Argument, Backend, Conventions, Gnu, Goal, Insertion, Rules, SectionNumbers};
+use wes_link::linker::{Definer, GlobalId, Input, ObjectId, Program, SectionRef};
 
 use self::attributes::Attributes;
-use self::branches::Veneers;
+use self::gateways::{Earlier, Gateways};
+pub use self::gateways::{Imports, import_library};
 pub use self::input::{read, recognizes};
 pub use self::object::Eabi;
-use self::pointers::OffsetTable;
+use self::offset_table::OffsetTable;
+pub use self::settings::{Mismatch, Settings, Target2};
 use self::vectors::TableExtent;
+use self::veneers::Veneers;
+
+const CONVENTIONS: Conventions = Conventions {
+    architecture: "arm",
+    format: "elf32-littlearm",
+    unwind_index: Some(".ARM.exidx"),
+    attributes: Some(attributes::SECTION_NAME),
+    stub_sections: &[".glue_7", ".glue_7t", ".vfp11_veneer", ".v4_bx"],
+    section_flags: &[("SHF_ARM_PURECODE", object::SHF_ARM_PURECODE)],
+    page_size: 0x1000,
+    program_script: include_str!("../scripts/program.ld"),
+    object_script: include_str!("../scripts/object.ld"),
+    read_object: input::object,
+    read_symbols: input::symbols,
+};
+
+/// The script of a link that follows GNU ld's rules and names none.
+pub const DEFAULT_SCRIPT: &str = CONVENTIONS.program_script;
 
 /// Writes a linked program as an ELF executable.
-pub fn write_executable(program: &mut Program) -> Fallible<Vec<u8>, Place> {
+pub fn write_executable(program: &mut Program, symbols: KeptSymbols) -> Fallible<Vec<u8>, Place> {
     let flags = Attributes::of(program).header_flags();
-    executable::write(program, &Eabi, flags)
+    executable::write(program, &Eabi, flags, symbols)
 }
 
 /// The uf2 family of the Raspberry Pi chip whose core the program's objects name, if there is one.
@@ -35,91 +59,98 @@ pub fn pico_family(program: &Program) -> Option<u32> {
     Attributes::of(program).pico()
 }
 
-/// Links by scripts, which are read as one. With none, sections follow one another.
-pub fn link(
+/// Links `inputs` and the files that the settings name. The second result gives accounts of the link.
+pub fn link<'a>(
     cpu: Cpu,
     inputs: Vec<Input>,
-    scripts: &[PathBuf],
-    library_paths: &[PathBuf],
-    settings: Settings,
+    general: &'a gnu::Settings,
+    settings: &'a Settings,
     files: &dyn Files,
-) -> Fallible<Program, Place> {
-    let mut backend = CortexM {
-        has_script: !scripts.is_empty(),
-        is_for_debugger: settings.keeps_debug_sections,
-        ..CortexM::default()
+) -> Fallible<(Program, Gnu<'a>), Place> {
+    let is_script = |argument: &Argument| matches!(argument, Argument::Script(_));
+    let earlier = settings.earlier_gateways.as_ref().map(|path| Earlier::read(path, &cpu, files)).transpose()?;
+    let backend = CortexM {
+        settings,
+        has_script: general.rules == Rules::Gnu || general.arguments.iter().any(is_script),
+        is_for_debugger: !general.strips_debug_sections,
+        linker_object: ObjectId::default(),
+        is_mainline: false,
+        offsets: None,
+        veneers: Veneers::default(),
+        gateways: Gateways::new(earlier),
+        has_sized_tables: false,
     };
-    let script = Script::read(scripts, library_paths, files, &backend)?;
-    let named = script.input_files(files)?.iter().map(|file| read(file, &cpu)).collect::<Fallible<Vec<_>, _>>()?;
-    // Libraries that follow one another are searched together, so their order does not matter.
-    let mut grouped = Vec::new();
-    for input in inputs.into_iter().chain(named) {
-        match (input, grouped.last_mut()) {
-            (Input::Library(library), Some(Input::Group(neighbours))) => neighbours.push(library),
-            (Input::Library(library), _) => grouped.push(Input::Group(vec![library])),
-            (input, _) => grouped.push(input),
-        }
-    }
-
-    Ok(linker::link(cpu, grouped, &mut Gnu::new(script, settings, &mut backend)))
+    gnu::link(cpu, inputs, general, Box::new(backend), files)
 }
 
-#[derive(Default)]
-struct CortexM {
+struct CortexM<'a> {
+    settings: &'a Settings,
     has_script: bool,
     /// The output is an ELF file.
     is_for_debugger: bool,
+    linker_object: ObjectId,
+    is_mainline: bool,
     offsets: Option<OffsetTable>,
     veneers: Veneers,
+    gateways: Gateways,
     /// The tables whose sizes do not depend on addresses have been sized.
     has_sized_tables: bool,
 }
 
-impl Backend for CortexM {
+impl Backend for CortexM<'_> {
     fn conventions(&self) -> Conventions {
-        Conventions {
-            architecture: "arm",
-            format: "elf32-littlearm",
-            unwind_index: Some(".ARM.exidx"),
-            attributes: Some(attributes::SECTION_NAME),
-            stub_sections: &[".glue_7", ".glue_7t", ".vfp11_veneer", ".v4_bx"],
-        }
+        CONVENTIONS
     }
 
-    fn begin(&mut self, program: &mut Program, linker_object: ObjectId) {
+    fn begin(&mut self, program: &mut Program, linker_object: ObjectId, goal: Goal) {
         program.advice = advice;
         let attributes = Attributes::of(program);
-        attributes.check(program);
-        let gateways = refuse_secure_gateways(program);
-        program.diagnostics.check(gateways);
-        self.veneers = Veneers::new(linker_object, &attributes);
-        self.offsets = OffsetTable::new(program, linker_object);
+        attributes.check(program, &self.settings.tolerated);
+        attributes.merge(program, linker_object);
+        let entries = self.gateways.find_entries(program, attributes.may_have_trustzone());
+        program.diagnostics.check(entries);
+        self.linker_object = linker_object;
+        self.is_mainline = attributes.is_mainline();
+        self.veneers = Veneers::new(linker_object, &attributes, self.settings);
+        if goal == Goal::Program {
+            self.offsets = OffsetTable::new(program, linker_object, self.settings);
+        }
     }
 
     fn is_vital(&self, program: &Program, section: SectionRef) -> bool {
         vectors::is_named_table(program, section)
     }
 
+    fn exported(&self) -> Vec<GlobalId> {
+        self.gateways.exported()
+    }
+
     fn has_code(&self, program: &Program, section: SectionRef) -> bool {
         vectors::marks(program, section).any(|mark| mark.is_code)
     }
 
-    fn adjust(&mut self, program: &mut Program, insertions: &mut Vec<Insertion>) -> bool {
+    fn adjust(&mut self, program: &mut Program, numbers: &SectionNumbers, insertions: &mut Vec<Insertion>) -> bool {
         if !self.has_sized_tables {
             self.has_sized_tables = true;
-            let has_offsets = self.offsets.as_mut().is_some_and(|table| table.allocate(program));
-            let has_unwind_index = unwinding::cover(program);
-            let has_dropped_attributes = attributes::keep_one(program);
-            if has_offsets || has_unwind_index || has_dropped_attributes {
+            let has_offsets = self.offsets.as_mut().is_some_and(|table| table.allocate(program, self.settings));
+            let has_unwind_index = unwinding::cover(program, self.settings);
+            let has_gateways = self.gateways.allocate(program, self.linker_object, insertions);
+            if has_offsets || has_unwind_index || has_gateways {
                 return true;
             }
         }
-        self.veneers.extend(program, insertions)
+        self.veneers.extend(program, numbers, insertions)
     }
 
     fn finish(&mut self, program: &mut Program, entry: Option<GlobalId>) {
         self.veneers.finish(program);
-        pointers::finish(program, self.offsets.as_ref());
+        branches::finish(program, self.is_mainline);
+        let gateways = self.gateways.finish(program);
+        program.diagnostics.check(gateways);
+        pointers::finish(program, self.offsets.as_ref(), self.settings);
+        if self.is_for_debugger {
+            mark_data(program);
+        }
         let extent = if self.has_script { TableExtent::Known } else { TableExtent::Guessed };
         let reset = vectors::check(program, extent);
         let named = entry.and_then(|global| match program.globals[global].definer {
@@ -130,24 +161,34 @@ impl Backend for CortexM {
     }
 }
 
-/// The compiler gives an entry function of TrustZone a second name, and leaves its `sg` to the linker.
-fn refuse_secure_gateways(program: &Program) -> Fallible<(), Place> {
-    let place = |global: &linker::Global| match global.definer {
-        Definer::Object(object, symbol) => Some((object, program.objects[object].object.symbols[symbol].definition)),
-        _ => None,
-    };
-    for special in program.globals.iter() {
-        if let Some(name) = program.names.bytes(special.name).strip_prefix(b"__acle_se_")
-            && let Some(plain) = program.find_global(name)
-            && place(special).is_some()
-            && place(special) == place(&program.globals[plain])
-        {
-            let name = program.names.show(program.globals[plain].name);
-            return Err(error(None, format!("wes does not support secure gateway veneers, and `{name}` needs one"))
-                .help(format!("write the gateway as `{name}: sg; b.w __acle_se_{name}`, or link with GNU ld")));
+/// Tells a disassembler where data follow code in an output section. A section of data alone may have no `$d`.
+fn mark_data(program: &mut Program) {
+    let mut starts = Vec::new();
+    for output in program.outputs.iter().filter(|output| output.kind == SectionKind::Contents) {
+        let mut follows_code = false;
+        for &at in output.inputs.iter().filter(|&&at| program.section(at).size > 0) {
+            let is_code = program.has_flag(at, SHF_EXECINSTR);
+            if follows_code && !is_code {
+                starts.push(at);
+            }
+            follows_code = is_code;
         }
     }
-    Ok(())
+    for at in starts {
+        if !vectors::marks(program, at).any(|mark| mark.offset == 0) {
+            add_label(program, at, b"$d", 0, STT_NOTYPE);
+        }
+    }
+}
+
+/// Adds a local symbol at an offset into a section.
+fn add_label(program: &mut Program, at: SectionRef, name: &[u8], offset: u32, symbol_type: u32) -> SymbolId {
+    let id = program.add_symbol(at.object, name, Span::NONE);
+    let symbol = &mut program.objects[at.object].object.symbols[id];
+    symbol.definition = Definition::Expr(Expr { term: Term::Section(at.section), addend: offset.into() });
+    symbol.section = Some(at.section);
+    symbol.attributes = symbol_type;
+    id
 }
 
 /// How to get a definition of a well-known name.

@@ -5,7 +5,7 @@
 use wes_core::{Field, Relative, Role, Slice};
 use wes_isa_thumb2::{ADD_OR_SUBTRACT, BYTE_OFFSET};
 
-use crate::object::{THM_ABS5, THM_ALU_PREL_11_0, THM_JUMP6, THM_PC8, THM_PC12};
+use crate::object::*;
 
 /// What an instruction reads as `pc`, and the same rounded down to a word.
 const FROM_PC: Option<Relative> = Some(Relative { bias: 4, align: 1 });
@@ -20,6 +20,9 @@ pub fn field(relocation: u32) -> Option<Field> {
             let slices = [Slice { from: 1, width: 5, to: 3 }, Slice { from: 6, width: 1, to: 9 }];
             Field { relative: FROM_PC, ..narrow(Role::Branch, &slices) }
         }
+        THM_GOT_BREL12 => Field { relative: None, codec: Some(&BYTE_OFFSET), ..wide },
+        THM_TLS_DESCSEQ16 => Field { size: 2, ..Field::new(Role::Address, 32) },
+        THM_TLS_CALL | THM_TLS_DESCSEQ32 => Field { size: 4, ..Field::new(Role::Address, 31) },
         THM_PC12 => Field { codec: Some(&BYTE_OFFSET), ..wide },
         THM_ALU_PREL_11_0 => Field { codec: Some(&ADD_OR_SUBTRACT), ..wide },
         _ => return None,

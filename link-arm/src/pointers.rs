@@ -1,39 +1,19 @@
 //! Addresses in data and in moves: the Thumb bit, and those that count from the global offset table, the static base
 //! or the thread pointer.
 
-use hashbrown::HashMap;
-use wes_core::{Base, Definition, Expr, Fallible, Fixup, Place, RangeRule, SectionKind, Span, Term, error};
-use wes_elf::{SHF_ALLOC, SHF_GNU_RETAIN, SHF_TLS, SHF_WRITE, is_function, is_function_at_distance};
+use wes_core::{Base, Expr, Fallible, Field, Fixup, Place, RangeRule, Term, error};
+use wes_elf::{SHF_ALLOC, SHF_TLS, SHF_WRITE, is_function, is_function_at_distance};
 use wes_link::elf::Reference;
-use wes_link::linker::{Definer, ObjectId, OutputSection, Program, SectionRef};
+use wes_link::linker::{ObjectId, OutputSection, Program, SectionRef};
 
 use crate::object::*;
-use crate::{definition, identity, is_absent, loaded_sections, reference};
+use crate::offset_table::{OffsetTable, Slot, SlotKind};
+use crate::{Settings, branches, definition, is_absent, reference, veneer_code};
 
-const TABLE_NAME: &[u8] = b"_GLOBAL_OFFSET_TABLE_";
-const WORD_BYTES: u32 = 4;
-/// The words of `.got.plt` that a dynamic linker would use.
-const RESERVED_WORDS: u32 = 3;
 /// The thread pointer addresses a control block of this size, which the variables follow.
 const THREAD_CONTROL_BYTES: u32 = 8;
-
-/// What a word of the global offset table says about its target.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum SlotKind {
-    Address,
-    /// The distance from the thread pointer.
-    ThreadOffset,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Slot {
-    target: (ObjectId, Term),
-    kind: SlotKind,
-}
-
-fn kind_of(program: &Program, at: SectionRef, fixup: &Fixup) -> Option<u32> {
-    absolute_relocation(&program.objects[at.object].object.fields[fixup.field])
-}
+/// A program that loads no libraries is one module of thread-local variables, with this number.
+const ONLY_MODULE: i64 = 1;
 
 /// The address of a target, which is odd for a function.
 pub fn pointer(program: &mut Program, object: ObjectId, target: Expr) -> Option<i64> {
@@ -41,70 +21,6 @@ pub fn pointer(program: &mut Program, object: ObjectId, target: Expr) -> Option<
     let address =
         if is_absent(program, object, target.term) { Ok(target.addend) } else { program.evaluate(object, target) };
     Some(address.ok()? | i64::from(is_code))
-}
-
-/// The global offset table: a word for each address that position-independent code loads.
-pub struct OffsetTable {
-    section: SectionRef,
-    /// The offset of each word.
-    slots: HashMap<Slot, u32>,
-    /// An empty section at the start of the output section that holds the table, from which offsets count.
-    origin: SectionRef,
-}
-
-impl OffsetTable {
-    /// `None` if the program has no use for one.
-    pub fn new(program: &mut Program, linker_object: ObjectId) -> Option<Self> {
-        let mut fields = program.objects.iter().flat_map(|linked| linked.object.fields.iter());
-        let is_used =
-            fields.any(|field| matches!(field.relocation.into(), GOTOFF32..=GOT_BREL | GOT_ABS | GOT_PREL | TLS_IE32));
-        let name =
-            program.find_global(TABLE_NAME).filter(|&global| program.globals[global].definer == Definer::Nothing);
-        if !is_used && name.is_none() {
-            return None;
-        }
-        let [section, reserved] = [&b".got"[..], b".got.plt"].map(|name| {
-            let at =
-                program.add_section(linker_object, name, SectionKind::Contents, SHF_ALLOC | SHF_WRITE | SHF_GNU_RETAIN);
-            program.section_mut(at).header.align = WORD_BYTES;
-            at
-        });
-        program.section_mut(reserved).size = RESERVED_WORDS * WORD_BYTES;
-        let origin = program.add_section(linker_object, b"", SectionKind::Offsets, 0);
-        if let Some(global) = name {
-            let symbol = program.add_symbol(linker_object, TABLE_NAME, Span::NONE);
-            let start = Expr { term: Term::Section(origin.section), addend: 0 };
-            program.objects[linker_object].object.symbols[symbol].definition = Definition::Expr(start);
-            program.redefine(global, linker_object, symbol);
-        }
-        Some(Self { section, slots: HashMap::new(), origin })
-    }
-
-    /// Says whether the table has grown.
-    pub fn allocate(&mut self, program: &mut Program) -> bool {
-        for at in loaded_sections(program) {
-            for fixup in &program.section(at).relocations {
-                if let Some(kind @ (GOT_BREL | GOT_ABS | GOT_PREL | TLS_IE32)) = kind_of(program, at, fixup)
-                    && let Some(Reference { target, .. }) = reference(program, at.object, fixup)
-                {
-                    let next = self.slots.len() as u32 * WORD_BYTES;
-                    let kind = if kind == TLS_IE32 { SlotKind::ThreadOffset } else { SlotKind::Address };
-                    self.slots.entry(Slot { target: identity(program, at.object, target), kind }).or_insert(next);
-                }
-            }
-        }
-        program.section_mut(self.section).size = self.slots.len() as u32 * WORD_BYTES;
-        !self.slots.is_empty()
-    }
-
-    /// Stores a value in a target's word, and returns the address of that.
-    fn store(&self, program: &mut Program, slot: Slot, value: i64) -> Option<i64> {
-        let offset = *self.slots.get(&slot)?;
-        let start = program.run_address(self.section)?;
-        let word = program.section_mut(self.section).bytes.get_mut(offset as usize..)?.first_chunk_mut()?;
-        *word = (value as u32).to_le_bytes();
-        Some(start + i64::from(offset))
-    }
 }
 
 /// The addresses that offsets count from.
@@ -121,13 +37,7 @@ struct Bases<'a> {
 
 impl<'a> Bases<'a> {
     fn new(program: &mut Program, table: Option<&'a OffsetTable>) -> Self {
-        let mut table_origin = None;
-        if let Some(table) = table
-            && let Some(home) = program.outputs.iter().find(|output| output.inputs.contains(&table.section))
-        {
-            table_origin = Some(home.addresses.run);
-            program.set_addresses(table.origin, home.addresses);
-        }
+        let table_origin = table.and_then(|table| table.settle_origin(program));
         let lowest = |flags| outputs_with(program, flags).map(|output| output.addresses.run).min().unwrap_or(0);
         let thread_inputs = outputs_with(program, SHF_TLS).flat_map(|output| &output.inputs);
         let thread_alignment = thread_inputs.map(|&at| program.section(at).header.align).max().unwrap_or(1);
@@ -145,29 +55,27 @@ impl<'a> Bases<'a> {
         let Some(Reference { target, addend, .. }) = reference(program, at.object, fixup) else { return Ok(None) };
         let Some(address) = pointer(program, at.object, Expr { term: target, addend: 0 }) else { return Ok(None) };
         let here = program.run_address(at).unwrap_or(0) + i64::from(fixup.offset);
-        let target = identity(program, at.object, target);
-        let mut slot = |kind, value| self.table?.store(program, Slot { target, kind }, value);
+        let slot = SlotKind::of(kind).map(|kind| Slot::new(program, at.object, target, kind));
+        let mut stored = |words: &[i64]| self.table?.store(program, slot?, words);
         let in_module = address.wrapping_sub(self.thread_start);
+        let in_thread = in_module.wrapping_add(self.thread_distance);
         let address = address as u32 as i64;
         let value = match kind {
-            TARGET2 => Some(address - here),
+            // The addend of a descriptor leads to its call, which is gone.
+            TLS_GOTDESC => return Ok(Some(in_thread)),
+            REL32 => Some(address - here),
+            ABS32 => Some(address),
             SBREL32 | THM_MOVW_BREL_NC..=THM_MOVW_BREL => Some(address - self.statics),
+            BASE_ABS => self.table_origin,
             GOTOFF32 => self.table_origin.map(|origin| address - origin),
-            GOT_BREL => slot(SlotKind::Address, address).zip(self.table_origin).map(|(slot, origin)| slot - origin),
-            GOT_ABS => slot(SlotKind::Address, address),
-            GOT_PREL => slot(SlotKind::Address, address).map(|slot| slot - here),
-            TLS_IE32 => {
-                slot(SlotKind::ThreadOffset, in_module.wrapping_add(self.thread_distance)).map(|slot| slot - here)
-            }
-            TLS_LE32 => Some(in_module.wrapping_add(self.thread_distance)),
+            GOT_BREL | THM_GOT_BREL12 => stored(&[address]).zip(self.table_origin).map(|(slot, origin)| slot - origin),
+            GOT_ABS => stored(&[address]),
+            GOT_PREL => stored(&[address]).map(|slot| slot - here),
+            TLS_GD32 => stored(&[ONLY_MODULE, in_module]).map(|slot| slot - here),
+            TLS_LDM32 => stored(&[ONLY_MODULE, 0]).map(|slot| slot - here),
+            TLS_IE32 => stored(&[in_thread]).map(|slot| slot - here),
             TLS_LDO32 => Some(in_module),
-            _ => {
-                return Err(error(
-                    program.place_of(at.object, fixup.span),
-                    "wes does not support dynamic thread-local storage",
-                )
-                .help("compile with -ftls-model=local-exec"));
-            }
+            _ => Some(in_thread),
         };
         value.map(|value| Some(value.wrapping_add(addend))).ok_or_else(|| {
             error(program.place_of(at.object, fixup.span), "the global offset table is needed, but is not in the image")
@@ -182,47 +90,60 @@ fn outputs_with(program: &Program, flags: u32) -> impl Iterator<Item = &OutputSe
     program.outputs.iter().filter(move |output| output.inputs.iter().any(has_flags))
 }
 
-fn counts_from_a_base(kind: u32) -> bool {
-    matches!(kind, TARGET2 | SBREL32 | THM_MOVW_BREL_NC..=THM_MOVW_BREL | TLS_GD32..=TLS_LE32)
-        || matches!(kind, GOTOFF32 | GOT_BREL | GOT_ABS | GOT_PREL)
+/// Whether the value of a relocation is more than its field makes of its target's address.
+fn is_computed_here(kind: u32) -> bool {
+    matches!(kind, TARGET2 | SBREL32 | THM_MOVW_BREL_NC..=THM_MOVW_BREL | TLS_GOTDESC | TLS_GD32..=TLS_LE32)
+        || matches!(kind, BASE_ABS | GOTOFF32 | GOT_BREL | GOT_ABS | GOT_PREL | THM_GOT_BREL12)
 }
 
 fn takes_thumb_bit(kind: u32) -> bool {
-    matches!(kind, ABS32 | REL32 | TARGET1 | PREL31)
+    matches!(kind, ABS32 | REL32 | TARGET1 | PREL31 | PLT32_ABS)
         || matches!(kind, THM_MOVW_ABS_NC | THM_MOVW_PREL_NC | THM_ALU_ABS_G0_NC | THM_ALU_PREL_11_0)
 }
 
-pub fn finish(program: &mut Program, table: Option<&OffsetTable>) {
+/// Whether a relocation marks an instruction that would ask a dynamic linker for a thread-local variable. Its offset is
+/// known here, so the instruction has nothing to do.
+fn is_descriptor_call(kind: u32) -> bool {
+    matches!(kind, THM_TLS_CALL | THM_TLS_DESCSEQ16 | THM_TLS_DESCSEQ32)
+}
+
+pub fn finish(program: &mut Program, table: Option<&OffsetTable>, settings: &Settings) {
     let bases = Bases::new(program, table);
-    for at in program.sections().filter(|&at| program.addresses(at).is_some()).collect::<Vec<_>>() {
-        for index in 0..program.section(at).relocations.len() {
-            let mut fixup = program.section(at).relocations[index];
-            match kind_of(program, at, &fixup) {
-                // `R_ARM_NONE` only brings its symbol in from a library, and may stay undefined.
-                Some(NONE) => fixup.expr = Expr::number(0),
-                Some(kind) if counts_from_a_base(kind) => {
-                    let value = bases.value(program, at, &fixup, kind);
-                    let Some(Some(value)) = program.diagnostics.check(value) else { continue };
-                    fixup.expr = Expr::number(value);
-                    if kind != THM_MOVW_BREL {
-                        fixup.rule = RangeRule::Truncate;
-                    }
-                }
-                Some(kind) if takes_thumb_bit(kind) && lacks_thumb_bit(program, at, &fixup) => {
-                    fixup.expr = fixup.expr.plus(1)
-                }
-                _ => continue,
-            }
-            program.section_mut(at).relocations[index] = fixup;
+    let is_computed = |kind| is_computed_here(kind) || kind == TARGET1 && settings.target1_is_relative;
+    let is_special = |field: &Field| {
+        absolute_relocation(field).is_some_and(|kind| kind == NONE || is_computed(kind) || is_descriptor_call(kind))
+    };
+    for (at, index) in program.find_relocations(is_special, |_| true) {
+        let fixup = program.section(at).relocations[index];
+        let field = &program.object(at.object).fields[fixup.field];
+        let kind = absolute_relocation(field).unwrap_or(NONE);
+        if is_descriptor_call(kind) {
+            let code = veneer_code::nops(field.size);
+            let code = program.diagnostics.check(code).unwrap_or_default();
+            branches::overwrite(program, at, index, &code);
+            continue;
+        }
+        // `R_ARM_NONE` only brings its symbol in from a library, and may stay undefined.
+        let value = if kind == NONE { Ok(Some(0)) } else { bases.value(program, at, &fixup, meaning(kind, settings)) };
+        let Some(Some(value)) = program.diagnostics.check(value) else { continue };
+        let is_checked = matches!(kind, THM_MOVW_BREL | THM_GOT_BREL12);
+        let rule = if is_checked { fixup.rule } else { RangeRule::Truncate };
+        program.section_mut(at).relocations[index] = Fixup { expr: Expr::number(value), rule, ..fixup };
+    }
+
+    let is_pointer = |field: &Field| absolute_relocation(field).is_some_and(takes_thumb_bit);
+    for (at, index) in
+        program.find_relocations(is_pointer, |site| !matches!(site.fixup.expr.term, Term::None | Term::Section(_)))
+    {
+        let fixup = program.section(at).relocations[index];
+        if lacks_thumb_bit(program, at, &fixup) {
+            program.section_mut(at).relocations[index].expr = fixup.expr.plus(1);
         }
     }
 }
 
 /// The address of a function is odd wherever a program may load it and branch to it.
 fn lacks_thumb_bit(program: &mut Program, at: SectionRef, fixup: &Fixup) -> bool {
-    if matches!(fixup.expr.term, Term::None | Term::Section(_)) {
-        return false;
-    }
     let Some(Reference { target, addend, origin }) = reference(program, at.object, fixup) else { return false };
     let is_code = if origin.is_some() { is_function_at_distance } else { is_function };
     origin.is_none_or(|origin| origin.base == Base::Section(at.section))

@@ -3,12 +3,12 @@
 
 use hashbrown::HashMap;
 use wes_core::{Expr, FieldId, Fixup, Id, RangeRule, Span, Term};
-use wes_elf::SHF_EXECINSTR;
+use wes_elf::{SHF_EXECINSTR, SHF_LINK_ORDER};
 use wes_link::gnu::{linked_section, section_facts};
 use wes_link::linker::{Program, SectionRef};
 
-use crate::loaded_sections;
 use crate::object::{PREL31, SHT_ARM_EXIDX};
+use crate::{Settings, loaded_sections};
 
 /// An entry is two words: the distance to its code, and the action.
 const ENTRY_BYTES: usize = 8;
@@ -44,7 +44,7 @@ fn close(program: &mut Program, code: SectionRef, index: SectionRef) {
 }
 
 /// Drops the entries that say nothing new, and returns the action in force after the last.
-fn thin(program: &mut Program, index: SectionRef, mut last: Option<Action>) -> Option<Action> {
+fn thin(program: &mut Program, index: SectionRef, mut last: Option<Action>, settings: &Settings) -> Option<Action> {
     let section = program.section_mut(index);
     let bytes = std::mem::take(&mut section.bytes);
     let relocations = std::mem::take(&mut section.relocations);
@@ -57,7 +57,8 @@ fn thin(program: &mut Program, index: SectionRef, mut last: Option<Action>) -> O
         } else {
             Action::Inline(u32::from_le_bytes([entry[4], entry[5], entry[6], entry[7]]))
         };
-        if action == Action::Table || last != Some(action) {
+        let is_kept_anyway = settings.keeps_repeated_unwind_entries && action != Action::Inline(CANNOT_UNWIND);
+        if action == Action::Table || last != Some(action) || is_kept_anyway {
             let shift = start - section.bytes.len() as u32;
             section.relocations.extend(fixups.map(|&fixup| Fixup { offset: fixup.offset - shift, ..fixup }));
             section.bytes.extend(entry);
@@ -73,7 +74,7 @@ fn thin(program: &mut Program, index: SectionRef, mut last: Option<Action>) -> O
 /// The code that a section is the unwind index of.
 fn indexed_code(program: &Program, at: SectionRef) -> Option<SectionRef> {
     let object = program.object(at.object);
-    if section_facts(object, at.section)?.kind != SHT_ARM_EXIDX {
+    if !program.has_flag(at, SHF_LINK_ORDER) || section_facts(object, at.section)?.kind != SHT_ARM_EXIDX {
         return None;
     }
     Some(SectionRef { section: linked_section(object, at.section)?, ..at })
@@ -88,7 +89,7 @@ fn first_address(program: &mut Program, index: SectionRef) -> Option<i64> {
 }
 
 /// Makes the index right for all code. Says whether the program has an index.
-pub fn cover(program: &mut Program) -> bool {
+pub fn cover(program: &mut Program, settings: &Settings) -> bool {
     let mut sections = loaded_sections(program);
     let indices: HashMap<_, _> = sections.iter().filter_map(|&at| Some((indexed_code(program, at)?, at))).collect();
     if indices.is_empty() {
@@ -108,7 +109,7 @@ pub fn cover(program: &mut Program) -> bool {
             last = Some(Action::Inline(CANNOT_UNWIND));
         }
         if let Some(index) = index {
-            last = thin(program, index, last);
+            last = thin(program, index, last, settings);
             open = match last {
                 None | Some(Action::Inline(CANNOT_UNWIND)) => None,
                 Some(_) => Some((code, index)),

@@ -24,7 +24,7 @@ pub enum TableExtent {
 
 /// A mapping symbol: `$t` where code starts, or `$d` where data do.
 pub struct MappingSymbol {
-    offset: i64,
+    pub offset: i64,
     pub is_code: bool,
 }
 

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use object::read::archive::{ArchiveFile, ArchiveOffset};
-use wes_core::{Binding, Cpu, Definition, Fallible, Object, Place, SourceFile, error};
+use hashbrown::HashMap;
+use object::read::archive::{ArchiveFile, ArchiveMember, ArchiveOffset};
+use wes_core::{Binding, Cpu, Definition, Fallible, Files, Object, Place, SourceFile, Text, error};
 
 use crate::linker::{Library, Search};
 
 pub const MAGIC: &[u8] = b"!<arch>\n";
-pub const THIN_MAGIC: &[u8] = b"!<thin>\n";
+const THIN_MAGIC: &[u8] = b"!<thin>\n";
 const HEADER_BYTES: u64 = 60;
 /// The names of an index may overlap in the file. Together they may be this many times as large as it.
 const INDEX_GROWTH: usize = 16;
@@ -30,6 +31,8 @@ pub struct Archive {
     names: Vec<u8>,
     ends: Vec<usize>,
     members: Vec<IndexedMember>,
+    /// The files that a thin archive lists, by their names in it.
+    listed: HashMap<Vec<u8>, std::io::Result<Text>>,
 }
 
 struct IndexedMember {
@@ -39,6 +42,11 @@ struct IndexedMember {
     names: Range<usize>,
 }
 
+/// Whether a file is an archive, thin or not.
+pub fn recognizes(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) || bytes.starts_with(THIN_MAGIC)
+}
+
 /// The contents of the members, as far as they can be read.
 pub fn contents(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     let members = ArchiveFile::parse(bytes).ok().into_iter().flat_map(|archive| archive.members());
@@ -46,12 +54,8 @@ pub fn contents(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Archive {
-    pub fn new(file: &SourceFile, cpu: &Cpu, read_object: ReadObject) -> Fallible<Archive, Place> {
-        if file.text.starts_with(THIN_MAGIC) {
-            return Err(error(None, format!("wes does not support thin archives, and {} is one", file.path.display()))
-                .help("make it without `T` or `--thin`, or name its objects"));
-        }
-
+    /// `files` supplies the members of a thin archive.
+    pub fn new(file: &SourceFile, cpu: &Cpu, read_object: ReadObject, files: &dyn Files) -> Fallible<Archive, Place> {
         let mut archive = Archive {
             file: file.clone(),
             cpu: cpu.clone(),
@@ -59,8 +63,16 @@ impl Archive {
             names: Vec::new(),
             ends: vec![0],
             members: Vec::new(),
+            listed: HashMap::new(),
         };
         let parsed = ArchiveFile::parse(&file.text[..]).map_err(|cause| archive.damaged(cause))?;
+        if parsed.is_thin() {
+            for member in parsed.members() {
+                let member = member.map_err(|cause| archive.damaged(cause))?;
+                let text = files.read(&archive.listed_path(&member));
+                archive.listed.insert(member.name().into(), text);
+            }
+        }
         if let Some(index) = parsed.symbols().map_err(|cause| archive.damaged(cause))? {
             for symbol in index {
                 let symbol = symbol.map_err(|cause| archive.damaged(cause))?;
@@ -68,19 +80,33 @@ impl Archive {
             }
             return Ok(archive);
         }
-        for member in parsed.members() {
-            let member = member.map_err(|cause| archive.damaged(cause))?;
-            // A member's header has a fixed place in the file, whatever kind of name follows it.
-            let header =
-                member.header().map_or(0, |header| std::ptr::from_ref(header).addr() - file.text.as_ptr().addr());
-            let object = archive.read_at(header as u64)?;
+        for offset in archive.offsets()? {
+            let object = archive.read_at(offset)?;
             for symbol in
                 object.symbols.all.iter().filter(|symbol| symbol.binding != Binding::Local && symbol.is_defined())
             {
-                archive.add(header as u64, object.names.bytes(symbol.name))?;
+                archive.add(offset, object.names.bytes(symbol.name))?;
             }
         }
         Ok(archive)
+    }
+
+    /// Where the header of each member is, whether or not the index has it.
+    pub fn offsets(&self) -> Fallible<Vec<u64>, Place> {
+        let bytes = &self.file.text[..];
+        let mut offsets = Vec::new();
+        for member in ArchiveFile::parse(bytes).map_err(|cause| self.damaged(cause))?.members() {
+            let member = member.map_err(|cause| self.damaged(cause))?;
+            // A member's header has a fixed place in the file, whatever kind of name follows it.
+            let header = member.header().map_or(0, |header| std::ptr::from_ref(header).addr() - bytes.as_ptr().addr());
+            offsets.push(header as u64);
+        }
+        Ok(offsets)
+    }
+
+    /// A thin archive names its members from its own folder.
+    fn listed_path(&self, member: &ArchiveMember) -> PathBuf {
+        self.file.path.with_file_name("").join(&*String::from_utf8_lossy(member.name()))
     }
 
     fn damaged(&self, cause: impl std::fmt::Display) -> Box<wes_core::Report> {
@@ -103,14 +129,30 @@ impl Archive {
         Ok(())
     }
 
-    fn read_at(&self, offset: u64) -> Fallible<Object, Place> {
+    /// Reads the member at one of the [`Archive::offsets`].
+    pub fn read_at(&self, offset: u64) -> Fallible<Object, Place> {
         let bytes = &self.file.text[..];
         let member = ArchiveFile::parse(bytes).and_then(|archive| archive.member(ArchiveOffset(offset)));
-        let (name, contents) =
-            member.and_then(|member| Ok((member.name(), member.data(bytes)?))).map_err(|cause| self.damaged(cause))?;
-        let path = format!("{}({})", self.file.path.display(), wes_core::text::brief(name));
-        let mut object = (self.read_object)(path.as_ref(), contents, &self.cpu)?;
-        object.annexes.push(Box::new(Member { archive: self.file.path.clone(), name: name.into() }));
+        let member = member.map_err(|cause| self.damaged(cause))?;
+        let archive = self.file.path.clone();
+        let mut name = member.name().to_vec();
+        let mut object = match self.listed.get(&name) {
+            None => {
+                let contents = member.data(bytes).map_err(|cause| self.damaged(cause))?;
+                let path = format!("{}({})", archive.display(), wes_core::text::brief(&name));
+                (self.read_object)(path.as_ref(), contents, &self.cpu)?
+            }
+            Some(text) => {
+                let path = self.listed_path(&member);
+                let text = text.as_ref().map_err(|cause| {
+                    error(None, format!("cannot read {}, which {} lists: {cause}", path.display(), archive.display()))
+                        .help("a thin archive holds no copies: keep its members where they were, or make it again")
+                })?;
+                name = path.as_os_str().as_encoded_bytes().into();
+                (self.read_object)(&path, text, &self.cpu)?
+            }
+        };
+        object.annexes.push(Box::new(Member { archive, name }));
         Ok(object)
     }
 }

@@ -24,7 +24,26 @@ pub fn define(text: &str, radix: u32) -> Result<(String, i64), Failure> {
     if name.is_empty() || name.starts_with(|first: char| first.is_ascii_digit()) || name.contains(char::is_whitespace) {
         return Err(wrong_option(format!("-D {text}: `{name}` is not a name")));
     }
-    Ok((name.to_owned(), parse_number(value, radix).map_err(|why| wrong_option(format!("-D {name}: {why}")))?))
+    let value = parse_number(value, radix).or_else(|why| arithmetic(value, radix).ok_or(why));
+    Ok((name.to_owned(), value.map_err(|why| wrong_option(format!("-D {name}: {why}")))?))
+}
+
+/// The value of numbers with C's operators between them, such as `0x2000+0x40`. Each number reads as it would alone.
+fn arithmetic(text: &str, radix: u32) -> Option<i64> {
+    let is_in_number = |byte: &u8| byte.is_ascii_alphanumeric() || b"$._".contains(byte);
+    let mut decimal = String::new();
+    for run in text.as_bytes().chunk_by(|left, right| is_in_number(left) == is_in_number(right)) {
+        let part = str::from_utf8(run).ok()?;
+        if is_in_number(&run[0]) {
+            decimal += &parse_number(part, radix).ok()?.to_string();
+        } else if part.contains(['%', '#']) {
+            // `%` starts a binary number as well as a remainder, and `#` would start a comment.
+            return None;
+        } else {
+            decimal += part;
+        }
+    }
+    wes::link::gnu::constant(&decimal)
 }
 
 pub fn defines(texts: &[String], radix: u32) -> Result<Vec<(String, i64)>, Failure> {

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use wes::syntaxes::ca65::{PROCESSORS, Processor, Settings, enable_feature, find_system};
 use wes::{Failure, FlagAdvice, Options, choose};
 
-use super::flags::{Argument, Flags, c_define};
+use super::flags::{Argument, Flags, ResponseStyle, c_define};
 use super::{Tool, advise_other_command};
 use crate::args::values::{DECIMAL, number};
 use crate::io::{output, wrong_option};
@@ -68,7 +68,7 @@ fn spell(advice: &FlagAdvice) -> String {
 }
 
 fn run(mut flags: Flags, app: &App) -> Result<(), Failure> {
-    let response_files = flags.expand_response_files()?;
+    let response_files = flags.expand_response_files(ResponseStyle::Lines)?;
     let mut job = Job::new(Options { syntax: Some("ca65".into()), objects_only: true, ..Options::default() });
     while let Some(argument) = flags.next() {
         match argument {

@@ -13,6 +13,17 @@ pub struct Flags {
     rest: std::vec::IntoIter<OsString>,
 }
 
+/// How a response file holds its arguments.
+#[derive(Clone, Copy)]
+pub enum ResponseStyle {
+    /// As for cc65's tools: one on each line, with no quotes and no further `@FILE`.
+    Lines,
+    /// As for GNU's: between blanks, with quotes and backslashes.
+    Words,
+}
+
+const MOST_RESPONSE_FILES: usize = 1000;
+
 pub enum Argument {
     /// A word that starts with `-` and is not just that.
     Flag(String),
@@ -29,17 +40,28 @@ impl Flags {
     }
 
     /// Replaces each `@FILE` with the arguments in that file, and returns the files.
-    pub fn expand_response_files(&mut self) -> Result<Vec<PathBuf>, Failure> {
+    pub fn expand_response_files(&mut self, style: ResponseStyle) -> Result<Vec<PathBuf>, Failure> {
         let mut files = Vec::new();
         let mut words = Vec::new();
-        for word in self.rest.by_ref() {
-            match word.to_str().and_then(|word| word.strip_prefix('@')) {
-                Some(file) => {
-                    words.extend(response_file(Path::new(file))?);
-                    files.push(file.into());
-                }
-                None => words.push(word),
+        // The next word is the last.
+        let mut pending: Vec<OsString> = self.rest.by_ref().rev().collect();
+        while let Some(word) = pending.pop() {
+            let Some(file) = word.to_str().and_then(|word| word.strip_prefix('@')).map(PathBuf::from) else {
+                words.push(word);
+                continue;
+            };
+            if files.len() == MOST_RESPONSE_FILES {
+                return Err(wrong_option(format!(
+                    "{} names itself, or there are over {MOST_RESPONSE_FILES} @FILEs",
+                    file.display()
+                )));
             }
+            let arguments = response_file(&file, style)?;
+            match style {
+                ResponseStyle::Lines => words.extend(arguments),
+                ResponseStyle::Words => pending.extend(arguments.into_iter().rev()),
+            }
+            files.push(file);
         }
         self.rest = words.into_iter();
         Ok(files)
@@ -93,12 +115,39 @@ impl Iterator for Flags {
     }
 }
 
-/// The arguments in a response file of cc65's tools: one on each line, with no quotes and no further `@FILE`.
-fn response_file(path: &Path) -> Result<Vec<OsString>, Failure> {
+fn response_file(path: &Path, style: ResponseStyle) -> Result<Vec<OsString>, Failure> {
     let file = read_input(path)?;
     let text = str::from_utf8(&file.text).map_err(|_| wrong_option(format!("{} is not UTF-8 text", path.display())))?;
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    Ok(lines.filter(|line| !line.is_empty()).map(OsString::from).collect())
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(match style {
+        ResponseStyle::Lines => {
+            text.lines().map(str::trim).filter(|line| !line.is_empty()).map(OsString::from).collect()
+        }
+        ResponseStyle::Words => quoted_words(text),
+    })
+}
+
+/// Unlike a shell, GNU's tools take a backslash as an escape within either kind of quotes, and have no comments.
+fn quoted_words(text: &str) -> Vec<OsString> {
+    let mut words = Vec::new();
+    let mut word = None::<String>;
+    let mut quote = None;
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        if character.is_ascii_whitespace() && quote.is_none() {
+            words.extend(word.take().map(OsString::from));
+            continue;
+        }
+        let word = word.get_or_insert_default();
+        match (character, quote) {
+            ('\\', _) => word.extend(characters.next()),
+            ('"' | '\'', None) => quote = Some(character),
+            _ if quote == Some(character) => quote = None,
+            _ => word.push(character),
+        }
+    }
+    words.extend(word.map(OsString::from));
+    words
 }
 
 /// To tools that are written in C, a leading zero means octal.

@@ -6,7 +6,7 @@ use wes::cortex_m::{Arm, CORE_FLAGS};
 use wes::syntaxes::gas::Gas;
 use wes::{Failure, Flag, FlagAdvice, Options};
 
-use super::flags::{Argument, Flags, c_define};
+use super::flags::{Argument, Flags, ResponseStyle, c_define};
 use super::{Tool, advise_other_command};
 use crate::args::target_flags;
 use crate::io::{STREAM, output, wrong_option};
@@ -25,6 +25,7 @@ const HELP: &str = "\
 Usage: wes gas [FLAGS] [SOURCE...]
 
 Several sources are read as one text; none, or `-`, reads standard input.
+@FILE stands for the arguments in that file.
 
 Output    -o FILE (default: a.out), -L --keep-locals, --execstack, --noexecstack, --MD FILE,
           -a[dhlmns][=FILE] (a listing, in wes's format)
@@ -62,6 +63,7 @@ fn spell(advice: &FlagAdvice) -> String {
 }
 
 fn run(mut flags: Flags, app: &App) -> Result<(), Failure> {
+    let response_files = flags.expand_response_files(ResponseStyle::Words)?;
     let mut job = Job::new(Options {
         syntax: Some("gas".into()),
         output: Some("a.out".into()),
@@ -69,6 +71,7 @@ fn run(mut flags: Flags, app: &App) -> Result<(), Failure> {
         joins_sources: true,
         ..Options::default()
     });
+    job.response_files = response_files;
     while let Some(argument) = flags.next() {
         let flag = match argument {
             Argument::Flag(flag) => flag,

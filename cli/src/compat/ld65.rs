@@ -7,7 +7,7 @@ use wes::mos::Ld65;
 use wes::syntaxes::ca65::find_system;
 use wes::{Failure, Options};
 
-use super::flags::{Argument, Flags, c_define, c_number};
+use super::flags::{Argument, Flags, ResponseStyle, c_define, c_number};
 use super::{Tool, advise_other_command};
 use crate::environment::locate_for_ld65;
 use crate::io::{output, wrong_option};
@@ -76,7 +76,7 @@ struct Line {
 }
 
 fn run(mut flags: Flags, app: &App) -> Result<(), Failure> {
-    let response_files = flags.expand_response_files()?;
+    let response_files = flags.expand_response_files(ResponseStyle::Lines)?;
     let options = Options { links_only: true, output: Some("a.out".into()), ..Options::default() };
     let mut line = Line { options, ..Line::default() };
     while let Some(argument) = flags.next() {

@@ -4,12 +4,12 @@ mod ca65;
 mod flags;
 mod gas;
 mod k816;
+mod ld;
 mod ld65;
 mod shims;
 mod vasm;
 
 use std::ffi::OsString;
-use std::path::Path;
 
 use wes::{Failure, FlagAdvice};
 
@@ -30,17 +30,18 @@ pub struct Tool {
     pub run: fn(Flags, &App) -> Result<(), Failure>,
 }
 
-pub static TOOLS: &[Tool] = &[vasm::TOOL, ca65::TOOL, ld65::TOOL, gas::TOOL, k816::TOOL];
+pub static TOOLS: &[Tool] = &[vasm::TOOL, ca65::TOOL, ld65::TOOL, gas::TOOL, ld::TOOL, k816::TOOL];
 
-static HOST_ASSEMBLER: Tool = Tool { run: |flags, _| shims::run_host_assembler(flags.into_words()), ..gas::TOOL };
+/// It is given the whole command line, with the name of the program.
+static HOST_TOOL: Tool = Tool { run: |flags, _| shims::run_host_tool(flags.into_words()), ..gas::TOOL };
 
 /// The tool that a command line is for, and that tool's arguments.
 pub fn find(words: &[OsString]) -> Option<(&'static Tool, Flags)> {
     let (program, arguments) = words.split_first()?;
     if shims::is_for_host(words) {
-        return Some((&HOST_ASSEMBLER, Flags::new(HOST_ASSEMBLER.name, arguments)));
+        return Some((&HOST_TOOL, Flags::new(HOST_TOOL.name, words)));
     }
-    let program = Path::new(program).file_stem()?;
+    let program = shims::name_of(program)?;
     if let Some(tool) = TOOLS.iter().find(|tool| tool.programs.iter().any(|name| program == *name)) {
         return Some((tool, Flags::new(tool.name, arguments)));
     }

@@ -51,7 +51,7 @@ impl Console {
         let Err(failure) = outcome else { return ExitCode::SUCCESS };
         self.report(failure.reports());
         match failure {
-            Failure::Input(_) => WRONG_INPUT.into(),
+            Failure::Input(_) | Failure::Link(..) => WRONG_INPUT.into(),
             Failure::Options(_) => WRONG_COMMAND_LINE.into(),
         }
     }

@@ -76,6 +76,20 @@ pub fn write_all(artifacts: &[Artifact], inputs: &[PathBuf]) -> Result<(), Failu
     Ok(())
 }
 
+/// Lets whoever may read a program run it, as a linker does. Some build systems test for that.
+pub fn make_executable(path: &Path) -> Result<(), Failure> {
+    #[cfg(unix)]
+    if let Some(metadata) = fs::metadata(path).ok().filter(Metadata::is_file) {
+        use std::os::unix::fs::PermissionsExt;
+        /// The bits that allow reading. Two places lower are those that allow running.
+        const READABLE: u32 = 0o444;
+        let mode = metadata.permissions().mode();
+        let permissions = fs::Permissions::from_mode(mode | (mode & READABLE) >> 2);
+        fs::set_permissions(path, permissions).map_err(cannot_write(path))?;
+    }
+    Ok(())
+}
+
 /// Writes to standard output.
 pub fn print(bytes: &[u8]) -> Result<(), Failure> {
     write_stream(io::stdout().lock(), bytes).map_err(cannot_write("standard output".as_ref()))

@@ -7,6 +7,7 @@ pub mod executable;
 pub mod mos;
 pub mod read;
 mod reference;
+pub mod substitutes;
 mod symbol_table;
 mod write;
 

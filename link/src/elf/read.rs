@@ -51,6 +51,15 @@ pub trait MachineReader {
     fn symbol(&self, symbol: &mut Symbol, other: u8, value: u32) -> u32;
 }
 
+/// An annex: where the file has the sections and symbols that an object has no place for.
+#[derive(Default)]
+pub struct FilePositions {
+    /// For each section that only lists others, such as a group: how many of the object's sections come before it.
+    pub lists: Vec<u32>,
+    /// The same for the symbols of files and of sections, and the null symbol.
+    pub markers: Vec<u32>,
+}
+
 /// The `e_machine` of a file, or of the first object of an archive.
 pub fn machine_of(bytes: &[u8]) -> Option<u16> {
     if bytes.starts_with(ar::MAGIC) {
@@ -94,6 +103,7 @@ struct Reader<'a, M> {
     table: SymbolTable<'a, FileHeader32<LE>>,
     object: Object,
     facts: Facts,
+    positions: FilePositions,
     /// By their numbers in the file.
     sections: Vec<Option<SectionId>>,
     symbols: Vec<Term>,
@@ -138,6 +148,7 @@ fn read<M: MachineReader>(object: Object, bytes: &[u8], machine_reader: &M) -> P
         table,
         object,
         facts: Facts::default(),
+        positions: FilePositions::default(),
         sections: Vec::new(),
         symbols: Vec::new(),
         fields: [None; 1 << TYPE_BITS],
@@ -155,12 +166,12 @@ fn read<M: MachineReader>(object: Object, bytes: &[u8], machine_reader: &M) -> P
         reader.relocations(header)?;
         reader.ties(header, reader.sections[index])?;
     }
-    let Reader { mut object, facts, .. } = reader;
+    let Reader { mut object, facts, positions, .. } = reader;
     if object.names.find(b"__gnu_lto_slim").is_some() {
-        let help = "compile it without -flto, or with -ffat-lto-objects";
+        let help = "wes runs no plugin for link-time optimisation: compile without -flto, or add -ffat-lto-objects";
         return Err(Flaw::Unfit("holds only GCC's intermediate code".into(), help.into()));
     }
-    object.annexes.extend([Box::new(facts) as _, Box::new(LineTable(lines::find)) as _]);
+    object.annexes.extend([Box::new(facts) as _, Box::new(LineTable(lines::find)) as _, Box::new(positions) as _]);
     Ok(object)
 }
 
@@ -184,8 +195,13 @@ impl<M: MachineReader> Reader<'_, M> {
         const LLVM_ADDRSIG: u32 = 0x6fff_4c03;
         let section_type = header.sh_type(LE);
         let flags = header.sh_flags(LE).0 as u32;
-        let tables = [elf::SHT_NULL, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_REL, elf::SHT_RELA, elf::SHT_GROUP];
-        if tables.contains(&section_type) || section_type == elf::SHT_SYMTAB_SHNDX || section_type.0 == LLVM_ADDRSIG {
+        let tables =
+            [elf::SHT_NULL, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_REL, elf::SHT_RELA, elf::SHT_SYMTAB_SHNDX];
+        if tables.contains(&section_type) {
+            return Ok(None);
+        }
+        if section_type == elf::SHT_GROUP || section_type.0 == LLVM_ADDRSIG {
+            self.positions.lists.push(self.object.sections.len() as u32);
             return Ok(None);
         }
         let name = self.name(self.headers.section_name(LE, header)?)?;
@@ -228,6 +244,12 @@ impl<M: MachineReader> Reader<'_, M> {
         Ok((bytes.map_err(|_| "a compressed section does not unpack")?, align))
     }
 
+    /// Takes note of an entry of the symbol table that becomes no symbol of the object.
+    fn pass_marker(&mut self, meaning: Term) {
+        self.positions.markers.push(self.object.symbols.all.len() as u32);
+        self.symbols.push(meaning);
+    }
+
     fn symbol(&mut self, index: SymbolIndex) -> Parsed {
         let entry = &self.table.symbols()[index.0];
         let number = self.table.symbol_section(LE, entry, index)?;
@@ -237,13 +259,13 @@ impl<M: MachineReader> Reader<'_, M> {
         };
         let is_in_table = number.is_some() && home.is_none();
         if index.0 == 0 || entry.st_type() == elf::STT_SECTION || is_in_table {
-            self.symbols.push(home.map_or(Term::None, Term::Section));
+            self.pass_marker(home.map_or(Term::None, Term::Section));
             return Ok(());
         }
         let name = self.name(self.table.symbol_name(LE, entry)?)?;
         if entry.st_type() == elf::STT_FILE {
             self.facts.files.push(name);
-            self.symbols.push(Term::None);
+            self.pass_marker(Term::None);
             return Ok(());
         }
         let id = self.object.symbols.add_version(ScopeId::GLOBAL, name, Span::NONE);

@@ -1,9 +1,12 @@
 //! What a link by GNU scripts needs to know about its CPU.
 
+use super::numbering::SectionNumbers;
+use super::settings::Goal;
+use crate::ar::ReadObject;
 use crate::linker::{GlobalId, ObjectId, Program, SectionRef};
 
-/// The names that GNU ld has for one CPU.
-#[derive(Clone, Copy, Default)]
+/// The names and the habits that GNU ld has for one CPU.
+#[derive(Clone, Copy)]
 pub struct Conventions {
     /// How the argument of `OUTPUT_ARCH` starts.
     pub architecture: &'static str,
@@ -15,12 +18,29 @@ pub struct Conventions {
     pub attributes: Option<&'static str>,
     /// The empty code sections that GNU ld adds before all inputs. They decide where orphans go.
     pub stub_sections: &'static [&'static str],
+    /// The CPU's own flags of sections, for `INPUT_SECTION_FLAGS`.
+    pub section_flags: &'static [(&'static str, u32)],
+    /// `CONSTANT(MAXPAGESIZE)`
+    pub page_size: i64,
+    /// The scripts for a link that names none, to a program and to an object.
+    pub program_script: &'static str,
+    pub object_script: &'static str,
+    pub read_object: ReadObject,
+    /// Reads a linked program as an object that has only its symbols.
+    pub read_symbols: ReadObject,
 }
 
-/// A section that the backend has made, and the section behind which it goes.
+/// A section that the backend has made, and where it goes.
 pub struct Insertion {
     pub section: SectionRef,
-    pub after: SectionRef,
+    pub place: InsertionPlace,
+}
+
+#[derive(Clone, Copy)]
+pub enum InsertionPlace {
+    After(SectionRef),
+    /// Behind all else in the output section of this name. The text is the help if the script has none.
+    EndOf(&'static str, &'static str),
 }
 
 /// A CPU's part in a link.
@@ -28,16 +48,19 @@ pub trait Backend {
     fn conventions(&self) -> Conventions;
 
     /// Runs once all objects are loaded. The script places any section that this adds to `linker_object`.
-    fn begin(&mut self, program: &mut Program, linker_object: ObjectId);
+    fn begin(&mut self, program: &mut Program, linker_object: ObjectId, goal: Goal);
 
     /// Whether the CPU itself uses a section, though nothing may refer to it.
     fn is_vital(&self, program: &Program, section: SectionRef) -> bool;
+
+    /// The symbols that something outside the program uses.
+    fn exported(&self) -> Vec<GlobalId>;
 
     /// Whether a section holds instructions, whatever its flags say.
     fn has_code(&self, program: &Program, section: SectionRef) -> bool;
 
     /// Runs after each layout, and says whether it has changed any size.
-    fn adjust(&mut self, program: &mut Program, insertions: &mut Vec<Insertion>) -> bool;
+    fn adjust(&mut self, program: &mut Program, numbers: &SectionNumbers, insertions: &mut Vec<Insertion>) -> bool;
 
     /// Runs when every address is final. `entry` is the symbol at which execution starts.
     fn finish(&mut self, program: &mut Program, entry: Option<GlobalId>);

@@ -1,7 +1,5 @@
 //! Whether the output sections fit their regions and keep clear of one another.
 
-use std::ops::Range;
-
 use wes_core::text::count;
 use wes_core::{Diagnostic, Span, error, limits};
 
@@ -37,14 +35,16 @@ pub struct Checker<'a> {
     pub script: &'a Script,
     pub layout: &'a Layout,
     pub program: &'a Program,
+    pub allows_overlaps: bool,
 }
 
 impl Checker<'_> {
-    fn outputs(&self) -> impl Iterator<Item = (usize, &Placed)> {
+    /// Those that are not empty.
+    pub fn outputs(&self) -> impl Iterator<Item = (usize, &Placed)> {
         self.script.order().map(|index| (index, &self.layout.outputs[index])).filter(|(_, placed)| placed.size > 0)
     }
 
-    fn name(&self, output: usize) -> std::borrow::Cow<'_, str> {
+    pub fn name(&self, output: usize) -> std::borrow::Cow<'_, str> {
         self.script.names.show(self.script.outputs[output].name)
     }
 
@@ -76,24 +76,15 @@ impl Checker<'_> {
         self.layout.regions.iter().enumerate().map(region).collect()
     }
 
-    /// `orphans` are the outputs that the script does not have.
-    pub fn check(&self, orphans: &Range<usize>) -> Vec<Diagnostic> {
+    pub fn check(&self) -> Vec<Diagnostic> {
         let mut found: Vec<_> = (0..self.script.regions.len()).filter_map(|region| self.overflow(region)).collect();
         found.extend(self.outputs().filter_map(|(index, placed)| self.misplacement(index, placed)));
         if found.is_empty() {
-            found.extend(self.overlap(AddressKind::Run).or_else(|| self.overlap(AddressKind::Load)));
+            let at_run_time = if self.allows_overlaps { None } else { self.overlap(AddressKind::Run) };
+            // An image cannot hold two bytes at one address, whatever the options.
+            found.extend(at_run_time.or_else(|| self.overlap(AddressKind::Load)));
         }
         found.extend(self.excess_size());
-        for (index, placed) in self.outputs() {
-            if placed.is_copied() && orphans.contains(&index) {
-                let name = self.name(index);
-                let message =
-                    format!("the script does not mention `{name}`, so the start-up code may not copy it to RAM");
-                found.push(
-                    error(None, message).help("add it to the output section that the start-up code copies").warning(),
-                );
-            }
-        }
         found.into_iter().map(|diagnostic| *diagnostic).collect()
     }
 
@@ -198,15 +189,11 @@ impl Checker<'_> {
             occupants.push(Occupant { start, size: placed.size, output });
         }
         occupants.sort_unstable();
-        let is_loaded_elsewhere = |output: usize| self.layout.outputs[output].load != self.layout.outputs[output].run;
-        let (lower, upper) = occupants.iter().zip(occupants.iter().skip(1)).find(|(lower, upper)| {
-            // Sections that start together, and are loaded apart, are overlays.
-            let are_overlays = kind == AddressKind::Run
-                && lower.start == upper.start
-                && is_loaded_elsewhere(lower.output)
-                && is_loaded_elsewhere(upper.output);
-            lower.end() > upper.start && !are_overlays
-        })?;
+        // Sections that start together take turns, as overlays do. Of those, the longest comes last.
+        let are_overlays = |lower: &Occupant, upper: &Occupant| kind == AddressKind::Run && lower.start == upper.start;
+        let mut neighbours = occupants.iter().zip(occupants.iter().skip(1));
+        let (lower, upper) =
+            neighbours.find(|(lower, upper)| lower.end() > upper.start && !are_overlays(lower, upper))?;
         let shared = count((lower.end() - upper.start).min(upper.size) as u64, "byte");
         let verb = if kind == AddressKind::Load { "are loaded" } else { "run" };
         let message = format!(

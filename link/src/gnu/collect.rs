@@ -1,13 +1,30 @@
-//! Leaving sections out: the second copy of a COMDAT group, and whatever nothing uses.
+//! What is known of a section before the script sees it: whether it repeats an earlier one, and what it is tied to.
 
 use hashbrown::{HashMap, HashSet};
-use wes_core::{Base, Binding, Definition, Evaluator, Id, Node, Object, SectionId, Term};
-use wes_elf::{Facts, Group, SHF_ALLOC, SHF_EXCLUDE, SHF_GNU_RETAIN, SHT_NOTE, SectionFacts};
+use wes_core::{Base, Binding, Definition, Evaluator, Object, SectionId, SectionKind};
+use wes_elf::{Facts, Group, SHF_ALLOC, SHF_EXCLUDE, SHF_GNU_RETAIN, SHF_LINK_ORDER, SHT_NOTE, SectionFacts};
 
-use crate::linker::{Definer, GlobalId, ObjectId, Program, SectionRef};
+use super::references::WARNING_SECTION;
+use super::settings::{Goal, Settings};
+use crate::linker::{Program, SectionRef};
 
-/// An annex: the sections whose group an earlier object has too.
+/// The older way to say that only the first section of a name is kept.
+const LINK_ONCE: &[u8] = b".gnu.linkonce.";
+/// How the names of the sections start that describe the program to a debugger.
+const DEBUG_SECTIONS: [&[u8]; 4] = [b".debug", b".zdebug", b".stab", b".line"];
+
+/// An annex: the sections that an earlier object has too.
 struct Duplicates(HashSet<SectionId>);
+
+/// What a section is to a link.
+pub enum Standing {
+    /// It may go into the program.
+    Candidate,
+    Duplicate,
+    /// It holds the text of a warning.
+    Warning,
+    Ignored,
+}
 
 /// What ELF says about a section besides its header, if anything.
 pub fn section_facts(object: &Object, section: SectionId) -> Option<&SectionFacts> {
@@ -25,17 +42,35 @@ pub fn linked_section(object: &Object, section: SectionId) -> Option<SectionId> 
     Some(linked)
 }
 
-/// Turns the definitions of the groups that have been `seen` into references.
-pub fn drop_duplicate_groups(object: &mut Object, seen: &mut HashSet<Vec<u8>>) {
-    let Some(facts) = object.annex::<Facts>() else { return };
+/// The section whose order this one must follow, as an unwind table follows that of its code.
+#[inline]
+pub fn described_section(program: &Program, at: SectionRef) -> Option<SectionRef> {
+    if !program.has_flag(at, SHF_LINK_ORDER) {
+        return None;
+    }
+    let section = linked_section(program.object(at.object), at.section)?;
+    Some(SectionRef { section, ..at })
+}
+
+/// Turns the definitions in the groups and the link-once sections that have been `seen` into references.
+pub fn drop_duplicates(object: &mut Object, seen: &mut HashSet<Vec<u8>>) {
     let mut duplicates = HashSet::new();
     let mut is_new = HashMap::new();
-    for (&section, facts) in &facts.sections {
-        let Some(Group { signature, is_comdat: true }) = facts.key.group else { continue };
+    let mut note = |section, signature| {
         let is_first_copy =
             *is_new.entry(signature).or_insert_with(|| seen.insert(object.names.bytes(signature).into()));
         if !is_first_copy {
             duplicates.insert(section);
+        }
+    };
+    for (&section, facts) in object.annex::<Facts>().into_iter().flat_map(|facts| &facts.sections) {
+        if let Some(Group { signature, is_comdat: true }) = facts.key.group {
+            note(section, signature);
+        }
+    }
+    for (id, section) in object.sections.entries() {
+        if object.names.bytes(section.header.name).starts_with(LINK_ONCE) && group_of(object, id).is_none() {
+            note(id, section.header.name);
         }
     }
     if !duplicates.is_empty() {
@@ -54,15 +89,39 @@ fn is_duplicate(object: &Object, section: SectionId) -> bool {
     object.annex::<Duplicates>().is_some_and(|duplicates| duplicates.0.contains(&section))
 }
 
-/// Whether a section may go into the program at all.
-pub fn is_candidate(program: &Program, at: SectionRef) -> bool {
-    let object = &program.objects[at.object].object;
-    let header = &program.section(at).header;
-    header.kind != wes_core::SectionKind::Offsets
-        && header.attributes & SHF_EXCLUDE == 0
-        && !is_duplicate(object, at.section)
-        && program.section_name(at) != b".note.GNU-stack"
-        && !program.section_name(at).starts_with(b".gnu.warning")
+#[inline]
+pub fn standing(program: &Program, at: SectionRef, settings: &Settings) -> Standing {
+    let object = program.object(at.object);
+    let header = &object.sections[at.section].header;
+    let name = object.names.bytes(header.name);
+    if header.kind == SectionKind::Offsets {
+        return Standing::Ignored;
+    }
+    if (header.attributes & wes_elf::SHF_GROUP != 0 || name.starts_with(LINK_ONCE)) && is_duplicate(object, at.section)
+    {
+        return Standing::Duplicate;
+    }
+    let is_debug = || header.attributes & SHF_ALLOC == 0 && DEBUG_SECTIONS.iter().any(|stem| name.starts_with(stem));
+    match settings.goal {
+        _ if settings.strips_debug_sections && is_debug() => Standing::Ignored,
+        // The next link needs the rest as much as this one.
+        Goal::Object => Standing::Candidate,
+        Goal::Program if name.starts_with(WARNING_SECTION) => Standing::Warning,
+        Goal::Program if header.attributes & SHF_EXCLUDE != 0 || name == b".note.GNU-stack" => Standing::Ignored,
+        Goal::Program => Standing::Candidate,
+    }
+}
+
+/// Whether a section stays though nothing refers to it.
+#[inline]
+pub fn is_retained(program: &Program, at: SectionRef, goal: Goal) -> bool {
+    use object::elf::{SHT_FINI_ARRAY, SHT_INIT_ARRAY, SHT_PREINIT_ARRAY};
+    let is_retained_type = |facts: &SectionFacts| {
+        let is_table = [SHT_PREINIT_ARRAY, SHT_INIT_ARRAY, SHT_FINI_ARRAY].iter().any(|table| table.0 == facts.kind);
+        facts.kind == SHT_NOTE && facts.key.group.is_none() || is_table && goal == Goal::Object
+    };
+    program.has_flag(at, SHF_GNU_RETAIN)
+        || section_facts(program.object(at.object), at.section).is_some_and(is_retained_type)
 }
 
 /// Lets debug information that points into a duplicate find the copy that is kept.
@@ -85,164 +144,5 @@ pub fn redirect_duplicates(program: &mut Program) {
     drop(kept);
     for (duplicate, first) in pairs {
         program.stand_in(duplicate, first);
-    }
-}
-
-/// Which parts of an object are in use.
-struct Marks {
-    sections: Vec<bool>,
-    symbols: Vec<bool>,
-    nodes: Vec<bool>,
-    /// The sections that are kept if this one is.
-    companions: HashMap<SectionId, Vec<SectionId>>,
-}
-
-impl Marks {
-    fn new(object: &Object) -> Self {
-        let mut companions = HashMap::<_, Vec<_>>::new();
-        let mut firsts = HashMap::new();
-        for (&section, facts) in object.annex::<Facts>().iter().flat_map(|facts| &facts.sections) {
-            if let Some(linked) = linked_section(object, section) {
-                companions.entry(linked).or_default().push(section);
-            }
-            if let Some(group) = facts.key.group {
-                let first = *firsts.entry(group.signature).or_insert(section);
-                companions.entry(first).or_default().push(section);
-                companions.entry(section).or_default().push(first);
-            }
-        }
-        Marks {
-            sections: vec![false; object.sections.len()],
-            symbols: vec![false; object.symbols.all.len()],
-            nodes: vec![false; object.exprs.nodes.len()],
-            companions,
-        }
-    }
-
-    /// Marks a term, and says whether that is news.
-    fn mark(&mut self, term: Term) -> bool {
-        let mark = match term {
-            Term::Section(section) => &mut self.sections[section.index()],
-            Term::Symbol(symbol) => &mut self.symbols[symbol.index()],
-            Term::Node(node) => &mut self.nodes[node.index()],
-            Term::None => return false,
-        };
-        !std::mem::replace(mark, true)
-    }
-
-    /// Keeps the sections that take up no memory, such as debug information, if any other of the object is in use.
-    fn keep_unallocated(&mut self, object: &Object) {
-        let is_allocated = |id: SectionId| object.sections[id].header.attributes & SHF_ALLOC != 0;
-        if object.sections.ids().any(|id| is_allocated(id) && self.sections[id.index()]) {
-            for id in object.sections.ids().filter(|&id| !is_allocated(id)) {
-                self.sections[id.index()] = true;
-            }
-        }
-    }
-}
-
-/// Follows references until it has marked all that they reach.
-struct Tracer<'a> {
-    program: &'a Program,
-    /// By object.
-    marks: Vec<Marks>,
-    /// By global.
-    is_followed: Vec<bool>,
-    pending: Vec<(ObjectId, Term)>,
-}
-
-impl Tracer<'_> {
-    fn reach_section(&mut self, at: SectionRef) {
-        self.pending.push((at.object, Term::Section(at.section)));
-    }
-
-    fn reach_global(&mut self, global: GlobalId) {
-        if std::mem::replace(&mut self.is_followed[global.index()], true) {
-            return;
-        }
-        let program = self.program;
-        if let Definer::Object(object, symbol) = program.globals[global].definer {
-            self.pending.push((object, Term::Symbol(symbol)));
-            return;
-        }
-        let name = program.names.bytes(program.globals[global].name);
-        if let Some(section_name) = name.strip_prefix(b"__start_").or(name.strip_prefix(b"__stop_")) {
-            for at in program.sections().filter(|&at| program.section_name(at) == section_name) {
-                self.reach_section(at);
-            }
-        }
-    }
-
-    /// Queues whatever a term refers to.
-    fn follow(&mut self, id: ObjectId, term: Term) {
-        let linked = &self.program.objects[id];
-        let object = &linked.object;
-        match term {
-            Term::Section(section) => {
-                // What debug information mentions is not thereby in use.
-                if !object.names.bytes(object.sections[section].header.name).starts_with(b".debug") {
-                    let relocations = &object.sections[section].relocations;
-                    self.pending.extend(relocations.iter().map(|relocation| (id, relocation.expr.term)));
-                }
-                let companions = self.marks[id.index()].companions.get(&section).into_iter().flatten();
-                self.pending.extend(companions.map(|&companion| (id, Term::Section(companion))));
-            }
-            Term::Symbol(symbol) => {
-                if let Some(global) = linked.globals[symbol]
-                    && self.program.globals[global].definer != Definer::Object(id, symbol)
-                {
-                    self.reach_global(global);
-                } else if let Definition::Expr(expr) = object.symbols[symbol].definition {
-                    self.pending.push((id, expr.term));
-                }
-            }
-            Term::Node(node) => match object.exprs.nodes[node] {
-                Node::Alias(inner) | Node::Unary(_, inner, _) => self.pending.push((id, inner.term)),
-                Node::Binary(_, left, right, _) => self.pending.extend([(id, left.term), (id, right.term)]),
-                Node::Location(_) => {}
-            },
-            Term::None => {}
-        }
-    }
-}
-
-/// Whether a section stays though nothing refers to it.
-fn is_retained(program: &Program, at: SectionRef) -> bool {
-    let is_lone_note = |facts: &SectionFacts| facts.kind == SHT_NOTE && facts.key.group.is_none();
-    program.has_flag(at, SHF_GNU_RETAIN)
-        || section_facts(program.object(at.object), at.section).is_some_and(is_lone_note)
-}
-
-/// The sections that the program uses.
-pub struct Live(Vec<Marks>);
-
-impl Live {
-    /// Follows every reference from some sections and names.
-    pub fn find(program: &Program, roots: &[SectionRef], names: &[GlobalId]) -> Live {
-        let mut tracer = Tracer {
-            program,
-            marks: program.objects.iter().map(|linked| Marks::new(&linked.object)).collect(),
-            is_followed: vec![false; program.globals.len()],
-            pending: Vec::new(),
-        };
-        for at in roots.iter().copied().chain(program.sections().filter(|&at| is_retained(program, at))) {
-            tracer.reach_section(at);
-        }
-        for &global in names {
-            tracer.reach_global(global);
-        }
-        while let Some((object, term)) = tracer.pending.pop() {
-            if tracer.marks[object.index()].mark(term) {
-                tracer.follow(object, term);
-            }
-        }
-        for (linked, marks) in program.objects.iter().zip(&mut tracer.marks) {
-            marks.keep_unallocated(&linked.object);
-        }
-        Live(tracer.marks)
-    }
-
-    pub fn contains(&self, at: SectionRef) -> bool {
-        self.0[at.object.index()].sections[at.section.index()]
     }
 }

@@ -4,7 +4,7 @@
 use wes_core::text::{alternatives, brief, count, nearest};
 use wes_core::{BinaryOp, Fallible, Integer, Name, Names, Span, UnaryOp, error};
 
-use super::grammar::{Item, Rule};
+use super::grammar::{self, Item, Rule};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Query {
@@ -16,7 +16,13 @@ pub enum Query {
     Alignment,
     Origin,
     Length,
+    /// `CONSTANT`, or `SIZEOF_HEADERS`
+    Constant,
+    /// What the command line gives for `SEGMENT_START`.
+    SegmentStart,
 }
+
+pub const HEADERS_SIZE: &str = "SIZEOF_HEADERS";
 
 /// One end of an output section.
 #[derive(Clone, Copy)]
@@ -38,6 +44,8 @@ enum Step {
     AlignDot,
     Align,
     Absolute,
+    /// `SEGMENT_START`: the second of two values if there is one, and otherwise the first.
+    GivenOrDefault,
     Logarithm,
     Choose,
     /// With its message.
@@ -52,6 +60,7 @@ struct WaitingOperator {
 }
 
 /// An expression, as steps in postfix order.
+#[derive(Clone)]
 pub struct Expression {
     steps: Vec<(Step, Span)>,
     pub span: Span,
@@ -146,7 +155,8 @@ const FUNCTIONS: [(&str, usize, Step); 8] = [
     ("MIN", 2, Step::Binary(BinaryOp::Min)),
 ];
 
-const QUERIES: [(&str, Query); 7] = [
+const QUERIES: [(&str, Query); 8] = [
+    ("CONSTANT", Query::Constant),
     ("ADDR", Query::Address),
     ("LOADADDR", Query::LoadAddress),
     ("SIZEOF", Query::Size),
@@ -191,7 +201,7 @@ fn digits_and_radix(text: &str) -> (&str, u32) {
     (text, if text.starts_with('0') { 8 } else { 10 })
 }
 
-fn number(item: &Item) -> Fallible<i64> {
+pub fn number(item: &Item) -> Fallible<i64> {
     let text = item.text().to_ascii_lowercase();
     let (text, scale) = if let Some(kilobytes) = text.strip_suffix('k') {
         (kilobytes, 1024)
@@ -220,6 +230,18 @@ impl Expression {
     /// Where an output section starts, or ends.
     pub fn edge(output: usize, edge: Edge) -> Expression {
         Expression { steps: vec![(Step::Edge(output, edge), Span::NONE)], span: Span::NONE }
+    }
+
+    /// What a function such as `ADDR` says about a name.
+    pub fn query(query: Query, name: Name, span: Span) -> Expression {
+        Expression { steps: vec![(Step::Query(query, name), span)], span }
+    }
+
+    /// This expression and another, joined by an operator.
+    pub fn with(mut self, op: BinaryOp, mut right: Expression) -> Expression {
+        self.steps.append(&mut right.steps);
+        self.steps.push((Step::Binary(op), self.span));
+        self
     }
 
     pub fn read(item: &Item, names: &mut Names) -> Fallible<Expression> {
@@ -268,6 +290,12 @@ impl Expression {
                 self.steps.push((Step::Query(query, names.intern(subject.word())), subject.span()));
                 return Ok(());
             }
+            Rule::start => {
+                let [segment, default] = item.first_parts();
+                self.append(&default, names)?;
+                self.steps.push((Step::Query(Query::SegmentStart, names.intern(segment.word())), segment.span()));
+                Step::GivenOrDefault
+            }
             Rule::call => {
                 for argument in item.parts().skip(1) {
                     self.append(&argument, names)?;
@@ -275,6 +303,7 @@ impl Expression {
                 function(&item.first_part(), item.parts().count() - 1)?
             }
             _ if item.text() == "." => Step::Dot,
+            _ if item.text() == HEADERS_SIZE => Step::Query(Query::Constant, names.intern(item.word())),
             _ => Step::Query(Query::Symbol, names.intern(item.word())),
         };
         self.steps.push((step, item.span()));
@@ -344,6 +373,10 @@ impl Expression {
                 Step::Absolute => {
                     pop().map(|value| ScriptValue { base: Anchor::Absolute, offset: scope.address(value), ..value })
                 }
+                Step::GivenOrDefault => {
+                    let given = pop();
+                    given.or(pop()).map(|value| scope.relative(value.offset))
+                }
                 Step::Logarithm => pop().map(|value| {
                     let bits = u64::BITS - (value.offset as u64).saturating_sub(1).leading_zeros();
                     ScriptValue::new(Anchor::Number, bits.into())
@@ -402,4 +435,40 @@ fn combine(
     let symbols = left.symbols.saturating_add(right.symbols);
     let symbol_type = left.symbol_type | right.symbol_type;
     (ScriptValue { base, offset: 0, symbols, symbol_type }, offset)
+}
+
+/// Where there are no symbols and no sections.
+struct Nothing;
+
+impl Environment for Nothing {
+    fn output(&self) -> Option<usize> {
+        None
+    }
+
+    fn start(&self, _: usize) -> i64 {
+        0
+    }
+
+    fn size(&self, _: usize) -> i64 {
+        0
+    }
+
+    fn dot(&self) -> i64 {
+        0
+    }
+
+    fn query(&mut self, _: Query, _: Name) -> Option<ScriptValue> {
+        None
+    }
+}
+
+/// The value of an expression of numbers alone, such as `4096 + 64`. `None` for any other text.
+pub fn constant(text: &str) -> Option<i64> {
+    let document = grammar::scan(text.as_bytes(), Span::NONE).ok()?;
+    let items = grammar::items(&document, Rule::constant).ok()?;
+    let expression = Expression::read(items.first()?, &mut Names::default()).ok()?;
+    if expression.steps.iter().any(|(step, _)| matches!(step, Step::Dot | Step::AlignDot)) {
+        return None;
+    }
+    Some(expression.evaluate(&mut Nothing).ok()?.offset)
 }

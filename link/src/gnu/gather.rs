@@ -9,7 +9,7 @@ use super::matcher::Matcher;
 use super::order::{Match, arrange};
 use super::pattern::FileNames;
 use super::script::traits::*;
-use super::script::{InputRule, Script, Statement};
+use super::script::{Condition, InputRule, Script, Statement, Strength};
 use crate::linker::{Program, SectionRef};
 
 pub fn traits_of(program: &Program, at: SectionRef) -> u8 {
@@ -55,38 +55,88 @@ impl Script {
 
     /// Gives each section to the first rule that matches it, and returns the rest. Any rule that matches can keep it.
     pub(super) fn take(&mut self, program: &Program, sections: &[SectionRef]) -> Vec<SectionRef> {
+        let mut orphans = self.match_rules(program, sections);
+        for index in self.all_outputs().collect::<Vec<_>>() {
+            let Some(condition) = self.outputs[index].condition else { continue };
+            let has_writable = self.sections_of(index).any(|at| program.has_flag(at, SHF_WRITE));
+            if has_writable == (condition == Condition::AnyWritable) {
+                continue;
+            }
+            let has_taken = self.sections_of(index).next().is_some();
+            self.remove_output(index);
+            if has_taken {
+                orphans = self.match_rules(program, sections);
+            }
+        }
+        orphans
+    }
+
+    /// Takes an output section out of the script, with all that is in it.
+    fn remove_output(&mut self, index: usize) {
+        self.statements.retain(|statement| !matches!(*statement, Statement::Output(other) if other == index));
+        for statement in std::mem::take(&mut self.outputs[index].body) {
+            match statement {
+                Statement::Assign(assignment) => self.assignments[assignment].strength = Strength::Withdrawn,
+                Statement::Inputs(rule) => self.rules[rule].sections.clear(),
+                _ => {}
+            }
+        }
+        for assignment in self.assignments.iter_mut().filter(|assignment| assignment.strength == Strength::Withdrawn) {
+            assignment.is_active = false;
+        }
+        let name = self.outputs[index].name;
+        let namesake = self.all_outputs().find(|&other| self.outputs[other].name == name);
+        if let Some(namesake) = namesake {
+            self.output_names.insert(name, namesake);
+        }
+    }
+
+    fn match_rules(&mut self, program: &Program, sections: &[SectionRef]) -> Vec<SectionRef> {
         let files: Vec<_> = program.objects.iter().map(|linked| FileNames::of(&linked.object)).collect();
-        let mut matcher = Matcher::new(&self.rules);
+        let ranked: Vec<_> = self.all_outputs().flat_map(|index| self.rules_of(index)).collect();
+        let mut matcher = Matcher::new(&self.rules, &ranked);
         let sorts: Vec<bool> = self.rules.iter().map(InputRule::sorts_sections).collect();
         let mut orphans = Vec::new();
-        let mut kept = HashSet::new();
+        // A rule that sorts needs to know more of each section than one that does not.
+        let mut lists: Vec<Vec<SectionRef>> = self.rules.iter().map(|_| Vec::new()).collect();
         let mut members: Vec<Vec<Match>> = self.rules.iter().map(|_| Vec::new()).collect();
         for &at in sections {
             let name = program.section_name(at);
+            let header = &program.section(at).header;
             let mut owner = None;
             for (index, selector) in matcher.matches(name, at.object, &files[at.object.index()]) {
                 let rule = &self.rules[index];
-                if rule.is_kept {
-                    kept.insert(at);
-                }
-                // A sorted list has a place for every match, even of a section that an earlier pattern has taken.
-                if owner.is_some() && !sorts[index] {
+                if header.attributes & (rule.needed_flags | rule.barred_flags) != rule.needed_flags {
                     continue;
                 }
-                let is_taken = *owner.get_or_insert(index) == index;
-                let align = program.section(at).header.align;
-                members[index].push(Match { section: at, name, align, sorts: &selector.sorts, is_taken });
+                if rule.is_kept {
+                    self.kept.insert(at);
+                }
+                if sorts[index] {
+                    // A sorted list has a place for every match, even of a section that an earlier pattern has taken.
+                    let is_taken = *owner.get_or_insert(index) == index;
+                    members[index].push(Match {
+                        section: at,
+                        name,
+                        align: header.align,
+                        sorts: &selector.sorts,
+                        is_taken,
+                    });
+                } else if owner.is_none() {
+                    owner = Some(index);
+                    lists[index].push(at);
+                }
             }
             if owner.is_none() {
                 orphans.push(at);
             }
         }
-        let lists: Vec<_> = self.rules.iter().zip(members).map(|(rule, members)| rule.order(members, &files)).collect();
-        drop(matcher);
-        for (rule, sections) in self.rules.iter_mut().zip(lists) {
-            rule.sections = sections;
+        for ((rule, list), members) in self.rules.iter().zip(&mut lists).zip(members) {
+            rule.order(list, members, &files);
         }
-        self.kept = kept;
+        for (rule, list) in self.rules.iter_mut().zip(lists) {
+            rule.sections = list;
+        }
         orphans
     }
 
@@ -94,7 +144,8 @@ impl Script {
     pub(super) fn missing_files(&self, program: &Program) -> Vec<Diagnostic> {
         const KEYWORDS: [&str; 8] = ["KEEP", "FILL", "LONG", "SHORT", "BYTE", "QUAD", "PROVIDE", "SORT"];
         let mut errors = Vec::new();
-        for rule in self.rules.iter().filter(|rule| rule.sections.is_empty()) {
+        let rules = self.all_outputs().flat_map(|index| self.rules_of(index)).map(|rule| &self.rules[rule]);
+        for rule in rules.filter(|rule| rule.sections.is_empty()) {
             let Some(name) = rule.files.plain_name() else { continue };
             if name.ends_with(b".a")
                 || program.objects.iter().any(|linked| rule.files.selects(&FileNames::of(&linked.object)))
@@ -131,17 +182,18 @@ impl InputRule {
         self.selectors.iter().any(|selector| !selector.sorts.is_empty())
     }
 
-    /// The sections that the rule takes, in the order of placement. `members` are in the order of the inputs.
-    fn order(&self, mut members: Vec<Match>, files: &[FileNames]) -> Vec<SectionRef> {
-        let file = |member: &Match| self.sorts_files.then(|| files[member.section.object.index()].sort_key());
+    /// Puts the sections that the rule takes into `list`, in the order of placement. Either that or `members` has them
+    /// in the order of the inputs.
+    fn order(&self, list: &mut Vec<SectionRef>, mut members: Vec<Match>, files: &[FileNames]) {
+        let file = |at: SectionRef| self.sorts_files.then(|| files[at.object.index()].sort_key());
         if self.sorts_files {
-            members.sort_by_key(file);
-        }
-        if !self.sorts_sections() {
-            return members.iter().map(|member| member.section).collect();
+            list.sort_by_key(|&at| file(at));
+            members.sort_by_key(|member| file(member.section));
         }
         let mut seen = HashSet::new();
-        let sorted = members.chunk_by(|left, right| file(left) == file(right)).flat_map(arrange);
-        sorted.filter(|member| member.is_taken && seen.insert(member.section)).map(|member| member.section).collect()
+        let sorted = members.chunk_by(|left, right| file(left.section) == file(right.section)).flat_map(arrange);
+        list.extend(
+            sorted.filter(|member| member.is_taken && seen.insert(member.section)).map(|member| member.section),
+        );
     }
 }

@@ -13,16 +13,12 @@ pub type Item<'a> = parse::Item<'a, Rule>;
 struct Grammar;
 
 /// The words of GNU ld that wes does not have, and what to do instead.
-const REFUSED: [(&str, &str); 9] = [
-    ("PHDRS", "remove it and every `:name` after a section; program headers follow from the addresses"),
-    ("OVERLAY", "give each section the same address, and its own `AT(...)`"),
-    ("INSERT", "move these sections into the main script, or INCLUDE them there"),
-    ("NOCROSSREFS NOCROSSREFS_TO ONLY_IF_RO ONLY_IF_RW INPUT_SECTION_FLAGS TYPE REVERSE", "remove it"),
-    ("STARTUP AS_NEEDED", "name the file on the command line"),
-    ("SIZEOF_HEADERS SEGMENT_START CONSTANT", "write a number; firmware has no headers or pages in memory"),
-    ("DATA_SEGMENT_ALIGN DATA_SEGMENT_END DATA_SEGMENT_RELRO_END", "use ALIGN"),
-    ("VERSION CREATE_OBJECT_SYMBOLS FORCE_GROUP_ALLOCATION LINKER_VERSION ASCIZ", "remove it"),
-    ("FORCE_COMMON_ALLOCATION INHIBIT_COMMON_ALLOCATION LD_FEATURE", "remove it"),
+const REFUSED: [(&str, &str); 5] = [
+    ("DATA_SEGMENT_ALIGN DATA_SEGMENT_END DATA_SEGMENT_RELRO_END", "use ALIGN; firmware has no pages"),
+    ("VERSION CREATE_OBJECT_SYMBOLS INHIBIT_COMMON_ALLOCATION", "remove it; it serves shared libraries or a.out"),
+    ("LD_FEATURE", "remove it, and put ABSOLUTE around the addresses that it was meant for"),
+    ("LINKER_VERSION ASCIZ", "put the text into a source, in a section of its own"),
+    ("REVERSE", "number the sections so that SORT gives the order"),
 ];
 
 /// A run of bytes that the first scan treats as one.
@@ -101,7 +97,7 @@ fn refuse_unsupported(word: &[u8], after: &[u8], span: Span) -> Fallible {
     Ok(())
 }
 
-/// `part` is one of the grammar's four rules for a whole file.
+/// `part` is one of the grammar's rules for a whole text.
 pub fn items<'a>(document: &'a Document, part: Rule) -> Fallible<Vec<Item<'a>>> {
     document.parse::<Grammar, _>(part).map_err(|failure| explain(document, &failure))
 }
@@ -122,7 +118,7 @@ impl GrammarRule for Rule {
 
     fn is_punctuation(self) -> bool {
         use Rule::*;
-        let is_keyword = matches!(self, origin | length | include_word);
+        let is_keyword = matches!(self, origin | length | include_word | overlay_word);
         is_keyword || matches!(self, open | close | colon | comma | equals | semicolon | parenthesis | EOI)
     }
 

@@ -5,9 +5,10 @@ use wes_core::text::nearest;
 use wes_core::{Definition, Diagnostic, Expr, Name, NameMap, Span, SymbolId, error, limits};
 use wes_elf::SYMBOL_TYPE;
 
-use super::expression::{Anchor, Environment, Expression, Fault, Query, ScriptValue, align_up};
+use super::expression::{Anchor, Environment, Expression, Fault, HEADERS_SIZE, Query, ScriptValue, align_up};
 use super::script::traits::*;
 use super::script::{Filler, OutputKind, Script, Statement};
+use super::settings::Goal;
 use crate::linker::{Addresses, Definer, ObjectId, Program, SectionRef};
 
 /// Each pass settles one more link of a chain of forward references.
@@ -69,6 +70,13 @@ pub struct Fill {
     pub pattern: Vec<u8>,
     /// The statement that made it, if one did.
     pub span: Span,
+    pub is_datum: bool,
+}
+
+/// What the expressions of an entry of `PHDRS` give.
+pub struct SegmentValues {
+    pub load: Option<i64>,
+    pub flags: Option<i64>,
 }
 
 /// The result of a pass. The lists are in the order of the script's.
@@ -78,9 +86,14 @@ pub struct Layout {
     pub regions: Vec<Bounds>,
     pub symbols: NameMap<ScriptValue>,
     pub fills: Vec<Fill>,
-    /// The value of each assignment that has run, which shows whether anything still changes.
-    assigned: Vec<Option<ScriptValue>>,
+    /// The next free address of each region.
+    pub region_ends: Vec<i64>,
+    pub segments: Vec<SegmentValues>,
+    /// The value of each assignment, which shows whether anything still changes.
+    pub assigned: Vec<Option<ScriptValue>>,
     faults: Vec<(Fault, Span)>,
+    /// The same for the bounds of regions, each with its region.
+    region_faults: Vec<(usize, (Fault, Span))>,
 }
 
 /// The definitions that objects have for the script's names.
@@ -95,6 +108,9 @@ pub struct Pass<'a> {
     /// The output sections that hold thread-local variables, in order.
     pub thread_local: &'a [usize],
     pub previous: &'a Layout,
+    pub goal: Goal,
+    /// The bounds of a region are being worked out. They see all the script's symbols, wherever those are assigned.
+    is_in_region: bool,
     pub now: Layout,
     /// An input section has another address than before.
     has_moved: bool,
@@ -140,8 +156,12 @@ impl Environment for Pass<'_> {
                 ScriptValue { base, symbols: 1, ..value }
             }
             Query::IsDefined => {
-                number((self.now.symbols.get(name).is_some() || self.originals.get(name).is_some()).into())
+                let is_assigned_later = self.is_in_region && self.previous.symbols.get(name).is_some();
+                let is_assigned = self.now.symbols.get(name).is_some() || is_assigned_later;
+                number((is_assigned || self.originals.get(name).is_some()).into())
             }
+            Query::Constant => number(self.script.constants.get(name)?),
+            Query::SegmentStart => number(self.script.segment_starts.get(name)?),
             Query::Address => ScriptValue::new(Anchor::Output(output?), 0),
             Query::LoadAddress => ScriptValue::new(Anchor::Absolute, self.now.outputs[output?].load),
             Query::Size => number(self.size(output?)),
@@ -216,7 +236,7 @@ impl Pass<'_> {
         {
             let offset = self.dot - self.start(output);
             let size = to - self.dot;
-            self.now.fills.push(Fill { output, offset, size, pattern, span });
+            self.now.fills.push(Fill { output, offset, size, pattern, span, is_datum: false });
         }
         self.dot = to;
     }
@@ -242,6 +262,7 @@ impl Pass<'_> {
             Statement::Inputs(rule) => self.place_inputs(*rule, subalignment),
             Statement::Datum(size, expression) => self.store_datum(*size, expression),
             Statement::Fill(filler) => self.set_filler(filler),
+            Statement::Block | Statement::Insert(..) => {}
         }
         if self.output.is_none() && matches!(statement, Statement::Assign(_) | Statement::Move(_) | Statement::Check(_))
         {
@@ -255,7 +276,7 @@ impl Pass<'_> {
             return;
         }
         let value = self.assigned_to_symbol(&assignment.value);
-        self.now.assigned.push(value);
+        self.now.assigned[index] = value;
         if let Some(value) = value {
             self.now.symbols.insert(assignment.name, value);
         }
@@ -276,8 +297,12 @@ impl Pass<'_> {
 
     fn declare_region(&mut self, index: usize) {
         let region = &self.script.regions[index];
+        let earlier_faults = self.now.faults.len();
+        self.is_in_region = true;
         let origin = self.number(Some(&region.origin)).unwrap_or(0);
         let length = self.number(Some(&region.length)).unwrap_or(0);
+        self.is_in_region = false;
+        self.now.region_faults.extend(self.now.faults.drain(earlier_faults..).map(|fault| (index, fault)));
         let is_untouched = self.cursors[index].next == self.now.regions[index].origin;
         if is_untouched {
             self.cursors[index].next = origin;
@@ -307,10 +332,31 @@ impl Pass<'_> {
         self.output = output;
         let bytes = value.to_le_bytes()[..usize::from(size)].into();
         self.advance(self.dot + i64::from(size), bytes, expression.span);
+        if let Some(datum) = self.now.fills.last_mut() {
+            datum.is_datum = true;
+        }
+    }
+
+    fn run(&mut self) {
+        let script = self.script;
+        for statement in &script.statements {
+            self.statement(statement, None);
+        }
+        for segment in &script.segments {
+            let load = self.number(segment.load_address.as_ref());
+            let flags = self.number(segment.flags.as_ref());
+            self.now.segments.push(SegmentValues { load, flags });
+        }
+        self.now.region_ends = self.cursors.iter().map(|cursor| cursor.next).collect();
     }
 }
 
 impl Layout {
+    /// Scripts assert that there is room for a stack or a heap, so a failure is an overflow too.
+    pub fn has_failed_assertion(&self) -> bool {
+        self.faults.iter().any(|(fault, _)| matches!(fault, Fault::Assertion(_) | Fault::Backwards { .. }))
+    }
+
     fn has_same_values(&self, other: &Layout) -> bool {
         self.outputs == other.outputs && self.regions == other.regions && self.assigned == other.assigned
     }
@@ -323,7 +369,13 @@ impl Layout {
 
 impl Script {
     /// Gives the sections addresses, starting from the layout that there is. Returns the errors.
-    pub(super) fn lay_out(&self, program: &mut Program, originals: &Originals, layout: &mut Layout) -> Vec<Diagnostic> {
+    pub(super) fn lay_out(
+        &self,
+        program: &mut Program,
+        originals: &Originals,
+        goal: Goal,
+        layout: &mut Layout,
+    ) -> Vec<Diagnostic> {
         let homes = self.homes(program, originals);
         let thread_local = self.thread_local_outputs(program);
         layout.outputs.resize(self.outputs.len(), Placed::default());
@@ -339,7 +391,14 @@ impl Script {
                 homes: &homes,
                 thread_local: &thread_local,
                 previous: layout,
-                now: Layout { outputs: layout.outputs.clone(), regions: layout.regions.clone(), ..Layout::default() },
+                goal,
+                is_in_region: false,
+                now: Layout {
+                    outputs: layout.outputs.clone(),
+                    regions: layout.regions.clone(),
+                    assigned: vec![None; self.assignments.len()],
+                    ..Layout::default()
+                },
                 has_moved: false,
                 dot: 0,
                 symbol_dot: None,
@@ -347,15 +406,12 @@ impl Script {
                 filler: Vec::new(),
                 cursors: layout.initial_cursors(),
             };
-            for statement in &self.statements {
-                pass.statement(statement, None);
-            }
+            pass.run();
             let Pass { now, has_moved, .. } = pass;
             program.settle_stand_ins();
             let before = std::mem::replace(layout, now);
             if !has_moved && layout.has_same_values(&before) {
-                let faults = layout.faults.iter().take(limits::MESSAGES);
-                return faults.map(|&(fault, span)| *self.explain(program, fault, span)).collect();
+                return self.messages(program, layout);
             }
             unsettled = self.first_change(&before, layout).unwrap_or(unsettled);
         }
@@ -363,6 +419,26 @@ impl Script {
             *error(unsettled, "this never settles: it depends on itself, or on a long chain of later values")
                 .help("define each value before it is used"),
         ]
+    }
+
+    fn messages(&self, program: &Program, layout: &Layout) -> Vec<Diagnostic> {
+        let mut messages = Vec::new();
+        for &(region, (fault, span)) in layout.region_faults.iter().take(limits::MESSAGES) {
+            let message = self.explain(program, fault, span);
+            messages.push(if self.is_in_use(region, layout) { *message } else { *message.warning() });
+        }
+        let faults = layout.faults.iter().take(limits::MESSAGES);
+        messages.extend(faults.map(|&(fault, span)| *self.explain(program, fault, span)));
+        messages
+    }
+
+    /// Whether a section is in a region, or an expression that counts asks about it.
+    fn is_in_use(&self, region: usize, layout: &Layout) -> bool {
+        let holds = |placed: &Placed| placed.is_present && [placed.region, placed.load_region].contains(&Some(region));
+        let active = self.assignments.iter().filter(|assignment| assignment.is_active);
+        let expressions = self.other_expressions().chain(active.map(|assignment| &assignment.value));
+        let mut asked = expressions.flat_map(|value| value.names(Query::Origin).chain(value.names(Query::Length)));
+        layout.outputs.iter().any(holds) || asked.any(|name| self.region_names.get(name) == Some(region))
     }
 
     /// The output section of each input section that holds one of the `originals`.
@@ -416,6 +492,13 @@ impl Script {
         let shown = self.names.show(name);
         match query {
             Query::Origin | Query::Length => self.region((name, span)).err().unwrap_or_else(|| error(span, "")),
+            Query::Constant if text == HEADERS_SIZE.as_bytes() => {
+                error(span, "wes knows `SIZEOF_HEADERS` only in a script that has PHDRS")
+                    .help("remove it, since firmware has no ELF headers in memory")
+            }
+            Query::Constant => {
+                error(span, format!("there is no constant `{shown}`")).help("choose MAXPAGESIZE or COMMONPAGESIZE")
+            }
             Query::Symbol if self.assignments.iter().any(|assignment| assignment.name == name) => {
                 error(span, format!("`{shown}` has no value")).help("check its definition, which may depend on itself")
             }
@@ -431,7 +514,7 @@ impl Script {
                 let assigned = self.assignments.iter().map(|assignment| self.names.bytes(assignment.name));
                 error(span, format!("`{shown}` is not defined"))
                     .suggest(nearest(text, assigned.chain(globals.map(|global| program.names.bytes(global.name)))))
-                    .help("assign it in the script, export it from a source, or give it with -D")
+                    .help("assign it in the script, export it from a source, or define it on the command line")
             }
             _ => error(span, format!("there is no output section `{shown}`"))
                 .suggest(nearest(text, self.outputs.iter().map(|output| self.names.bytes(output.name)))),

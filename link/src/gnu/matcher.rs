@@ -6,9 +6,10 @@ use super::pattern::{FileNames, Selector, matches};
 use super::script::InputRule;
 use crate::linker::ObjectId;
 
-/// A selector, by the index of its rule and its own within that.
+/// A selector. The rank is the place of its rule in the order in which rules are tried.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct SelectorRef {
+    rank: usize,
     rule: usize,
     within: usize,
 }
@@ -18,59 +19,88 @@ pub struct Matcher<'a> {
     /// The different patterns for sections, and the selectors that have each.
     patterns: PatternIndex<'a>,
     selectors: Vec<Vec<SelectorRef>>,
-    /// The patterns that match each name.
-    by_name: HashMap<&'a [u8], Vec<usize>>,
     /// For each pattern: the latest object that it was tried on, and the selectors that accept that file.
     by_object: Vec<(Option<ObjectId>, Vec<SelectorRef>)>,
+    /// What the latest section has matched.
+    matched_patterns: Vec<usize>,
+    matched_selectors: Vec<SelectorRef>,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(rules: &'a [InputRule]) -> Self {
+    /// `ranked` are the indices of the rules that count, in the order in which they are tried.
+    pub fn new(rules: &'a [InputRule], ranked: &[usize]) -> Self {
         let mut numbers = HashMap::new();
         let mut patterns = Vec::new();
         let mut selectors: Vec<Vec<SelectorRef>> = Vec::new();
-        for (index, rule) in rules.iter().enumerate() {
-            for (within, selector) in rule.selectors.iter().enumerate() {
+        for (rank, &rule) in ranked.iter().enumerate() {
+            for (within, selector) in rules[rule].selectors.iter().enumerate() {
                 let number = *numbers.entry(&selector.pattern).or_insert(patterns.len());
                 if number == patterns.len() {
                     patterns.push(&selector.pattern[..]);
                     selectors.push(Vec::new());
                 }
-                selectors[number].push(SelectorRef { rule: index, within });
+                selectors[number].push(SelectorRef { rank, rule, within });
             }
         }
-        let by_object = vec![(None, Vec::new()); patterns.len()];
-        Self { rules, patterns: PatternIndex::new(patterns), selectors, by_name: HashMap::new(), by_object }
+        Self {
+            rules,
+            by_object: vec![(None, Vec::new()); patterns.len()],
+            patterns: PatternIndex::new(patterns),
+            selectors,
+            matched_patterns: Vec::new(),
+            matched_selectors: Vec::new(),
+        }
     }
 
     /// The selectors that match a section of a file, each with the index of its rule, in the order of the script.
-    pub fn matches(&mut self, name: &'a [u8], object: ObjectId, file: &FileNames) -> Vec<(usize, &'a Selector)> {
+    pub fn matches(
+        &mut self,
+        name: &[u8],
+        object: ObjectId,
+        file: &FileNames,
+    ) -> impl Iterator<Item = (usize, &'a Selector)> {
         let rules = self.rules;
-        let accepts = |&SelectorRef { rule, within }: &SelectorRef| {
+        let accepts = |&SelectorRef { rule, within, .. }: &SelectorRef| {
             let rule = &rules[rule];
             let mut excluded = rule.excluded.iter().chain(&rule.selectors[within].excluded);
             rule.files.selects(file) && !excluded.any(|pattern| pattern.excludes(file))
         };
-        let mut found = Vec::new();
-        for &pattern in self.by_name.entry(name).or_insert_with(|| self.patterns.matching(name)).iter() {
+        self.patterns.find(name, &mut self.matched_patterns);
+        self.matched_selectors.clear();
+        for &pattern in &self.matched_patterns {
             let (latest, accepting) = &mut self.by_object[pattern];
             if latest.replace(object) != Some(object) {
                 accepting.clear();
                 accepting.extend(self.selectors[pattern].iter().copied().filter(accepts));
             }
-            found.extend_from_slice(accepting);
+            self.matched_selectors.extend_from_slice(accepting);
         }
-        found.sort_unstable();
-        found.into_iter().map(|SelectorRef { rule, within }| (rule, &rules[rule].selectors[within])).collect()
+        self.matched_selectors.sort_unstable();
+        self.matched_selectors.iter().map(|&SelectorRef { rule, within, .. }| (rule, &rules[rule].selectors[within]))
     }
 }
 
 /// A run of plain bytes, which every name that matches its pattern must contain.
 type Clue = [u8; 4];
 
+/// Up to this many patterns with wildcards inside them are quicker to try one by one than to look up by their clues.
+const FEW_PATTERNS: usize = 24;
+
+/// The patterns that start with one sequence of plain bytes.
+#[derive(Default)]
+struct Prefix {
+    /// The longer prefixes, each by its next byte and its index.
+    longer: Vec<(u8, usize)>,
+    /// The pattern that is just these bytes, and the one that adds a `*`.
+    exact: Option<usize>,
+    open: Option<usize>,
+}
+
 struct PatternIndex<'a> {
     patterns: Vec<&'a [u8]>,
-    /// Each pattern under the clue of its own that the fewest others share.
+    /// A tree of the patterns such as `.text` and `.text.*`. Its root is the first.
+    prefixes: Vec<Prefix>,
+    /// Each other pattern under the clue of its own that the fewest others share.
     by_clue: HashMap<Clue, Vec<usize>>,
     without_clue: Vec<usize>,
 }
@@ -84,29 +114,80 @@ fn runs(text: &[u8]) -> impl Iterator<Item = Clue> {
     text.windows(size_of::<Clue>()).filter_map(|run| run.try_into().ok())
 }
 
+impl Prefix {
+    fn with(&self, byte: u8) -> Option<usize> {
+        self.longer.iter().find(|&&(next, _)| next == byte).map(|&(_, index)| index)
+    }
+}
+
 impl<'a> PatternIndex<'a> {
     fn new(patterns: Vec<&'a [u8]>) -> Self {
-        let mut counts: HashMap<Clue, usize> = HashMap::new();
-        for clue in patterns.iter().flat_map(|pattern| clues(pattern)) {
-            *counts.entry(clue).or_default() += 1;
-        }
-        let mut by_clue: HashMap<Clue, Vec<usize>> = HashMap::new();
-        let mut without_clue = Vec::new();
-        for (number, pattern) in patterns.iter().enumerate() {
-            match clues(pattern).min_by_key(|clue| counts[clue]) {
-                Some(clue) => by_clue.entry(clue).or_default().push(number),
-                None => without_clue.push(number),
+        let mut index =
+            Self { patterns, prefixes: vec![Prefix::default()], by_clue: HashMap::new(), without_clue: Vec::new() };
+        let mut others = Vec::new();
+        for number in 0..index.patterns.len() {
+            let pattern = index.patterns[number];
+            let stem = pattern.strip_suffix(b"*").unwrap_or(pattern);
+            if stem.iter().any(|byte| b"*?[".contains(byte)) {
+                others.push(number);
+            } else if stem == pattern {
+                index.prefix(stem).exact = Some(number);
+            } else {
+                index.prefix(stem).open = Some(number);
             }
         }
-        Self { patterns, by_clue, without_clue }
+        if others.len() <= FEW_PATTERNS {
+            index.without_clue = others;
+        } else {
+            index.file_by_clue(&others);
+        }
+        index
     }
 
-    /// The numbers of the patterns that match, in order.
-    fn matching(&self, name: &[u8]) -> Vec<usize> {
-        let suspects = runs(name).filter_map(|run| self.by_clue.get(&run)).flatten().chain(&self.without_clue);
-        let mut found: Vec<usize> = suspects.copied().filter(|&number| matches(self.patterns[number], name)).collect();
-        found.sort_unstable();
-        found.dedup();
-        found
+    /// Finds or adds the node of the tree for some bytes.
+    fn prefix(&mut self, bytes: &[u8]) -> &mut Prefix {
+        let mut node = 0;
+        for &byte in bytes {
+            node = self.prefixes[node].with(byte).unwrap_or_else(|| {
+                let new = self.prefixes.len();
+                self.prefixes.push(Prefix::default());
+                self.prefixes[node].longer.push((byte, new));
+                new
+            });
+        }
+        &mut self.prefixes[node]
+    }
+
+    fn file_by_clue(&mut self, numbers: &[usize]) {
+        let mut counts: HashMap<Clue, usize> = HashMap::new();
+        for clue in numbers.iter().flat_map(|&number| clues(self.patterns[number])) {
+            *counts.entry(clue).or_default() += 1;
+        }
+        for &number in numbers {
+            match clues(self.patterns[number]).min_by_key(|clue| counts[clue]) {
+                Some(clue) => self.by_clue.entry(clue).or_default().push(number),
+                None => self.without_clue.push(number),
+            }
+        }
+    }
+
+    /// Replaces `found` with the numbers of the patterns that match.
+    fn find(&self, name: &[u8], found: &mut Vec<usize>) {
+        found.clear();
+        let is_match = |&number: &usize| matches(self.patterns[number], name);
+        if !self.by_clue.is_empty() {
+            found.extend(runs(name).filter_map(|run| self.by_clue.get(&run)).flatten().copied().filter(is_match));
+            found.sort_unstable();
+            found.dedup();
+        }
+        found.extend(self.without_clue.iter().copied().filter(is_match));
+
+        let mut prefix = &self.prefixes[0];
+        for &byte in name {
+            found.extend(prefix.open);
+            let Some(longer) = prefix.with(byte) else { return };
+            prefix = &self.prefixes[longer];
+        }
+        found.extend(prefix.open.into_iter().chain(prefix.exact));
     }
 }

@@ -14,6 +14,8 @@ use crate::linker::{ObjectId, Program, SectionRef};
 struct MergeKey {
     output: usize,
     has_strings: bool,
+    /// They are part of the image, where each byte must be where GNU ld puts it.
+    is_allocated: bool,
     /// The size of a constant, or of a character.
     unit: usize,
     align: usize,
@@ -57,7 +59,7 @@ struct Merged {
 fn merge_key(program: &Program, at: SectionRef, output: usize) -> Option<MergeKey> {
     let section = program.section(at);
     let flags = section.header.attributes;
-    if flags & (SHF_MERGE | SHF_ALLOC) != SHF_MERGE | SHF_ALLOC || section.header.kind != SectionKind::Contents {
+    if flags & SHF_MERGE == 0 || !section.header.kind.has_bytes() {
         return None;
     }
     let unit = section_facts(program.object(at.object), at.section)?.entry_size as usize;
@@ -70,7 +72,7 @@ fn merge_key(program: &Program, at: SectionRef, output: usize) -> Option<MergeKe
     if !is_regular || !section.relocations.is_empty() {
         return None;
     }
-    Some(MergeKey { output, has_strings, unit, align })
+    Some(MergeKey { output, has_strings, is_allocated: flags & SHF_ALLOC != 0, unit, align })
 }
 
 /// The strings or constants of a section. Zeros that pad a string are left out, but for one empty string.
@@ -149,7 +151,9 @@ fn distinct_entries<'a>(
                 *index = next;
             }
             if *index == next {
-                entries.push(Entry { bytes, align, section, offset: 0, host: None });
+                // With all debug strings in one section, an object needs only one stand-in for them.
+                let home = if key.is_allocated { section } else { 0 };
+                entries.push(Entry { bytes, align, section: home, offset: 0, host: None });
             }
             occurrences.push(Occurrence { section, from: start, entry: *index });
         }
@@ -159,7 +163,8 @@ fn distinct_entries<'a>(
 
 fn merge_group(program: &Program, key: MergeKey, sections: &[SectionRef]) -> Vec<Merged> {
     let (mut entries, occurrences) = distinct_entries(program, key, sections);
-    if key.has_strings {
+    // In debug information, the few bytes that shared tails save are not worth the sorting.
+    if key.has_strings && key.is_allocated {
         share_tails(&mut entries, key);
     }
     let empty = |&at: &SectionRef| Merged {

@@ -5,99 +5,117 @@
 //! else the linker makes form an object of their own, which is linked last.
 
 mod backend;
+mod build_id;
 mod checks;
 mod collect;
+mod copies;
 mod expression;
+mod fuse;
 mod gather;
 mod grammar;
+mod hash_order;
+mod inputs;
 mod layout;
+mod live;
+mod map;
 mod matcher;
 mod merge;
+mod numbering;
 mod omissions;
 mod order;
 mod orphans;
 mod pattern;
 mod publish;
 mod read;
+mod references;
 mod script;
 mod section;
+mod segments;
+mod select;
+mod settings;
+mod setup;
+mod splice;
 mod symbols;
+mod tables;
 mod thread_local;
-
-use std::ops::Range;
+mod why;
 
 use hashbrown::{HashMap, HashSet};
 use wes_core::text::nearest;
-use wes_core::{Binding, Definition, Diagnostic, Object, Span, error};
-use wes_elf::{SHF_ALLOC, SHF_LINK_ORDER};
+use wes_core::{Binding, Cpu, Definition, Diagnostic, Fallible, Files, Object, Place, SourceFile, error};
 
-pub use self::backend::{Backend, Conventions, Insertion};
+pub use self::backend::{Backend, Conventions, Insertion, InsertionPlace};
 use self::checks::Checker;
-use self::collect::Live;
+use self::collect::described_section;
 pub use self::collect::{linked_section, section_facts};
-use self::expression::{Expression, Query};
+use self::expression::Query;
+pub use self::expression::constant;
+pub use self::hash_order::walk_order;
 use self::layout::{Layout, Originals};
-pub use self::script::Script;
-use self::script::{OutputKind, Statement, Strength};
+pub use self::numbering::{SectionNumbers, symbol_number};
+use self::script::{Script, Strength};
+pub use self::settings::*;
 use self::symbols::Edges;
-use crate::linker::{Definer, GlobalId, ObjectId, Placement, Program, SectionRef};
+use crate::linker::{self, Definer, GlobalId, Input, ObjectId, Placement, Program, SectionRef};
 
-/// What the command line adds to a script.
-#[derive(Clone, Copy, Default)]
-pub struct Settings<'a> {
-    /// Where `.` starts.
-    pub origin: i64,
-    /// Values for symbols that no object of the command line defines.
-    pub fallbacks: &'a [(String, i64)],
-    /// In place of the script's.
-    pub entry: Option<&'a str>,
-    /// Names that libraries must supply, and that are in use.
-    pub undefined: &'a [String],
-    /// A reference to one of these means `__wrap_NAME`, and `__real_NAME` means the name itself.
-    pub wrapped: &'a [String],
-    pub collects_garbage: bool,
-    pub keeps_debug_sections: bool,
-}
-
-/// The placement that follows a script.
+/// The placement that follows a script. After the link, it gives accounts of it.
 pub struct Gnu<'a> {
     script: Script,
-    settings: Settings<'a>,
-    backend: &'a mut dyn Backend,
+    settings: &'a Settings,
+    backend: Box<dyn Backend + 'a>,
+    /// How many statements the link has put before those of the scripts.
+    own_statements: usize,
     /// Holds the script's symbols, and whatever else the linker makes.
     linker_object: ObjectId,
     /// The signatures of the COMDAT groups that the objects so far have.
     groups: HashSet<Vec<u8>>,
     defined: Vec<publish::ScriptSymbol>,
     layout: Layout,
+    is_laid_out: bool,
+    build_id: Option<SectionRef>,
+    answers: Vec<String>,
 }
 
-impl<'a> Gnu<'a> {
-    pub fn new(mut script: Script, settings: Settings<'a>, backend: &'a mut dyn Backend) -> Self {
-        let written = std::mem::take(&mut script.statements);
-        script.statements.push(Statement::Move(Expression::number(settings.origin)));
-        for (name, value) in settings.fallbacks {
-            let name = script.names.intern(name.as_bytes());
-            let assignment = script.add_assignment(name, Span::NONE, Expression::number(*value), Strength::Given);
-            script.statements.push(assignment);
-        }
-        script.statements.extend(written);
-        script.find_located();
-        if let Some(name) = settings.entry {
-            script.entry = Some((script.names.intern(name.as_bytes()), Span::NONE));
-        }
-        script.externs.extend(settings.undefined.iter().map(|name| script.names.intern(name.as_bytes())));
-        Self {
-            script,
-            settings,
-            backend,
-            linker_object: ObjectId::default(),
-            groups: HashSet::new(),
-            defined: Vec::new(),
-            layout: Layout::default(),
-        }
-    }
+/// Links `inputs` and the files that the settings name. Errors in them are in [`Program::diagnostics`].
+pub fn link<'a>(
+    cpu: Cpu,
+    inputs: Vec<Input>,
+    settings: &'a Settings,
+    backend: Box<dyn Backend + 'a>,
+    files: &dyn Files,
+) -> Fallible<(Program, Gnu<'a>), Place> {
+    let (mut script, inputs) = inputs::open(inputs, settings, &cpu, backend.as_ref(), files)?;
+    let mut placement = Gnu {
+        own_statements: script.apply(settings),
+        script,
+        settings,
+        backend,
+        linker_object: ObjectId::default(),
+        groups: HashSet::new(),
+        defined: Vec::new(),
+        layout: Layout::default(),
+        is_laid_out: false,
+        build_id: None,
+        answers: Vec::new(),
+    };
+    Ok((linker::link(cpu, inputs, &mut placement), placement))
+}
 
+/// A name of C++ or Rust as its source has it.
+fn demangle(name: &[u8]) -> String {
+    let plain = String::from_utf8_lossy(name);
+    let of_rust = rustc_demangle::try_demangle(&plain).ok().filter(|_| name.starts_with(b"_"));
+    // Rust's older scheme is part of that of C++, but for the hash at the end.
+    if let Some(symbol) =
+        of_rust.filter(|symbol| format!("{symbol:#}") != symbol.to_string() || name.starts_with(b"_R"))
+    {
+        return format!("{symbol:#}");
+    }
+    let of_cpp = if name.starts_with(b"_Z") { cpp_demangle::Symbol::new(name).ok() } else { None };
+    of_cpp.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| plain.into_owned())
+}
+
+impl Gnu<'_> {
     /// Records messages about the script, and says whether the link can go on.
     fn report(&self, program: &mut Program, diagnostics: impl IntoIterator<Item = Diagnostic>) -> bool {
         for diagnostic in diagnostics {
@@ -111,18 +129,37 @@ impl<'a> Gnu<'a> {
         program.find_global(name).filter(|&global| program.globals[global].definer != Definer::Nothing)
     }
 
+    /// The entry, if the command line gives it as a number.
+    fn entry_address(&self) -> Option<i64> {
+        constant(self.settings.entry.as_deref()?)
+    }
+
     fn missing_entry(&self, program: &Program) -> Option<Box<Diagnostic>> {
         let (name, span) = self.script.entry?;
-        if self.entry(program).is_some() {
+        if self.entry(program).is_some() || self.entry_address().is_some() || self.settings.goal == Goal::Object {
             return None;
         }
         let defined = program.globals.iter().filter(|global| global.definer != Definer::Nothing);
         let missing = error(span, format!("the entry symbol `{}` is not defined", self.script.names.show(name)))
             .suggest(nearest(self.script.names.bytes(name), defined.map(|global| program.names.bytes(global.name))))
             .help("export it with `.global`");
-        let is_needed =
-            self.settings.entry.is_some() || self.settings.collects_garbage && !self.has_other_roots(program);
-        Some(if is_needed { missing } else { missing.warning() })
+        // Build systems try the compiler on programs that have no entry.
+        let is_demanded = self.settings.entry.is_some() && self.settings.rules == Rules::Wes;
+        let is_only_root = self.settings.collects_garbage && !self.script.is_built_in && !self.has_other_roots(program);
+        Some(if is_demanded || is_only_root { missing } else { missing.warning() })
+    }
+
+    fn missing_names(&self, program: &Program) -> Vec<Diagnostic> {
+        let is_missing = |name: &&String| {
+            program
+                .find_global(name.as_bytes())
+                .is_none_or(|global| program.globals[global].definer == Definer::Nothing)
+        };
+        let complaint = |name| {
+            *error(None, format!("`{name}` is required by the command line, but not defined"))
+                .help("define it, or add the file that does")
+        };
+        self.settings.required.iter().filter(is_missing).map(complaint).collect()
     }
 
     /// Whether something besides the entry tells the collector what is in use, as a vector table does.
@@ -131,63 +168,6 @@ impl<'a> Gnu<'a> {
             let is_root = |at| self.script.kept.contains(&at) || self.backend.is_vital(program, at);
             rule.sections.iter().any(|&at| is_root(at) && !program.section(at).relocations.is_empty())
         })
-    }
-
-    /// Fills the script's rules. Returns the output sections that it has had to add.
-    fn gather(&mut self, program: &mut Program) -> Range<usize> {
-        let is_wanted = |&at: &SectionRef| {
-            collect::is_candidate(program, at)
-                && (self.settings.keeps_debug_sections || !program.section_name(at).starts_with(b".debug"))
-        };
-        let candidates: Vec<_> = program.sections().filter(is_wanted).collect();
-        let mut orphans = self.script.take(program, &candidates);
-        self.report(program, self.script.missing_files(program));
-        for rule in &mut self.script.rules {
-            if self.script.outputs[rule.output].kind == OutputKind::Discard {
-                rule.sections.clear();
-            }
-        }
-        let used = self.script.activate(program);
-        if self.settings.collects_garbage {
-            let live = self.live_sections(program, used, &candidates);
-            self.retain_sections(&mut orphans, |at| live.contains(at));
-        }
-        self.drop_stray_descriptions(program, &mut orphans);
-        let added = self.script.adopt(program, &orphans);
-        self.script.inherit_load_regions();
-        added
-    }
-
-    fn retain_sections(&mut self, orphans: &mut Vec<SectionRef>, is_wanted: impl Fn(SectionRef) -> bool) {
-        for rule in &mut self.script.rules {
-            rule.sections.retain(|&at| is_wanted(at));
-        }
-        orphans.retain(|&at| is_wanted(at));
-    }
-
-    /// Drops each section that describes one which is left out, such as the unwind table of unused code.
-    fn drop_stray_descriptions(&mut self, program: &Program, orphans: &mut Vec<SectionRef>) {
-        let taken = || self.script.taken_sections().chain(orphans.iter().copied());
-        let described: HashSet<_> = taken().filter_map(|at| described_section(program, at)).collect();
-        let present: HashSet<_> = taken().filter(|at| described.contains(at)).collect();
-        self.retain_sections(orphans, |at| described_section(program, at).is_none_or(|code| present.contains(&code)));
-    }
-
-    /// `names` are the globals that the script's expressions use.
-    fn live_sections(&self, program: &Program, mut names: Vec<GlobalId>, candidates: &[SectionRef]) -> Live {
-        let script = &self.script;
-        names.extend(script.externs.iter().filter_map(|&name| program.find_global(script.names.bytes(name))));
-        names.extend(self.entry(program));
-        names.extend([b"_init", b"_fini"].into_iter().filter_map(|name| program.find_global(name)));
-        let mut roots: Vec<_> = script.taken_sections().filter(|at| script.kept.contains(at)).collect();
-        let has_no_root = self.entry(program).is_none() && roots.is_empty();
-        roots.extend(candidates.iter().filter(|&&at| self.backend.is_vital(program, at)));
-        if script.outputs.is_empty() || has_no_root {
-            // With nothing else to go by, execution starts at the first section.
-            let mut in_order = script.taken_sections().chain(candidates.iter().copied());
-            roots.extend(in_order.find(|&at| program.has_flag(at, SHF_ALLOC) && program.section(at).size > 0));
-        }
-        Live::find(program, &roots, &names)
     }
 
     /// The objects' definitions of the names that the script asks about.
@@ -214,8 +194,11 @@ impl<'a> Gnu<'a> {
         let mut has_any = false;
         for output in 0..self.script.outputs.len() {
             let mut sorted: Vec<_> = self.script.sections_of(output).filter(|&at| key(at).is_some()).collect();
-            sorted.sort_by_key(|&at| key(at));
-            has_any |= !sorted.is_empty();
+            if sorted.is_empty() {
+                continue;
+            }
+            has_any = true;
+            sorted.sort_by_cached_key(|&at| key(at));
             let mut sorted = sorted.into_iter();
             for rule in self.script.rules_of(output).collect::<Vec<_>>() {
                 let slots = self.script.rules[rule].sections.iter_mut().filter(|at| key(**at).is_some());
@@ -227,65 +210,114 @@ impl<'a> Gnu<'a> {
         has_any
     }
 
-    fn insert(&mut self, insertions: &[Insertion]) {
-        if insertions.is_empty() {
-            return;
-        }
-        let followers: HashMap<_, _> =
-            insertions.iter().map(|insertion| (insertion.after, insertion.section)).collect();
-        for rule in &mut self.script.rules {
-            for at in std::mem::take(&mut rule.sections) {
-                rule.sections.push(at);
-                rule.sections.extend(followers.get(&at));
+    fn insert(&mut self, insertions: &[Insertion]) -> Fallible {
+        let mut followers = HashMap::new();
+        for &Insertion { section, place } in insertions {
+            match place {
+                InsertionPlace::After(leader) => followers.extend([(leader, section)]),
+                InsertionPlace::EndOf(name, help) => {
+                    let output =
+                        self.script.names.find(name.as_bytes()).and_then(|name| self.script.output_names.get(name));
+                    let missing =
+                        || error(None, format!("the program needs the section `{name}`, which has no address"));
+                    self.script.add_at_end(output.ok_or_else(|| missing().help(help))?, section);
+                }
             }
         }
+        if !followers.is_empty() {
+            for rule in &mut self.script.rules {
+                for at in std::mem::take(&mut rule.sections) {
+                    rule.sections.push(at);
+                    rule.sections.extend(followers.get(&at));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn add_linker_object(&mut self, program: &mut Program) {
-        let path = self.script.sources.files().next().unwrap_or("<linker>".as_ref());
+        let is_file = |path: &&std::path::Path| !path.as_os_str().as_encoded_bytes().starts_with(b"--");
+        let path = self.script.sources.files().find(is_file).unwrap_or("<linker>".as_ref());
         let mut object = Object::new(path, program.cpu.clone());
         object.sources = self.script.sources.clone();
-        self.linker_object = program.objects.next_id();
-        program.add_object(object);
+        self.linker_object = program.add_object(object);
     }
 
-    /// Runs the script until the backend has nothing more to change. Returns the errors of the last run.
-    fn lay_out(&mut self, program: &mut Program, originals: &Originals) -> Vec<Diagnostic> {
-        let mut faults = self.script.lay_out(program, originals, &mut self.layout);
+    /// Runs the script until the backend has nothing more to change. Returns the messages of the last run.
+    fn lay_out(&mut self, program: &mut Program, originals: &Originals, numbers: &SectionNumbers) -> Vec<Diagnostic> {
+        let goal = self.settings.goal;
+        let mut faults = self.script.lay_out(program, originals, goal, &mut self.layout);
         if self.sort_linked_sections(program) {
-            faults = self.script.lay_out(program, originals, &mut self.layout);
+            faults = self.script.lay_out(program, originals, goal, &mut self.layout);
         }
         loop {
             self.publish(program);
             let mut insertions = Vec::new();
-            let has_changed = self.backend.adjust(program, &mut insertions);
-            self.insert(&insertions);
-            if !has_changed {
+            if goal == Goal::Object || !self.backend.adjust(program, numbers, &mut insertions) {
                 return faults;
             }
-            faults = self.script.lay_out(program, originals, &mut self.layout);
+            if let Err(homeless) = self.insert(&insertions) {
+                return vec![*homeless];
+            }
+            faults = self.script.lay_out(program, originals, goal, &mut self.layout);
         }
     }
-}
 
-/// The section whose order this one must follow, as an unwind table follows that of its code.
-fn described_section(program: &Program, at: SectionRef) -> Option<SectionRef> {
-    if !program.has_flag(at, SHF_LINK_ORDER) {
-        return None;
+    /// `orphans` are the outputs that the script does not have.
+    fn check_layout(&self, program: &mut Program, orphans: &std::ops::Range<usize>) -> Vec<Diagnostic> {
+        if !self.script.places_sections {
+            program.check_memory();
+        }
+        let allows_overlaps = self.settings.allows_overlaps;
+        let checker = Checker { script: &self.script, layout: &self.layout, program, allows_overlaps };
+        let mut faults = Vec::new();
+        if !program.diagnostics.has_errors() {
+            faults = checker.check();
+        }
+        let overflows = faults.iter().any(Diagnostic::is_error);
+        if !overflows && !program.diagnostics.has_errors() {
+            faults.extend(checker.check_copies(orphans));
+            faults.extend(self.script.check_segments(&self.layout));
+            faults.extend(self.check_thread_local(program).map(|fault| *fault));
+        }
+        program.regions = checker.regions();
+        program.overflows = overflows || self.layout.has_failed_assertion();
+        self.check_omissions(program);
+        faults
     }
-    let section = linked_section(program.object(at.object), at.section)?;
-    Some(SectionRef { section, ..at })
+
+    /// Makes libraries supply what some assignments use, and keeps them from supplying what those define.
+    fn announce(&self, program: &mut Program, assignments: std::ops::Range<usize>) {
+        let names = &self.script.names;
+        for assignment in &self.script.assignments[assignments] {
+            let name = names.bytes(assignment.name);
+            if assignment.strength == Strength::Provided && program.lacking(name).is_none() {
+                continue;
+            }
+            program.promise(name);
+            for used in assignment.value.names(Query::Symbol) {
+                program.require(names.bytes(used));
+            }
+        }
+    }
 }
 
 impl Placement for Gnu<'_> {
     fn prepare(&mut self, program: &mut Program) {
-        let script = &self.script;
-        let used = script.unconditional_expressions().flat_map(|value| value.names(Query::Symbol));
-        for name in script.externs.iter().copied().chain(script.entry.map(|(name, _)| name)).chain(used) {
-            program.require(script.names.bytes(name));
+        program.keeps_first_definition = self.settings.allows_duplicates;
+        if !self.settings.keeps_names_mangled {
+            program.spelling = demangle;
         }
-        for assignment in script.assignments.iter().filter(|assignment| assignment.strength != Strength::Provided) {
-            program.promise(script.names.bytes(assignment.name));
+        let script = &self.script;
+        if self.settings.rules == Rules::Wes {
+            self.announce(program, 0..script.assignments.len());
+            for name in script.other_expressions().flat_map(|value| value.names(Query::Symbol)) {
+                program.require(script.names.bytes(name));
+            }
+        }
+        let entry = script.entry.map(|(name, _)| name).filter(|_| self.entry_address().is_none());
+        for name in script.externs.iter().copied().chain(entry) {
+            program.require(script.names.bytes(name));
         }
     }
 
@@ -294,6 +326,9 @@ impl Placement for Gnu<'_> {
         for symbol in imports.filter(|symbol| symbol.binding != Binding::Local) {
             // `.global name` alone brings a member in from a library.
             symbol.is_referenced = true;
+            if self.settings.wrapped.is_empty() {
+                continue;
+            }
             let name = object.names.bytes(symbol.name);
             let is_wrapped = |name: &[u8]| self.settings.wrapped.iter().any(|wrapped| wrapped.as_bytes() == name);
             let renamed = match name.strip_prefix(b"__real_") {
@@ -303,45 +338,73 @@ impl Placement for Gnu<'_> {
             };
             symbol.name = object.names.intern(&renamed);
         }
-        collect::drop_duplicate_groups(object, &mut self.groups);
+        collect::drop_duplicates(object, &mut self.groups);
+    }
+
+    fn reach_script(&mut self, program: &mut Program, _: &SourceFile) {
+        if let Some(assignments) = self.script.arrivals.pop_front() {
+            self.announce(program, assignments);
+        }
     }
 
     fn searches_libraries_again(&self) -> bool {
-        true
+        self.settings.rules == Rules::Wes
     }
 
     fn place(&mut self, program: &mut Program) {
+        let settings = self.settings;
+        let numbers = SectionNumbers::new(program, self.script.conventions.stub_sections.len(), settings.has_plugin);
         self.add_linker_object(program);
-        symbols::allocate_commons(program);
-        self.backend.begin(program, self.linker_object);
-        let has_sections = !self.script.outputs.is_empty() || !self.script.regions.is_empty();
-        let orphans = self.gather(program);
-        let expected = if has_sections { Edges::OfSections } else { Edges::AlsoForNewlib };
-        self.script.define_edges(program, expected);
-        merge::merge(&self.script, program);
+        if settings.goal == Goal::Program || settings.allocates_commons || self.script.allocates_commons {
+            symbols::allocate_commons(program, settings.common_order);
+        }
+        self.build_id = settings.build_id.as_ref().map(|id| build_id::add(program, self.linker_object, id));
+        self.backend.begin(program, self.linker_object, settings.goal);
+        let orphans = match self.select(program) {
+            Ok(orphans) => orphans,
+            Err(fault) => {
+                self.report(program, [*fault]);
+                return;
+            }
+        };
+        if settings.goal == Goal::Program {
+            let edges = if self.script.places_sections { Edges::OfSections } else { Edges::AlsoForNewlib };
+            self.script.define_edges(program, edges);
+            merge::merge(&self.script, program);
+        }
         collect::redirect_duplicates(program);
         let originals = self.originals(program);
         self.declare_symbols(program);
-        if !self.report(program, self.missing_entry(program).map(|missing| *missing)) {
+        let missing =
+            self.missing_names(program).into_iter().chain(self.missing_entry(program).map(|missing| *missing));
+        if !self.report(program, missing) {
             return;
         }
 
-        let mut faults = self.lay_out(program, &originals);
-        if !has_sections {
-            program.check_memory();
+        let mut faults = self.lay_out(program, &originals, &numbers);
+        self.is_laid_out = true;
+        if settings.goal == Goal::Program {
+            faults.extend(self.check_layout(program, &orphans));
         }
-        let checker = Checker { script: &self.script, layout: &self.layout, program };
-        if !program.diagnostics.has_errors() {
-            faults.extend(checker.check(&orphans));
-            faults.extend(self.check_thread_local(program).map(|fault| *fault));
+        if !self.report(program, faults) {
+            return;
         }
-        program.regions = checker.regions();
-        self.check_omissions(program);
-        if self.report(program, faults) {
-            self.fill_in(program);
+        self.fill_in(program);
+        if settings.goal == Goal::Program {
             publish::bury_dead_references(program);
             let entry = self.entry(program);
             self.backend.finish(program, entry);
+            program.entry = self.entry_address().or(program.entry);
+        }
+    }
+
+    fn is_final(&self) -> bool {
+        self.settings.goal == Goal::Program
+    }
+
+    fn seal(&mut self, program: &mut Program) {
+        if let Some((note, id)) = self.build_id.zip(self.settings.build_id.as_ref()) {
+            build_id::fill(program, note, id);
         }
     }
 }

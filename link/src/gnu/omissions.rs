@@ -1,10 +1,11 @@
 //! Sections that the image leaves out though the program needs them, because their `.section` lacks the flag `a`.
 
 use hashbrown::HashSet;
-use wes_core::{Diagnostic, Place, Term, error};
+use wes_core::{Diagnostic, Place, error};
 use wes_elf::SHF_EXECINSTR;
 
 use super::Gnu;
+use super::references::target_section;
 use super::script::OutputKind;
 use super::script::traits::{ALLOCATED, CONTENTS};
 use crate::linker::{Program, SectionRef};
@@ -46,15 +47,8 @@ impl Gnu<'_> {
         let mut used = HashSet::new();
         let loaded = self.script.order().filter(|&index| self.layout.outputs[index].is_loaded());
         for at in loaded.flat_map(|index| self.script.sections_of(index)) {
-            for relocation in &program.section(at).relocations {
-                let symbol = program.objects[at.object].object.exprs.first_symbol(relocation.expr);
-                if let Term::Section(section) = relocation.expr.term {
-                    used.insert(SectionRef { section, ..at });
-                } else if let Some((object, symbol)) = symbol.and_then(|symbol| program.definition(at.object, symbol)) {
-                    let section = program.objects[object].object.symbols[symbol].section;
-                    used.extend(section.map(|section| SectionRef { object, section }));
-                }
-            }
+            let relocations = program.section(at).relocations.iter();
+            used.extend(relocations.filter_map(|relocation| target_section(program, at.object, relocation.expr)));
         }
         used
     }

@@ -8,11 +8,14 @@ use std::cmp::Ordering;
 
 use crate::linker::SectionRef;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What sections are sorted by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sort {
+    /// Their names.
     Name,
-    /// The largest first.
+    /// Their alignment, the largest first.
     Alignment,
+    /// The numbers at the ends of their names.
     Priority,
 }
 

@@ -6,7 +6,7 @@
 
 use hashbrown::{HashMap, HashSet};
 use wes_core::{Name, SectionKind};
-use wes_elf::{SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
+use wes_elf::{SHF_GROUP, SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
 
 use super::Conventions;
 use super::gather::{combine_traits, traits_of};
@@ -14,7 +14,8 @@ use super::order::priority;
 use super::pattern::matches;
 use super::script::traits::*;
 use super::script::{InputRule, Output, OutputKind, Script, Statement};
-use super::section_facts;
+use super::splice::{Follower, MOVES_AT_START, end_of_output};
+use super::{Goal, section_facts};
 use crate::linker::{Program, SectionRef};
 
 const EVERY_TRAIT: u8 = LOADED | READ_ONLY | CODE | THREAD_LOCAL;
@@ -156,6 +157,9 @@ struct Adopter<'a> {
     progress: [Progress; HOMES.len()],
     /// The outputs that take up no memory, which go last.
     unallocated: Vec<usize>,
+    /// Each member of a group gets an output section of its own.
+    keeps_groups: bool,
+    goal: Goal,
 }
 
 /// Commons join any `.bss`, or else make one at the end of the script.
@@ -175,12 +179,18 @@ fn output_name<'a>(program: &'a Program, at: SectionRef, conventions: &Conventio
 
 impl Script {
     /// Finds places for the sections that no rule takes. Returns the outputs that it makes for them.
-    pub(super) fn adopt(&mut self, program: &Program, orphans: &[SectionRef]) -> std::ops::Range<usize> {
+    pub(super) fn adopt(
+        &mut self,
+        program: &Program,
+        orphans: &[SectionRef],
+        keeps_groups: bool,
+        goal: Goal,
+    ) -> std::ops::Range<usize> {
         let written = self.outputs.len();
         if self.order().next().is_none() {
             self.adopt_in_sequence(program, orphans);
         } else {
-            Adopter::new(self, program).adopt(orphans);
+            Adopter { keeps_groups, goal, ..Adopter::new(self, program) }.adopt(orphans);
         }
         written..self.outputs.len()
     }
@@ -194,6 +204,17 @@ impl Script {
             return;
         }
         self.outputs[output].body.push(Statement::Inputs(self.rules.len()));
+        self.rules.push(InputRule { output, sections: vec![section], ..InputRule::default() });
+    }
+
+    /// Adds a section that the linker has made behind all else in an output section. Symbols that follow the last rule
+    /// are meant to mark the end, so they stay behind it.
+    pub(super) fn add_at_end(&mut self, output: usize, section: SectionRef) {
+        let body = &mut self.outputs[output].body;
+        let has_rule = body.iter().any(|statement| matches!(statement, Statement::Inputs(_)));
+        let symbols =
+            body.iter().rev().take_while(|statement| has_rule && matches!(statement, Statement::Assign(_))).count();
+        body.insert(body.len() - symbols, Statement::Inputs(self.rules.len()));
         self.rules.push(InputRule { output, sections: vec![section], ..InputRule::default() });
     }
 
@@ -282,7 +303,16 @@ impl<'a> Adopter<'a> {
             entries[position].next = Some(position + 1);
             entries.push(entry);
         }
-        Self { script, program, entries, named, progress: Default::default(), unallocated: Vec::new() }
+        Self {
+            script,
+            program,
+            entries,
+            named,
+            progress: Default::default(),
+            unallocated: Vec::new(),
+            keeps_groups: false,
+            goal: Goal::Program,
+        }
     }
 
     fn adopt(mut self, orphans: &[SectionRef]) {
@@ -300,10 +330,24 @@ impl<'a> Adopter<'a> {
             family
         };
 
+        if self.goal == Goal::Object {
+            for &at in orphans {
+                self.place(at, family_of(at));
+            }
+            return self.rewrite_statements();
+        }
         // GNU ld adds empty sections of its own, which claim the places of their classes: the stubs before all inputs,
-        // and three behind the first object that has relocations.
+        // and three behind the first object that has relocations. Its note for the build comes with the stubs.
         for name in self.script.conventions.stub_sections {
             self.add_placeholder(name.as_bytes(), Likeness { traits: LOADED | READ_ONLY | CODE, section_type: None });
+        }
+        let is_own_note = |&at: &SectionRef| {
+            at.object == program.objects.ids().next_back().unwrap_or_default()
+                && Likeness::of(program, at).class() == Class::Notes
+        };
+        let (own_notes, orphans): (Vec<_>, Vec<_>) = orphans.iter().copied().partition(is_own_note);
+        for at in own_notes {
+            self.place(at, family_of(at));
         }
         let first_relocated = program.sections().find(|&at| !program.section(at).relocations.is_empty());
         let early = orphans.partition_point(|at| first_relocated.is_none_or(|first| at.object <= first.object));
@@ -343,8 +387,11 @@ impl<'a> Adopter<'a> {
 
     /// Takes account of one of GNU ld's own sections, which is empty but aligned.
     fn add_placeholder(&mut self, name: &[u8], likeness: Likeness) {
-        let takes_it = |rule: &&InputRule| rule.selectors.iter().any(|selector| matches(&selector.pattern, name));
-        if let Some(output) = self.script.rules.iter().find(takes_it).map(|rule| rule.output) {
+        let script = &*self.script;
+        let takes_it =
+            |rule: usize| script.rules[rule].selectors.iter().any(|selector| matches(&selector.pattern, name));
+        let taker = script.all_outputs().find(|&output| script.rules_of(output).any(takes_it));
+        if let Some(output) = taker {
             self.script.outputs[output].placeholder = Some(likeness.traits);
             if let Some(entry) = self.entries.iter_mut().find(|entry| entry.output == Some(output)) {
                 entry.likeness = Some(self.script.likeness(self.program, output));
@@ -359,8 +406,13 @@ impl<'a> Adopter<'a> {
     /// `family` is the likeness of all orphans of this name.
     fn place(&mut self, at: SectionRef, family: Likeness) {
         let orphan = Likeness::of(self.program, at);
-        let name = self.script.names.intern(output_name(self.program, at, &self.script.conventions));
-        if let Some(entry) = self.namesake(name, at, orphan) {
+        let name = match self.goal {
+            Goal::Object if !is_common(self.program, at) => self.program.section_name(at),
+            _ => output_name(self.program, at, &self.script.conventions),
+        };
+        let name = self.script.names.intern(name);
+        let stays_apart = self.keeps_groups && self.program.has_flag(at, SHF_GROUP);
+        if !stays_apart && let Some(entry) = self.namesake(name, at, orphan) {
             let Entry { likeness: Some(likeness), output: Some(output), has_inputs, .. } = &mut self.entries[entry]
             else {
                 unreachable!("only output sections have names");
@@ -391,7 +443,9 @@ impl<'a> Adopter<'a> {
         } else {
             self.insert(output, orphan, family);
         }
-        self.named.entry(name).or_default().push(index);
+        if !stays_apart {
+            self.named.entry(name).or_default().push(index);
+        }
     }
 
     /// The entry of an output section of this name that can take an orphan.
@@ -505,30 +559,20 @@ impl<'a> Adopter<'a> {
         self.progress[class as usize].last = Some(index);
     }
 
-    /// The last entry that belongs with an output section. Symbols that mark its end stay with it, and an assignment to
-    /// `.` stays with the next section, unless that takes up no memory.
+    /// The last entry that belongs with an output section.
     fn end_of(&self, output: usize) -> usize {
-        // At the start these are the link's origin and the script's own first address.
-        let mut moves_to_pass = if output == START { 2 } else { 0 };
-        let mut last = output;
-        let mut before_move = None;
-        for entry in self.following(output) {
-            let Entry { kind, likeness, has_inputs, .. } = &self.entries[entry];
-            if let Some(next) = likeness {
-                let is_in_memory = !has_inputs || next.traits & ALLOCATED != 0;
-                return if is_in_memory { before_move.unwrap_or(last) } else { last };
+        let follower = |entry: usize| match &self.entries[entry] {
+            Entry { likeness: Some(next), has_inputs, .. } => {
+                Follower::Output { is_in_memory: !has_inputs || next.traits & ALLOCATED != 0 }
             }
-            if let EntryKind::Written(position) = *kind
-                && let Statement::Move(_) = self.script.statements[position]
+            &Entry { kind: EntryKind::Written(position), .. }
+                if matches!(self.script.statements[position], Statement::Move(_)) =>
             {
-                if moves_to_pass == 0 {
-                    before_move = before_move.or(Some(last));
-                } else {
-                    moves_to_pass -= 1;
-                }
+                Follower::Move
             }
-            last = entry;
-        }
-        last
+            _ => Follower::Other,
+        };
+        let moves_to_pass = if output == START { MOVES_AT_START } else { 0 };
+        end_of_output(output, self.following(output).map(|entry| (entry, follower(entry))), moves_to_pass)
     }
 }

@@ -118,6 +118,8 @@ pub struct Selector {
     pub excluded: Vec<FilePattern>,
     /// The outermost first.
     pub sorts: Vec<Sort>,
+    /// `SORT_NONE`: the command line does not sort it either.
+    pub keeps_order: bool,
 }
 
 #[cfg(test)]

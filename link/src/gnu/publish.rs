@@ -1,12 +1,12 @@
 //! From a layout to the program's own terms: output sections, symbols, and the bytes that the script supplies.
 
-use wes_core::{Definition, Expr, SectionKind, SymbolId, Term};
+use wes_core::{Binding, Definition, Expr, SectionKind, SymbolId, Term};
 use wes_elf::{SHF_ALLOC, SHF_WRITE, STV_HIDDEN};
 
-use super::Gnu;
 use super::expression::Anchor;
 use super::layout::{Fill, Placed};
 use super::script::{OutputKind, traits};
+use super::{Gnu, Goal};
 use crate::linker::{Addresses, OutputSection, Program, SectionRef};
 
 /// The greatest alignment that a section's header can hold.
@@ -102,6 +102,9 @@ impl Gnu<'_> {
         symbol.attributes = value.symbol_type;
         if assignment.is_hidden {
             symbol.attributes |= STV_HIDDEN;
+            if self.settings.goal == Goal::Program {
+                symbol.binding = Binding::Local;
+            }
         }
     }
 
@@ -132,6 +135,8 @@ impl Gnu<'_> {
                 program.outputs[host].inputs.push(defined.marker);
             }
         }
+        let directions = self.script.directions(&self.layout, &hosts);
+        program.objects[self.linker_object].object.annexes.push(Box::new(directions));
         let mut outputs = std::mem::take(&mut program.outputs);
         for output in &mut outputs {
             output.inputs.sort_by_key(|&at| (program.run_address(at), program.section(at).size > 0));
@@ -193,9 +198,9 @@ pub fn bury_dead_references(program: &mut Program) {
     // Where code starts at 0, a debugger would take that address for a real one.
     let has_zero =
         program.outputs.iter().any(|output| output.kind == SectionKind::Contents && output.addresses.run == 0);
-    for at in program.sections().collect::<Vec<_>>() {
+    for (at, index) in program.find_relocations(|_| true, |site| site.target().is_none()) {
         let name = program.section_name(at);
-        if !name.starts_with(b".debug") || program.addresses(at).is_none() {
+        if !name.starts_with(b".debug") {
             continue;
         }
         // In these two, a pair of zeros ends a list.
@@ -204,17 +209,11 @@ pub fn bury_dead_references(program: &mut Program) {
             _ if has_zero => DEAD_HIGH_ADDRESS,
             _ => 0,
         };
-        for index in 0..program.section(at).relocations.len() {
-            let expr = program.section(at).relocations[index].expr;
-            let is_dead = match expr.term {
-                Term::Section(section) => program.objects[at.object].addresses[section].is_none(),
-                _ => program.evaluate(at.object, expr).is_err(),
-            };
-            if is_dead {
-                let relocation = &mut program.section_mut(at).relocations[index];
-                relocation.expr = Expr::number(dead);
-                relocation.rule = wes_core::RangeRule::Truncate;
-            }
+        let expr = program.section(at).relocations[index].expr;
+        if matches!(expr.term, Term::Section(_)) || program.evaluate(at.object, expr).is_err() {
+            let relocation = &mut program.section_mut(at).relocations[index];
+            relocation.expr = Expr::number(dead);
+            relocation.rule = wes_core::RangeRule::Truncate;
         }
     }
 }

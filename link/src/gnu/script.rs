@@ -1,5 +1,7 @@
 //! What a script says, and the sections that it has been found to take.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use hashbrown::HashSet;
@@ -10,8 +12,7 @@ use super::expression::{Expression, Query};
 use super::pattern::{FilePattern, Selector};
 use crate::linker::SectionRef;
 
-/// One or more linker scripts. The default is no script at all: sections follow one another.
-#[derive(Default)]
+/// One or more linker scripts. With none at all, sections follow one another.
 pub struct Script {
     pub(super) conventions: Conventions,
     pub(super) sources: Sources,
@@ -31,9 +32,22 @@ pub struct Script {
     pub(super) assignments: Vec<Assignment>,
     pub(super) entry: Option<(Name, Span)>,
     pub(super) externs: Vec<Name>,
-    /// The files that `INPUT` and `GROUP` name.
-    pub(super) inputs: Vec<(String, Span)>,
     pub(super) search_paths: Vec<PathBuf>,
+    /// The assignments of each script, in the order in which loading reaches the scripts.
+    pub(super) arrivals: VecDeque<Range<usize>>,
+    /// What `PHDRS` declares. Without any, the program headers follow from the addresses.
+    pub(super) segments: Vec<Segment>,
+    pub(super) barriers: Vec<Barrier>,
+    /// The values for `CONSTANT` and `SIZEOF_HEADERS`, and those for `SEGMENT_START`.
+    pub(super) constants: NameMap<i64>,
+    pub(super) segment_starts: NameMap<i64>,
+    /// `FORCE_COMMON_ALLOCATION` and `FORCE_GROUP_ALLOCATION`
+    pub(super) allocates_commons: bool,
+    pub(super) dissolves_groups: bool,
+    /// The link has no script of the user's.
+    pub(super) is_built_in: bool,
+    /// It has output sections or regions, and not just symbols.
+    pub(super) places_sections: bool,
 }
 
 /// The numbers are indices into the lists of [`Script`].
@@ -49,6 +63,51 @@ pub enum Statement {
     /// `BYTE`, `LONG` and the like, with the size in bytes.
     Datum(u8, Expression),
     Fill(Filler),
+    /// Where a `SECTIONS` block starts.
+    Block,
+    /// `INSERT`: the statements before it move to an output section of a later script.
+    Insert(Side, (Name, Span)),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Before,
+    After,
+}
+
+/// An entry of `PHDRS`.
+pub struct Segment {
+    pub name: Name,
+    pub span: Span,
+    /// `p_type`
+    pub kind: u32,
+    /// `FILEHDR` and `PHDRS`
+    pub has_file_header: bool,
+    pub has_program_headers: bool,
+    pub load_address: Option<Expression>,
+    pub flags: Option<Expression>,
+}
+
+/// Output sections that must not refer to one another.
+pub struct Barrier {
+    pub span: Span,
+    pub sections: Vec<Name>,
+    /// With `NOCROSSREFS_TO`, only references to the first are forbidden.
+    pub guards_only_first: bool,
+}
+
+/// What its inputs must be like for an output section to exist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Condition {
+    AllReadOnly,
+    AnyWritable,
+}
+
+/// The part of an output section in an `OVERLAY`.
+pub struct OverlayMember {
+    pub is_first: bool,
+    /// For the last: the end of the longest, where `.` goes on.
+    pub end: Option<Expression>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,6 +118,8 @@ pub enum Strength {
     Provided,
     /// From the command line: likewise, but `DEFINED` counts as a use, and a library's definition yields to it.
     Given,
+    /// It stands in an output section whose condition does not hold.
+    Withdrawn,
 }
 
 pub struct Assignment {
@@ -123,6 +184,7 @@ impl OutputKind {
     }
 }
 
+#[derive(Clone)]
 pub enum Filler {
     Bytes(Vec<u8>),
     /// Four bytes, the highest first.
@@ -143,6 +205,14 @@ pub struct Output {
     pub load_region: Option<(Name, Span)>,
     pub filler: Option<Filler>,
     pub body: Vec<Statement>,
+    pub condition: Option<Condition>,
+    pub overlay: Option<OverlayMember>,
+    /// The `sh_type` that `TYPE` gives it.
+    pub section_type: Option<u32>,
+    /// The names behind it, each with a colon.
+    pub segments: Vec<(Name, Span)>,
+    /// The command line gives it an address, so it exists even if it is empty.
+    pub is_pinned: bool,
     /// The [`traits`] of an empty section that GNU ld would add here. It is aligned to a word.
     pub placeholder: Option<u8>,
 }
@@ -157,11 +227,43 @@ pub struct InputRule {
     pub excluded: Vec<FilePattern>,
     pub sorts_files: bool,
     pub selectors: Vec<Selector>,
+    /// From `INPUT_SECTION_FLAGS`: the `sh_flags` that a section must have, and those that it must lack.
+    pub needed_flags: u32,
+    pub barred_flags: u32,
     /// What it has taken, in the order of placement.
     pub sections: Vec<SectionRef>,
 }
 
 impl Script {
+    pub(super) fn new(conventions: Conventions, search_paths: Vec<PathBuf>) -> Self {
+        Self {
+            conventions,
+            sources: Sources::default(),
+            names: Names::default(),
+            statements: Vec::new(),
+            regions: Vec::new(),
+            region_names: NameMap::default(),
+            outputs: Vec::new(),
+            output_names: NameMap::default(),
+            rules: Vec::new(),
+            kept: HashSet::new(),
+            located: HashSet::new(),
+            assignments: Vec::new(),
+            entry: None,
+            externs: Vec::new(),
+            search_paths,
+            arrivals: VecDeque::new(),
+            segments: Vec::new(),
+            barriers: Vec::new(),
+            constants: NameMap::default(),
+            segment_starts: NameMap::default(),
+            allocates_commons: false,
+            dissolves_groups: false,
+            is_built_in: false,
+            places_sections: false,
+        }
+    }
+
     pub(super) fn add_output(&mut self, output: Output) -> usize {
         self.output_names.get_or_insert_with(output.name, || self.outputs.len());
         self.outputs.push(output);
@@ -227,6 +329,7 @@ impl Script {
         self.sections_of(index).next().is_some()
             || output.body.iter().any(|statement| !matches!(statement, Statement::Inputs(_)))
             || output.placeholder.is_some()
+            || output.is_pinned
             || self.located.contains(&output.name)
     }
 
@@ -242,7 +345,7 @@ impl Script {
     }
 
     /// Every expression but those of the assignments to symbols.
-    fn other_expressions(&self) -> impl Iterator<Item = &Expression> {
+    pub(super) fn other_expressions(&self) -> impl Iterator<Item = &Expression> {
         let statements = self.statements.iter().chain(self.outputs.iter().flat_map(|output| &output.body));
         let of_statements = statements.filter_map(|statement| match statement {
             Statement::Move(value) | Statement::Check(value) | Statement::Datum(_, value) => Some(value),
@@ -254,6 +357,8 @@ impl Script {
             let attributes = [&output.address, &output.load_address, &output.alignment, &output.subalignment];
             attributes.into_iter().flatten().chain(filler)
         });
-        of_statements.chain(of_outputs).chain(self.regions.iter().flat_map(|region| [&region.origin, &region.length]))
+        let of_regions = self.regions.iter().flat_map(|region| [&region.origin, &region.length]);
+        let of_segments = self.segments.iter().flat_map(|segment| [&segment.load_address, &segment.flags]).flatten();
+        of_statements.chain(of_outputs).chain(of_regions).chain(of_segments)
     }
 }

@@ -8,6 +8,7 @@ use super::expression::align_up;
 use super::layout::{Pass, Placed};
 use super::script::traits::*;
 use super::script::{OutputKind, Statement};
+use super::settings::Goal;
 
 /// The alignment of the empty sections that GNU ld adds.
 const PLACEHOLDER_ALIGNMENT: i64 = 4;
@@ -59,9 +60,15 @@ impl Pass<'_> {
         if is_ignored || start.is_outside_memory {
             self.dot = outer_dot;
             self.symbol_dot = outer_symbol_dot;
-        } else if placed.traits & (ALLOCATED | DATA | CODE) != 0 {
-            // A `COPY` of contents that were allocated still moves its region on.
-            self.advance_regions(&start, &placed);
+            return;
+        }
+        let is_thread_local_zeros = placed.traits & ALLOCATED != 0 && !placed.is_in_memory();
+        let taken = if is_thread_local_zeros { 0 } else { placed.size };
+        let overlay_end = self.script.outputs[index].overlay.as_ref().and_then(|member| member.end.as_ref());
+        self.dot = self.number(overlay_end).unwrap_or(run + taken);
+        // A `COPY` of contents that were allocated still moves its region on.
+        if placed.traits & (ALLOCATED | DATA | CODE) != 0 {
+            self.advance_regions(&start, &placed, taken);
         }
     }
 
@@ -182,7 +189,9 @@ impl Pass<'_> {
             && start.traits & ALLOCATED != 0
             && (size == 0 || start.run + size > last.run)
         {
-            return align_up(start.run + last.load - last.run, start.boundary);
+            let follows_in_overlay = output.overlay.as_ref().is_some_and(|member| !member.is_first);
+            let load = if follows_in_overlay { last.load + last.size } else { start.run + last.load - last.run };
+            return align_up(load, start.boundary);
         }
         start.run
     }
@@ -209,7 +218,9 @@ impl Pass<'_> {
         let size = self.dot - start.run;
         let aligns_dot =
             self.body_has(start.index, |statement| matches!(statement, Statement::Move(to) if to.aligns()));
-        Placed { size, traits, is_present: size > 0 || aligns_dot, ..self.now.outputs[start.index] }
+        // In an object, an empty section may still hold symbols.
+        let is_present = size > 0 || aligns_dot || self.goal == Goal::Object && self.has_inputs(start.index);
+        Placed { size, traits, is_present, ..self.now.outputs[start.index] }
     }
 
     /// Whether a section is so empty that even its alignment has no effect on what follows.
@@ -219,7 +230,8 @@ impl Pass<'_> {
         }
         let script = self.script;
         let is_active = |statement: &Statement| matches!(*statement, Statement::Assign(index) if script.assignments[index].is_active);
-        let has_symbol = self.body_has(start.index, is_active);
+        let ends_overlay = script.outputs[start.index].overlay.as_ref().is_some_and(|member| member.end.is_some());
+        let has_symbol = self.body_has(start.index, is_active) || ends_overlay;
         let is_padded = self.has_inputs(start.index)
             && start.address.is_none()
             && align_up(start.unaligned, start.natural_alignment) != start.run;
@@ -234,7 +246,9 @@ impl Pass<'_> {
             Some(last) => reached >= last.run,
             None => placed.run != placed.load,
         };
-        if placed.is_in_memory() && start.load_region.is_none() && (placed.size > 0 || supersedes_last) {
+        let starts_overlay = self.script.outputs[start.index].overlay.as_ref().is_some_and(|member| member.is_first);
+        let counts = placed.is_in_memory() && (placed.size > 0 || supersedes_last) || starts_overlay;
+        if counts && start.load_region.is_none() {
             if self.script.outputs[start.index].placeholder.is_some() && placed.size == 0 {
                 // A placeholder takes no room, so the next section may start below it.
                 let padding = start.run - start.unaligned;
@@ -245,17 +259,14 @@ impl Pass<'_> {
         }
     }
 
-    fn advance_regions(&mut self, start: &Start, placed: &Placed) {
-        let is_thread_local_zeros = placed.traits & ALLOCATED != 0 && !placed.is_in_memory();
-        if is_thread_local_zeros {
-            self.dot = placed.run;
-        }
+    /// `taken` is how much memory the section takes up.
+    fn advance_regions(&mut self, start: &Start, placed: &Placed, taken: i64) {
         self.cursors[start.cursor].next = self.dot;
         if let Some(load_region) = start.load_region
             && start.load_region != start.region
             && (placed.is_loaded() || self.script.outputs[start.index].aligns_with_input)
         {
-            self.cursors[load_region].next = placed.load + self.dot - placed.run;
+            self.cursors[load_region].next = placed.load + taken;
         }
     }
 }

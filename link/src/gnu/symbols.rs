@@ -1,14 +1,17 @@
 //! The symbols that a script defines, and space for commons.
 
+use std::cmp::Reverse;
+
 use hashbrown::{HashMap, HashSet};
-use wes_core::{Definition, Expr, Name, SectionKind, Span, Term};
+use wes_core::{Definition, Expr, Id, Name, SectionKind, Span, SymbolId, Term};
 use wes_elf::{SHF_ALLOC, SHF_WRITE};
 
 use super::expression::{Edge, Expression, Query};
 use super::script::traits::{ALLOCATED, CONTENTS, THREAD_LOCAL};
 use super::script::{Assignment, Script, Strength};
+use super::{CommonOrder, walk_order};
 use crate::ar::Member;
-use crate::linker::{Definer, GlobalId, Program};
+use crate::linker::{Definer, GlobalId, ObjectId, Program};
 
 /// Which symbols for the ends of output sections the linker offers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,36 +22,63 @@ pub enum Edges {
     AlsoForNewlib,
 }
 
+/// Sorting does not tell larger alignments of commons apart.
+const LARGEST_SORTED_ALIGNMENT: u32 = 16;
+
+/// A common, with the declaration that gets its space.
+struct Common {
+    global: GlobalId,
+    object: ObjectId,
+    symbol: SymbolId,
+    size: u32,
+    align: u32,
+}
+
 struct EdgeSymbol {
     name: Vec<u8>,
     output: usize,
     edge: Edge,
 }
 
-/// Gives each object a section `COMMON` for the commons that it is the first to declare at their full size.
-pub fn allocate_commons(program: &mut Program) {
-    for object in program.objects.ids() {
-        let mut home = None;
-        for symbol in program.objects[object].globals.ids() {
-            if let Definition::Common { size: declared, .. } = program.objects[object].object.symbols[symbol].definition
-                && let Some(global) = program.objects[object].globals[symbol]
+/// Gives each common its space, in a section `COMMON` of the first object that declares it at its full size.
+pub fn allocate_commons(program: &mut Program, order: CommonOrder) {
+    if !program.has_commons() {
+        return;
+    }
+    let mut declarations = HashMap::new();
+    for (object, linked) in program.objects.entries() {
+        for (symbol, declared) in linked.object.symbols.all.entries() {
+            if let Definition::Common { size: declared, .. } = declared.definition
+                && let Some(global) = linked.globals[symbol]
                 && let Definer::Common { size, align } = program.globals[global].definer
                 && declared == size
             {
-                let flags = SHF_ALLOC | SHF_WRITE;
-                let at =
-                    *home.get_or_insert_with(|| program.add_section(object, b"COMMON", SectionKind::Reserved, flags));
-                let section = program.section_mut(at);
-                let offset = section.size.checked_next_multiple_of(align.max(1)).unwrap_or(u32::MAX);
-                section.size = offset.saturating_add(size);
-                section.header.align = section.header.align.max(align);
-                let common = &mut program.objects[object].object.symbols[symbol];
-                common.definition = Definition::Expr(Expr { term: Term::Section(at.section), addend: offset.into() });
-                common.section = Some(at.section);
-                program.elf_facts(object).sizes.insert(symbol, size);
-                program.redefine(global, object, symbol);
+                declarations.entry(global).or_insert(Common { global, object, symbol, size, align });
             }
         }
+    }
+    let walked = walk_order(program.globals.iter().map(|global| program.names.bytes(global.name)));
+    let mut commons: Vec<_> =
+        walked.into_iter().filter_map(|index| declarations.remove(&GlobalId::from_index(index))).collect();
+    match order {
+        CommonOrder::Unsorted => {}
+        CommonOrder::Ascending => commons.sort_by_key(|common| common.align.min(2 * LARGEST_SORTED_ALIGNMENT)),
+        CommonOrder::Descending => commons.sort_by_key(|common| Reverse(common.align.min(LARGEST_SORTED_ALIGNMENT))),
+    }
+
+    let mut homes = HashMap::new();
+    for Common { global, object, symbol, size, align } in commons {
+        let add = || program.add_section(object, b"COMMON", SectionKind::Reserved, SHF_ALLOC | SHF_WRITE);
+        let at = *homes.entry(object).or_insert_with(add);
+        let section = program.section_mut(at);
+        let offset = section.size.checked_next_multiple_of(align.max(1)).unwrap_or(u32::MAX);
+        section.size = offset.saturating_add(size);
+        section.header.align = section.header.align.max(align);
+        let common = &mut program.objects[object].object.symbols[symbol];
+        common.definition = Definition::Expr(Expr { term: Term::Section(at.section), addend: offset.into() });
+        common.section = Some(at.section);
+        program.elf_facts(object).sizes.insert(symbol, size);
+        program.redefine(global, object, symbol);
     }
 }
 
@@ -68,6 +98,9 @@ impl Script {
     }
 
     fn may_define(&self, program: &Program, assignment: &Assignment) -> bool {
+        if assignment.strength == Strength::Withdrawn {
+            return false;
+        }
         let Some(global) = program.find_global(self.names.bytes(assignment.name)) else { return true };
         match program.globals[global].definer {
             Definer::Nothing => true,

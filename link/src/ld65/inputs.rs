@@ -83,9 +83,8 @@ pub fn group(inputs: impl Iterator<Item = Input>) -> Vec<Input> {
     let mut libraries = Vec::new();
     for input in inputs {
         match input {
-            Input::Object(_) => objects.push(input),
             Input::Library(library) => libraries.push(library),
-            Input::Group(more) => libraries.extend(more),
+            _ => objects.push(input),
         }
     }
     objects.push(LibraryGroup::input(libraries, None));
@@ -103,7 +102,8 @@ impl Ld65 {
                 Input::Object(object)
             }
             Input::Library(library) => LibraryGroup::input(vec![library], Some(adapter)),
-            Input::Group(libraries) => LibraryGroup::input(libraries, Some(adapter)),
+            Input::Group(inputs) => Input::Group(inputs.into_iter().map(|input| self.adapt(input)).collect()),
+            Input::Script(_) => input,
         }
     }
 }

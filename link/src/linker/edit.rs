@@ -1,7 +1,7 @@
 //! What a placement may add to the objects that it has been given.
 
 use wes_core::{Binding, ObjectSection, Origin, ScopeId, SectionHeader, SectionKind, Span, SymbolId};
-use wes_elf::Facts;
+use wes_elf::{Facts, SectionFacts, SectionKey};
 
 use super::{Definer, GlobalId, ObjectId, Program, SectionRef};
 
@@ -60,6 +60,12 @@ impl Program {
         for &(stand_in, real) in &self.stand_ins {
             self.objects[stand_in.object].addresses[stand_in.section] = self.addresses(real);
         }
+    }
+
+    /// Gives a section its `sh_type`.
+    pub fn set_section_type(&mut self, at: SectionRef, kind: u32) {
+        let key = SectionKey::named(self.section(at).header.name);
+        self.elf_facts(at.object).sections.insert(at.section, SectionFacts { key, kind, entry_size: 0 });
     }
 
     pub fn elf_facts(&mut self, object: ObjectId) -> &mut Facts {

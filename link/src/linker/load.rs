@@ -1,14 +1,18 @@
 //! Loading objects and library members, and matching their symbols up by name.
 
-use wes_core::{Binding, Definition, Evaluator, Fallible, Object, Place, SymbolId, error};
+use std::cell::Cell;
+
+use wes_core::{Binding, Definition, Evaluator, Fallible, Object, Place, SourceFile, SymbolId, error};
 
 use super::{Definer, Global, GlobalId, Linked, ObjectId, Placement, Program};
 
 pub enum Input {
     Object(Box<Object>),
     Library(Box<dyn Library>),
-    /// Libraries that are searched again and again until none has more to give.
-    Group(Vec<Box<dyn Library>>),
+    /// Inputs whose libraries are searched again and again until none has more to give.
+    Group(Vec<Input>),
+    /// A file in the placement's own language, whose place among the inputs matters.
+    Script(SourceFile),
 }
 
 /// An annex: imports that bring a member in if a library has one, but that the program can do without.
@@ -43,7 +47,7 @@ pub trait Library: Send {
 }
 
 /// A library, and which of its members the program has taken.
-struct OpenLibrary {
+pub(super) struct OpenLibrary {
     library: Box<dyn Library>,
     is_taken: Vec<bool>,
 }
@@ -90,32 +94,48 @@ impl Program {
         // No library has been passed before the latest input.
         let mut is_complete = true;
         for input in inputs {
-            let first = searched.len();
-            match input {
-                Input::Object(mut object) => {
-                    placement.admit(&mut object);
-                    self.add_object(*object);
-                }
-                Input::Library(library) => {
-                    let mut open = OpenLibrary::new(library);
-                    self.search(&mut open, placement);
-                    searched.push(open);
-                }
-                Input::Group(libraries) => {
-                    searched.extend(libraries.into_iter().map(OpenLibrary::new));
-                    self.search_all(&mut searched[first..], placement);
-                }
-            }
-            is_complete = first == 0;
+            is_complete = searched.is_empty();
+            self.load_input(input, &mut searched, placement);
         }
         if placement.searches_libraries_again() && !is_complete {
             self.search_all(&mut searched, placement);
         }
+        self.libraries = searched;
         for linked in self.objects.iter() {
             let Some(OptionalImports(imports)) = linked.object.annex() else { continue };
             for global in imports.iter().filter_map(|&import| linked.globals[import]) {
                 self.globals[global].is_required = false;
             }
+        }
+    }
+
+    /// Adds the libraries that it meets to `searched`.
+    fn load_input(&mut self, input: Input, searched: &mut Vec<OpenLibrary>, placement: &mut dyn Placement) {
+        match input {
+            Input::Object(mut object) => {
+                placement.admit(&mut object);
+                self.add_object(*object);
+            }
+            Input::Library(library) => {
+                let mut open = OpenLibrary::new(library);
+                self.search(&mut open, placement);
+                searched.push(open);
+            }
+            Input::Group(inputs) => {
+                let first = searched.len();
+                // How many objects there were when the first library had been searched.
+                let mut satisfied = None;
+                for input in inputs {
+                    self.load_input(input, searched, placement);
+                    if searched.len() > first {
+                        satisfied.get_or_insert(self.objects.len());
+                    }
+                }
+                if satisfied.is_some_and(|count| self.objects.len() > count) {
+                    self.search_all(&mut searched[first..], placement);
+                }
+            }
+            Input::Script(file) => placement.reach_script(self, &file),
         }
     }
 
@@ -137,21 +157,39 @@ impl Program {
         }
     }
 
-    /// Whether the program requires a name that nothing defines or will define.
+    /// The global of a name that the program requires, and that nothing defines or will define.
     #[inline]
-    fn lacks(&self, name: &[u8]) -> bool {
-        let Some(id) = self.find_global(name) else { return false };
+    pub fn lacking(&self, name: &[u8]) -> Option<GlobalId> {
+        let id = self.find_global(name)?;
         let global = &self.globals[id];
-        global.is_required && global.definer == Definer::Nothing && self.promised.get(global.name).is_none()
+        let is_lacking =
+            global.is_required && global.definer == Definer::Nothing && self.promised.get(global.name).is_none();
+        is_lacking.then_some(id)
     }
 
-    fn is_common(&self, name: &[u8]) -> bool {
-        self.find_global(name).is_some_and(|id| matches!(self.globals[id].definer, Definer::Common { .. }))
+    fn common(&self, name: &[u8]) -> Option<GlobalId> {
+        self.find_global(name).filter(|&id| matches!(self.globals[id].definer, Definer::Common { .. }))
     }
 
-    fn needs_member(&self, library: &dyn Library, member: usize) -> bool {
-        library.defines(member, &|name| self.lacks(name))
-            || self.has_commons && library.initializes(member, &|name| self.is_common(name))
+    /// The global for which the program needs a member, if it does.
+    fn need_for(&self, library: &dyn Library, member: usize) -> Option<GlobalId> {
+        let need = Cell::new(None);
+        let note = |global: Option<GlobalId>| {
+            need.set(global.or(need.get()));
+            global.is_some()
+        };
+        let is_needed = library.defines(member, &|name| note(self.lacking(name)))
+            || self.has_commons && library.initializes(member, &|name| note(self.common(name)));
+        if is_needed { need.get() } else { None }
+    }
+
+    /// The path of a library member that defines a name, but was not needed when the link passed its library.
+    #[cold]
+    pub(super) fn passed_member(&self, name: &[u8]) -> Option<std::path::PathBuf> {
+        self.libraries.iter().find_map(|OpenLibrary { library, is_taken }| {
+            let has_it = |&member: &usize| !is_taken[member] && library.defines(member, &|defined| defined == name);
+            Some(library.read((0..is_taken.len()).find(has_it)?).ok()?.path)
+        })
     }
 
     /// Takes the members that are needed, and says whether there were any.
@@ -162,13 +200,15 @@ impl Program {
         loop {
             let before = order.len();
             for (member, is_taken) in open.is_taken.iter_mut().enumerate() {
-                if *is_taken || !self.needs_member(library, member) {
+                if *is_taken {
                     continue;
                 }
+                let Some(need) = self.need_for(library, member) else { continue };
                 *is_taken = true;
                 let Some(mut object) = self.diagnostics.check(library.read(member)) else { continue };
                 placement.admit(&mut object);
-                self.add_object(object);
+                let id = self.add_object(object);
+                self.objects[id].wanted_for = Some(need);
                 order.push(member);
             }
             if order.len() == before || library.search() == Search::Once {
@@ -204,7 +244,7 @@ impl Program {
     }
 
     /// Adds an object after the others. A placement may add one of its own making.
-    pub fn add_object(&mut self, object: Object) {
+    pub fn add_object(&mut self, object: Object) -> ObjectId {
         let mut global = |symbol: &wes_core::Symbol| match symbol.binding {
             Binding::Local => None,
             Binding::Global | Binding::Weak => Some(self.global(object.names.bytes(symbol.name))),
@@ -212,12 +252,14 @@ impl Program {
         let globals = object.symbols.all.iter().map(&mut global).collect();
         let addresses = object.sections.iter().map(|_| None).collect();
         let evaluator = Evaluator::default();
-        let id = self.objects.push(Linked { object, addresses, globals, evaluator, own_evaluator: Default::default() });
+        let own_evaluator = Default::default();
+        let id = self.objects.push(Linked { object, addresses, globals, wanted_for: None, evaluator, own_evaluator });
         for symbol in self.objects[id].globals.ids() {
             if let Some(global) = self.objects[id].globals[symbol] {
                 self.merge(global, id, symbol);
             }
         }
+        id
     }
 
     /// Adds what one object's symbol says to the global of its name.
@@ -238,8 +280,9 @@ impl Program {
             }
             (Definition::Common { .. }, _) => {}
             (_, Definer::Object(..) | Definer::Common { .. } | Definer::Placement) if is_weak => {}
+            (_, Definer::Object(..)) if !known.is_weak && self.keeps_first_definition => {}
             (_, Definer::Object(other, first)) if !known.is_weak => {
-                let name = self.names.show(known.name);
+                let name = (self.spelling)(self.names.bytes(known.name));
                 let [path, other_path] = [object, other].map(|id| self.objects[id].object.path.display());
                 let twice = error(
                     self.place_of(object, declared.span),

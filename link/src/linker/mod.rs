@@ -6,18 +6,20 @@
 mod checks;
 mod edit;
 mod load;
+mod scan;
 mod values;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use wes_core::{
-    Addressing, Cpu, Diagnostics, Evaluator, IdVec, NameMap, Names, Object, ObjectSection, Place, SectionId,
-    SectionKind, Space, Span, SymbolId, id_type,
+    Addressing, Binding, Cpu, Definition, Diagnostics, Evaluator, IdVec, NameMap, Names, Object, ObjectSection, Place,
+    SectionId, SectionKind, SourceFile, Space, Span, SymbolId, error, id_type,
 };
 
 pub use self::checks::Extent;
 pub use self::load::{Input, Library, OptionalImports, Search};
+pub use self::scan::{RelocationRef, Site};
 pub use self::values::{LineTable, Unresolved};
 
 id_type! {
@@ -89,6 +91,17 @@ pub struct Global {
     value: Option<i64>,
 }
 
+/// Why a section is no part of the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Discard {
+    /// Nothing that the program keeps refers to it.
+    Unused,
+    /// An earlier object has a copy.
+    Duplicate,
+    /// The placement's rules say so.
+    ByRule,
+}
+
 /// An object in a link.
 pub struct Linked {
     pub object: Object,
@@ -96,6 +109,8 @@ pub struct Linked {
     pub addresses: IdVec<SectionId, Option<Addresses>>,
     /// For each symbol that is not local.
     pub globals: IdVec<SymbolId, Option<GlobalId>>,
+    /// For a library member: the name that brought it in.
+    pub wanted_for: Option<GlobalId>,
     evaluator: Evaluator,
     /// For values in the object's own terms, as [`Program::reference`] needs them.
     own_evaluator: RefCell<Evaluator>,
@@ -117,12 +132,23 @@ pub struct Program {
     pub stand_ins: Vec<(SectionRef, SectionRef)>,
     /// How to get a definition of a name, if it is a well-known one.
     pub advice: fn(name: &[u8]) -> Option<&'static str>,
+    /// A global's name as people know it, where a compiler has mangled it.
+    pub spelling: fn(name: &[u8]) -> String,
+    /// A second definition of a name is no error, and is passed over.
+    pub keeps_first_definition: bool,
+    /// The sections that the placement has left out, in the order loaded.
+    pub discarded: Vec<(SectionRef, Discard)>,
+    /// Every section has an address, but some do not fit theirs. A map shows why.
+    pub overflows: bool,
     /// A warning would name a better line if the objects had line records.
     pub wants_lines: bool,
+    libraries: Vec<load::OpenLibrary>,
     by_name: NameMap<GlobalId>,
     /// The names that the placement will define, so that no library need.
     promised: NameMap<()>,
     has_commons: bool,
+    /// The globals have their values for the addresses that the sections have now.
+    has_settled_globals: bool,
     /// The placement has had its say, so a name that is still undefined will stay so.
     is_placed: bool,
 }
@@ -135,6 +161,12 @@ pub trait Placement {
     /// Sees each object before it joins the program.
     fn admit(&mut self, _object: &mut Object) {}
 
+    /// Runs when loading reaches an [`Input::Script`].
+    fn reach_script(&mut self, program: &mut Program, file: &SourceFile) {
+        let refusal = error(None, format!("{} is a linker script, and this link takes none", file.path.display()));
+        program.diagnostics.push(refusal);
+    }
+
     /// Whether the libraries get another turn after the last input, so that their order does not matter.
     fn searches_libraries_again(&self) -> bool {
         false
@@ -142,6 +174,14 @@ pub trait Placement {
 
     /// Gives sections their addresses, fills in the outputs and regions, and defines its own symbols.
     fn place(&mut self, program: &mut Program);
+
+    /// Whether the relocations are patched. They are not if the result is an object again.
+    fn is_final(&self) -> bool {
+        true
+    }
+
+    /// Runs when every byte is final, to add what depends on them all.
+    fn seal(&mut self, _program: &mut Program) {}
 }
 
 /// Links the inputs, in order. Errors are in [`Program::diagnostics`].
@@ -157,10 +197,16 @@ pub fn link(cpu: Cpu, inputs: Vec<Input>, placement: &mut dyn Placement) -> Prog
         diagnostics: Diagnostics::default(),
         stand_ins: Vec::new(),
         advice: |_| None,
+        spelling: |name| wes_core::text::brief(name).into_owned(),
+        keeps_first_definition: false,
+        discarded: Vec::new(),
+        overflows: false,
         wants_lines: false,
+        libraries: Vec::new(),
         by_name: NameMap::default(),
         promised: NameMap::default(),
         has_commons: false,
+        has_settled_globals: false,
         is_placed: false,
     };
     placement.prepare(&mut program);
@@ -168,8 +214,9 @@ pub fn link(cpu: Cpu, inputs: Vec<Input>, placement: &mut dyn Placement) -> Prog
     if !program.diagnostics.has_errors() {
         placement.place(&mut program);
     }
-    if !program.diagnostics.has_errors() {
+    if !program.diagnostics.has_errors() && placement.is_final() {
         program.relocate();
+        placement.seal(&mut program);
     }
     program
 }
@@ -178,6 +225,18 @@ impl Program {
     /// Whether loading and placement went without errors.
     pub fn is_placed(&self) -> bool {
         self.is_placed
+    }
+
+    /// Whether the program has so many sections that a second thread is worth starting.
+    pub fn is_large(&self) -> bool {
+        /// Going through this many takes about as long as starting a thread.
+        const MANY_SECTIONS: usize = 2000;
+        self.objects.iter().map(|linked| linked.addresses.len()).sum::<usize>() >= MANY_SECTIONS
+    }
+
+    /// Whether any object has declared a common.
+    pub fn has_commons(&self) -> bool {
+        self.has_commons
     }
 
     /// Every section of every object, in the order loaded.
@@ -189,6 +248,27 @@ impl Program {
 
     pub fn object(&self, id: ObjectId) -> &Object {
         &self.objects[id].object
+    }
+
+    /// For each global: the first object that needs a definition of it.
+    pub fn first_users(&self) -> IdVec<GlobalId, Option<ObjectId>> {
+        let mut users: IdVec<GlobalId, _> = self.globals.iter().map(|_| None).collect();
+        for (id, linked) in self.objects.entries() {
+            for (symbol, global) in linked.object.symbols.all.iter().zip(linked.globals.iter()) {
+                let is_import = symbol.definition == Definition::Undefined && symbol.binding == Binding::Global;
+                if let Some(global) = *global
+                    && (is_import || matches!(symbol.definition, Definition::Common { .. }))
+                {
+                    users[global].get_or_insert(id);
+                }
+            }
+        }
+        users
+    }
+
+    /// A global's name as people know it.
+    pub fn spelled(&self, global: GlobalId) -> String {
+        (self.spelling)(self.names.bytes(self.globals[global].name))
     }
 
     pub fn section(&self, at: SectionRef) -> &ObjectSection {
@@ -237,6 +317,7 @@ impl Program {
         let linked = &mut self.objects[at.object];
         linked.addresses[at.section] = Some(addresses);
         linked.evaluator.forget();
+        self.has_settled_globals = false;
     }
 
     pub fn place_of(&self, object: ObjectId, span: Span) -> Option<Place> {

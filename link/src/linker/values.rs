@@ -12,12 +12,19 @@ use super::{Addresses, Definer, Global, GlobalId, Linked, ObjectId, Program, Sec
 use crate::elf::Reference;
 
 /// One object's view of the program.
-struct ObjectView<'a> {
+pub(super) struct ObjectView<'a> {
     id: ObjectId,
     object: &'a Object,
     addresses: &'a IdVec<SectionId, Option<Addresses>>,
     links: &'a IdVec<SymbolId, Option<GlobalId>>,
     globals: &'a IdVec<GlobalId, Global>,
+}
+
+impl<'a> ObjectView<'a> {
+    #[inline]
+    pub fn new(id: ObjectId, linked: &'a Linked, globals: &'a IdVec<GlobalId, Global>) -> Self {
+        Self { id, object: &linked.object, addresses: &linked.addresses, links: &linked.globals, globals }
+    }
 }
 
 impl Environment for ObjectView<'_> {
@@ -120,6 +127,7 @@ impl Program {
 
     /// Drops the values worked out so far. A placement calls this before it moves sections that it has placed.
     pub fn forget_values(&mut self) {
+        self.has_settled_globals = false;
         for global in self.globals.iter_mut().filter(|global| global.definer != Definer::Placement) {
             global.value = None;
         }
@@ -147,7 +155,7 @@ impl Program {
         };
         match why {
             Unknown::Needs(Base::Symbol(symbol)) => {
-                let name = object.names.show(object.symbols[symbol].name);
+                let name = (self.spelling)(object.names.bytes(object.symbols[symbol].name));
                 error(place, format!("`{name}` is not defined{within}")).help(self.how_to_define(object, symbol))
             }
             Unknown::Needs(Base::Section(section)) => {
@@ -169,6 +177,9 @@ impl Program {
     #[cold]
     fn how_to_define(&self, user: &Object, symbol: SymbolId) -> String {
         let name = user.names.bytes(user.symbols[symbol].name);
+        if let Some(member) = self.passed_member(name) {
+            return format!("{} defines it: name that library after the files that use it", member.display());
+        }
         if let Some(advice) = (self.advice)(name) {
             return advice.into();
         }
@@ -202,22 +213,19 @@ impl Program {
     pub(super) fn relocate(&mut self) {
         self.is_placed = true;
         let mut reported = Vec::new();
-        for at in self.sections().collect::<Vec<_>>() {
-            let Some(Addresses { run, .. }) = self.addresses(at) else { continue };
-            for index in 0..self.section(at).relocations.len() {
-                let relocation = self.section(at).relocations[index];
-                let patched = match self.evaluate(at.object, relocation.expr) {
-                    Ok(value) => self.patch(at, run, relocation, value),
-                    Err(cause) if reported.contains(&cause) => continue,
-                    Err(cause) => {
-                        reported.push(cause);
-                        let span = self.span_of(at, &relocation);
-                        Err(self.explain(cause, at.object, span))
-                    }
-                };
-                if self.diagnostics.check(patched).is_none() && self.diagnostics.stopped() {
-                    return;
+        for (at, index) in self.patch_simple_relocations() {
+            let relocation = self.section(at).relocations[index];
+            let patched = match self.evaluate(at.object, relocation.expr) {
+                Ok(value) => self.patch(at, relocation, value),
+                Err(cause) if reported.contains(&cause) => continue,
+                Err(cause) => {
+                    reported.push(cause);
+                    let span = self.span_of(at, &relocation);
+                    Err(self.explain(cause, at.object, span))
                 }
+            };
+            if self.diagnostics.check(patched).is_none() && self.diagnostics.stopped() {
+                return;
             }
         }
         for object in self.objects.ids() {
@@ -226,8 +234,8 @@ impl Program {
     }
 
     #[inline]
-    fn patch(&mut self, at: SectionRef, run: i64, relocation: Fixup, target: i64) -> Fallible<(), Place> {
-        let address = run + self.addressing(at).units(relocation.offset);
+    fn patch(&mut self, at: SectionRef, relocation: Fixup, target: i64) -> Fallible<(), Place> {
+        let address = self.run_address(at).unwrap_or(0) + self.addressing(at).units(relocation.offset);
         let object = &mut self.objects[at.object].object;
         let field = &object.fields[relocation.field];
         let value = field.distance(target, address);

@@ -11,7 +11,7 @@ mod records;
 mod rules;
 mod write;
 
-use wes_core::{Cpu, Fallible, Place, SourceFile, Text, without_editor_marks};
+use wes_core::{Cpu, Fallible, MemoryFiles, Place, SourceFile, Text, without_editor_marks};
 
 pub use self::read::read_object;
 pub use self::write::write_object;
@@ -62,7 +62,7 @@ pub fn read(file: &SourceFile, cpu: &Cpu) -> Fallible<Input, Place> {
     if file.text.starts_with(MAGIC) {
         return Ok(Input::Object(Box::new(read_object(&file.path, &file.text, cpu)?)));
     }
-    Ok(Input::Library(Box::new(Archive::new(file, cpu, read_object)?)))
+    Ok(Input::Library(Box::new(Archive::new(file, cpu, read_object, &MemoryFiles::default())?)))
 }
 
 /// The members of an archive, or else the file itself.

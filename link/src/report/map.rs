@@ -1,4 +1,4 @@
-//! The map: where every section went, and the labels in it.
+//! The map: where every section went, the labels in it, and what is left out.
 
 use std::fmt::Write;
 
@@ -6,9 +6,9 @@ use wes_core::{Id, SectionKind, Space};
 
 use super::usage::Area;
 use super::{Located, Numerals};
-use crate::linker::{OutputSection, SectionRef};
+use crate::linker::{Discard, OutputSection, Program, SectionRef};
 
-pub fn write(outputs: &[OutputSection], objects: &[Located], areas: &[Area], numerals: Numerals) -> Vec<u8> {
+pub fn write(outputs: &[OutputSection], objects: &[Located], areas: &[Area], numerals: Numerals) -> String {
     let width = (numerals.address_digits as usize).max("Start".len());
     let range = |start: i64, size: i64| {
         let last = if size > 0 { numerals.show(start + size - 1) } else { String::new() };
@@ -47,15 +47,51 @@ pub fn write(outputs: &[OutputSection], objects: &[Located], areas: &[Area], num
             let labels = &labels[object.index()][section.index()];
             let size = located.object.cpu.addressing_in(space).units(located.object.sections[section].size);
             if size > 0 {
-                let _ =
-                    writeln!(out, "{}    {}", range(located.addresses[section], size), located.object.path.display());
+                let _ = write!(out, "{}    {}", range(located.addresses[section], size), located.object.path.display());
+                let own_name =
+                    String::from_utf8_lossy(located.object.names.bytes(located.object.sections[section].header.name));
+                if !own_name.is_empty() && own_name != **name {
+                    let _ = write!(out, "  {own_name}");
+                }
+                out.push('\n');
             }
             for (address, name) in labels {
                 let _ = writeln!(out, "{:>width$}  {:width$}  {:8}      {name}", numerals.show(*address), "", "");
             }
         }
     }
-    out.into_bytes()
+    out
+}
+
+/// Why each library member is in the program, and why each section that has a size is not.
+pub fn causes(program: &Program) -> String {
+    let mut out = String::new();
+    let users = program.first_users();
+    let mut heading = "\nLibrary member, and what needs it\n";
+    for linked in program.objects.iter() {
+        let Some(global) = linked.wanted_for else { continue };
+        let user = users[global].map(|user| program.object(user).path.display().to_string());
+        let user = user.unwrap_or("the linker".into());
+        out += std::mem::take(&mut heading);
+        let _ = writeln!(out, "{}: {} for {user}", linked.object.path.display(), program.spelled(global));
+    }
+    let mut heading = "\n    Size  Discarded section, file, reason\n";
+    for &(at, discard) in program.discarded.iter().filter(|&&(at, _)| program.section(at).size > 0) {
+        let reason = match discard {
+            Discard::Unused => "unused",
+            Discard::Duplicate => "an earlier file has it",
+            Discard::ByRule => "by a rule",
+        };
+        let name = String::from_utf8_lossy(program.section_name(at));
+        out += std::mem::take(&mut heading);
+        let _ = writeln!(
+            out,
+            "{:>8}  {name}  {}  {reason}",
+            program.section_size(at),
+            program.object(at.object).path.display()
+        );
+    }
+    out
 }
 
 /// The labels that belong to no other, by address.

@@ -7,13 +7,15 @@ mod uf2;
 use wes_core::{Cpu, Decoder, Encoder, Fallible, Object, Place, SourceFile, Symbol, error};
 use wes_driver::{Context, CpuEntry, Family, FlagGroup, Format, Link, Options, Registry, TableCode, Writer};
 use wes_link::elf::DebugSections;
+pub use wes_link::elf::executable::KeptSymbols;
 use wes_link::linker::Input;
 use wes_link_arm::Eabi;
+pub use wes_link_arm::{DEFAULT_SCRIPT, Imports, Mismatch, Settings as ArmLink, Target2};
 #[doc(no_inline)]
 pub use {wes_elf as elf, wes_isa_thumb2 as thumb2};
 
 pub use self::arm::{Arm, CORE_FLAGS};
-pub use self::ld::Ld;
+pub use self::ld::{Accounts, Ld};
 pub use self::uf2::Uf2;
 
 /// The name of the CPU, and of its family.
@@ -21,7 +23,9 @@ pub const CPU: &str = "thumb2";
 
 /// Adds the CPU and its formats.
 pub fn register(registry: &mut Registry) {
-    let write_elf = Writer::Program(|program, _| wes_link_arm::write_executable(program));
+    let write_elf = Writer::Program(|program, options| {
+        wes_link_arm::write_executable(program, options.settings.get::<Ld>().symbols)
+    });
     let elf = Format::new("elf", "an ELF executable, for debuggers and QEMU", write_elf);
     registry.add_family(CortexM);
     registry.add_format(Format { family: Some(CPU), default_output: Some("a.out"), ..elf });
@@ -90,12 +94,21 @@ impl Family for CortexM {
         wes_link_arm::recognizes(bytes).then_some(CPU)
     }
 
-    fn read(&self, file: &SourceFile, cpu: &Cpu, _: Context) -> Fallible<Input, Place> {
-        wes_link_arm::read(file, cpu)
+    fn read(&self, file: &SourceFile, cpu: &Cpu, context: Context) -> Fallible<Input, Place> {
+        if !wes_link_arm::recognizes(&file.text)
+            && ld::SCRIPT_EXTENSIONS.iter().any(|known| file.path.extension() == Some(known.as_ref()))
+        {
+            return Ok(Input::Script(file.clone()));
+        }
+        wes_link_arm::read(file, cpu, context.files)
+    }
+
+    fn script_extensions(&self) -> &'static [&'static str] {
+        ld::SCRIPT_EXTENSIONS
     }
 
     fn has_placement_file(&self, options: &Options) -> bool {
-        !options.settings.get::<Ld>().scripts.is_empty()
+        options.settings.get::<Ld>().has_script()
     }
 
     fn pointer(&self, symbol: &Symbol, address: i64) -> i64 {

@@ -7,8 +7,8 @@ use object::elf::FileHeader32;
 use object::read::elf::FileHeader;
 use wes_core::annex::Declared;
 use wes_core::{
-    Codec, Cpu, Diagnostic, Fallible, Field, Misfit, Object, Place, RangeRule, Relative, Role, SectionKind, SourceFile,
-    Span, Symbol, error, limits,
+    Codec, Cpu, Diagnostic, Fallible, Field, MemoryFiles, Misfit, Object, Place, RangeRule, Relative, Role,
+    SectionKind, SourceFile, Span, Symbol, error, limits,
 };
 
 use super::{MachineReader, read_object};
@@ -99,7 +99,7 @@ impl MachineReader for Mos {
 
 pub fn read(file: &SourceFile, cpu: &Cpu) -> Fallible<Input, Place> {
     if file.text.starts_with(ar::MAGIC) {
-        return Ok(Input::Library(Box::new(Archive::new(file, cpu, object)?)));
+        return Ok(Input::Library(Box::new(Archive::new(file, cpu, object, &MemoryFiles::default())?)));
     }
     Ok(Input::Object(Box::new(object(&file.path, &file.text, cpu)?)))
 }

@@ -55,7 +55,7 @@ impl<'a> Numbering<'a> {
             others: HashMap::new(),
         };
         numbering.number_sections(relocations);
-        numbering.add_files_and_sections();
+        numbering.add_files();
         let is_needed = numbering.find_needed_symbols(relocations);
         numbering.number_symbols(&is_needed)?;
         Ok(numbering)
@@ -90,15 +90,16 @@ impl<'a> Numbering<'a> {
         }
     }
 
-    fn add_files_and_sections(&mut self) {
+    fn add_files(&mut self) {
         for &file in &self.facts.files {
             self.table.add_local(self.object.names.bytes(file), ABSOLUTE, elf::STT_FILE);
         }
-        for id in self.object.sections.ids() {
-            if let Some(index) = self.sections[id] {
-                let number = self.table.add_local(b"", Home::Section(index), elf::STT_SECTION);
-                self.others.insert(Referent::Section(id), number);
-            }
+    }
+
+    fn add_section_symbol(&mut self, id: SectionId) {
+        if let Some(index) = self.sections[id] {
+            let number = self.table.add_local(b"", Home::Section(index), elf::STT_SECTION);
+            self.others.insert(Referent::Section(id), number);
         }
     }
 
@@ -134,13 +135,21 @@ impl<'a> Numbering<'a> {
         let object = self.object;
         let mut evaluator = Evaluator::default();
         let mut globals = Vec::new();
+        // Sections and symbols take turns as in the files of GNU as, since GNU ld orders veneers by these numbers.
+        let mut sections = object.sections.ids().peekable();
         for (id, symbol) in object.symbols.all.entries() {
+            while let Some(section) = sections.next_if(|&section| self.facts.comes_before(section, id)) {
+                self.add_section_symbol(section);
+            }
             let is_wanted = is_needed[id.index()] || symbol.attributes & TEMPORARY == 0 && symbol.is_defined();
             if symbol.binding != Binding::Local {
                 globals.extend(self.entry(id, &mut evaluator)?.map(|entry| (id, entry)));
             } else if is_wanted && let Some(entry) = self.entry(id, &mut evaluator)? {
                 self.symbols[id] = self.table.add(entry);
             }
+        }
+        for section in sections {
+            self.add_section_symbol(section);
         }
         // A group whose name is no symbol's gets a local one of its own.
         let mut named_groups = Vec::new();

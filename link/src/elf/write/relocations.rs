@@ -5,7 +5,7 @@ use wes_core::{
     Base, Binding, Evaluator, Expr, Fallible, Field, Fixup, Object, Place, RangeRule, SectionId, SymbolId, Term, Value,
     error,
 };
-use wes_elf::{SHF_GROUP, SHF_MERGE, SHF_TLS, TEMPORARY, is_function, is_function_at_distance};
+use wes_elf::{NAMED, SHF_GROUP, SHF_MERGE, SHF_TLS, TEMPORARY, is_function, is_function_at_distance};
 
 use crate::elf::{Machine, Measure, Reference};
 
@@ -100,7 +100,8 @@ fn fate(
         Measure::Distance => symbol.is_some_and(is_function_at_distance),
     };
     // The linker may mark the address of a function, and may replace a weak symbol.
-    let is_special = is_code || symbol.is_some_and(|symbol| symbol.binding == Binding::Weak);
+    let is_special =
+        is_code || symbol.is_some_and(|symbol| symbol.binding == Binding::Weak || symbol.attributes & NAMED != 0);
 
     let is_plain_field = field.relative.is_none() && !field.preemptible && selector.is_none();
     if let Some(origin) = origin {

@@ -28,3 +28,9 @@ pub fn map<J: Send, R: Send>(jobs: Vec<J>, work: impl Fn(J) -> R + Sync) -> Vec<
     });
     results.into_iter().flatten().collect()
 }
+
+/// Frees something large on another thread, so that the caller need not wait. A process may exit in the meantime.
+pub fn drop_in_background<T: Send + 'static>(garbage: T) {
+    // Without the thread, the closure is dropped here, and the garbage with it.
+    drop(thread::Builder::new().spawn(move || drop(garbage)));
+}

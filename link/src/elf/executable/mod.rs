@@ -1,19 +1,33 @@
 //! Writing a linked program, with its symbols and debug information.
 
-use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, SectionIndex, Writer};
-use object::{Endianness, elf};
-use wes_core::{Binding, Expr, Fallible, Id, Object, Place, SectionKind, SymbolId, error};
-use wes_elf::{
-    Facts, SHF_ALLOC, SHF_EXECINSTR, SHF_LINK_ORDER, SHF_TLS, SHF_WRITE, SHT_NOBITS, SHT_PROGBITS, TEMPORARY,
-};
+mod segments;
+mod symbols;
 
-use super::symbol_table::{ABSOLUTE, Entry, Home, NameLayout, SymbolTable};
+use object::write::elf::{FileHeader, SectionHeader, Writer};
+use object::{Endianness, elf};
+use wes_core::{Fallible, Id, Place, SectionKind, error};
+use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_LINK_ORDER, SHF_TLS, SHF_WRITE, SHT_NOBITS, SHT_PROGBITS};
+
+use self::segments::ProgramSegment;
+pub use self::segments::{DeclaredSegment, headers_size};
+pub use self::symbols::KeptSymbols;
+use super::symbol_table::{NameLayout, SymbolTable};
 use super::{LARGEST_FILE_ALIGNMENT, Machine, WORD_ALIGNMENT};
 use crate::gnu::{linked_section, section_facts};
-use crate::linker::{ObjectId, OutputSection, Program, SectionRef};
+use crate::linker::{OutputSection, Program, SectionRef};
 
-/// Padding of this size or more starts a new segment.
-const LARGEST_GAP: u32 = 4096;
+const STRINGS: u32 = wes_elf::SHF_MERGE | wes_elf::SHF_STRINGS;
+
+/// An annex of a program's last object: what its placement asks of the file. The numbers are those of output sections.
+#[derive(Default)]
+pub struct Directions {
+    /// Sections that are in none of these get program headers by their addresses.
+    pub segments: Vec<DeclaredSegment>,
+    /// The sections that get no program header.
+    pub unloaded: Vec<usize>,
+    /// Sections with their `sh_type`.
+    pub section_types: Vec<(usize, u32)>,
+}
 
 /// An output section, in ELF's terms.
 struct Section<'a> {
@@ -21,15 +35,11 @@ struct Section<'a> {
     kind: u32,
     flags: u32,
     align: u32,
+    /// The size of a character, if it holds only strings for tools.
+    entry_size: u32,
     /// The section that its first input describes.
     linked: Option<SectionRef>,
     offset: u64,
-}
-
-/// Adjacent sections under one program header.
-struct ProgramSegment {
-    kind: elf::ProgramType,
-    sections: Vec<usize>,
 }
 
 impl<'a> Section<'a> {
@@ -52,6 +62,11 @@ impl<'a> Section<'a> {
 
         let mut flags = inputs().fold(0, |flags, at| flags | program.section(at).header.attributes);
         flags &= SHF_WRITE | SHF_EXECINSTR | SHF_TLS;
+        let is_strings = |at| program.section(at).header.attributes & STRINGS == STRINGS;
+        let has_only_strings = output.kind == SectionKind::Metadata && output.size > 0 && inputs().all(is_strings);
+        if has_only_strings {
+            flags |= STRINGS;
+        }
         if linked.is_some() {
             flags |= SHF_LINK_ORDER;
         }
@@ -65,7 +80,7 @@ impl<'a> Section<'a> {
         // The header must not claim more alignment than the address has.
         let align = inputs().map(|at| program.section(at).header.align).max().unwrap_or(1);
         let align = 1 << (output.addresses.run | i64::from(align)).trailing_zeros();
-        Section { output, kind, flags, align, linked, offset: 0 }
+        Section { output, kind, flags, align, entry_size: has_only_strings.into(), linked, offset: 0 }
     }
 
     fn run(&self) -> i64 {
@@ -79,54 +94,6 @@ impl<'a> Section<'a> {
     /// A section without contents is loaded nowhere, and a loader must not clear the flash behind the data for it.
     fn load(&self) -> i64 {
         if self.kind == SHT_NOBITS { self.output.addresses.run } else { self.output.addresses.load }
-    }
-
-    /// Whether one program header can cover this section and the one before it.
-    fn continues(&self, last: &Section) -> bool {
-        let gap = self.run() - last.run() - last.output.size;
-        (0..i64::from(self.align.min(LARGEST_GAP))).contains(&gap)
-            && self.load() - self.run() == last.load() - last.run()
-            && (self.kind == SHT_NOBITS) == (last.kind == SHT_NOBITS)
-            && self.flags & SHF_WRITE == last.flags & SHF_WRITE
-    }
-}
-
-fn segments(sections: &[Section], machine: &dyn Machine) -> Vec<ProgramSegment> {
-    let is_allocated = |&index: &usize| sections[index].flags & SHF_ALLOC != 0 && sections[index].output.size > 0;
-    let mut allocated: Vec<usize> = (0..sections.len()).filter(is_allocated).collect();
-    allocated.sort_by_key(|&index| sections[index].run());
-    let thread_local: Vec<usize> =
-        allocated.iter().copied().filter(|&index| sections[index].flags & SHF_TLS != 0).collect();
-    allocated.retain(|&index| sections[index].flags & SHF_TLS == 0 || sections[index].kind != SHT_NOBITS);
-    let runs = allocated.chunk_by(|&last, &next| sections[next].continues(&sections[last]));
-    let mut segments: Vec<_> = runs.map(|run| ProgramSegment { kind: elf::PT_LOAD, sections: run.into() }).collect();
-    if let Some(special) = machine.special_segment()
-        && let Some(&index) = allocated.iter().find(|&&index| sections[index].kind == special.section_type)
-    {
-        segments.push(ProgramSegment { kind: elf::ProgramType(special.segment_type), sections: vec![index] });
-    }
-    if !thread_local.is_empty() {
-        segments.push(ProgramSegment { kind: elf::PT_TLS, sections: thread_local });
-    }
-    segments
-}
-
-fn program_header(segment: &ProgramSegment, sections: &[Section]) -> ProgramHeader {
-    let first = &sections[segment.sections[0]];
-    let all = || segment.sections.iter().map(|&index| &sections[index]);
-    let end = |section: &Section| (section.run() + section.output.size - first.run()) as u64;
-    let permit = |flag, permission: elf::ProgramFlags| {
-        if all().any(|section| section.flags & flag != 0) { permission.0 } else { 0 }
-    };
-    ProgramHeader {
-        p_type: segment.kind,
-        p_flags: elf::ProgramFlags(elf::PF_R.0 | permit(SHF_WRITE, elf::PF_W) | permit(SHF_EXECINSTR, elf::PF_X)),
-        p_offset: first.offset,
-        p_vaddr: first.run() as u64,
-        p_paddr: first.load() as u64,
-        p_filesz: all().filter(|section| section.kind != SHT_NOBITS).map(end).max().unwrap_or(0),
-        p_memsz: all().map(end).max().unwrap_or(0),
-        p_align: WORD_ALIGNMENT.min(first.align.into()),
     }
 }
 
@@ -144,72 +111,19 @@ fn numbers(program: &Program) -> Vec<Vec<u32>> {
     numbers
 }
 
-/// Whether a symbol is a definition that a debugger should see.
-fn is_listed(program: &Program, object: ObjectId, id: SymbolId) -> bool {
-    let symbol = &program.object(object).symbols[id];
-    let name = program.object(object).names.bytes(symbol.name);
-    let is_temporary =
-        symbol.binding == Binding::Local && (symbol.attributes & TEMPORARY != 0 || name.starts_with(b".L"));
-    !name.is_empty() && !is_temporary && symbol.is_defined() && program.definition(object, id) == Some((object, id))
-}
-
-/// The name for the `STT_FILE` symbol that comes before an object's local ones.
-fn source_name(object: &Object) -> &[u8] {
-    match object.annex::<Facts>().and_then(|facts| facts.files.first()) {
-        Some(&name) => object.names.bytes(name),
-        None => object.path.file_name().unwrap_or_default().as_encoded_bytes(),
-    }
-}
-
-fn symbol_table(program: &mut Program, machine: &dyn Machine, numbers: &[Vec<u32>]) -> SymbolTable {
-    let is_thread_local = |output: &&OutputSection| output.inputs.iter().any(|&at| program.has_flag(at, SHF_TLS));
-    let thread_start = program.outputs.iter().find(is_thread_local).map_or(0, |output| output.addresses.run);
-    let mut table = SymbolTable::new();
-    let mut globals = Vec::new();
-    for object_id in program.objects.ids() {
-        let mut has_file_symbol = false;
-        for id in program.objects[object_id].globals.ids() {
-            if !is_listed(program, object_id, id) {
-                continue;
-            }
-            let Ok(mut address) = program.evaluate(object_id, Expr::symbol(id)) else { continue };
-            let object = program.object(object_id);
-            let symbol = &object.symbols[id];
-            if symbol.binding == Binding::Local && !has_file_symbol {
-                has_file_symbol = true;
-                table.add_local(source_name(object), ABSOLUTE, elf::STT_FILE);
-            }
-            let mut entry = Entry::of(table.add_name(object.names.bytes(symbol.name)), symbol, machine);
-            if let Some(section) = symbol.section {
-                let number = numbers[object_id.index()][section.index()];
-                if number != 0 {
-                    entry.home = Home::Section(SectionIndex(number));
-                }
-                if object.sections[section].header.attributes & SHF_TLS != 0 {
-                    entry.kind = elf::STT_TLS;
-                    address = address.wrapping_sub(thread_start);
-                }
-            }
-            entry.value = machine.symbol_value(symbol, address as u32);
-            entry.size = object.annex::<Facts>().and_then(|facts| facts.sizes.get(&id)).copied().unwrap_or(0);
-            if symbol.binding == Binding::Local {
-                table.add(entry);
-            } else {
-                globals.push(entry);
-            }
+/// `flags` are added to the machine's `e_flags`.
+pub fn write(program: &mut Program, machine: &dyn Machine, flags: u32, kept: KeptSymbols) -> Fallible<Vec<u8>, Place> {
+    let numbers = numbers(program);
+    let table = symbols::table(program, machine, &numbers, kept);
+    let mut sections: Vec<_> = program.outputs.iter().map(|output| Section::new(program, output)).collect();
+    let no_directions = Directions::default();
+    let directions = program.objects.last().and_then(|linked| linked.object.annex()).unwrap_or(&no_directions);
+    for &(index, kind) in &directions.section_types {
+        // Whether a section has contents is decided by what it holds.
+        if (kind == SHT_NOBITS) == (sections[index].kind == SHT_NOBITS) {
+            sections[index].kind = kind;
         }
     }
-    for entry in globals {
-        table.add(entry);
-    }
-    table
-}
-
-/// `flags` are added to the machine's `e_flags`.
-pub fn write(program: &mut Program, machine: &dyn Machine, flags: u32) -> Fallible<Vec<u8>, Place> {
-    let numbers = numbers(program);
-    let table = symbol_table(program, machine, &numbers);
-    let mut sections: Vec<_> = program.outputs.iter().map(|output| Section::new(program, output)).collect();
     let first_code = sections.iter().find(|section| section.flags & SHF_EXECINSTR != 0).map(Section::run);
     let (number, machine_flags) = machine.identity();
     let header = FileHeader {
@@ -220,7 +134,8 @@ pub fn write(program: &mut Program, machine: &dyn Machine, flags: u32) -> Fallib
         e_entry: program.entry.or(first_code).unwrap_or(0) as u32 as u64,
         e_flags: elf::FileFlags(machine_flags | flags),
     };
-    let file = ExecutableFile { program, header, numbers, table, segments: segments(&sections, machine) };
+    let segments = segments::plan(&sections, directions, machine)?;
+    let file = ExecutableFile { program, header, numbers, table, segments };
     file.write(&mut sections).map_err(|cause| error(None, format!("cannot write the program as ELF: {cause}")))
 }
 
@@ -228,7 +143,7 @@ struct ExecutableFile<'a> {
     program: &'a Program,
     header: FileHeader,
     numbers: Vec<Vec<u32>>,
-    table: SymbolTable,
+    table: Option<SymbolTable>,
     segments: Vec<ProgramSegment>,
 }
 
@@ -246,7 +161,8 @@ impl ExecutableFile<'_> {
             let name = section.output.name.split('\0').next().unwrap_or_default();
             names.push(writer.add_section_name(name.as_bytes()));
         }
-        let symbols = self.table.reserve(&mut writer, NameLayout::InOrder)?;
+        let symbols = self.table.as_ref().map(|table| table.reserve(&mut writer, NameLayout::InOrder)).transpose()?;
+        let symbols = self.table.as_ref().zip(symbols);
         writer.reserve_shstrtab_section_index();
         writer.reserve_shstrtab()?;
         writer.reserve_section_headers();
@@ -254,7 +170,7 @@ impl ExecutableFile<'_> {
         writer.write_file_header(&self.header)?;
         writer.write_align_program_headers();
         for segment in &self.segments {
-            writer.write_program_header(&program_header(segment, sections));
+            writer.write_program_header(&segment.header(sections, self.segments.len()));
         }
         for index in order {
             self.write_contents(&mut writer, &sections[index]);
@@ -262,14 +178,18 @@ impl ExecutableFile<'_> {
         writer.pad_until(
             sections.iter().map(|section| section.offset + section.file_size()).fold(writer.len(), u64::max),
         );
-        self.table.write(&mut writer, &symbols);
+        if let Some((table, reserved)) = &symbols {
+            table.write(&mut writer, reserved);
+        }
         writer.write_shstrtab();
 
         writer.write_null_section_header();
         for (section, name) in sections.iter().zip(names) {
             writer.write_section_header(&self.section_header(section, writer.section_name_offset(Some(name))));
         }
-        self.table.write_section_headers(&mut writer, &symbols);
+        if let Some((table, reserved)) = &symbols {
+            table.write_section_headers(&mut writer, reserved);
+        }
         writer.write_shstrtab_section_header();
         Ok(bytes)
     }
@@ -277,9 +197,16 @@ impl ExecutableFile<'_> {
     /// Gives each section its offset, those of the loaded segments first. Returns the sections in that order.
     fn reserve_contents(&self, writer: &mut Writer, sections: &mut [Section]) -> Vec<usize> {
         let mut order = Vec::new();
-        for segment in self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD) {
+        let mut loaded: Vec<_> = self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD).collect();
+        loaded.sort_by_key(|segment| !segment.has_headers());
+        for segment in loaded {
+            // A section that several segments share has its place from the first.
+            if segment.sections.is_empty() || segment.sections.iter().any(|&index| sections[index].offset != 0) {
+                continue;
+            }
             let start = sections[segment.sections[0]].run();
-            let offset = writer.reserve(0, WORD_ALIGNMENT);
+            // The offset agrees with the address in its lowest bits, as the header's alignment promises.
+            let offset = writer.reserve(0, WORD_ALIGNMENT) + start as u64 % WORD_ALIGNMENT;
             for &index in &segment.sections {
                 let section = &mut sections[index];
                 let distance = if section.kind == SHT_NOBITS { 0 } else { section.run() - start };
@@ -320,6 +247,7 @@ impl ExecutableFile<'_> {
             sh_size: section.output.size as u32 as u64,
             sh_link: section.linked.map_or(0, |at| self.numbers[at.object.index()][at.section.index()]),
             sh_addralign: section.align.into(),
+            sh_entsize: section.entry_size.into(),
             ..SectionHeader::default()
         }
     }
