@@ -12,7 +12,7 @@ use wes_isa_defs::table::{Class, Table};
 use self::shape::{MOST_OPERANDS, NARROW_SIZE, operands_of};
 
 /// The tags, and the sets of registers, that the code names.
-const TAGS: [&str; 8] = ["relaxes", "jump", "may_jump", "call", "it", "always", "conditional", "shown"];
+const TAGS: [&str; 9] = ["relaxes", "jump", "may_jump", "call", "it", "always", "conditional", "future", "shown"];
 const SETS: [&str; 3] = ["any", "s", "d"];
 /// The letters of a condition.
 const CONDITION_LENGTH: usize = 2;
@@ -59,7 +59,9 @@ fn entry(table: &Table, mnemonic: usize) -> String {
     }
     let holds_condition = (0..table.mnemonics.len()).any(|other| other != mnemonic && stem(table, other) == mnemonic);
     let stem = stem(table, mnemonic);
+    let clears = table.rule(table.forms_of(mnemonic)[0].rule).tags & table.tag("clears") != 0;
     format!(
-        "Entry {{ mnemonic: {mnemonic}, stem: {stem}, holds_condition: {holds_condition}, has_narrow: {has_narrow}, expects: {expects:?} }}"
+        "Entry {{ mnemonic: {mnemonic}, stem: {stem}, holds_condition: {holds_condition}, has_narrow: {has_narrow}, \
+         clears: {clears}, expects: {expects:?} }}"
     )
 }

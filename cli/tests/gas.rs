@@ -37,7 +37,7 @@ fn flags_that_wes_lacks_are_refused_by_name() {
     let scratch = Scratch::new();
     scratch.write("in.s", "nop\n");
     for (flag, said) in
-        [("-EB", "-EB"), ("--gstabs", "--gstabs"), ("-mcpu=cortex-a7", "A32"), ("-march=armv8.1-m.main+mve", "Helium")]
+        [("-EB", "-EB"), ("--gstabs", "--gstabs"), ("-mcpu=cortex-a7", "A32"), ("-march=armv8-a", "armv8-a")]
     {
         let output = scratch.attempt(&format!("wes gas {flag} in.s"));
         assert!(output.status.code() == Some(2) && stderr(&output).contains(said), "{flag}: {}", stderr(&output));

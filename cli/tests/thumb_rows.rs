@@ -15,7 +15,7 @@ const SLOT: usize = 16;
 const CONDITIONS: [&str; 14] = ["eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"];
 /// Where the examples lie, so that every branch target is an address.
 const ORIGIN: i64 = 0x1000_0000;
-const EVERY_FEATURE: &str = "base main v8 dsp fp fp3 fp4 fp5 dp hints";
+const EVERY_FEATURE: &str = "base main v8 dsp fp fp3 fp4 fp5 dp hints fpregs halves fp16 v8_1 mve pacbti";
 /// The flags for each place at which an instruction can stand.
 const PLACES: [&str; 6] =
     ["unified", "unified it quiet", "unified conditional", "unified wide", "unified narrow", "quiet narrow"];
@@ -105,6 +105,7 @@ impl Drawer {
         self.is_wild = false;
         let table = table();
         let statement = self.statement(example);
+        let statement = with_special_registers(statement);
         let (name, operands) = statement.split_once(' ').unwrap_or((&statement, ""));
         let (base, types) = name.split_at(name.find('.').unwrap_or(name.len()));
         let text = if table.rule(table.forms[example.form].rule).tags & table.tag("it") != 0 {
@@ -126,6 +127,19 @@ impl Drawer {
             format!(".syntax {syntax}; {it}{base}{condition}{width}{types} {operands}")
         };
         Sample { form: example.form, text, is_wild: self.is_wild }
+    }
+}
+
+/// The table has `apsr` of `clrm` as pc, and leaves the `vpr` of `vscclrm` to the code.
+fn with_special_registers(statement: String) -> String {
+    match statement.split(' ').next() {
+        Some("clrm") => statement.replace("lr-pc", "lr, apsr").replace("pc", "apsr"),
+        Some("vscclrm") => statement.replace('}', ", vpr}").replace("{0, ", "{"),
+        // GNU as knows these registers only in capitals here.
+        Some("vldr" | "vstr") => ["fpscr", "vpr", "p0", "fpcxtns", "fpcxts"]
+            .iter()
+            .fold(statement.replace("fpcxt_", "fpcxt"), |text, name| text.replace(name, &name.to_uppercase())),
+        _ => statement,
     }
 }
 
@@ -154,8 +168,18 @@ fn line(sample: &Sample) -> String {
     format!(".syntax unified; .thumb; {}; .ltorg; .balign {SLOT}, 0\n", sample.text)
 }
 
+/// GNU as 2.40 knows the newest cores only by their architecture.
+fn is_architecture(core: &str) -> bool {
+    core.starts_with("arm")
+}
+
 fn options(core: &str, unit: &str) -> wes::Options {
-    let arm = wes::cortex_m::Arm { cpu: Some(core.into()), fpu: Some(unit.into()), ..Default::default() };
+    let mut arm = wes::cortex_m::Arm { fpu: Some(unit.into()), ..Default::default() };
+    if is_architecture(core) {
+        arm.architecture = Some(core.into());
+    } else {
+        arm.cpu = Some(core.into());
+    }
     let mut options = wes::Options { arch: Some("thumb2".into()), ..Default::default() };
     options.settings.set(arm);
     options
@@ -173,7 +197,8 @@ fn by_gnu(samples: &[Sample], core: &str, unit: &str) -> Vec<Result<Vec<u8>, Str
             _ => line(sample),
         };
         scratch.write("in.s", samples.iter().enumerate().map(kept).collect::<String>());
-        let output = scratch.attempt(&format!("arm-none-eabi-as -mcpu={core} -mfpu={unit} in.s -o out.o"));
+        let flag = if is_architecture(core) { "-march" } else { "-mcpu" };
+        let output = scratch.attempt(&format!("arm-none-eabi-as {flag}={core} -mfpu={unit} in.s -o out.o"));
         if output.status.success() {
             break;
         }
@@ -193,6 +218,19 @@ fn by_gnu(samples: &[Sample], core: &str, unit: &str) -> Vec<Result<Vec<u8>, Str
         .collect()
 }
 
+/// What llvm-mc makes of a sample for ARMv8.1-M, for which GNU as 2.40 has gaps and faults.
+fn by_llvm(sample: &Sample) -> Option<Vec<u8>> {
+    let scratch = Scratch::new();
+    scratch.write("in.s", sample.text.replace(".w", "").replace("divided", "unified"));
+    let line = "llvm-mc -triple=thumbv8.1m.main -mattr=+mve.fp,+fp64,+pacbti,+8msecext,+ras -show-encoding in.s";
+    let listing = String::from_utf8(scratch.attempt(line).stdout).unwrap();
+    let encodings = listing.lines().filter_map(|line| line.split_once("encoding: [")?.1.strip_suffix(']'));
+    encodings
+        .flat_map(|bytes| bytes.split(','))
+        .map(|byte| u8::from_str_radix(byte.strip_prefix("0x")?, 16).ok())
+        .collect()
+}
+
 /// What wes says where it refuses on purpose something that GNU as takes.
 const STRICTER: &[&str] = &[
     "unpredictable",
@@ -202,6 +240,8 @@ const STRICTER: &[&str] = &[
     "has no `mrs` with",
     "has no `msr` with",
     "changes the base register",
+    // Half precision on a core with Helium's integers alone.
+    ".f16`",
 ];
 
 /// What GNU as says where it refuses something that the architecture has.
@@ -217,6 +257,9 @@ const LAXER: &[&str] = &[
     "not supported in Thumb16 mode",
     "lo register required",
     "does not support this addressing mode",
+    // The old names of instructions that Helium has without a floating-point unit.
+    "does not support `fldm",
+    "does not support `fstm",
     // Encodings that it does not think of.
     "branch out of range",
     "cannot honor width suffix",
@@ -267,6 +310,9 @@ fn agrees_with_gnu_as(core: &str, unit: &str) {
                     && ["; mov", "; b"].iter().any(|name| sample.text.contains(name)) => {}
             (Ok(_), Err(why)) if why.contains("bad range") && has_range_of_one_register(&sample.text) => {}
             (Ok(_), Err(why)) if LAXER.iter().any(|known| why.contains(known)) => {}
+            (Ok(ours), _)
+                if is_architecture(core)
+                    && by_llvm(sample).is_some_and(|bytes| bytes.len() >= 4 && ours.starts_with(&bytes)) => {}
             _ => {
                 let [ours, theirs] = [ours, theirs].map(|outcome| outcome.map(|bytes| hex(&bytes[..6])));
                 faults.push(format!("{core} | {} | wes {ours:?} | GNU {theirs:?}", sample.text));
@@ -295,21 +341,34 @@ fn mainline_cores_agree_with_gnu_as() {
 }
 
 #[test]
+#[ignore = "needs binutils-arm-none-eabi and llvm"]
+fn the_newest_cores_agree_with_gnu_as() {
+    agrees_with_gnu_as("armv8.1-m.main+mve.fp+fp.dp+pacbti", "fpv5-d16");
+    agrees_with_gnu_as("armv8.1-m.main+mve", "softvfp");
+    agrees_with_gnu_as("armv8.1-m.main", "softvfp");
+}
+
+#[test]
 fn every_form_assembles_and_disassembles_to_an_instruction() {
     let samples = samples(2);
     let is_refused = |form: &FormRow| matches!(table().rule(form.rule).objection, Some(Objection::Refuse(_)));
     // These are for cores that lack something.
     let is_for_less = |form: &FormRow| form.when.clear & table().flag("main") != 0;
-    let forms = table().forms.iter().enumerate().filter(|(_, form)| !is_refused(form) && !is_for_less(form));
+    // Its labels depend on one another, which samples do not heed. The cases have it.
+    let is_bfcsel = |form: &FormRow| table().mnemonic_name(form.mnemonic as usize) == "bfcsel";
+    let forms = table().forms.iter().enumerate();
+    let forms = forms.filter(|(_, form)| !is_refused(form) && !is_for_less(form) && !is_bfcsel(form));
     let mut rows: BTreeMap<usize, String> =
         forms.map(|(index, form)| (index, table().display(form, OperandStyle::Plain))).collect();
-    let options = options("cortex-m33", "fpv5-d16");
+    let options = options("cortex-m85", "fpv5-d16");
     let mut image = Vec::new();
     for sample in samples.iter().filter(|sample| !sample.is_wild) {
         if let Ok(bytes) = wes::assemble(line(sample), &options) {
             rows.remove(&sample.form);
             // `nop.w {n}` can make any hint, and most have no name.
-            image.extend(bytes.into_iter().filter(|_| !sample.text.contains("nop")));
+            // The disassembler leaves `bf` and its kin as numbers.
+            let is_future = table().rule(table().forms[sample.form].rule).tags & table().tag("future") != 0;
+            image.extend(bytes.into_iter().filter(|_| !sample.text.contains("nop") && !is_future));
         }
     }
     assert!(rows.is_empty(), "no sample of these forms assembles: {rows:#?}");

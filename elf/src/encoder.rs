@@ -47,6 +47,11 @@ pub trait ElfEncoder: Encoder {
     /// Carries out a directive that stands after a name, if the operands start with one.
     fn named_directive(&mut self, asm: &mut Assembler, name: Token, operands: &mut Cursor) -> Fallible<bool>;
 
+    /// Whether the two words of a `.double` are stored in the opposite order from the bytes in each.
+    fn swaps_words_of_doubles(&self) -> bool {
+        false
+    }
+
     /// The names of its directives, with their dots.
     fn directives(&self) -> &'static [&'static str];
 

@@ -8,7 +8,7 @@ use wes_elf::{ElfSections, SectionFacts, SectionKey, constant, uleb128};
 
 use crate::Selection;
 use crate::cores::arch;
-use crate::table::{DP, DSP, FP, FP3, FP4, FP5, Features};
+use crate::table::{DP, DSP, FP, FP3, FP4, FP5, Features, HALVES, MVE, MVE_FP};
 
 const SHT_ARM_ATTRIBUTES: u32 = 0x7000_0003;
 const FORMAT_VERSION: u8 = b'A';
@@ -31,9 +31,12 @@ const CPU_ARCH_PROFILE: i64 = 7;
 const ARM_ISA_USE: i64 = 8;
 const THUMB_ISA_USE: i64 = 9;
 const FP_ARCH: i64 = 10;
+const ADVANCED_SIMD_ARCH: i64 = 12;
 const ABI_HARDFP_USE: i64 = 27;
 const COMPATIBILITY: i64 = 32;
+const FP_HP_EXTENSION: i64 = 36;
 const DSP_EXTENSION: i64 = 46;
+const MVE_ARCH: i64 = 48;
 const NO_DEFAULTS: i64 = 64;
 const CONFORMANCE: i64 = 67;
 
@@ -128,7 +131,7 @@ fn with_length(tag: &[u8], contents: &[u8]) -> Vec<u8> {
 }
 
 /// The numeric attributes that follow from the core, and from the features that were used.
-fn implied(selection: &Selection, used: Features) -> [(i64, u8); 7] {
+fn implied(selection: &Selection, used: Features) -> [(i64, u8); 10] {
     let architecture = selection.architecture(used);
     let has = |feature| selection.features() & feature != 0;
     let is_m_profile = architecture.name.contains("-m") || architecture.name.ends_with('m');
@@ -144,8 +147,12 @@ fn implied(selection: &Selection, used: Features) -> [(i64, u8); 7] {
         (CPU_ARCH_PROFILE, if is_m_profile { b'M' } else { 0 }),
         (ARM_ISA_USE, (architecture.tag < arch::V7).into()),
         (THUMB_ISA_USE, thumb),
-        (FP_ARCH, float),
+        (FP_ARCH, selection.foreign.architecture.unwrap_or(float)),
+        (ADVANCED_SIMD_ARCH, selection.foreign.neon),
+        // From the fourth version on, a unit has these conversions without saying so.
+        (FP_HP_EXTENSION, (has(HALVES) && !has(FP4)).into()),
+        (MVE_ARCH, u8::from(has(MVE)) + u8::from(has(MVE) && has(MVE_FP))),
         (ABI_HARDFP_USE, is_single_only.into()),
-        (DSP_EXTENSION, (architecture.tag == arch::V8_MAIN && has(DSP)).into()),
+        (DSP_EXTENSION, (architecture.tag >= arch::V8_MAIN && has(DSP)).into()),
     ]
 }

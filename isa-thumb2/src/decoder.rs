@@ -15,7 +15,7 @@ use crate::fit::find;
 use crate::immediate::expand_float;
 use crate::it::{IT_OPCODE, MASK_BITS, advance, flip_mask, next_condition};
 use crate::mnemonic::{ALWAYS, CONDITIONS};
-use crate::operands::{Arg, Args, Detail, RRX};
+use crate::operands::{Arg, Args, Detail, PC, RRX};
 use crate::reference::{REGISTERS, is_lane, punctuation, register_name, register_ranges};
 use crate::request::{ANY_SIZE, Request};
 use crate::shape::{FormOperand, SHIFTS, operands_of};
@@ -175,7 +175,7 @@ fn read(
         0 => (features, ALWAYS),
         _ => (features | IN_IT | QUIET, next_condition(it_state)),
     };
-    let filling = reader.read(TABLE, Bits { bits: bits.into(), address: 0, flags: Some(state.into()) })?;
+    let filling = reader.read(TABLE, Bits { bits: bits.into(), address: 0, flags: Some(state) })?;
     let distance = layout.label.as_ref().map(|field| field.read(&bits.to_le_bytes()));
     let mut args = Args::default();
     for &operand in &layout.operands {
@@ -262,11 +262,23 @@ impl Instruction {
                 (Class::Open | Class::Close | Class::Writeback, _) => {}
                 (Class::Value, Some(target)) => return Some((target, arg.expr.addend)),
                 _ if is_lane(&classes, position) => out.push_str(&arg.expr.addend.to_string()),
+                (class, _) if self.entry.clears => out.push_str(&list_to_clear(class, arg.expr.addend as u32)),
                 (class, _) => show_operand(class, arg, out),
             }
         }
         None
     }
+}
+
+fn list_to_clear(class: Class, members: u32) -> String {
+    let flags = if class == Class::List { members & 1 << PC } else { 0 };
+    let mut items = register_ranges(class, members & !flags);
+    if class != Class::List {
+        items.push("vpr".into());
+    } else if flags != 0 {
+        items.push("apsr".into());
+    }
+    format!("{{{}}}", items.join(", "))
 }
 
 fn show_operand(class: Class, arg: &Arg, out: &mut String) {

@@ -213,6 +213,10 @@ impl ElfEncoder for Thumb {
         }
     }
 
+    fn swaps_words_of_doubles(&self) -> bool {
+        self.selection.foreign.swaps_words
+    }
+
     fn directives(&self) -> &'static [&'static str] {
         directives::NAMES
     }

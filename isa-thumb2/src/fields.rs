@@ -10,18 +10,31 @@ use crate::table::{Form, TABLE};
 /// The relocation of a 16-bit `b`. GNU as settles such a branch to a global of its own section, and no other.
 const THM_JUMP11: u16 = 102;
 
-/// The slot and the type of a form's operand that can be a label or a part of an address.
-pub fn address_operand(form: Form) -> Option<(usize, &'static NumberRow)> {
-    form.rule().operands.of(&TABLE.operands).iter().enumerate().find_map(|(slot, operand)| {
+/// The slot and the type of each of a form's operands that can be a label or a part of an address.
+fn address_operands(form: Form) -> impl Iterator<Item = (usize, &'static NumberRow)> {
+    form.rule().operands.of(&TABLE.operands).iter().enumerate().filter_map(|(slot, operand)| {
         let Class::Number(number) = operand.class else { return None };
         let row = TABLE.number(number);
         (row.origin.is_some() || row.field.relocation != 0).then_some((slot, row))
     })
 }
 
+/// The one of those that may be left to the linker, or else the first.
+pub fn address_operand(form: Form) -> Option<(usize, &'static NumberRow)> {
+    address_operands(form).min_by_key(|(_, row)| row.field.relocation == 0)
+}
+
 /// The field for a form's label, or for the operand that holds `part` of an address.
 pub fn of_form(form: Form, part: Option<Part>) -> Field {
-    let (slot, row) = address_operand(form).expect("only such a form leaves a fixup");
+    of_operand(form, address_operand(form).expect("only such a form leaves a fixup"), part)
+}
+
+/// The field for each label of a form that has several.
+pub fn of_labels(form: Form) -> impl Iterator<Item = Field> {
+    address_operands(form).map(move |operand| of_operand(form, operand, None))
+}
+
+fn of_operand(form: Form, (slot, row): (usize, &NumberRow), part: Option<Part>) -> Field {
     let flat = TABLE.flat(form.0);
     let mut field = if row.origin.is_some() { row.field } else { Field::new(Role::Address, 32) };
     let from = part.map_or(0, |part| part.from);
@@ -36,7 +49,7 @@ pub fn of_form(form: Form, part: Option<Part>) -> Field {
     // Only for data is the program counter rounded.
     field.role = if origin.align == 1 { Role::Branch } else { Role::Address };
     field.preemptible = ![0, THM_JUMP11].contains(&field.relocation);
-    let codecs = [&LONG_BRANCH, &ADD_OR_SUBTRACT, &WORD_OFFSET, &BYTE_OFFSET, &SKIP];
+    let codecs = [&LONG_BRANCH, &ADD_OR_SUBTRACT, &WORD_OFFSET, &HALFWORD_OFFSET, &BYTE_OFFSET, &SKIP, &LOOP_START];
     field.codec = codecs.into_iter().find(|codec| codec.name.strip_prefix("thumb ") == Some(TABLE.text(row.codec)));
     if field.codec == Some(&SKIP) {
         // That codec has more to say about a target that lies behind.
@@ -123,6 +136,25 @@ static WORD_OFFSET: Codec = Codec {
         replace(bytes, UP | 0xff, (distance.unsigned_abs() / 4) as u32 | if distance < 0 { 0 } else { UP })
     },
     read: |bytes| negate_if(load(bytes) & UP == 0, (load(bytes) & 0xff) * 4),
+    explain: behind,
+};
+
+/// The same for `vldr.16`, in halfwords.
+static HALFWORD_OFFSET: Codec = Codec {
+    name: "thumb halfword offset",
+    write: |distance, bytes| (WORD_OFFSET.write)(distance * 2, bytes),
+    read: |bytes| (WORD_OFFSET.read)(bytes) / 2,
+    explain: behind,
+};
+
+/// The distance of `le` back to the start of its loop is `immh:imml:0`, and `imml` is stored above `immh`.
+static LOOP_START: Codec = Codec {
+    name: "thumb loop start",
+    write: |distance, bytes| {
+        let back = distance.unsigned_abs() as u32;
+        replace(bytes, 0xffe, (back >> 1 & 1) << 11 | (back >> 2) << 1)
+    },
+    read: |bytes| -i64::from((load(bytes) >> 11 & 1) << 1 | (load(bytes) >> 1 & 0x3ff) << 2),
     explain: behind,
 };
 

@@ -4,18 +4,18 @@
 //! layout the forms are tried again with the value, so a late constant has every encoding that an early one has.
 
 use wes_core::{
-    Assembler, Base, Cursor, Cycles, Expr, Fallible, FieldId, Fixup, Form, Node, NodeId, OperandReader, RangeRule,
-    Role, Span, Symbol, Term, Unknown, Value, error,
+    Assembler, Base, BinaryOp, Cursor, Cycles, Expr, Fallible, Field, FieldId, Fixup, Form, Node, NodeId,
+    OperandReader, RangeRule, Role, Span, Symbol, Term, Unknown, Value, error,
 };
 use wes_elf::is_function;
 
 use crate::fit::{Fit, Found, Pending, find};
 use crate::it::Slot;
-use crate::mnemonic::{ALWAYS, ParsedMnemonic};
+use crate::mnemonic::{ALWAYS, HELIUM_HELP, ParsedMnemonic};
 use crate::operands::{Arg, Args, Detail, Keyword, built_in};
 use crate::pool::LiteralSize;
 use crate::request::{ANY_SIZE, Request};
-use crate::table::{Class, NARROW, NARROW_SIZE, TABLE, TAG_CALL, TAG_IT, TAG_JUMP, WIDE};
+use crate::table::{Class, NARROW, NARROW_SIZE, TABLE, TAG_CALL, TAG_FUTURE, TAG_IT, TAG_JUMP, WIDE};
 use crate::{Thumb, fields, mismatch};
 
 /// An instruction whose bits wait for a constant.
@@ -88,7 +88,7 @@ impl Thumb {
             None if self.args.len() == 2 && self.args.has(1, Class::Literal) => {
                 (self.load_literal(asm, request, span)?, true)
             }
-            None => return Err(mismatch::explain(request, &self.args, span, &self.selection)),
+            None => return Err(self.refusal(asm, request, span)),
         };
         let form = found.fit.form;
         let rule = form.rule();
@@ -109,6 +109,10 @@ impl Thumb {
         }
         self.used |= form.needs();
         self.may_have_relaxed = found.relaxes;
+        if rule.tags & TAG_FUTURE != 0 {
+            self.emit_future(asm, &found.fit);
+            return Ok(());
+        }
         if rule.tags & TAG_IT != 0 {
             asm.emit_bytes(&self.it.open(found.fit.bits as u16, asm.current_section(), span).to_le_bytes());
             return Ok(());
@@ -124,6 +128,35 @@ impl Thumb {
             self.pools.note_barrier(asm, span);
         }
         Ok(())
+    }
+
+    #[cold]
+    fn refusal(&self, asm: &Assembler, request: Request, span: Span) -> Box<wes_core::Diagnostic> {
+        let is_vector_register = |arg: &&Arg| matches!(asm.sources.bytes(arg.span), [b'q' | b'Q', b'0'..=b'7']);
+        match self.args.iter().find(is_vector_register) {
+            Some(vector) => {
+                error(vector.span, "wes does not assemble the vector instructions of Helium (MVE)").help(HELIUM_HELP)
+            }
+            None => mismatch::explain(request, &self.args, span, &self.selection),
+        }
+    }
+
+    /// `bf` and its kin, whose operands start with one label or more.
+    #[cold]
+    fn emit_future(&mut self, asm: &mut Assembler, fit: &Fit) {
+        /// The label of `bfcsel` that follows its branch, and counts from the first label.
+        const BRANCH_END: usize = 2;
+        let mut fixups = Vec::new();
+        for (position, mut field) in fields::of_labels(fit.form).enumerate() {
+            let Arg { mut expr, span, .. } = self.args[position];
+            if position == BRANCH_END {
+                let node = asm.exprs.nodes.push(Node::Binary(BinaryOp::Subtract, expr, self.args[0].expr, span));
+                expr = Expr { term: Term::Node(node), addend: 0 };
+                field = Field { relative: None, role: Role::Immediate, ..field };
+            }
+            fixups.push(Fixup { expr, span, offset: 0, field: asm.field(field), rule: RangeRule::AsField });
+        }
+        asm.emit_form(Form { bytes: &fit.bits.to_le_bytes(), fixups: &fixups, cycles: Cycles::default() });
     }
 
     /// As the search in [`Thumb::encode`], for the rare second one.

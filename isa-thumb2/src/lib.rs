@@ -1,4 +1,5 @@
-//! Thumb-2 as Cortex-M has it: ARMv6-M, ARMv7-M, ARMv7E-M and ARMv8-M, with floating point.
+//! Thumb-2 as Cortex-M has it: ARMv6-M, ARMv7-M, ARMv7E-M, ARMv8-M and ARMv8.1-M, with floating point but without
+//! Helium's vectors.
 //!
 //! The encodings are the forms of `tables/thumb2.toml`. [`Thumb`] reads an instruction's operands, takes the first
 //! candidate that fits, and keeps what a table cannot say: the IT state, literal pools, mapping symbols, attributes and unwind tables.

@@ -113,7 +113,7 @@ impl Mismatch<'_> {
     }
 
     fn of_it_block(&self) -> Option<Box<Diagnostic>> {
-        let is_banned = self.request.entry.forms().all(|form| form.row().when.clear & u32::from(IN_IT) != 0);
+        let is_banned = self.request.entry.forms().all(|form| form.row().when.clear & IN_IT != 0);
         if self.request.state & IN_IT == 0 || !is_banned {
             return None;
         }
@@ -133,11 +133,7 @@ impl Mismatch<'_> {
         // The fewest features that do: those of the form, and those that a special register needs.
         let form = on_core(OF_CORE)?;
         let is_written = |member: &&table::Member| self.args.iter().any(|arg| arg.detail == Detail::Word(member.word));
-        let needs = TABLE
-            .members
-            .iter()
-            .filter(is_written)
-            .fold(form.needs(), |needs, member| needs | member.when.set as Features);
+        let needs = TABLE.members.iter().filter(is_written).fold(form.needs(), |needs, member| needs | member.when.set);
         let Lack { subject, advice, flag } = self.selection.explain_lack(needs, suffices);
         // A limit of the forms that this core does have is the more useful thing to hear.
         let has_near_miss = needs == form.needs() && self.other_flags().is_none() && self.of_near_miss().is_some();

@@ -40,9 +40,11 @@ fn entry(base: &str, types: &str) -> Option<u16> {
     };
     find(types).or_else(|| match types {
         ".f" => entry(base, ".f32"),
+        ".i8" | ".s8" | ".u8" => find(".8"),
+        ".f16" | ".i16" | ".s16" | ".u16" => find(".16"),
         ".f32" | ".i32" | ".s32" | ".u32" => find(".32"),
         ".f64" | ".i64" | ".s64" | ".u64" => find(".64"),
-        ".f32.f32" | ".f32.f32.f32" | ".f64.f64" | ".f64.f64.f64" => find(&types[..4]),
+        ".f16.f16" | ".f32.f32" | ".f32.f32.f32" | ".f64.f64" | ".f64.f64.f64" => find(&types[..4]),
         _ => None,
     })
 }
@@ -80,12 +82,12 @@ impl ParsedMnemonic {
 
     /// The entry goes into the low half. The high half has the condition in its low byte, and the width above.
     pub fn pack(self) -> Mnemonic {
-        Mnemonic(u32::from(self.entry) | u32::from(self.width | Features::from(self.condition)) << 16)
+        Mnemonic(u32::from(self.entry) | (self.width | Features::from(self.condition)) << 16)
     }
 
     #[inline]
     pub fn unpack(Mnemonic(packed): Mnemonic) -> ParsedMnemonic {
-        let high = (packed >> 16) as Features;
+        let high = packed >> 16;
         ParsedMnemonic { entry: packed as u16, condition: high as u8, width: high & (NARROW | WIDE) }
     }
 }
@@ -93,9 +95,13 @@ impl ParsedMnemonic {
 /// Instructions that only A32 or the A and R profiles have.
 const A32: &str = "rsc rscs swp swpb ldmib ldmda stmib stmda ldmfa ldmed stmfa stmed srs srsdb srsia rfe rfeia rfedb \
                    setend bxj smc hvc eret cps ldrexd strexd ldaexd stlexd pldw adrl";
-/// Those of ARMv8.1-M that have no data type.
-const V8_1: &str = "wls dls le letp wlstp dlstp lctp vpt vpst vctp csel csinc csinv csneg cset csetm cinc cneg asrl \
-                    lsll lsrl uqshl sqshl clrm vscclrm bf bfx bfl pac aut bti pacbti";
+/// Those of Helium, and of the extension for custom datapaths, that have no data type.
+const UNTYPED_VECTOR: &str =
+    "vpst vpstt vpste vpsttt vpstte vpstet vpstee vpnot vpsel vand vbic veor vorn vorr vmvn vshlc";
+const CUSTOM_DATAPATH: &str =
+    "cx1 cx1a cx1d cx1da cx2 cx2a cx2d cx2da cx3 cx3a cx3d cx3da vcx1 vcx1a vcx2 vcx2a vcx3 vcx3a";
+
+pub const HELIUM_HELP: &str = "give its encoding with `.inst`, or assemble this file with GNU as; wes links the object";
 
 /// The error for a name that is an instruction of some other Arm core, or that has a wrong data type.
 pub fn explain_missing(written: &[u8], span: Span) -> Option<Box<Diagnostic>> {
@@ -114,10 +120,13 @@ pub fn explain_missing(written: &[u8], span: Span) -> Option<Box<Diagnostic>> {
         return Some(error(span, message).help(format!("choose {choices}")));
     }
     let is_vector = base.starts_with('v') && base.len() < written.len();
-    if is_in(V8_1) || is_vector {
-        let message =
-            format!("`{name}` is no instruction of ARMv8-M; wes does not assemble ARMv8.1-M, Helium (MVE) or Neon");
-        return Some(error(span, message).help("give its encoding with `.inst`"));
-    }
-    None
+    let family = if is_in(CUSTOM_DATAPATH) {
+        "the extension for custom datapaths (CDE)"
+    } else if is_in(UNTYPED_VECTOR) || is_vector {
+        "Helium (MVE) or Neon"
+    } else {
+        return None;
+    };
+    let message = format!("`{name}` is no scalar instruction; wes does not assemble those of {family}");
+    Some(error(span, message).help(HELIUM_HELP))
 }

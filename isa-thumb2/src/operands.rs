@@ -3,7 +3,7 @@
 //! A name is a register or a keyword only where some form of the mnemonic has one, so `bl s1` calls a function.
 
 use wes_core::{
-    Assembler, Cursor, Expr, Fallible, Kind, Name, NameMap, Names, Notation, OperandReader, Role, Span, error,
+    Assembler, Cursor, Expr, Fallible, Kind, Name, NameMap, Names, Notation, OperandReader, Role, Span, Token, error,
 };
 
 use crate::shape::SHIFTS;
@@ -276,6 +276,36 @@ impl Keywords {
         }
     }
 
+    /// Reads the list of `clrm`, in which `apsr` has the place of pc, or that of `vscclrm`, which ends with `vpr`.
+    #[cold]
+    fn list_to_clear(&mut self, asm: &mut Assembler, cursor: &mut Cursor, is_of_core: bool) -> Fallible<(Class, u32)> {
+        let start = cursor.peek().span;
+        let last = if is_of_core { "apsr" } else { "vpr" };
+        let is_last = |token: &Token| {
+            token.kind == Kind::NAME && asm.names.bytes(token.name()).eq_ignore_ascii_case(last.as_bytes())
+        };
+        let tokens = cursor.rest();
+        let registers = match tokens {
+            [_, only, close] if is_last(only) && close.is(b'}') => &[],
+            [registers @ .., comma, name, close] if comma.is(b',') && is_last(name) && close.is(b'}') => registers,
+            _ if is_of_core => tokens,
+            _ => return Err(error(cursor.span(), "this list must end with `vpr`").help("write `{s0-s15, vpr}`")),
+        };
+        let has_last = registers.len() < tokens.len();
+        let mut found = (if is_of_core { Class::Core } else { Class::Option }, 0);
+        if !registers.is_empty() {
+            let closed: Vec<Token> = registers.iter().chain(tokens.last().filter(|_| has_last)).copied().collect();
+            found = self.list(asm, &mut Cursor::new(&closed, start))?;
+        }
+        cursor.skip(tokens.len());
+        if is_of_core && found.1 >> PC != 0 {
+            return Err(
+                error(start.to(cursor.previous()), "pc cannot be cleared").help("write `apsr` to clear the flags")
+            );
+        }
+        Ok((found.0, found.1 | u32::from(is_of_core && has_last) << PC))
+    }
+
     /// Reads all the operands of an instruction into `args`, which starts empty.
     #[inline]
     pub fn read(
@@ -296,7 +326,7 @@ impl Keywords {
                 // The bracket of `d0[1]` follows no comma.
                 Kind(b'[') if needs_operand || args.has(args.len() - 1, Class::Double) => Class::Open,
                 _ if needs_operand => {
-                    let (class, expr, detail) = self.operand(asm, expects, cursor, reader)?;
+                    let (class, expr, detail) = self.operand(asm, entry, expects, cursor, reader)?;
                     args.push(class, Arg { expr, detail, span: start.to(cursor.previous()) });
                     needs_operand = cursor.eat(b',');
                     continue;
@@ -317,6 +347,7 @@ impl Keywords {
     fn operand(
         &mut self,
         asm: &mut Assembler,
+        entry: &Entry,
         expects: u16,
         cursor: &mut Cursor,
         reader: &mut dyn OperandReader,
@@ -351,18 +382,24 @@ impl Keywords {
                     _ => (Class::Word, 0, Detail::None),
                 }
             }
-            (_, Kind(b'{')) if expected(Class::Option) => {
+            (_, Kind(b'{')) if expected(Class::Option) && !entry.clears => {
                 cursor.skip(1);
                 let (expr, detail) = value(asm, cursor, reader)?;
                 cursor.expect(b'}', &asm.names)?;
                 return Ok((Class::Option, expr, detail));
             }
             (_, Kind(b'{')) => {
-                let (class, members) = self.list(asm, cursor)?;
+                let (class, members) = if entry.clears {
+                    self.list_to_clear(asm, cursor, expected(Class::List))?
+                } else {
+                    self.list(asm, cursor)?
+                };
                 let class = match class {
                     Class::Single => Class::SingleList,
                     Class::Double => Class::DoubleList,
-                    _ => Class::List,
+                    Class::Core => Class::List,
+                    // The table has `{vpr}` as `{0}`.
+                    _ => class,
                 };
                 return Ok((class, Expr::number(members.into()), Detail::None));
             }

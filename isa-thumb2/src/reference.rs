@@ -166,8 +166,8 @@ impl Sketch {
             names.map(move |(_, &name)| format!("{prefix}{}", TABLE.text(name).replace("quiet", "it")))
         };
         let when = self.form.row().when;
-        let needed = named(when.set & !u32::from(UNIFIED), "");
-        let mut limits: Vec<String> = needed.chain(named(when.clear & !u32::from(WIDE), "not ")).collect();
+        let needed = named(when.set & !UNIFIED, "");
+        let mut limits: Vec<String> = needed.chain(named(when.clear & !WIDE, "not ")).collect();
         for limit in self.operands.iter().filter_map(|operand| self.limit(operand.class, operand.slot?)) {
             if !limits.contains(&limit) {
                 limits.push(limit);

@@ -54,7 +54,7 @@ impl Request {
 
     /// Whether it may have a form of this size. See [`Form::when`].
     pub fn admits(&self, form: Form, size: u8, has_literal: bool) -> bool {
-        form.when(size, has_literal).holds(self.state.into()) && (self.size == ANY_SIZE || self.size == size)
+        form.when(size, has_literal).holds(self.state) && (self.size == ANY_SIZE || self.size == size)
     }
 
     /// Its plan, from those that a unit has made so far.
@@ -63,7 +63,7 @@ impl Request {
         let condition = if self.state & CONDITIONAL != 0 { self.condition } else { 0 };
         let [low, high] = self.entry.mnemonic.to_le_bytes();
         let mnemonic = u32::from_le_bytes([low, high, self.size, condition]);
-        plans.get_or_make(Signature::packed(mnemonic, self.state.into(), args.signature()), || self.plan(args))
+        plans.get_or_make(Signature::packed(mnemonic, self.state, args.signature()), || self.plan(args))
     }
 
     /// The candidates that have operands of these classes, in the order written.
@@ -86,13 +86,8 @@ impl Request {
         }
         let Items { items, positions } = Items::of(args, minus_zero);
         let mnemonic = entry.mnemonic.into();
-        let statement = Statement {
-            mnemonic,
-            flags: self.state.into(),
-            items: &items,
-            numbers: &positions,
-            style: OperandStyle::Plain,
-        };
+        let statement =
+            Statement { mnemonic, flags: self.state, items: &items, numbers: &positions, style: OperandStyle::Plain };
         let mut plan = Plan::for_values(TABLE, &statement);
         for candidate in &mut plan.candidates {
             // A refusal has no encoding, and stands for a 16-bit form.

@@ -9,7 +9,7 @@ include!(concat!(env!("OUT_DIR"), "/entries.rs"));
 pub static TABLE: &Table = &crate::CPUS[0].table;
 
 /// What a core can do, and what state the assembler is in: a set of the table's flags.
-pub type Features = u16;
+pub type Features = u32;
 
 /// What ARMv8-M baseline took from ARMv7-M.
 pub const BASE: Features = 1 << 0;
@@ -35,6 +35,18 @@ pub const CONDITIONAL: Features = 1 << 13;
 pub const NARROW: Features = 1 << 14;
 /// A 32-bit form is asked for.
 pub const WIDE: Features = 1 << 15;
+/// The registers of floating point, with their moves, loads and stores. Helium has them too.
+pub const FP_REGISTERS: Features = 1 << 16;
+/// Conversions to and from half precision.
+pub const HALVES: Features = 1 << 17;
+/// Arithmetic in half precision.
+pub const FP16: Features = 1 << 18;
+pub const V8_1: Features = 1 << 19;
+/// Helium.
+pub const MVE: Features = 1 << 20;
+pub const PACBTI: Features = 1 << 21;
+/// Helium's floating point. No form needs it, so the table has no flag for it.
+pub const MVE_FP: Features = 1 << 22;
 
 /// A mnemonic, with any `s` or data type but no width.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +59,8 @@ pub struct Entry {
     pub holds_condition: bool,
     /// It has a 16-bit form in divided syntax.
     pub has_narrow: bool,
+    /// Its list is of registers to clear.
+    pub clears: bool,
     /// For each position, one bit for each class that some form has there.
     pub expects: [u16; MOST_OPERANDS],
 }
@@ -95,7 +109,7 @@ impl Form {
 
     #[inline]
     pub fn needs(self) -> Features {
-        self.row().when.set as Features
+        self.row().when.set
     }
 
     pub fn entry(self) -> &'static Entry {
@@ -108,7 +122,7 @@ impl Form {
     pub fn when(self, size: u8, has_literal: bool) -> When {
         let is_only_unified = self.entry().has_narrow && size == WIDE_SIZE && !self.is(TAG_CALL) && !has_literal;
         let when = self.row().when;
-        When { set: when.set | if is_only_unified { UNIFIED.into() } else { 0 }, ..when }
+        When { set: when.set | if is_only_unified { UNIFIED } else { 0 }, ..when }
     }
 }
 
@@ -121,7 +135,9 @@ mod tests {
         let features =
             [BASE, MAIN, V8, DSP, FP, FP3, FP4, FP5, DP, HINTS, UNIFIED, IN_IT, QUIET, CONDITIONAL, NARROW, WIDE];
         let names = "base main v8 dsp fp fp3 fp4 fp5 dp hints unified it quiet conditional narrow wide";
-        assert!(names.split(' ').map(|name| TABLE.flag(name)).eq(features.map(u32::from)));
+        assert!(names.split(' ').map(|name| TABLE.flag(name)).eq(features));
+        let names = "fpregs halves fp16 v8_1 mve pacbti";
+        assert!(names.split(' ').map(|name| TABLE.flag(name)).eq([FP_REGISTERS, HALVES, FP16, V8_1, MVE, PACBTI]));
     }
 
     #[test]

@@ -76,6 +76,10 @@ impl<E: ElfEncoder + ?Sized> Streamer<E> {
     /// Defines a symbol as the current address. If it was a variable, gives the new version that is the label.
     #[inline]
     pub fn label(&mut self, mut symbol: SymbolId, span: Span) -> Fallible<SymbolId> {
+        // A naked function of C may repeat its own label.
+        if self.asm.symbols[symbol].definition == Definition::Label(self.asm.here()) {
+            return Ok(symbol);
+        }
         if self.asm.symbols[symbol].is_variable {
             symbol = self.next_version(symbol, Expr::number(0), span)?;
             self.asm.symbols[symbol].definition = Definition::Undefined;

@@ -168,6 +168,8 @@ impl Reader<'_> {
             let span = scanner.span_from(start);
             let bits = floats::parse(text, size)
                 .map_err(|_| error(span, "this is no floating-point number").help("write one such as 1.5 or -2e10"))?;
+            let is_swapped = usize::from(size) == size_of::<f64>() && self.out.encoder().swaps_words_of_doubles();
+            let bits = if is_swapped { bits.rotate_left(u32::BITS) } else { bits };
             self.out.bytes(&bits.to_le_bytes()[..size.into()], span)?;
             skip_space(scanner);
             if !scanner.eat(b',') {
