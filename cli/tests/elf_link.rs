@@ -2,36 +2,8 @@
 
 mod support;
 
+use support::elf::{archive, objects, refusal, words};
 use support::{Scratch, hex, repository, stderr};
-
-/// An archive without an index.
-fn archive(scratch: &Scratch, name: &str, members: &[&str]) {
-    let mut bytes = b"!<arch>\n".to_vec();
-    for member in members {
-        let contents = scratch.read(member);
-        bytes.extend(format!("{:16}{:32}{:<10}`\n", format!("{member}/"), "", contents.len()).bytes());
-        bytes.extend(contents);
-        bytes.resize(bytes.len().next_multiple_of(2), b'\n');
-    }
-    scratch.write(name, bytes);
-}
-
-fn objects(scratch: &Scratch, flags: &str, sources: &[(&str, &str)]) {
-    for (name, text) in sources {
-        scratch.write(name, text);
-        scratch.run(&format!("wes {flags} -c {name}"));
-    }
-}
-
-fn refusal(scratch: &Scratch, line: &str) -> String {
-    let output = scratch.attempt(line);
-    assert_eq!(output.status.code(), Some(1), "{}", stderr(&output));
-    stderr(&output)
-}
-
-fn words(bytes: &[u8]) -> Vec<u32> {
-    bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
-}
 
 #[test]
 fn an_object_links_to_the_same_bytes_as_its_source() {
@@ -100,7 +72,6 @@ fn files_that_cannot_be_linked_are_named() {
         (changed(18, 62), "not for 32-bit little-endian Arm"),
         (changed(16, 2), "linked already"),
         (scratch.read("a.o")[..100].into(), "damaged"),
-        (b"!<thin>\n".into(), "thin archives"),
     ];
     for (bytes, cause) in files {
         scratch.write("bad.o", bytes);

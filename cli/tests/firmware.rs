@@ -4,18 +4,11 @@ mod support;
 
 use std::collections::BTreeSet;
 
-use support::{Scratch, repository, stderr};
+use support::elf::{assert_qemu_prints, example};
+use support::{Scratch, stderr};
 
 const HARD_M4: &str = "-mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16";
 const ORBIT: &str = "One orbit takes 92.578 minutes: 5681 a year\n";
-
-fn examples() -> Scratch {
-    let scratch = Scratch::new();
-    for entry in std::fs::read_dir(repository("examples/cortex-m")).unwrap().map(Result::unwrap) {
-        scratch.write(entry.file_name().to_str().unwrap(), std::fs::read(entry.path()).unwrap());
-    }
-    scratch
-}
 
 fn text(scratch: &Scratch, line: &str) -> String {
     String::from_utf8(scratch.run(line)).unwrap()
@@ -29,17 +22,13 @@ fn compile(scratch: &Scratch, flags: &str) -> String {
 }
 
 fn assert_prints(scratch: &Scratch, board: &str, expected: &str) {
-    let output = scratch.attempt(&format!(
-        "timeout 15 qemu-system-arm -M {board} -nographic -monitor none -serial none -nic none \
-         -semihosting-config enable=on,target=native -kernel app.elf"
-    ));
-    assert!(output.status.success() && stderr(&output).ends_with(expected), "{board}: {output:?}");
+    assert_qemu_prints(scratch, &format!("-M {board} -kernel app.elf"), expected);
 }
 
 #[test]
 #[ignore = "needs QEMU"]
 fn assembly_runs_on_every_board() {
-    let scratch = examples();
+    let scratch = example("cortex-m");
     for board in ["microbit", "mps2-an386", "mps2-an505"] {
         scratch.run(&format!("wes -T {board}.ld --deny-warnings -f elf -o app.elf start.s hello.s"));
         assert_prints(&scratch, board, "Hello from RAM\n");
@@ -57,7 +46,7 @@ fn c_runs_with_either_float_abi() {
         ("mps2-an505", "-mcpu=cortex-m33 -mfloat-abi=hard"),
     ];
     for (board, flags) in builds {
-        let scratch = examples();
+        let scratch = example("cortex-m");
         let libraries = compile(&scratch, flags);
         scratch.run(&format!("wes -T {board}.ld --gc-sections -f elf -o app.elf start.s orbit.o {libraries}"));
         assert_prints(&scratch, board, ORBIT);
@@ -67,7 +56,7 @@ fn c_runs_with_either_float_abi() {
 #[test]
 #[ignore = "needs arm-none-eabi-gcc, newlib and gdb-multiarch"]
 fn gdb_shows_the_lines_of_c_and_of_assembly() {
-    let scratch = examples();
+    let scratch = example("cortex-m");
     let libraries = compile(&scratch, HARD_M4);
     scratch.run(&format!("wes -T mps2-an386.ld --gc-sections -g -f elf -o app.elf start.s orbit.o {libraries}"));
     let said =
@@ -81,7 +70,7 @@ fn gdb_shows_the_lines_of_c_and_of_assembly() {
 #[ignore = "needs arm-none-eabi-gcc, newlib and GNU ld"]
 fn symbols_land_where_gnu_ld_puts_them() {
     for (flags, option) in [("-mcpu=cortex-m0 -funwind-tables", ""), (HARD_M4, "--gc-sections")] {
-        let scratch = examples();
+        let scratch = example("cortex-m");
         let libraries = compile(&scratch, flags);
         scratch.run(&format!("arm-none-eabi-gcc -mthumb {flags} -c start.s"));
         let inputs = format!("{option} -T mps2-an386.ld start.o orbit.o");
@@ -90,7 +79,7 @@ fn symbols_land_where_gnu_ld_puts_them() {
         let without_class = |line: &str| line.split(' ').filter(|word| word.len() > 1).collect::<Vec<_>>().join(" ");
         let symbols = |file: &str| -> BTreeSet<String> {
             let table = text(&scratch, &format!("arm-none-eabi-nm --defined-only --print-size {file}"));
-            table.lines().filter(|line| !line.ends_with("_veneer")).map(without_class).collect()
+            table.lines().map(without_class).collect()
         };
         let own = symbols("wes.elf");
         let gnu = symbols("gnu.elf");
@@ -101,7 +90,7 @@ fn symbols_land_where_gnu_ld_puts_them() {
 #[test]
 #[ignore = "needs arm-none-eabi-gcc and newlib"]
 fn the_wrong_libraries_are_refused() {
-    let scratch = examples();
+    let scratch = example("cortex-m");
     let soft = compile(&scratch, "-mcpu=cortex-m4");
     let a32 = text(&scratch, "arm-none-eabi-gcc -print-file-name=libc.a");
     compile(&scratch, HARD_M4);

@@ -79,7 +79,9 @@ fn a_library_serves_the_files_before_it_in_its_own_order() {
     for inputs in ["main.o x.lib", "--start-group x.lib main.o --end-group"] {
         assert_eq!(hex(&scratch.run(&format!("wes ld65 -C link.cfg {inputs} -o -"))), "03 80 01 02 80");
     }
-    assert!(stderr(&scratch.attempt("wes ld65 -C link.cfg x.lib main.o")).contains("a library must come after"));
+    assert!(
+        stderr(&scratch.attempt("wes ld65 -C link.cfg x.lib main.o")).contains("name that library after the files")
+    );
     assert_eq!(hex(&scratch.run("wes ld65 -C link.cfg -u unused x.lib -o -")), "02");
 }
 

@@ -95,7 +95,7 @@ impl Branch {
             return false;
         }
         let holds = |output: &&wes_link::linker::OutputSection| {
-            output.kind == SectionKind::Contents
+            matches!(output.kind, SectionKind::Contents | SectionKind::Reserved)
                 && (output.addresses.run..output.addresses.run + output.size).contains(&start)
         };
         let Some(output) = program.outputs.iter().find(holds) else { return false };

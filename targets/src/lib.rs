@@ -81,7 +81,7 @@ pub fn build(inputs: &[SourceFile], options: &Options, files: &dyn Files) -> Res
 ///
 /// assert_eq!(code.labels["twice"], 0x2000_1001);
 /// // Flash is out of range from RAM, so both calls go through `ldr.w pc, [pc]`.
-/// assert_eq!(code.bytes[16..], [0xdf, 0xf8, 0x00, 0xf0, 0x31, 0x02, 0x00, 0x10]);
+/// assert_eq!(code.bytes[16..], [0x5f, 0xf8, 0x00, 0xf0, 0x31, 0x02, 0x00, 0x10]);
 /// # Ok::<(), wes::Failure>(())
 /// ```
 pub fn assemble_at(

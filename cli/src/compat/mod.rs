@@ -42,7 +42,7 @@ pub fn find(words: &[OsString]) -> Option<(&'static Tool, Flags)> {
         return Some((&HOST_TOOL, Flags::new(HOST_TOOL.name, words)));
     }
     let program = shims::name_of(program)?;
-    if let Some(tool) = TOOLS.iter().find(|tool| tool.programs.iter().any(|name| program == *name)) {
+    if let Some(tool) = TOOLS.iter().find(|tool| tool.programs.contains(&program)) {
         return Some((tool, Flags::new(tool.name, arguments)));
     }
     let (subcommand, arguments) = arguments.split_first()?;

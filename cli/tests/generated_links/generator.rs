@@ -1,13 +1,21 @@
 //! Random linker scripts, and sources whose sections they place.
 
+mod constructs;
+
 use fastrand::Rng;
+
+use self::constructs::Constructs;
 
 /// A link as the files that make it.
 pub struct Link {
     pub sources: Vec<String>,
     pub script: String,
-    /// For both linkers.
+    /// A script with `INSERT`, which comes before the other.
+    pub insertion: Option<String>,
+    /// For every linker.
     pub options: &'static str,
+    /// For those that take GNU ld's command line.
+    pub gnu_options: &'static str,
 }
 
 /// Input sections of one kind: their names, and what follows the name in `.section`.
@@ -81,6 +89,9 @@ struct Generator {
     has_note: bool,
     /// The script has a rule for `.ARM.exidx`. What becomes of several such orphans is a listed difference.
     gathers_unwind_index: bool,
+    has: Constructs,
+    segment_count: usize,
+    last_regions: &'static str,
 }
 
 pub fn generate(seed: u64) -> Link {
@@ -97,11 +108,19 @@ pub fn generate(seed: u64) -> Link {
         outputs: Vec::new(),
         is_in_ram: false,
         has_note: false,
+        has: Constructs::default(),
+        segment_count: 0,
+        last_regions: "",
     };
+    generator.choose_constructs();
     let mut sources: Vec<_> = (0..generator.files).map(|file| generator.source(file)).collect();
     let script = generator.script();
+    let insertion = generator.insertion();
     sources[0] += &generator.start();
-    Link { sources, script, options: if generator.chance(15) { "--gc-sections" } else { "" } }
+    let options = if generator.chance(15) { "--gc-sections" } else { "" };
+    let rare = ["-Ttext-segment=0x800", "--sort-common", "--sort-section=name", "--sort-section=alignment"];
+    let gnu_options = if generator.chance(20) { generator.pick(&rare) } else { "" };
+    Link { sources, script, insertion, options, gnu_options }
 }
 
 impl Generator {
@@ -130,17 +149,23 @@ impl Generator {
         if self.chance(20) {
             source += &format!(".section {}\n.ascii \"for tools\"\n", self.pick(&[".comment", ".info"]));
         }
-        // The order of several commons is a listed difference.
-        if self.chance(20) {
-            source += &format!(".comm common_{file}, {}, {}\n", self.rng.u32(1..20), self.boundary());
+        while self.chance(30) {
+            let name = format!("common_{}", self.rng.u32(..12));
+            if !source.contains(&format!("{name},")) {
+                source += &format!(".comm {name}, {}, {}\n", self.rng.u32(1..20), self.boundary());
+            }
         }
-        source
+        source + &self.material(file)
     }
 
     fn section(&mut self, label: String) -> String {
         let mut family = &FAMILIES[self.rng.usize(..FAMILIES.len())];
         // Two orphans of this kind overlap, which is a listed difference.
         if family.stem == ".tbss" && !self.thread_labels.is_empty() && self.chance(70) {
+            family = &FAMILIES[1];
+        }
+        // GNU ld does not align the thread's block unless a segment is declared for it.
+        if family.flags.contains('T') && self.has.segments {
             family = &FAMILIES[1];
         }
         if family.flags.contains("note") && std::mem::replace(&mut self.has_note, true) {
@@ -187,14 +212,20 @@ impl Generator {
         if self.style != Style::Addresses {
             script += &format!(
                 "MEMORY {{\n  FLASH (rx) : ORIGIN = {}, LENGTH = 16K\n  RAM ({}) : ORIGIN = 0x8000, LENGTH = 16K\n  \
-                 FAR (rx) : ORIGIN = 0x6000, LENGTH = 4K\n  EXTRA (rw) : ORIGIN = 0xd000, LENGTH = 4K\n}}\n",
+                 FAR (rx) : ORIGIN = 0x6000, LENGTH = 4K\n  EXTRA (rw) : ORIGIN = 0xd000, LENGTH = 4K\n  \
+                 BANKED : ORIGIN = 0xe000, LENGTH = 4K\n}}\n",
                 self.pick(&["0", "0x100", "0x1004"]),
                 self.pick(&["rw", "rwx", "w!rx"])
             );
         }
-        script += "SECTIONS {\n";
+        let sections = self.sections();
+        script + &self.declarations() + &sections
+    }
+
+    fn sections(&mut self) -> String {
+        let mut script = String::from("SECTIONS {\n");
         if self.style == Style::Addresses {
-            script += "  . = 0x400;\n";
+            script += self.pick(&["  . = 0x400;\n", "  . = SEGMENT_START(\"text-segment\", 0x400);\n"]);
         }
         let mut families: Vec<&Family> = Vec::new();
         for family in &FAMILIES {
@@ -217,8 +248,11 @@ impl Generator {
             }
             if self.gathers_unwind_index && position == 0 {
                 let home = if self.is_in_ram { Home::Copied } else { Home::Flash };
-                script += &format!("  .ARM.exidx : {{ *(.ARM.exidx*) }} {}\n", self.regions(home));
+                script += &format!("  .ARM.exidx : {{ *(.ARM.exidx*) }} {}\n", self.placement(home));
             }
+        }
+        if self.has.overlay {
+            script += &self.overlay();
         }
         if self.chance(20) {
             script += self.pick(&["  .comment 0 : { *(.comment) }\n", "  .info (INFO) : { *(.info) }\n"]);
@@ -254,17 +288,22 @@ impl Generator {
                     let home = if self.is_in_ram { Home::Ram } else { Home::Flash };
                     let body = format!("{}. += {};", self.assignment("."), self.rng.u32(..32));
                     self.outputs.push(name.clone());
-                    format!("{name} {} : {{ {body} }} {}", self.pick(&["", "(NOLOAD)", "(COPY)"]), self.regions(home))
+                    format!("{name} {} : {{ {body} }} {}", self.pick(&["", "(NOLOAD)", "(COPY)"]), self.placement(home))
                 }
                 _ => {
                     let home = if self.is_in_ram { Home::Copied } else { Home::Flash };
                     self.outputs.push(name.clone());
-                    format!("{name} : {{ LONG({}) }} {}", self.rng.u32(..), self.regions(home))
+                    format!("{name} : {{ LONG({}) }} {}", self.rng.u32(..), self.placement(home))
                 }
             };
             text += &format!("  {statement}\n");
         }
         text
+    }
+
+    fn placement(&mut self, home: Home) -> String {
+        let regions = self.regions(home);
+        format!("{regions} {}", self.segment(home, regions))
     }
 
     fn regions(&mut self, home: Home) -> &'static str {
@@ -280,7 +319,7 @@ impl Generator {
     }
 
     fn output(&mut self, family: &Family) -> String {
-        let name = if self.chance(80) { family.stem.to_owned() } else { format!(".out{}", self.outputs.len()) };
+        let name = if self.chance(80) { family.stem.to_owned() } else { format!(".out_{}", family.stem) };
         let mut head = name.clone();
         let enters_ram = family.home != Home::Flash && !self.is_in_ram;
         let regions = self.regions(family.home);
@@ -290,7 +329,8 @@ impl Generator {
             head += &format!(" ALIGN({})", self.boundary());
         }
         self.is_in_ram |= enters_ram;
-        if self.chance(if family.home == Home::Ram { 40 } else { 4 }) {
+        // GNU ld loads a NOLOAD section once it has put a veneer there.
+        if !self.has.far_calls && self.chance(if family.home == Home::Ram { 40 } else { 4 }) {
             head += self.pick(&[" (NOLOAD)", " (NOLOAD)", " (NOLOAD)", " (NOLOAD)", " (READONLY)"]);
         }
         head += " :";
@@ -308,7 +348,13 @@ impl Generator {
         if self.chance(6) {
             head += &format!(" SUBALIGN({})", self.boundary().max(2));
         }
-        let mut body = self.body(family);
+        // The first output stays, so that there is one for others to speak of.
+        let is_conditional = !self.outputs.is_empty() && self.chance(8);
+        if is_conditional {
+            head += self.pick(&[" ONLY_IF_RO", " ONLY_IF_RW"]);
+        }
+        // Assignments in a section that its condition leaves out are a listed difference.
+        let mut body = if is_conditional { self.rule(family) } else { self.body(family) };
         let fill = if self.chance(12) {
             self.pick(&["=0xff", "=0x1234", "=0xa1b2c3d4", "=0x5a + 1", "=(0x1234)", "=0X123"])
         } else {
@@ -318,8 +364,10 @@ impl Generator {
         if (!fill.is_empty() || body.contains("FILL")) && body.ends_with("; ") {
             body += &self.assignment(".");
         }
-        self.outputs.push(name);
-        format!("  {head} {{ {body}}} {regions} {fill}\n")
+        if !is_conditional {
+            self.outputs.push(name);
+        }
+        format!("  {head} {{ {body}}} {regions} {} {fill}\n", self.segment(family.home, regions))
     }
 
     fn body(&mut self, family: &Family) -> String {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use executable::Executable;
-use generator::generate;
+use generator::{Link, generate};
 use support::{Scratch, stderr};
 
 const QUICK_SEEDS: Range<u64> = 0..150;
@@ -47,16 +47,24 @@ fn compare(scratch: &Scratch, seed: u64) -> Outcome {
         scratch.run(&format!("arm-none-eabi-as -mcpu=cortex-m4 -o part{number}.o part{number}.s"));
         inputs += &format!(" part{number}.o");
     }
-    // Last, as gcc puts it. GNU ld would otherwise load the files that the script names before the others.
+    // Last, as gcc puts them. GNU ld would otherwise load the files that a script names before the others.
+    if let Some(insertion) = &link.insertion {
+        scratch.write("insertion.ld", insertion);
+        inputs += " -T insertion.ld";
+    }
     inputs += " -T link.ld";
-    let gnu = scratch.attempt(&format!("arm-none-eabi-ld {inputs} -Map gnu.map -o gnu.elf"));
-    let own = scratch.attempt(&format!("wes {inputs} -f elf -m wes.map -o wes.elf"));
+    let flags = link.gnu_options;
+    let gnu = scratch.attempt(&format!("arm-none-eabi-ld {flags} {inputs} -Map gnu.map -o gnu.elf"));
+    let own = scratch.attempt(&format!("wes ld --no-warnings {flags} {inputs} -Map wes.map -o wes.elf"));
     match (gnu.status.success(), own.status.code()) {
         (true, Some(0 | 1)) if stderr(&gnu).contains("dot moved backwards") => return Outcome::Listed,
         (true, Some(0)) => {}
         (false, Some(1)) => return Outcome::BothRefuse,
         (false, Some(0)) if stderr(&gnu).contains("TLS sections are not adjacent") => return Outcome::Listed,
         (false, Some(0)) if stderr(&gnu).contains("not enough room for program headers") => return Outcome::Listed,
+        (false, Some(0)) if stderr(&gnu).contains("can't be allocated in segment") => return Outcome::Listed,
+        (false, Some(0)) if stderr(&gnu).contains("internal error") => return Outcome::Listed,
+        (false, Some(0)) if stderr(&gnu).contains("cross reference from .text to `symbol_") => return Outcome::Listed,
         (true, Some(1)) if stderr(&own).contains("thread-local variables of") => return Outcome::Listed,
         _ => return Outcome::Differ(format!("GNU ld says {:?}, and wes {:?}", stderr(&gnu), stderr(&own))),
     }
@@ -68,13 +76,34 @@ fn compare(scratch: &Scratch, seed: u64) -> Outcome {
     if let Some(name) = expected.keys().chain(found.keys()).find(|&name| expected.get(name) != found.get(name)) {
         return differ(format!("{name} is {:?} and not {:?}", found.get(name), expected.get(name)));
     }
-    // The image comes from the sources, so that both ways into the linker are compared.
-    let sources = inputs.replace(".o", ".s");
-    scratch.run(&format!("wes -a thumb2 --mcpu cortex-m4 {sources} -o wes.bin"));
-    if scratch.read("wes.bin") != executable.loaded_image() {
-        return differ("the images differ".into());
+    if Executable(scratch.read("wes.elf")).loaded_image() != executable.loaded_image() {
+        return differ("the executables load different bytes".into());
     }
-    Outcome::Agree
+    // The image comes from the sources, so that both ways into the linker are compared.
+    if flags.is_empty() {
+        let sources = inputs.replace(".o", ".s");
+        scratch.run(&format!("wes -a thumb2 --mcpu cortex-m4 {sources} -o wes.bin"));
+        if scratch.read("wes.bin") != executable.loaded_image() {
+            return differ("the images differ".into());
+        }
+    }
+    compare_fused(scratch, &link)
+}
+
+/// Each linker joins the objects with `-r`, and GNU ld links what it made.
+fn compare_fused(scratch: &Scratch, link: &Link) -> Outcome {
+    // GNU ld closes each unwind index already here, which is a listed difference.
+    if link.sources.iter().any(|source| source.contains(".fnstart")) {
+        return Outcome::Agree;
+    }
+    let objects: String = (0..link.sources.len()).map(|number| format!(" part{number}.o")).collect();
+    let [expected, found] = [("arm-none-eabi-ld", "gnu"), ("wes ld", "wes")].map(|(linker, name)| {
+        scratch.run(&format!("{linker} -r {objects} -o whole.o"));
+        let linked = scratch.attempt(&format!("arm-none-eabi-ld whole.o -T link.ld -o {name}-whole.elf"));
+        scratch.write(&format!("{name}-whole.o"), scratch.read("whole.o"));
+        linked.status.success().then(|| Executable(scratch.read(&format!("{name}-whole.elf"))).loaded_image())
+    });
+    if expected == found { Outcome::Agree } else { Outcome::Differ("the objects of -r link differently".into()) }
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Running the `wes` command and its peers in a scratch folder.
 #![allow(dead_code, reason = "each test program uses its own part of this")]
 
+pub mod elf;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};

@@ -61,7 +61,7 @@ impl Gnu<'_> {
 
 impl Fuser<'_> {
     /// The inputs of an output section, without the places of symbols.
-    fn proper_inputs<'a>(&self, output: &'a OutputSection) -> impl Iterator<Item = SectionRef> + Clone {
+    fn proper_inputs(&self, output: &OutputSection) -> impl Iterator<Item = SectionRef> + Clone {
         output.inputs.iter().copied().filter(|&at| self.program.section(at).header.kind == output.kind)
     }
 

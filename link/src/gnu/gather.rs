@@ -9,7 +9,7 @@ use super::matcher::Matcher;
 use super::order::{Match, arrange};
 use super::pattern::FileNames;
 use super::script::traits::*;
-use super::script::{Condition, InputRule, Script, Statement, Strength};
+use super::script::{Condition, InputRule, Output, Script, Statement, Strength};
 use crate::linker::{Program, SectionRef};
 
 pub fn traits_of(program: &Program, at: SectionRef) -> u8 {
@@ -71,10 +71,11 @@ impl Script {
         orphans
     }
 
-    /// Takes an output section out of the script, with all that is in it.
+    /// Empties an output section and takes its name away. It still parts its neighbours, and passes its regions on.
     fn remove_output(&mut self, index: usize) {
-        self.statements.retain(|statement| !matches!(*statement, Statement::Output(other) if other == index));
-        for statement in std::mem::take(&mut self.outputs[index].body) {
+        let Output { name, span, region, load_region, .. } = self.outputs[index];
+        let remains = Output { name: self.names.intern(b""), span, region, load_region, ..Output::default() };
+        for statement in std::mem::replace(&mut self.outputs[index], remains).body {
             match statement {
                 Statement::Assign(assignment) => self.assignments[assignment].strength = Strength::Withdrawn,
                 Statement::Inputs(rule) => self.rules[rule].sections.clear(),
@@ -84,7 +85,7 @@ impl Script {
         for assignment in self.assignments.iter_mut().filter(|assignment| assignment.strength == Strength::Withdrawn) {
             assignment.is_active = false;
         }
-        let name = self.outputs[index].name;
+        self.output_names.remove(name);
         let namesake = self.all_outputs().find(|&other| self.outputs[other].name == name);
         if let Some(namesake) = namesake {
             self.output_names.insert(name, namesake);

@@ -101,6 +101,11 @@ pub fn link<'a>(
     Ok((linker::link(cpu, inputs, &mut placement), placement))
 }
 
+/// A symbol's name for a message.
+fn spelling(name: &[u8]) -> String {
+    wes_core::text::brief(demangle(name).as_bytes()).into_owned()
+}
+
 /// A name of C++ or Rust as its source has it.
 fn demangle(name: &[u8]) -> String {
     let plain = String::from_utf8_lossy(name);
@@ -306,7 +311,7 @@ impl Placement for Gnu<'_> {
     fn prepare(&mut self, program: &mut Program) {
         program.keeps_first_definition = self.settings.allows_duplicates;
         if !self.settings.keeps_names_mangled {
-            program.spelling = demangle;
+            program.spelling = spelling;
         }
         let script = &self.script;
         if self.settings.rules == Rules::Wes {
@@ -390,6 +395,7 @@ impl Placement for Gnu<'_> {
             return;
         }
         self.fill_in(program);
+        self.script.check_barriers(program);
         if settings.goal == Goal::Program {
             publish::bury_dead_references(program);
             let entry = self.entry(program);

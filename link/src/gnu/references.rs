@@ -37,12 +37,17 @@ impl Script {
     pub(super) fn check_barriers(&self, program: &mut Program) {
         for barrier in &self.barriers {
             let mut homes = HashMap::new();
-            let guarded = || self.order().filter(|&index| barrier.sections.contains(&self.outputs[index].name));
-            for index in guarded() {
-                homes.extend(self.sections_of(index).map(|at| (at, self.outputs[index].name)));
+            let mut guarded = Vec::new();
+            for output in &program.outputs {
+                if let Some(name) =
+                    self.names.find(output.name.as_bytes()).filter(|name| barrier.sections.contains(name))
+                {
+                    homes.extend(output.inputs.iter().map(|&at| (at, name)));
+                    guarded.extend(&output.inputs);
+                }
             }
             let mut crossings = Vec::new();
-            for at in guarded().flat_map(|index| self.sections_of(index)) {
+            for &at in guarded {
                 for relocation in &program.section(at).relocations {
                     if let Some(target) = target_section(program, at.object, relocation.expr)
                         && let Some(&home) = homes.get(&target)

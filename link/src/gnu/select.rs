@@ -53,7 +53,6 @@ impl Gnu<'_> {
         let added = self.script.adopt(program, &orphans, self.keeps_groups(), self.settings.goal);
         self.script.inherit_load_regions();
         self.script.pass_on_load_addresses(program);
-        self.script.check_barriers(program);
         self.script.give_warnings(program, &notices);
         Ok(added)
     }

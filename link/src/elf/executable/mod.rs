@@ -209,8 +209,10 @@ impl ExecutableFile<'_> {
             let offset = writer.reserve(0, WORD_ALIGNMENT) + start as u64 % WORD_ALIGNMENT;
             for &index in &segment.sections {
                 let section = &mut sections[index];
-                let distance = if section.kind == SHT_NOBITS { 0 } else { section.run() - start };
-                section.offset = offset + distance as u64;
+                section.offset = match section.kind {
+                    SHT_NOBITS => offset.max(writer.reserved_len()),
+                    _ => offset + (section.run() - start) as u64,
+                };
                 writer.reserve_until(section.offset + section.file_size());
             }
             order.extend(&segment.sections);

@@ -98,7 +98,8 @@ pub fn plan(
         |index| segments.iter().any(|segment| segment.kind == elf::PT_LOAD && segment.sections.contains(&index));
     let is_declared = !directions.segments.is_empty();
     // With PHDRS, a section that has no contents needs no header unless the script gives it one.
-    let needs_header = |index: usize| !is_loaded(index) && !(is_declared && sections[index].kind == SHT_NOBITS);
+    let is_exempt = |index: usize| is_declared && sections[index].kind == SHT_NOBITS;
+    let needs_header = |index: usize| !is_loaded(index) && !is_exempt(index);
     let rest: Vec<usize> =
         allocated.iter().copied().filter(|&index| sections[index].is_loadable() && needs_header(index)).collect();
     let runs = rest.chunk_by(|&last, &next| sections[next].continues(&sections[last]));
