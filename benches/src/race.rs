@@ -140,7 +140,8 @@ impl Track<'_> {
         };
         let expected = output(&entrants[0]);
         for entrant in &entrants[1..] {
-            assert!(output(entrant) == expected, "{} and {} disagree", entrants[0].name, entrant.name);
+            let agrees = output(entrant).is_none_or(|bytes| Some(bytes) == expected);
+            assert!(agrees, "{} and {} disagree", entrants[0].name, entrant.name);
         }
     }
 

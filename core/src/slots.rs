@@ -42,18 +42,35 @@ impl Slots {
         }
     }
 
-    /// `hash_of` gives the hash of the item at any position, the new one included.
+    /// `hash_of` gives the hash of the item at any earlier position.
     #[inline]
-    pub fn insert(&mut self, position: usize, hash_of: impl Fn(usize) -> u64) {
+    pub fn insert(&mut self, position: usize, hash: u64, hash_of: impl Fn(usize) -> u64) {
         self.used += 1;
         if self.used * 2 > self.slots.len() {
             let factor = if self.used < SMALL { 4 } else { 2 };
-            let larger = vec![0; self.slots.len() * factor];
-            for old in std::mem::replace(&mut self.slots, larger).into_iter().filter(|&slot| slot != 0) {
-                self.place(old, hash_of(old as usize - 1));
-            }
+            self.grow(self.slots.len() * factor, hash_of);
         }
-        self.place(position as u32 + 1, hash_of(position));
+        self.place(position as u32 + 1, hash);
+    }
+
+    /// Makes room for `more` positions.
+    pub fn reserve(&mut self, more: usize, hash_of: impl Fn(usize) -> u64) {
+        let needed = ((self.used + more) * 2).next_power_of_two();
+        if needed > self.slots.len() {
+            self.grow(needed, hash_of);
+        }
+    }
+
+    /// The position that a search for this hash tries first.
+    #[inline]
+    pub fn first(&self, hash: u64) -> Option<usize> {
+        Some(self.slots[hash as usize & (self.slots.len() - 1)].checked_sub(1)? as usize)
+    }
+
+    fn grow(&mut self, size: usize, hash_of: impl Fn(usize) -> u64) {
+        for old in std::mem::replace(&mut self.slots, vec![0; size]).into_iter().filter(|&slot| slot != 0) {
+            self.place(old, hash_of(old as usize - 1));
+        }
     }
 
     #[inline]

@@ -25,12 +25,11 @@ fn is_in_range(field: &Field, target: i64, from: i64) -> bool {
     field.check(field.distance(target & !1, from), RangeRule::AsField).is_ok()
 }
 
-/// The branches of the image for which `is_plain` does not hold, in the order of the objects. It is given a field, the
-/// address of its target and its own.
-fn irregular_branches(program: &mut Program, is_plain: fn(&Field, i64, i64) -> bool) -> Vec<Branch> {
+/// The branches of the image that have no even target within their range, in the order of the objects.
+pub fn irregular(program: &mut Program) -> Vec<Branch> {
     let suspects = program.find_relocations(
         |field| field.role == Role::Branch,
-        |site| site.target().is_none_or(|target| !is_plain(site.field, target, site.address)),
+        |site| site.target().is_none_or(|target| target & 1 != 0 || !is_in_range(site.field, target, site.address)),
     );
     let branch = |(section, relocation): (SectionRef, usize)| {
         let Reference { target, addend, .. } =
@@ -40,18 +39,12 @@ fn irregular_branches(program: &mut Program, is_plain: fn(&Field, i64, i64) -> b
     suspects.into_iter().filter_map(branch).collect()
 }
 
-/// The branches that are out of range, and may go through a veneer.
-pub fn far_branches(program: &mut Program) -> Vec<Branch> {
-    let mut branches = irregular_branches(program, is_in_range);
-    branches.retain(|branch| branch.needs_veneer(program));
-    branches
-}
-
 /// Takes the Thumb bit off the targets of branches, and makes those to missing weak symbols do nothing.
-pub fn finish(program: &mut Program, is_mainline: bool) {
+pub fn finish(program: &mut Program, irregular: &[Branch], is_mainline: bool) {
     let mut idle_code = None;
-    for branch in irregular_branches(program, |_, target, _| target & 1 == 0) {
-        let fixup = program.section(branch.section).relocations[branch.relocation];
+    for branch in irregular {
+        // A section that has turned out to have no contents has lost its relocations.
+        let Some(&fixup) = program.section(branch.section).relocations.get(branch.relocation) else { continue };
         if is_absent(program, branch.section.object, branch.target) {
             branch.skip(program, is_mainline, &mut idle_code);
         } else if let Ok(address) = program.evaluate(branch.section.object, fixup.expr)
@@ -82,7 +75,8 @@ impl Branch {
         self.target == Term::None || defined.is_some_and(|(_, symbol)| symbol.section.is_none() || is_function(symbol))
     }
 
-    fn needs_veneer(&self, program: &mut Program) -> bool {
+    /// Whether it is out of range, and may go through a veneer.
+    pub fn needs_veneer(&self, program: &mut Program) -> bool {
         let fixup = program.section(self.section).relocations[self.relocation];
         let Ok(address) = program.evaluate(self.section.object, fixup.expr) else { return false };
         let field = &program.object(self.section.object).fields[fixup.field];

@@ -22,6 +22,7 @@ use wes_link::gnu::{self, Argument, Backend, Conventions, Gnu, Goal, Insertion, 
 use wes_link::linker::{Definer, GlobalId, Input, ObjectId, Program, SectionRef};
 
 use self::attributes::Attributes;
+use self::branches::Branch;
 use self::gateways::{Earlier, Gateways};
 pub use self::gateways::{Imports, import_library};
 pub use self::input::{read, recognizes};
@@ -41,6 +42,7 @@ const CONVENTIONS: Conventions = Conventions {
     page_size: 0x1000,
     program_script: include_str!("../scripts/program.ld"),
     object_script: include_str!("../scripts/object.ld"),
+    is_vital: vectors::is_named_table,
     read_object: input::object,
     read_symbols: input::symbols,
 };
@@ -76,6 +78,7 @@ pub fn link<'a>(
         linker_object: ObjectId::default(),
         is_mainline: false,
         offsets: None,
+        irregular_branches: Vec::new(),
         veneers: Veneers::default(),
         gateways: Gateways::new(earlier),
         has_sized_tables: false,
@@ -91,6 +94,8 @@ struct CortexM<'a> {
     linker_object: ObjectId,
     is_mainline: bool,
     offsets: Option<OffsetTable>,
+    /// In the latest layout.
+    irregular_branches: Vec<Branch>,
     veneers: Veneers,
     gateways: Gateways,
     /// The tables whose sizes do not depend on addresses have been sized.
@@ -117,10 +122,6 @@ impl Backend for CortexM<'_> {
         }
     }
 
-    fn is_vital(&self, program: &Program, section: SectionRef) -> bool {
-        vectors::is_named_table(program, section)
-    }
-
     fn exported(&self) -> Vec<GlobalId> {
         self.gateways.exported()
     }
@@ -139,12 +140,13 @@ impl Backend for CortexM<'_> {
                 return true;
             }
         }
-        self.veneers.extend(program, numbers, insertions)
+        self.irregular_branches = branches::irregular(program);
+        self.veneers.extend(program, &self.irregular_branches, numbers, insertions)
     }
 
     fn finish(&mut self, program: &mut Program, entry: Option<GlobalId>) {
         self.veneers.finish(program);
-        branches::finish(program, self.is_mainline);
+        branches::finish(program, &self.irregular_branches, self.is_mainline);
         let gateways = self.gateways.finish(program);
         program.diagnostics.check(gateways);
         pointers::finish(program, self.offsets.as_ref(), self.settings);

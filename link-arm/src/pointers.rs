@@ -36,8 +36,7 @@ struct Bases<'a> {
 }
 
 impl<'a> Bases<'a> {
-    fn new(program: &mut Program, table: Option<&'a OffsetTable>) -> Self {
-        let table_origin = table.and_then(|table| table.settle_origin(program));
+    fn new(program: &Program, table: Option<&'a OffsetTable>, table_origin: Option<i64>) -> Self {
         let lowest = |flags| outputs_with(program, flags).map(|output| output.addresses.run).min().unwrap_or(0);
         let thread_inputs = outputs_with(program, SHF_TLS).flat_map(|output| &output.inputs);
         let thread_alignment = thread_inputs.map(|&at| program.section(at).header.align).max().unwrap_or(1);
@@ -108,7 +107,8 @@ fn is_descriptor_call(kind: u32) -> bool {
 }
 
 pub fn finish(program: &mut Program, table: Option<&OffsetTable>, settings: &Settings) {
-    let bases = Bases::new(program, table);
+    let table_origin = table.and_then(|table| table.settle_origin(program));
+    let mut bases = None;
     let is_computed = |kind| is_computed_here(kind) || kind == TARGET1 && settings.target1_is_relative;
     let is_special = |field: &Field| {
         absolute_relocation(field).is_some_and(|kind| kind == NONE || is_computed(kind) || is_descriptor_call(kind))
@@ -124,7 +124,12 @@ pub fn finish(program: &mut Program, table: Option<&OffsetTable>, settings: &Set
             continue;
         }
         // `R_ARM_NONE` only brings its symbol in from a library, and may stay undefined.
-        let value = if kind == NONE { Ok(Some(0)) } else { bases.value(program, at, &fixup, meaning(kind, settings)) };
+        let value = if kind == NONE {
+            Ok(Some(0))
+        } else {
+            let bases = bases.get_or_insert_with(|| Bases::new(program, table, table_origin));
+            bases.value(program, at, &fixup, meaning(kind, settings))
+        };
         let Some(Some(value)) = program.diagnostics.check(value) else { continue };
         let is_checked = matches!(kind, THM_MOVW_BREL | THM_GOT_BREL12);
         let rule = if is_checked { fixup.rule } else { RangeRule::Truncate };
@@ -133,20 +138,26 @@ pub fn finish(program: &mut Program, table: Option<&OffsetTable>, settings: &Set
 
     let is_pointer = |field: &Field| absolute_relocation(field).is_some_and(takes_thumb_bit);
     for (at, index) in
-        program.find_relocations(is_pointer, |site| !matches!(site.fixup.expr.term, Term::None | Term::Section(_)))
+        program.find_relocations(is_pointer, |site| function_named(site.program, site.section, site.fixup).is_some())
     {
         let fixup = program.section(at).relocations[index];
-        if lacks_thumb_bit(program, at, &fixup) {
+        // The address of a function is odd wherever a program may load it and branch to it.
+        if let Some(function) = function_named(program, at, &fixup)
+            && program.evaluate(at.object, function).is_ok_and(|address| address & 1 == 0)
+        {
             program.section_mut(at).relocations[index].expr = fixup.expr.plus(1);
         }
     }
 }
 
-/// The address of a function is odd wherever a program may load it and branch to it.
-fn lacks_thumb_bit(program: &mut Program, at: SectionRef, fixup: &Fixup) -> bool {
-    let Some(Reference { target, addend, origin }) = reference(program, at.object, fixup) else { return false };
+/// The function whose address, or whose distance from here, a relocation stores.
+fn function_named(program: &Program, at: SectionRef, fixup: &Fixup) -> Option<Expr> {
+    if matches!(fixup.expr.term, Term::None | Term::Section(_)) {
+        return None;
+    }
+    let Reference { target, addend, origin } = reference(program, at.object, fixup)?;
     let is_code = if origin.is_some() { is_function_at_distance } else { is_function };
-    origin.is_none_or(|origin| origin.base == Base::Section(at.section))
-        && definition(program, at.object, target).is_some_and(|(_, symbol)| is_code(symbol))
-        && program.evaluate(at.object, Expr { term: target, addend }).is_ok_and(|address| address & 1 == 0)
+    let is_plain = origin.is_none_or(|origin| origin.base == Base::Section(at.section));
+    let (_, symbol) = definition(program, at.object, target)?;
+    (is_plain && is_code(symbol)).then_some(Expr { term: target, addend })
 }

@@ -1,6 +1,6 @@
 //! The vector table. A core that takes an even address from it faults at once, and at reset it locks up.
 
-use wes_core::{Definition, Diagnostic, Expr, Fixup, Place, Term, error};
+use wes_core::{Definition, Diagnostic, Expr, Fixup, Place, Term, error, parallel};
 use wes_elf::SHF_EXECINSTR;
 use wes_link::elf::Reference;
 use wes_link::linker::{Program, SectionRef};
@@ -130,15 +130,11 @@ fn complaint(program: &mut Program, at: SectionRef, number: usize, fixup: &Fixup
 ///
 /// Without a script, the length of a table that has no such name is a guess, so its later vectors get warnings.
 pub fn check(program: &mut Program, extent: TableExtent) -> Option<i64> {
-    let mut sections = loaded_sections(program);
-    sections.retain(|&at| program.section(at).size > 0);
+    let sections = parallel::filter(&loaded_sections(program), |at| program.section(at).size > 0);
     let lowest = sections.iter().copied().min_by_key(|&at| program.addresses(at).map(|addresses| addresses.load));
     let mut reset = None;
-    for &at in &sections {
+    for at in parallel::filter(&sections, |at| Some(at) == lowest || is_named_table(program, at)) {
         let is_named = is_named_table(program, at);
-        if !is_named && Some(at) != lowest {
-            continue;
-        }
         let vectors = vectors(program, at);
         let [stack, first, ..] = &vectors[..] else { continue };
         if !is_named && !looks_like_table(program, &sections, stack.value, first.value) {

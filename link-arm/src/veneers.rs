@@ -10,7 +10,7 @@ use wes_link::gnu::{Insertion, InsertionPlace, SectionNumbers, symbol_number, wa
 use wes_link::linker::{ObjectId, OutputSection, Program, SectionRef};
 
 use crate::attributes::Attributes;
-use crate::branches::{Branch, far_branches};
+use crate::branches::Branch;
 use crate::object::SHF_ARM_PURECODE;
 use crate::veneer_code::{self, VeneerKind};
 use crate::{Settings, add_label, definition, identity};
@@ -104,9 +104,15 @@ impl Veneers {
     }
 
     /// Adds veneers for the branches that are out of range now, and says whether it has added any.
-    pub fn extend(&mut self, program: &mut Program, numbers: &SectionNumbers, insertions: &mut Vec<Insertion>) -> bool {
+    pub fn extend(
+        &mut self,
+        program: &mut Program,
+        irregular: &[Branch],
+        numbers: &SectionNumbers,
+        insertions: &mut Vec<Insertion>,
+    ) -> bool {
         let before = self.veneers.len();
-        let branches = far_branches(program);
+        let branches: Vec<Branch> = irregular.iter().copied().filter(|branch| branch.needs_veneer(program)).collect();
         if !branches.is_empty() && self.leaders.is_empty() {
             for output in &program.outputs {
                 find_leaders(program, output, &mut self.leaders);

@@ -275,8 +275,9 @@ impl Plans {
 
     /// Lets a plan that has been remembered serve a further signature.
     pub(crate) fn share(&mut self, signature: Signature, plan: usize) {
+        let hash = signature.hash();
         self.entries.push((signature, plan));
-        self.known.insert(self.entries.len() - 1, |entry| self.entries[entry].0.hash());
+        self.known.insert(self.entries.len() - 1, hash, |entry| self.entries[entry].0.hash());
     }
 
     /// The plan for a signature. `make` is called for the first statement that has it.

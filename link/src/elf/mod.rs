@@ -40,7 +40,7 @@ pub struct SpecialSegment {
 }
 
 /// What differs between machines.
-pub trait Machine {
+pub trait Machine: Sync {
     /// `e_machine` and `e_flags`.
     fn identity(&self) -> (u16, u32);
 

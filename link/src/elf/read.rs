@@ -33,6 +33,9 @@ const GROWTH_MARGIN: u64 = 1 << 20;
 /// `r_info` has the type of a relocation in its low bits, and the number of its symbol above them.
 const TYPE_BITS: u32 = 8;
 const LARGEST_ALIGNMENT: u32 = 1 << 31;
+/// The types of the sections that only describe the file.
+const TABLES: [elf::SectionType; 6] =
+    [elf::SHT_NULL, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_REL, elf::SHT_RELA, elf::SHT_SYMTAB_SHNDX];
 
 /// What differs between machines, for reading.
 pub trait MachineReader {
@@ -154,11 +157,11 @@ fn read<M: MachineReader>(object: Object, bytes: &[u8], machine_reader: &M) -> P
         fields: [None; 1 << TYPE_BITS],
         allowance: (bytes.len() as u64 * GROWTH_FACTOR + GROWTH_MARGIN).min(limits::FILE_BYTES),
     };
+    reader.make_room();
     for header in headers.iter() {
         let section = reader.section(header)?;
         reader.sections.push(section);
     }
-    reader.object.symbols.all.reserve(table.len());
     for index in 0..table.len() {
         reader.symbol(SymbolIndex(index))?;
     }
@@ -176,6 +179,21 @@ fn read<M: MachineReader>(object: Object, bytes: &[u8], machine_reader: &M) -> P
 }
 
 impl<M: MachineReader> Reader<'_, M> {
+    /// Sizes the lists exactly: growing them would leave gaps in the heap, and fresh memory is slow to get.
+    fn make_room(&mut self) {
+        let sections = self.headers.iter().filter(|header| !TABLES.contains(&header.sh_type(LE))).count();
+        let symbols = self.table.symbols().iter().filter(|symbol| symbol.st_type() != elf::STT_SECTION);
+        let (count, sized) = symbols.fold((0, 0), |(all, sized), symbol| (all + 1, sized + symbol.st_size(LE).min(1)));
+        let strings = self.headers.iter().filter(|header| header.sh_type(LE) == elf::SHT_STRTAB);
+        let string_bytes = strings.map(|header| header.sh_size(LE) as usize).fold(0, usize::saturating_add);
+        self.object.sections.reserve(sections);
+        self.object.symbols.all.reserve(count);
+        self.object.names.reserve(sections + count, string_bytes.min(self.bytes.len()));
+        self.facts.sizes.reserve(sized as usize);
+        self.sections.reserve(self.headers.len());
+        self.symbols.reserve(self.table.len());
+    }
+
     fn spend(&mut self, bytes: usize) -> Parsed {
         self.allowance = self.allowance.checked_sub(bytes as u64).ok_or("it unpacks to far more than its size")?;
         Ok(())
@@ -195,9 +213,7 @@ impl<M: MachineReader> Reader<'_, M> {
         const LLVM_ADDRSIG: u32 = 0x6fff_4c03;
         let section_type = header.sh_type(LE);
         let flags = header.sh_flags(LE).0 as u32;
-        let tables =
-            [elf::SHT_NULL, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_REL, elf::SHT_RELA, elf::SHT_SYMTAB_SHNDX];
-        if tables.contains(&section_type) {
+        if TABLES.contains(&section_type) {
             return Ok(None);
         }
         if section_type == elf::SHT_GROUP || section_type.0 == LLVM_ADDRSIG {

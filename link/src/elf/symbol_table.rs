@@ -19,6 +19,7 @@ pub enum Home {
 
 pub const ABSOLUTE: Home = Home::Special(elf::SHN_ABS);
 
+#[derive(Clone, Copy)]
 pub struct Entry {
     /// From [`SymbolTable::add_name`].
     pub name: u32,
@@ -52,7 +53,7 @@ impl Entry {
         if let Home::Section(index) = self.home { Some(index) } else { None }
     }
 
-    fn to_sym(&self, st_name: u32) -> Sym {
+    fn to_sym(self, st_name: u32) -> Sym {
         Sym {
             section: self.section().map(|index| index.0),
             st_name,
@@ -105,6 +106,25 @@ const ENTRY_BYTES: u64 = size_of::<elf::Sym32<LittleEndian>>() as u64;
 impl SymbolTable {
     pub fn new() -> Self {
         Self { entries: Vec::new(), names: vec![0] }
+    }
+
+    /// One table with the entries of several.
+    pub fn join(parts: &[SymbolTable]) -> Self {
+        let mut entries = Vec::with_capacity(parts.iter().map(|part| part.entries.len()).sum());
+        for wants_locals in [true, false] {
+            let mut names_before = 0;
+            for part in parts {
+                let (locals, globals) = part.entries.split_at(part.local_count());
+                let wanted = if wants_locals { locals } else { globals };
+                entries.extend(wanted.iter().map(|entry| Entry { name: names_before + entry.name, ..*entry }));
+                names_before += part.names.len() as u32;
+            }
+        }
+        Self { entries, names: parts.iter().map(|part| &part.names[..]).collect::<Vec<_>>().concat() }
+    }
+
+    fn local_count(&self) -> usize {
+        self.entries.partition_point(|entry| entry.binding == elf::STB_LOCAL)
     }
 
     pub fn add_name(&mut self, name: &[u8]) -> u32 {
@@ -183,7 +203,7 @@ impl SymbolTable {
     }
 
     pub fn write_section_headers(&self, writer: &mut Writer, reserved: &Reserved) {
-        let first_global = self.entries.partition_point(|entry| entry.binding == elf::STB_LOCAL) as u32 + 1;
+        let first_global = self.local_count() as u32 + 1;
         let ReservedNames::InOrder { index, offset, symtab_title, strtab_title } = reserved.names else {
             writer.write_symtab_section_header(first_global);
             writer.write_symtab_shndx_section_header();

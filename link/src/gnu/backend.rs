@@ -25,6 +25,8 @@ pub struct Conventions {
     /// The scripts for a link that names none, to a program and to an object.
     pub program_script: &'static str,
     pub object_script: &'static str,
+    /// Whether the CPU itself uses a section, though nothing may refer to it.
+    pub is_vital: fn(&Program, SectionRef) -> bool,
     pub read_object: ReadObject,
     /// Reads a linked program as an object that has only its symbols.
     pub read_symbols: ReadObject,
@@ -49,9 +51,6 @@ pub trait Backend {
 
     /// Runs once all objects are loaded. The script places any section that this adds to `linker_object`.
     fn begin(&mut self, program: &mut Program, linker_object: ObjectId, goal: Goal);
-
-    /// Whether the CPU itself uses a section, though nothing may refer to it.
-    fn is_vital(&self, program: &Program, section: SectionRef) -> bool;
 
     /// The symbols that something outside the program uses.
     fn exported(&self) -> Vec<GlobalId>;

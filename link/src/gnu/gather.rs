@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 use wes_core::text::{brief, nearest};
-use wes_core::{Diagnostic, Id, SectionKind, error};
+use wes_core::{Diagnostic, Id, SectionKind, error, parallel};
 use wes_elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
 
 use super::matcher::Matcher;
@@ -34,13 +34,27 @@ pub fn combine_traits(first: u8, second: u8) -> u8 {
     of_either | of_both
 }
 
+/// What the rules make of some sections. The numbers are those of rules.
+#[derive(Default)]
+struct Claims<'a> {
+    unsorted: Vec<(usize, SectionRef)>,
+    /// A rule that sorts needs to know more of each section.
+    sorted: Vec<(usize, Match<'a>)>,
+    kept: Vec<SectionRef>,
+    orphans: Vec<SectionRef>,
+}
+
 impl Script {
     /// The traits of an output section, from its kind and its inputs. 0 if it has no inputs and no data.
     pub(super) fn traits(&self, program: &Program, index: usize) -> u8 {
+        self.traits_with(index, self.sections_of(index).map(|at| traits_of(program, at)))
+    }
+
+    /// The same, for a caller that knows the traits of the inputs.
+    pub(super) fn traits_with(&self, index: usize, inputs: impl Iterator<Item = u8>) -> u8 {
         let output = &self.outputs[index];
         let has_data = output.body.iter().any(|statement| matches!(statement, Statement::Datum(..)));
-        let inputs =
-            self.sections_of(index).map(|at| traits_of(program, at)).chain(output.placeholder).reduce(combine_traits);
+        let inputs = inputs.chain(output.placeholder).reduce(combine_traits);
         // Data alone are read-only only if no assignment comes before them.
         let first = output.body.iter().find(|statement| !matches!(statement, Statement::Inputs(_)));
         let held = match inputs {
@@ -95,41 +109,21 @@ impl Script {
     fn match_rules(&mut self, program: &Program, sections: &[SectionRef]) -> Vec<SectionRef> {
         let files: Vec<_> = program.objects.iter().map(|linked| FileNames::of(&linked.object)).collect();
         let ranked: Vec<_> = self.all_outputs().flat_map(|index| self.rules_of(index)).collect();
-        let mut matcher = Matcher::new(&self.rules, &ranked);
+        let matcher = Matcher::new(&self.rules, &ranked);
         let sorts: Vec<bool> = self.rules.iter().map(InputRule::sorts_sections).collect();
+        let parts = parallel::map_chunks(sections, |part| self.claim(program, part, &matcher, &files, &sorts));
         let mut orphans = Vec::new();
-        // A rule that sorts needs to know more of each section than one that does not.
+        let mut kept = Vec::new();
         let mut lists: Vec<Vec<SectionRef>> = self.rules.iter().map(|_| Vec::new()).collect();
         let mut members: Vec<Vec<Match>> = self.rules.iter().map(|_| Vec::new()).collect();
-        for &at in sections {
-            let name = program.section_name(at);
-            let header = &program.section(at).header;
-            let mut owner = None;
-            for (index, selector) in matcher.matches(name, at.object, &files[at.object.index()]) {
-                let rule = &self.rules[index];
-                if header.attributes & (rule.needed_flags | rule.barred_flags) != rule.needed_flags {
-                    continue;
-                }
-                if rule.is_kept {
-                    self.kept.insert(at);
-                }
-                if sorts[index] {
-                    // A sorted list has a place for every match, even of a section that an earlier pattern has taken.
-                    let is_taken = *owner.get_or_insert(index) == index;
-                    members[index].push(Match {
-                        section: at,
-                        name,
-                        align: header.align,
-                        sorts: &selector.sorts,
-                        is_taken,
-                    });
-                } else if owner.is_none() {
-                    owner = Some(index);
-                    lists[index].push(at);
-                }
+        for claims in parts {
+            orphans.extend(claims.orphans);
+            kept.extend(claims.kept);
+            for (rule, at) in claims.unsorted {
+                lists[rule].push(at);
             }
-            if owner.is_none() {
-                orphans.push(at);
+            for (rule, member) in claims.sorted {
+                members[rule].push(member);
             }
         }
         for ((rule, list), members) in self.rules.iter().zip(&mut lists).zip(members) {
@@ -138,7 +132,48 @@ impl Script {
         for (rule, list) in self.rules.iter_mut().zip(lists) {
             rule.sections = list;
         }
+        self.kept.extend(kept);
         orphans
+    }
+
+    /// `sorts` says of each rule whether it sorts its sections.
+    fn claim<'a>(
+        &'a self,
+        program: &'a Program,
+        sections: &[SectionRef],
+        matcher: &Matcher<'a>,
+        files: &[FileNames],
+        sorts: &[bool],
+    ) -> Claims<'a> {
+        let mut claims = Claims::default();
+        let mut search = matcher.search();
+        for &at in sections {
+            let name = program.section_name(at);
+            let header = &program.section(at).header;
+            let mut owner = None;
+            for (index, selector) in search.matches(name, at.object, &files[at.object.index()]) {
+                let rule = &self.rules[index];
+                if header.attributes & (rule.needed_flags | rule.barred_flags) != rule.needed_flags {
+                    continue;
+                }
+                if rule.is_kept {
+                    claims.kept.push(at);
+                }
+                if sorts[index] {
+                    // A sorted list has a place for every match, even of a section that an earlier pattern has taken.
+                    let is_taken = *owner.get_or_insert(index) == index;
+                    let member = Match { section: at, name, align: header.align, sorts: &selector.sorts, is_taken };
+                    claims.sorted.push((index, member));
+                } else if owner.is_none() {
+                    owner = Some(index);
+                    claims.unsorted.push((index, at));
+                }
+            }
+            if owner.is_none() {
+                claims.orphans.push(at);
+            }
+        }
+        claims
     }
 
     /// The errors for rules that name a file which is not there. A library may well have given no member.

@@ -9,6 +9,7 @@ use super::expression::{Anchor, Environment, Expression, Fault, HEADERS_SIZE, Qu
 use super::script::traits::*;
 use super::script::{Filler, OutputKind, Script, Statement};
 use super::settings::Goal;
+use super::shapes::Shapes;
 use crate::linker::{Addresses, Definer, ObjectId, Program, SectionRef};
 
 /// Each pass settles one more link of a chain of forward references.
@@ -105,8 +106,7 @@ pub struct Pass<'a> {
     originals: &'a Originals,
     /// The output section of each input section that holds one of the `originals`.
     homes: &'a HashMap<SectionRef, usize>,
-    /// The output sections that hold thread-local variables, in order.
-    pub thread_local: &'a [usize],
+    pub shapes: &'a Shapes,
     pub previous: &'a Layout,
     pub goal: Goal,
     /// The bounds of a region are being worked out. They see all the script's symbols, wherever those are assigned.
@@ -311,17 +311,18 @@ impl Pass<'_> {
     }
 
     fn place_inputs(&mut self, rule: usize, subalignment: Option<i64>) {
+        let shapes = &self.shapes.inputs[rule];
         let rule = &self.script.rules[rule];
         let Placed { run, load, .. } = self.now.outputs[rule.output];
-        for &at in &rule.sections {
-            let start = align_up(self.dot, subalignment.unwrap_or(self.program.section(at).header.align.into()));
+        for (&at, shape) in rule.sections.iter().zip(shapes) {
+            let start = align_up(self.dot, subalignment.unwrap_or(shape.align.into()));
             if start > self.dot {
                 self.advance(start, self.filler.clone(), Span::NONE);
             }
             let addresses = Addresses { run: start, load: start - run + load };
             self.has_moved |= self.program.addresses(at) != Some(addresses);
             self.program.set_addresses(at, addresses);
-            self.dot += self.program.section_size(at);
+            self.dot += shape.size;
         }
     }
 
@@ -377,7 +378,7 @@ impl Script {
         layout: &mut Layout,
     ) -> Vec<Diagnostic> {
         let homes = self.homes(program, originals);
-        let thread_local = self.thread_local_outputs(program);
+        let shapes = Shapes::of(self, program);
         layout.outputs.resize(self.outputs.len(), Placed::default());
         layout.regions.resize(self.regions.len(), Bounds::default());
         let work_per_pass = (self.statements.len() + self.rules.len()) as u64 + 1;
@@ -389,7 +390,7 @@ impl Script {
                 program,
                 originals,
                 homes: &homes,
-                thread_local: &thread_local,
+                shapes: &shapes,
                 previous: layout,
                 goal,
                 is_in_region: false,
@@ -456,11 +457,6 @@ impl Script {
             }
         }
         homes
-    }
-
-    fn thread_local_outputs(&self, program: &Program) -> Vec<usize> {
-        let has_size = |index| self.sections_of(index).any(|at| program.section(at).size > 0);
-        self.order().filter(|&index| self.traits(program, index) & THREAD_LOCAL != 0 && has_size(index)).collect()
     }
 
     /// The first assignment, or else the first output section, that differs between two passes.

@@ -19,6 +19,11 @@ pub struct Matcher<'a> {
     /// The different patterns for sections, and the selectors that have each.
     patterns: PatternIndex<'a>,
     selectors: Vec<Vec<SelectorRef>>,
+}
+
+/// One thread's use of a [`Matcher`].
+pub struct Search<'a, 'm> {
+    matcher: &'m Matcher<'a>,
     /// For each pattern: the latest object that it was tried on, and the selectors that accept that file.
     by_object: Vec<(Option<ObjectId>, Vec<SelectorRef>)>,
     /// What the latest section has matched.
@@ -42,16 +47,20 @@ impl<'a> Matcher<'a> {
                 selectors[number].push(SelectorRef { rank, rule, within });
             }
         }
-        Self {
-            rules,
-            by_object: vec![(None, Vec::new()); patterns.len()],
-            patterns: PatternIndex::new(patterns),
-            selectors,
+        Self { rules, patterns: PatternIndex::new(patterns), selectors }
+    }
+
+    pub fn search(&self) -> Search<'a, '_> {
+        Search {
+            matcher: self,
+            by_object: vec![(None, Vec::new()); self.selectors.len()],
             matched_patterns: Vec::new(),
             matched_selectors: Vec::new(),
         }
     }
+}
 
+impl<'a> Search<'a, '_> {
     /// The selectors that match a section of a file, each with the index of its rule, in the order of the script.
     pub fn matches(
         &mut self,
@@ -59,19 +68,19 @@ impl<'a> Matcher<'a> {
         object: ObjectId,
         file: &FileNames,
     ) -> impl Iterator<Item = (usize, &'a Selector)> {
-        let rules = self.rules;
+        let &Matcher { rules, ref patterns, ref selectors } = self.matcher;
         let accepts = |&SelectorRef { rule, within, .. }: &SelectorRef| {
             let rule = &rules[rule];
             let mut excluded = rule.excluded.iter().chain(&rule.selectors[within].excluded);
             rule.files.selects(file) && !excluded.any(|pattern| pattern.excludes(file))
         };
-        self.patterns.find(name, &mut self.matched_patterns);
+        patterns.find(name, &mut self.matched_patterns);
         self.matched_selectors.clear();
         for &pattern in &self.matched_patterns {
             let (latest, accepting) = &mut self.by_object[pattern];
             if latest.replace(object) != Some(object) {
                 accepting.clear();
-                accepting.extend(self.selectors[pattern].iter().copied().filter(accepts));
+                accepting.extend(selectors[pattern].iter().copied().filter(accepts));
             }
             self.matched_selectors.extend_from_slice(accepting);
         }

@@ -2,12 +2,14 @@
 //! the tail of another is found there.
 
 use hashbrown::{HashMap, HashSet};
-use wes_core::{Definition, Expr, Node, SectionId, SectionKind, Term};
+use wes_core::{Definition, Expr, Id, IdVec, Node, Object, SectionId, SectionKind, Term, parallel};
 use wes_elf::{SHF_ALLOC, SHF_MERGE, SHF_STRINGS};
 
 use super::script::Script;
 use super::section_facts;
 use crate::linker::{ObjectId, Program, SectionRef};
+
+const DEBUG_STRINGS: [&[u8]; 2] = [b".debug_str", b".debug_line_str"];
 
 /// What sections must share to be merged.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,6 +18,8 @@ struct MergeKey {
     has_strings: bool,
     /// They are part of the image, where each byte must be where GNU ld puts it.
     is_allocated: bool,
+    /// They are strings of debug information, which nothing reads but through a relocation.
+    is_reached_by_name: bool,
     /// The size of a constant, or of a character.
     unit: usize,
     align: usize,
@@ -41,10 +45,9 @@ struct Entry<'a> {
 
 /// Where some bytes of a section have gone.
 struct Move {
-    from: usize,
-    length: usize,
+    length: u32,
     section: SectionRef,
-    to: usize,
+    to: u32,
 }
 
 /// A section after merging.
@@ -52,16 +55,18 @@ struct Merged {
     old_size: usize,
     unit: usize,
     bytes: Vec<u8>,
+    /// The old offsets, in order, and what has become of the bytes at each. Searching the first alone is quicker.
+    starts: Vec<u32>,
     moves: Vec<Move>,
 }
 
-/// `None` for a section that cannot be merged.
+/// For a section that is marked for merging. `None` if it cannot be merged all the same.
 fn merge_key(program: &Program, at: SectionRef, output: usize) -> Option<MergeKey> {
     let section = program.section(at);
-    let flags = section.header.attributes;
-    if flags & SHF_MERGE == 0 || !section.header.kind.has_bytes() {
+    if !section.header.kind.has_bytes() {
         return None;
     }
+    let flags = section.header.attributes;
     let unit = section_facts(program.object(at.object), at.section)?.entry_size as usize;
     let align = section.header.align as usize;
     let has_strings = flags & SHF_STRINGS != 0;
@@ -72,7 +77,37 @@ fn merge_key(program: &Program, at: SectionRef, output: usize) -> Option<MergeKe
     if !is_regular || !section.relocations.is_empty() {
         return None;
     }
-    Some(MergeKey { output, has_strings, is_allocated: flags & SHF_ALLOC != 0, unit, align })
+    let is_allocated = flags & SHF_ALLOC != 0;
+    let is_reached_by_name =
+        has_strings && unit == 1 && !is_allocated && DEBUG_STRINGS.contains(&program.section_name(at));
+    Some(MergeKey { output, has_strings, is_allocated, is_reached_by_name, unit, align })
+}
+
+/// The strings of a section that its object refers to. With `-g3`, nearly all others belong to duplicates.
+fn referenced_strings(program: &Program, at: SectionRef) -> Vec<Element> {
+    let object = program.object(at.object);
+    let bytes = &object.sections[at.section].bytes;
+    let definitions = object.symbols.all.iter().filter_map(|symbol| match symbol.definition {
+        Definition::Expr(expr) => Some(expr),
+        _ => None,
+    });
+    let aliases =
+        object.exprs.nodes.iter().filter_map(|node| if let Node::Alias(expr) = node { Some(*expr) } else { None });
+    let relocations = object.sections.iter().flat_map(|section| &section.relocations).map(|relocation| relocation.expr);
+    let inward = definitions.chain(aliases).chain(relocations).filter(|expr| expr.term == Term::Section(at.section));
+    let mut starts: Vec<usize> = inward.filter_map(|expr| usize::try_from(expr.addend).ok()).collect();
+    starts.sort_unstable();
+    let mut elements = Vec::new();
+    let mut end = 0;
+    for start in starts {
+        if start >= end
+            && let Some(last) = bytes.get(start..).and_then(|rest| memchr::memchr(0, rest))
+        {
+            elements.push(Element { start, length: last + 1, align: 1 });
+            end = start + last + 1;
+        }
+    }
+    elements
 }
 
 /// The strings or constants of a section. Zeros that pad a string are left out, but for one empty string.
@@ -136,12 +171,18 @@ fn distinct_entries<'a>(
     key: MergeKey,
     sections: &[SectionRef],
 ) -> (Vec<Entry<'a>>, Vec<Occurrence>) {
+    let elements: Vec<_> = if key.is_reached_by_name {
+        program.map_if_large(sections.to_vec(), |at| referenced_strings(program, at))
+    } else {
+        sections.iter().map(|&at| split(&program.section(at).bytes, key)).collect()
+    };
+    let count = elements.iter().map(Vec::len).sum();
     let mut entries = Vec::<Entry>::new();
-    let mut known = HashMap::new();
-    let mut occurrences = Vec::new();
-    for (section, &at) in sections.iter().enumerate() {
+    let mut known = HashMap::with_capacity(elements.iter().map(Vec::len).max().unwrap_or(0));
+    let mut occurrences = Vec::with_capacity(count);
+    for (section, (&at, elements)) in sections.iter().zip(elements).enumerate() {
         let whole = &program.section(at).bytes;
-        for Element { start, length, align } in split(whole, key) {
+        for Element { start, length, align } in elements {
             let bytes = &whole[start..start + length];
             let next = entries.len();
             let index = known.entry(bytes).or_insert(next);
@@ -171,6 +212,7 @@ fn merge_group(program: &Program, key: MergeKey, sections: &[SectionRef]) -> Vec
         old_size: program.section(at).bytes.len(),
         unit: key.unit,
         bytes: Vec::new(),
+        starts: Vec::new(),
         moves: Vec::new(),
     };
     let mut merged: Vec<_> = sections.iter().map(empty).collect();
@@ -193,7 +235,8 @@ fn merge_group(program: &Program, key: MergeKey, sections: &[SectionRef]) -> Vec
         }
         let length = entries[index].bytes.len();
         let to = host.offset + host.bytes.len() - length;
-        merged[section].moves.push(Move { from, length, section: sections[host.section], to });
+        merged[section].starts.push(from as u32);
+        merged[section].moves.push(Move { length: length as u32, section: sections[host.section], to: to as u32 });
     }
     merged
 }
@@ -205,28 +248,28 @@ impl Merged {
         if offset >= self.old_size {
             return Some((section, (offset - self.old_size + self.bytes.len()) as i64));
         }
-        let entry = self.moves[..self.moves.partition_point(|entry| entry.from <= offset)].last()?;
-        let within = offset - entry.from;
+        let index = self.starts.partition_point(|&start| start as usize <= offset).checked_sub(1)?;
+        let Move { length, section, to } = self.moves[index];
+        let within = offset as u32 - self.starts[index];
         // A reference into the padding behind a string goes to the zero that ends it.
-        let within = if within < entry.length { within } else { entry.length - self.unit };
-        Some((entry.section, (entry.to + within) as i64))
+        let within = if within < length { within } else { length - self.unit as u32 };
+        Some((section, i64::from(to) + i64::from(within)))
     }
 }
 
-/// Makes an object's references follow what they point to.
-fn follow(program: &mut Program, id: ObjectId, merged: &HashMap<SectionId, Merged>) {
-    let object = &mut program.objects[id].object;
+/// Makes an object's references follow what they point to. Returns the sections of other objects that now hold some of
+/// its strings. The references expect a stand-in for each, behind the object's own sections.
+fn follow(id: ObjectId, object: &mut Object, merged: &[(SectionId, Merged)]) -> Vec<SectionRef> {
     let first = object.sections.len();
-    // The sections of other objects that now hold some of these strings. Each gets a stand-in in this object.
     let mut foreign = Vec::new();
     let mut known = HashMap::new();
-    let is_merged: Vec<bool> = object.sections.ids().map(|section| merged.contains_key(&section)).collect();
+    let mut by_section = vec![None; first];
+    for (section, merged) in merged {
+        by_section[section.index()] = Some(merged);
+    }
     let mut update = |expr: &mut Expr| {
         let Term::Section(section) = expr.term else { return None };
-        if !is_merged[section.0 as usize] {
-            return None;
-        }
-        let (home, addend) = merged[&section].find(expr.addend, SectionRef { object: id, section })?;
+        let (home, addend) = by_section[section.index()]?.find(expr.addend, SectionRef { object: id, section })?;
         let mut stand_in = || {
             foreign.push(home);
             SectionId((first + foreign.len() - 1) as u32)
@@ -248,42 +291,53 @@ fn follow(program: &mut Program, id: ObjectId, merged: &HashMap<SectionId, Merge
     for relocation in object.sections.iter_mut().flat_map(|section| &mut section.relocations) {
         update(&mut relocation.expr);
     }
-    for home in foreign {
-        let stand_in = program.add_section(id, b"", SectionKind::Offsets, 0);
-        program.stand_in(stand_in, home);
+    foreign
+}
+
+fn replace_contents(object: &mut Object, merged: Vec<(SectionId, Merged)>) {
+    // A listing cannot show bytes that have moved.
+    if !object.lines.is_empty() {
+        let has_moved = |(section, merged): &&(SectionId, Merged)| merged.bytes != object.sections[*section].bytes;
+        let moved: HashSet<_> = merged.iter().filter(has_moved).map(|&(section, _)| section).collect();
+        for line in object.lines.iter_mut().filter(|line| moved.contains(&line.section)) {
+            line.bytes = 0..0;
+        }
+    }
+    for (section, Merged { bytes, .. }) in merged {
+        let section = &mut object.sections[section];
+        if bytes.is_empty() {
+            section.header.align = 1;
+        }
+        section.size = bytes.len() as u32;
+        section.bytes = bytes;
+        section.gaps = Vec::new();
+        section.padding = Vec::new();
     }
 }
 
 pub fn merge(script: &Script, program: &mut Program) {
-    let taken = script.rules.iter().flat_map(|rule| rule.sections.iter().map(|&at| (at, rule.output)));
-    let mut mergeable: Vec<_> = taken.filter_map(|(at, output)| Some((merge_key(program, at, output)?, at))).collect();
+    let mut mergeable = Vec::new();
+    for rule in &script.rules {
+        let marked = parallel::filter(&rule.sections, |at| program.has_flag(at, SHF_MERGE));
+        mergeable.extend(marked.into_iter().filter_map(|at| Some((merge_key(program, at, rule.output)?, at))));
+    }
     mergeable.sort_unstable();
-    let mut by_object = std::collections::BTreeMap::<_, HashMap<_, _>>::new();
+    let mut by_object: IdVec<ObjectId, Vec<_>> = program.objects.iter().map(|_| Vec::new()).collect();
     for group in mergeable.chunk_by(|left, right| left.0 == right.0) {
         let sections: Vec<_> = group.iter().map(|&(_, at)| at).collect();
         for (at, merged) in sections.iter().zip(merge_group(program, group[0].0, &sections)) {
-            by_object.entry(at.object).or_default().insert(at.section, merged);
+            by_object[at.object].push((at.section, merged));
         }
     }
-    for (id, merged) in by_object {
-        follow(program, id, &merged);
-        let object = &mut program.objects[id].object;
-        // A listing cannot show bytes that have moved.
-        let has_moved =
-            |section| merged.get(&section).is_some_and(|merged| merged.bytes != object.sections[section].bytes);
-        let moved: HashSet<_> = merged.keys().copied().filter(|&section| has_moved(section)).collect();
-        for line in object.lines.iter_mut().filter(|line| moved.contains(&line.section)) {
-            line.bytes = 0..0;
-        }
-        for (section, Merged { bytes, .. }) in merged {
-            let section_now = &mut object.sections[section];
-            if bytes.is_empty() {
-                section_now.header.align = 1;
-            }
-            section_now.size = bytes.len() as u32;
-            section_now.bytes = bytes;
-            section_now.gaps = Vec::new();
-            section_now.padding = Vec::new();
+    let foreign = program.edit_objects(|id, object| match &by_object[id][..] {
+        [] => Vec::new(),
+        merged => follow(id, object, merged),
+    });
+    for (id, foreign) in program.objects.ids().zip(foreign) {
+        replace_contents(&mut program.objects[id].object, std::mem::take(&mut by_object[id]));
+        for home in foreign {
+            let stand_in = program.add_section(id, b"", SectionKind::Offsets, 0);
+            program.stand_in(stand_in, home);
         }
     }
 }

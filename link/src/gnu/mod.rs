@@ -34,6 +34,7 @@ mod segments;
 mod select;
 mod settings;
 mod setup;
+mod shapes;
 mod splice;
 mod symbols;
 mod tables;
@@ -170,7 +171,7 @@ impl Gnu<'_> {
     /// Whether something besides the entry tells the collector what is in use, as a vector table does.
     fn has_other_roots(&self, program: &Program) -> bool {
         self.script.rules.iter().any(|rule| {
-            let is_root = |at| self.script.kept.contains(&at) || self.backend.is_vital(program, at);
+            let is_root = |at| self.script.kept.contains(&at) || (self.script.conventions.is_vital)(program, at);
             rule.sections.iter().any(|&at| is_root(at) && !program.section(at).relocations.is_empty())
         })
     }
@@ -372,12 +373,12 @@ impl Placement for Gnu<'_> {
                 return;
             }
         };
+        collect::redirect_duplicates(program);
         if settings.goal == Goal::Program {
             let edges = if self.script.places_sections { Edges::OfSections } else { Edges::AlsoForNewlib };
             self.script.define_edges(program, edges);
             merge::merge(&self.script, program);
         }
-        collect::redirect_duplicates(program);
         let originals = self.originals(program);
         self.declare_symbols(program);
         let missing =

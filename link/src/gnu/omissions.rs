@@ -69,7 +69,7 @@ impl Gnu<'_> {
         let has_code = section.header.attributes & SHF_EXECINSTR != 0 || self.backend.has_code(program, at);
         let (what, flags) = match output.region {
             _ if has_code => ("has code", "ax"),
-            _ if self.backend.is_vital(program, at) => ("is needed by the CPU", "a"),
+            _ if (self.script.conventions.is_vital)(program, at) => ("is needed by the CPU", "a"),
             Some(_) => ("has a region in the script", "a"),
             None if used.contains(&at) && !is_for_tools => ("has data that the program uses", "a"),
             None => return None,

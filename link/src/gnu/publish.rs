@@ -1,6 +1,6 @@
 //! From a layout to the program's own terms: output sections, symbols, and the bytes that the script supplies.
 
-use wes_core::{Binding, Definition, Expr, SectionKind, SymbolId, Term};
+use wes_core::{Binding, Definition, Expr, ObjectSection, SectionKind, SymbolId, Term, parallel};
 use wes_elf::{SHF_ALLOC, SHF_WRITE, STV_HIDDEN};
 
 use super::expression::Anchor;
@@ -50,25 +50,29 @@ impl Gnu<'_> {
         self.defined.reverse();
     }
 
-    /// Gives the program its output sections and the script's symbols their values.
-    ///
-    /// Returns the host of each output of the script: the index of the program's output section that stands for it. An
-    /// output that is not present is hosted by the last one before it that is in memory.
-    pub(super) fn publish(&self, program: &mut Program) -> Vec<Option<usize>> {
-        let script = &self.script;
-        let mut hosts = vec![None; script.outputs.len()];
-        let mut last_in_memory = None;
-        program.outputs.clear();
-        for index in script.order() {
+    /// The host of each output of the script: the index of the program's output section that stands for it. An output
+    /// that is not present is hosted by the last one before it that is in memory, or else by the first.
+    fn hosts(&self) -> Vec<Option<usize>> {
+        let has_any = self.script.order().any(|index| self.layout.outputs[index].is_present);
+        let mut last_in_memory = has_any.then_some(0);
+        let mut hosts = vec![last_in_memory; self.script.outputs.len()];
+        let mut present = 0..;
+        for index in self.script.order() {
             let placed = &self.layout.outputs[index];
-            if !placed.is_present {
-                hosts[index] = last_in_memory;
-                continue;
-            }
-            hosts[index] = Some(program.outputs.len());
-            if placed.is_in_memory() {
+            hosts[index] = if placed.is_present { present.next() } else { last_in_memory };
+            if placed.is_present && placed.is_in_memory() {
                 last_in_memory = hosts[index];
             }
+        }
+        hosts
+    }
+
+    /// Gives the program its output sections and the script's symbols their values.
+    pub(super) fn publish(&self, program: &mut Program) {
+        let script = &self.script;
+        program.outputs.clear();
+        for index in script.order().filter(|&index| self.layout.outputs[index].is_present) {
+            let placed = &self.layout.outputs[index];
             program.outputs.push(OutputSection {
                 name: String::from_utf8_lossy(script.names.bytes(script.outputs[index].name)).into_owned(),
                 kind: kind(placed),
@@ -81,7 +85,6 @@ impl Gnu<'_> {
             self.publish_symbol(program, defined);
         }
         program.forget_values();
-        hosts
     }
 
     fn publish_symbol(&self, program: &mut Program, defined: &ScriptSymbol) {
@@ -110,13 +113,7 @@ impl Gnu<'_> {
 
     /// Makes every input section of its output section's kind, and adds what lies between them.
     pub(super) fn fill_in(&self, program: &mut Program) {
-        let mut hosts = self.publish(program);
-        if !program.outputs.is_empty() {
-            // The first output section hosts whatever comes before it.
-            for host in &mut hosts {
-                host.get_or_insert(0);
-            }
-        }
+        let hosts = self.hosts();
         for index in self.script.order() {
             self.conform_inputs(program, index, hosts[index]);
         }
@@ -139,7 +136,14 @@ impl Gnu<'_> {
         program.objects[self.linker_object].object.annexes.push(Box::new(directions));
         let mut outputs = std::mem::take(&mut program.outputs);
         for output in &mut outputs {
-            output.inputs.sort_by_key(|&at| (program.run_address(at), program.section(at).size > 0));
+            // Of several at one address, only the last has any size.
+            output.inputs.sort_by(|&left, &right| {
+                let has_size = |at| program.section(at).size > 0;
+                program
+                    .run_address(left)
+                    .cmp(&program.run_address(right))
+                    .then_with(|| has_size(left).cmp(&has_size(right)))
+            });
         }
         program.outputs = outputs;
     }
@@ -148,7 +152,12 @@ impl Gnu<'_> {
     fn conform_inputs(&self, program: &mut Program, index: usize, host: Option<usize>) {
         let placed = &self.layout.outputs[index];
         let kind = kind(placed);
-        for at in self.script.sections_of(index) {
+        let is_read_only = self.script.outputs[index].kind == OutputKind::ReadOnly;
+        let agrees = |section: &ObjectSection| {
+            section.header.kind == kind && (!kind.has_bytes() || section.bytes.len() == section.size as usize)
+        };
+        let inputs: Vec<_> = self.script.sections_of(index).collect();
+        for at in parallel::filter(&inputs, |at| is_read_only || !placed.is_present || !agrees(program.section(at))) {
             let section = program.section_mut(at);
             if matches!(kind, SectionKind::Contents | SectionKind::Metadata) {
                 section.bytes.resize(section.size as usize, 0);
@@ -158,7 +167,7 @@ impl Gnu<'_> {
                 section.gaps = Vec::new();
             }
             section.header.kind = kind;
-            if self.script.outputs[index].kind == OutputKind::ReadOnly {
+            if is_read_only {
                 section.header.attributes &= !SHF_WRITE;
             }
             if let Some(host) = host
@@ -198,6 +207,10 @@ pub fn bury_dead_references(program: &mut Program) {
     // Where code starts at 0, a debugger would take that address for a real one.
     let has_zero =
         program.outputs.iter().any(|output| output.kind == SectionKind::Contents && output.addresses.run == 0);
+    let for_tools = program.outputs.iter().filter(|output| output.kind == SectionKind::Metadata);
+    if for_tools.flat_map(|output| &output.inputs).all(|&at| program.section(at).relocations.is_empty()) {
+        return;
+    }
     for (at, index) in program.find_relocations(|_| true, |site| site.target().is_none()) {
         let name = program.section_name(at);
         if !name.starts_with(b".debug") {

@@ -91,7 +91,7 @@ impl Pass<'_> {
 
     fn initial_traits(&self, index: usize) -> u8 {
         let script = self.script;
-        let mut traits = script.traits(self.program, index);
+        let mut traits = self.shapes.traits[index];
         let text = script.names.find(b".text").and_then(|name| script.output_names.get(name));
         if traits != 0 && text == Some(index) {
             traits |= READ_ONLY;
@@ -106,9 +106,7 @@ impl Pass<'_> {
     fn natural_alignment(&mut self, index: usize) -> i64 {
         let output = &self.script.outputs[index];
         let mut alignment = self.boundary(output.alignment.as_ref()).unwrap_or(1);
-        for at in self.script.sections_of(index) {
-            alignment = alignment.max(self.program.section(at).header.align.into());
-        }
+        alignment = alignment.max(self.shapes.alignments[index].into());
         if output.placeholder.is_some() {
             alignment = alignment.max(PLACEHOLDER_ALIGNMENT);
         }
@@ -134,9 +132,9 @@ impl Pass<'_> {
         if self.has_inputs(index) {
             alignment = alignment.max(subalignment.unwrap_or(1));
         }
-        if self.thread_local.first() == Some(&index) {
+        if self.shapes.thread_local.first() == Some(&index) {
             // Offsets from the thread pointer keep their alignment only if the whole block starts aligned.
-            for &member in self.thread_local {
+            for &member in &self.shapes.thread_local {
                 alignment = alignment.max(self.natural_alignment(member));
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hashbrown::HashSet;
-use wes_core::{Fallible, error};
+use wes_core::{Fallible, error, parallel};
 use wes_elf::{SHF_ALLOC, SHF_GROUP, VISIBILITY};
 
 use super::collect::{self, Standing, described_section};
@@ -19,8 +19,13 @@ impl Gnu<'_> {
         let mut candidates = Vec::new();
         let mut notices = Vec::new();
         let mut discarded = Vec::new();
-        for at in program.sections() {
-            match collect::standing(program, at, self.settings) {
+        let settings = self.settings;
+        let standings = program.map_objects(|object, linked| {
+            let standing = |section| collect::standing(program, SectionRef { object, section }, settings);
+            linked.object.sections.ids().map(standing).collect::<Vec<_>>()
+        });
+        for (at, standing) in program.sections().zip(standings.into_iter().flatten()) {
+            match standing {
                 Standing::Candidate => candidates.push(at),
                 Standing::Warning => notices.push(at),
                 Standing::Duplicate => discarded.push((at, Discard::Duplicate)),
@@ -142,12 +147,10 @@ impl Gnu<'_> {
         kept.sort_unstable();
         roots.sections.extend(kept.into_iter().map(|at| (at, Root::Kept)));
         let has_no_root = self.entry(program).is_none() && roots.sections.is_empty();
-        for &at in candidates {
-            if self.backend.is_vital(program, at) {
-                roots.sections.push((at, Root::Vital));
-            } else if collect::is_retained(program, at, self.settings.goal) {
-                roots.sections.push((at, Root::Retained));
-            }
+        let is_vital = script.conventions.is_vital;
+        let goal = self.settings.goal;
+        for at in parallel::filter(candidates, |at| is_vital(program, at) || collect::is_retained(program, at, goal)) {
+            roots.sections.push((at, if is_vital(program, at) { Root::Vital } else { Root::Retained }));
         }
         if self.settings.goal == Goal::Program && (script.outputs.is_empty() || has_no_root) {
             let mut in_order = script.taken_sections().chain(candidates.iter().copied());

@@ -7,7 +7,9 @@ use super::{Definer, GlobalId, ObjectId, Program, SectionRef};
 
 impl Program {
     pub fn section_mut(&mut self, at: SectionRef) -> &mut ObjectSection {
-        &mut self.objects[at.object].object.sections[at.section]
+        let linked = &mut self.objects[at.object];
+        linked.possible_attributes = u32::MAX;
+        &mut linked.object.sections[at.section]
     }
 
     /// Adds an empty section that has no place yet.
@@ -15,6 +17,7 @@ impl Program {
         let linked = &mut self.objects[object];
         let header = SectionHeader::new(linked.object.names.intern(name), kind, Origin::Floating, Span::NONE);
         linked.addresses.push(None);
+        linked.possible_attributes |= attributes;
         let section = linked.object.sections.push(ObjectSection::new(SectionHeader { attributes, ..header }));
         SectionRef { object, section }
     }
@@ -48,7 +51,7 @@ impl Program {
 
     /// Makes a section that is no part of the program stand for one that is, which may be another object's.
     pub fn stand_in(&mut self, stand_in: SectionRef, real: SectionRef) {
-        let section = self.section_mut(stand_in);
+        let section = &mut self.objects[stand_in.object].object.sections[stand_in.section];
         section.header.kind = SectionKind::Offsets;
         section.bytes = Vec::new();
         section.relocations = Vec::new();

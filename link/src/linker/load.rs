@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use wes_core::{Binding, Definition, Evaluator, Fallible, Object, Place, SourceFile, SymbolId, error};
+use hashbrown::HashMap;
+use wes_core::{Binding, Definition, Evaluator, Fallible, Name, Object, Place, SourceFile, SymbolId, error, parallel};
 
 use super::{Definer, Global, GlobalId, Linked, ObjectId, Placement, Program};
 
@@ -30,7 +31,7 @@ pub enum Search {
 }
 
 /// An archive of objects, of which only those that are needed get read.
-pub trait Library: Send {
+pub trait Library: Send + Sync {
     fn search(&self) -> Search;
 
     fn member_count(&self) -> usize;
@@ -58,10 +59,24 @@ impl OpenLibrary {
     }
 }
 
+/// Reads members in parallel, if they are enough to be worth a thread. Whether each is still needed at its turn is open.
+fn read_ahead(library: &dyn Library, members: Vec<usize>) -> HashMap<usize, Fallible<Object, Place>> {
+    const MANY_MEMBERS: usize = 12;
+    if members.len() < MANY_MEMBERS {
+        return HashMap::new();
+    }
+    parallel::map(members, |member| (member, library.read(member))).into_iter().collect()
+}
+
 impl Program {
     /// Finds or adds the global of this name.
     pub fn global(&mut self, name: &[u8]) -> GlobalId {
         let name = self.names.intern(name);
+        self.global_named(name)
+    }
+
+    #[inline]
+    fn global_named(&mut self, name: Name) -> GlobalId {
         let global = Global { name, definer: Definer::Nothing, is_weak: false, is_required: false, value: None };
         self.by_name.get_or_insert_with(name, || self.globals.push(global))
     }
@@ -90,6 +105,7 @@ impl Program {
     }
 
     pub(super) fn load(&mut self, inputs: Vec<Input>, placement: &mut dyn Placement) {
+        self.make_room(&inputs);
         let mut searched = Vec::new();
         // No library has been passed before the latest input.
         let mut is_complete = true;
@@ -107,6 +123,15 @@ impl Program {
                 self.globals[global].is_required = false;
             }
         }
+    }
+
+    /// Sizes the tables for the objects' symbols, of which about one in three is the first mention of a global.
+    fn make_room(&mut self, inputs: &[Input]) {
+        let symbols = |input: &Input| if let Input::Object(object) = input { object.symbols.all.len() } else { 0 };
+        let expected = inputs.iter().map(symbols).sum::<usize>() / 3;
+        self.names.reserve(expected, 0);
+        self.globals.reserve(expected);
+        self.objects.reserve(inputs.len());
     }
 
     /// Adds the libraries that it meets to `searched`.
@@ -198,20 +223,24 @@ impl Program {
         let mut order = Vec::new();
         let first = self.objects.len();
         loop {
-            let before = order.len();
-            for (member, is_taken) in open.is_taken.iter_mut().enumerate() {
+            let is_needed = |&member: &usize| !open.is_taken[member] && self.need_for(library, member).is_some();
+            let needed: Vec<usize> = (0..open.is_taken.len()).filter(is_needed).collect();
+            let Some(&first_needed) = needed.first() else { break };
+            let mut ahead = read_ahead(library, needed);
+            for (member, is_taken) in open.is_taken.iter_mut().enumerate().skip(first_needed) {
                 if *is_taken {
                     continue;
                 }
                 let Some(need) = self.need_for(library, member) else { continue };
                 *is_taken = true;
-                let Some(mut object) = self.diagnostics.check(library.read(member)) else { continue };
+                let read = ahead.remove(&member).unwrap_or_else(|| library.read(member));
+                let Some(mut object) = self.diagnostics.check(read) else { continue };
                 placement.admit(&mut object);
                 let id = self.add_object(object);
                 self.objects[id].wanted_for = Some(need);
                 order.push(member);
             }
-            if order.len() == before || library.search() == Search::Once {
+            if library.search() == Search::Once {
                 break;
             }
         }
@@ -245,19 +274,23 @@ impl Program {
 
     /// Adds an object after the others. A placement may add one of its own making.
     pub fn add_object(&mut self, object: Object) -> ObjectId {
-        let mut global = |symbol: &wes_core::Symbol| match symbol.binding {
-            Binding::Local => None,
-            Binding::Global | Binding::Weak => Some(self.global(object.names.bytes(symbol.name))),
-        };
-        let globals = object.symbols.all.iter().map(&mut global).collect();
-        let addresses = object.sections.iter().map(|_| None).collect();
-        let evaluator = Evaluator::default();
-        let own_evaluator = Default::default();
-        let id = self.objects.push(Linked { object, addresses, globals, wanted_for: None, evaluator, own_evaluator });
-        for symbol in self.objects[id].globals.ids() {
-            if let Some(global) = self.objects[id].globals[symbol] {
-                self.merge(global, id, symbol);
-            }
+        let shared = object.symbols.all.entries().filter(|(_, symbol)| symbol.binding != Binding::Local);
+        let (symbols, texts): (Vec<_>, Vec<_>) =
+            shared.map(|(id, symbol)| (id, object.names.bytes(symbol.name))).unzip();
+        let names = self.names.intern_all(&texts);
+        let named: Vec<_> = names.into_iter().map(|name| self.global_named(name)).collect();
+        let id = self.objects.push(Linked {
+            addresses: object.sections.iter().map(|_| None).collect(),
+            globals: object.symbols.all.iter().map(|_| None).collect(),
+            wanted_for: None,
+            evaluator: Evaluator::default(),
+            own_evaluator: Default::default(),
+            possible_attributes: object.sections.iter().fold(0, |all, section| all | section.header.attributes),
+            object,
+        });
+        for (symbol, global) in symbols.into_iter().zip(named) {
+            self.objects[id].globals[symbol] = Some(global);
+            self.merge(global, id, symbol);
         }
         id
     }

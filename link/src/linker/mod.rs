@@ -9,8 +9,8 @@ mod load;
 mod scan;
 mod values;
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use wes_core::{
     Addressing, Binding, Cpu, Definition, Diagnostics, Evaluator, IdVec, NameMap, Names, Object, ObjectSection, Place,
@@ -113,7 +113,9 @@ pub struct Linked {
     pub wanted_for: Option<GlobalId>,
     evaluator: Evaluator,
     /// For values in the object's own terms, as [`Program::reference`] needs them.
-    own_evaluator: RefCell<Evaluator>,
+    own_evaluator: Mutex<Evaluator>,
+    /// No section has an attribute that is not among these, so a search for a rare one can pass the object by.
+    possible_attributes: u32,
 }
 
 /// A program while it is linked, and afterwards.
@@ -271,17 +273,20 @@ impl Program {
         (self.spelling)(self.names.bytes(self.globals[global].name))
     }
 
+    #[inline]
     pub fn section(&self, at: SectionRef) -> &ObjectSection {
         &self.objects[at.object].object.sections[at.section]
     }
 
+    #[inline]
     pub fn section_name(&self, at: SectionRef) -> &[u8] {
         self.objects[at.object].object.names.bytes(self.section(at).header.name)
     }
 
     /// Whether a section's attributes have any of the bits of `flags`.
+    #[inline]
     pub fn has_flag(&self, at: SectionRef, flags: u32) -> bool {
-        self.section(at).header.attributes & flags != 0
+        self.objects[at.object].possible_attributes & flags != 0 && self.section(at).header.attributes & flags != 0
     }
 
     /// Where a section is when the program runs, if it has a place.
@@ -317,7 +322,6 @@ impl Program {
         let linked = &mut self.objects[at.object];
         linked.addresses[at.section] = Some(addresses);
         linked.evaluator.forget();
-        self.has_settled_globals = false;
     }
 
     pub fn place_of(&self, object: ObjectId, span: Span) -> Option<Place> {

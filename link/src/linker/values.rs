@@ -1,6 +1,7 @@
 //! Final values: of expressions across objects, of relocations and of assertions.
 
 use std::path::PathBuf;
+use std::sync::PoisonError;
 
 use wes_core::text::nearest;
 use wes_core::{
@@ -133,14 +134,14 @@ impl Program {
         }
         for linked in self.objects.iter_mut() {
             linked.evaluator.forget();
-            linked.own_evaluator.get_mut().forget();
+            linked.own_evaluator.get_mut().unwrap_or_else(PoisonError::into_inner).forget();
         }
     }
 
     /// One object's expression as a single target plus a number. What its symbols are worth is worked out only once.
     pub fn reference(&self, object: ObjectId, expr: Expr) -> Option<Reference> {
         let linked = &self.objects[object];
-        Reference::of(expr, &linked.object, &mut linked.own_evaluator.borrow_mut())
+        Reference::of(expr, &linked.object, &mut linked.own_evaluator.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// The error for an expression of `user`, written at `span`, that has no value.

@@ -153,11 +153,7 @@ impl Line {
             (false, None | Some("elf")) => options.format = None,
             (false, Some(_)) => return Err(wrong_option("-r makes an ELF object, so leave out --oformat")),
         }
-        let files = ld.link.arguments.iter().filter_map(|argument| match argument {
-            Argument::File(file) => Some(file.clone()),
-            _ => None,
-        });
-        memory::prepare_for_files(&files.collect::<Vec<_>>());
+        memory::prepare_for(ld.link.arguments.iter().map(expected_bytes).sum());
         options.arch = Some(CPU.into());
         options.links_only = true;
         options.settings.set(ld);
@@ -166,6 +162,17 @@ impl Line {
         let built = app.registry.build(&[], &job.options, &MappedDisk).map_err(|failure| job.salvage(failure))?;
         job.write(built, app)?;
         if is_program { output::make_executable(&path) } else { Ok(()) }
+    }
+}
+
+/// How much input an argument brings.
+fn expected_bytes(argument: &Argument) -> u64 {
+    /// A library has not been looked for yet. Those of a C toolchain have this much, with their debug information.
+    const LIBRARY_BYTES: u64 = 4 << 20;
+    match argument {
+        Argument::File(file) => file.metadata().map_or(0, |metadata| metadata.len()),
+        Argument::Library(_) => LIBRARY_BYTES,
+        _ => 0,
     }
 }
 

@@ -60,10 +60,16 @@ impl<'a> Section<'a> {
             kind = SHT_NOBITS;
         }
 
-        let mut flags = inputs().fold(0, |flags, at| flags | program.section(at).header.attributes);
-        flags &= SHF_WRITE | SHF_EXECINSTR | SHF_TLS;
-        let is_strings = |at| program.section(at).header.attributes & STRINGS == STRINGS;
-        let has_only_strings = output.kind == SectionKind::Metadata && output.size > 0 && inputs().all(is_strings);
+        let mut of_any = 0;
+        let mut of_all = u32::MAX;
+        let mut align = 1;
+        for header in inputs().map(|at| &program.section(at).header) {
+            of_any |= header.attributes;
+            of_all &= header.attributes;
+            align = align.max(header.align);
+        }
+        let mut flags = of_any & (SHF_WRITE | SHF_EXECINSTR | SHF_TLS);
+        let has_only_strings = output.kind == SectionKind::Metadata && output.size > 0 && of_all & STRINGS == STRINGS;
         if has_only_strings {
             flags |= STRINGS;
         }
@@ -78,7 +84,6 @@ impl<'a> Section<'a> {
         }
 
         // The header must not claim more alignment than the address has.
-        let align = inputs().map(|at| program.section(at).header.align).max().unwrap_or(1);
         let align = 1 << (output.addresses.run | i64::from(align)).trailing_zeros();
         Section { output, kind, flags, align, entry_size: has_only_strings.into(), linked, offset: 0 }
     }
@@ -115,7 +120,8 @@ fn numbers(program: &Program) -> Vec<Vec<u32>> {
 pub fn write(program: &mut Program, machine: &dyn Machine, flags: u32, kept: KeptSymbols) -> Fallible<Vec<u8>, Place> {
     let numbers = numbers(program);
     let table = symbols::table(program, machine, &numbers, kept);
-    let mut sections: Vec<_> = program.outputs.iter().map(|output| Section::new(program, output)).collect();
+    let program = &*program;
+    let mut sections = program.map_if_large(program.outputs.iter().collect(), |output| Section::new(program, output));
     let no_directions = Directions::default();
     let directions = program.objects.last().and_then(|linked| linked.object.annex()).unwrap_or(&no_directions);
     for &(index, kind) in &directions.section_types {

@@ -2,12 +2,12 @@
 
 use object::elf;
 use object::write::elf::SectionIndex;
-use wes_core::{Binding, Expr, Id, Object, SymbolId};
+use wes_core::{Binding, Evaluator, Expr, Id, Object, SymbolId};
 use wes_elf::{Facts, SHF_TLS, TEMPORARY};
 
 use crate::elf::Machine;
 use crate::elf::symbol_table::{ABSOLUTE, Entry, Home, SymbolTable};
-use crate::linker::{ObjectId, OutputSection, Program};
+use crate::linker::{ObjectId, OutputSection, Program, SectionRef};
 
 /// Which symbols an executable has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +33,7 @@ fn is_listed(program: &Program, object: ObjectId, id: SymbolId, kept: KeptSymbol
         KeptSymbols::AllButTemporaries => symbol.attributes & TEMPORARY == 0 && !name.starts_with(b".L"),
         KeptSymbols::Globals | KeptSymbols::None => false,
     };
-    !name.is_empty() && is_wanted && symbol.is_defined() && program.definition(object, id) == Some((object, id))
+    symbol.is_defined() && !name.is_empty() && is_wanted && program.definition(object, id) == Some((object, id))
 }
 
 /// The name for the `STT_FILE` symbol that comes before an object's local ones.
@@ -56,43 +56,59 @@ pub fn table(
     }
     let is_thread_local = |output: &&OutputSection| output.inputs.iter().any(|&at| program.has_flag(at, SHF_TLS));
     let thread_start = program.outputs.iter().find(is_thread_local).map_or(0, |output| output.addresses.run);
-    let mut table = SymbolTable::new();
-    let mut globals = Vec::new();
-    for object_id in program.objects.ids() {
-        let mut has_file_symbol = false;
-        for id in program.objects[object_id].globals.ids() {
-            if !is_listed(program, object_id, id, kept) {
+    program.settle_globals();
+    let lister = Lister { program, machine, numbers, kept, thread_start };
+    Some(SymbolTable::join(&program.map_objects(|object, _| lister.part(object))))
+}
+
+struct Lister<'a> {
+    program: &'a Program,
+    machine: &'a dyn Machine,
+    numbers: &'a [Vec<u32>],
+    kept: KeptSymbols,
+    /// The value of a thread-local symbol counts from here.
+    thread_start: i64,
+}
+
+impl Lister<'_> {
+    /// One object's symbols, the local ones first.
+    fn part(&self, object_id: ObjectId) -> SymbolTable {
+        let Lister { program, machine, .. } = *self;
+        let object = program.object(object_id);
+        let sizes = object.annex::<Facts>().map(|facts| &facts.sizes);
+        let mut evaluator = Evaluator::default();
+        let mut table = SymbolTable::new();
+        let mut globals = Vec::new();
+        for (id, symbol) in object.symbols.all.entries().filter(|&(id, _)| is_listed(program, object_id, id, self.kept))
+        {
+            let Some(mut address) = program.settled_value(object_id, Expr::symbol(id), &mut evaluator) else {
                 continue;
-            }
-            let Ok(mut address) = program.evaluate(object_id, Expr::symbol(id)) else { continue };
-            let object = program.object(object_id);
-            let symbol = &object.symbols[id];
-            if symbol.binding == Binding::Local && !has_file_symbol {
-                has_file_symbol = true;
+            };
+            if symbol.binding == Binding::Local && table.entries().is_empty() {
                 table.add_local(source_name(object), ABSOLUTE, elf::STT_FILE);
             }
             let mut entry = Entry::of(table.add_name(object.names.bytes(symbol.name)), symbol, machine);
             if let Some(section) = symbol.section {
-                let number = numbers[object_id.index()][section.index()];
+                let number = self.numbers[object_id.index()][section.index()];
                 if number != 0 {
                     entry.home = Home::Section(SectionIndex(number));
                 }
-                if object.sections[section].header.attributes & SHF_TLS != 0 {
+                if program.has_flag(SectionRef { object: object_id, section }, SHF_TLS) {
                     entry.kind = elf::STT_TLS;
-                    address = address.wrapping_sub(thread_start);
+                    address = address.wrapping_sub(self.thread_start);
                 }
             }
             entry.value = machine.symbol_value(symbol, address as u32);
-            entry.size = object.annex::<Facts>().and_then(|facts| facts.sizes.get(&id)).copied().unwrap_or(0);
+            entry.size = sizes.and_then(|sizes| sizes.get(&id)).copied().unwrap_or(0);
             if symbol.binding == Binding::Local {
                 table.add(entry);
             } else {
                 globals.push(entry);
             }
         }
+        for entry in globals {
+            table.add(entry);
+        }
+        table
     }
-    for entry in globals {
-        table.add(entry);
-    }
-    Some(table)
 }
