@@ -346,3 +346,13 @@ fn linker_script_with_a_rule_for_each_function() {
     scratch.write("a.s", (0..FUNCTIONS).map(|it| format!(".section .text.f{it}\n.word {it}\n")).collect::<String>());
     assert!(words(&scratch.run("wes -a thumb2 -T map.ld a.s")).into_iter().eq((0..FUNCTIONS).rev()));
 }
+
+#[test]
+fn a_declared_segment_holds_data_and_then_zeros() {
+    let scratch = Scratch::new();
+    scratch.write("in.s", ".data\n.word 1\n.bss\n.word 0, 0");
+    scratch.write("map.ld", "PHDRS { ram PT_LOAD; } SECTIONS { .data 0x100 : { *(.data) } :ram .bss : { *(.bss) } }");
+    let file = words(&scratch.run("wes -a thumb2 -T map.ld in.s -f elf -o -"));
+    let [kind, offset, run, load, stored, size] = file[13..19] else { unreachable!() };
+    assert_eq!([kind, run, load, stored, size, file[offset as usize / 4]], [1, 0x100, 0x100, 4, 12, 1]);
+}

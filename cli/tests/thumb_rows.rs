@@ -242,6 +242,11 @@ const STRICTER: &[&str] = &[
     "changes the base register",
     // Half precision on a core with Helium's integers alone.
     ".f16`",
+    // The registers of Helium, and those of the A profile's floating point, on a core that has neither.
+    "armv8.1-m.main has no `vldr` with",
+    "armv8.1-m.main has no `vstr` with",
+    "`vmrs` cannot have this name",
+    "`vmsr` cannot have this name",
 ];
 
 /// What GNU as says where it refuses something that the architecture has.
@@ -288,8 +293,9 @@ fn agrees_with_gnu_as(core: &str, unit: &str) {
     };
     samples.retain(|sample| !is_spoilt(&sample.text));
     // A pooled doubleword moves all later pools of its section, and only GNU as gets the samples in one.
-    samples
-        .sort_by_key(|sample| sample.text.contains(" d") && sample.text.contains("vldr") && sample.text.contains('='));
+    samples.sort_by_key(|sample| {
+        sample.text.split_once("vldr").is_some_and(|(_, operands)| operands.contains(" d") && operands.contains('='))
+    });
     let mut faults = Vec::new();
     let mut equal = 0;
     for (sample, theirs) in samples.iter().zip(by_gnu(&samples, core, unit)) {

@@ -11,7 +11,7 @@ use wes_elf::is_function;
 
 use crate::fit::{Fit, Found, Pending, find};
 use crate::it::Slot;
-use crate::mnemonic::{ALWAYS, HELIUM_HELP, ParsedMnemonic};
+use crate::mnemonic::{ALWAYS, HELIUM_HELP, ParsedMnemonic, VECTORISER_HELP};
 use crate::operands::{Arg, Args, Detail, Keyword, built_in};
 use crate::pool::LiteralSize;
 use crate::request::{ANY_SIZE, Request};
@@ -134,9 +134,9 @@ impl Thumb {
     fn refusal(&self, asm: &Assembler, request: Request, span: Span) -> Box<wes_core::Diagnostic> {
         let is_vector_register = |arg: &&Arg| matches!(asm.sources.bytes(arg.span), [b'q' | b'Q', b'0'..=b'7']);
         match self.args.iter().find(is_vector_register) {
-            Some(vector) => {
-                error(vector.span, "wes does not assemble the vector instructions of Helium (MVE)").help(HELIUM_HELP)
-            }
+            Some(vector) => error(vector.span, "wes does not assemble the vector instructions of Helium (MVE)")
+                .help(HELIUM_HELP)
+                .help(VECTORISER_HELP),
             None => mismatch::explain(request, &self.args, span, &self.selection),
         }
     }

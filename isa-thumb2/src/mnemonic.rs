@@ -102,6 +102,8 @@ const CUSTOM_DATAPATH: &str =
     "cx1 cx1a cx1d cx1da cx2 cx2a cx2d cx2da cx3 cx3a cx3d cx3da vcx1 vcx1a vcx2 vcx2a vcx3 vcx3a";
 
 pub const HELIUM_HELP: &str = "give its encoding with `.inst`, or assemble this file with GNU as; wes links the object";
+/// gcc vectorises loops from -O2 on.
+pub const VECTORISER_HELP: &str = "if gcc has made it from plain C, compile with -fno-tree-vectorize";
 
 /// The error for a name that is an instruction of some other Arm core, or that has a wrong data type.
 pub fn explain_missing(written: &[u8], span: Span) -> Option<Box<Diagnostic>> {
@@ -117,7 +119,8 @@ pub fn explain_missing(written: &[u8], span: Span) -> Option<Box<Diagnostic>> {
     if !typed.is_empty() {
         let message = format!("`{name}` lacks its data type, or has one that only Helium (MVE) or Neon takes");
         let choices = alternatives(typed.iter().map(|known| format!("`{known}`")));
-        return Some(error(span, message).help(format!("choose {choices}")));
+        let refusal = error(span, message).help(format!("choose {choices}"));
+        return Some(if name.contains('.') { refusal.help(VECTORISER_HELP) } else { refusal });
     }
     let is_vector = base.starts_with('v') && base.len() < written.len();
     let family = if is_in(CUSTOM_DATAPATH) {
@@ -128,5 +131,6 @@ pub fn explain_missing(written: &[u8], span: Span) -> Option<Box<Diagnostic>> {
         return None;
     };
     let message = format!("`{name}` is no scalar instruction; wes does not assemble those of {family}");
-    Some(error(span, message).help(HELIUM_HELP))
+    let refusal = error(span, message).help(HELIUM_HELP);
+    Some(if is_in(CUSTOM_DATAPATH) { refusal } else { refusal.help(VECTORISER_HELP) })
 }
