@@ -7,6 +7,9 @@ use wes_core::{Binding, Definition, Evaluator, Fallible, Name, Object, Place, So
 
 use super::{Definer, Global, GlobalId, Linked, ObjectId, Placement, Program};
 
+/// After a pass that has taken this many members of a library, the next is likely to be worth a second thread.
+const MANY_MEMBERS: usize = 40;
+
 pub enum Input {
     Object(Box<Object>),
     Library(Box<dyn Library>),
@@ -57,15 +60,6 @@ impl OpenLibrary {
     fn new(library: Box<dyn Library>) -> Self {
         Self { is_taken: vec![false; library.member_count()], library }
     }
-}
-
-/// Reads members in parallel, if they are enough to be worth a thread. Whether each is still needed at its turn is open.
-fn read_ahead(library: &dyn Library, members: Vec<usize>) -> HashMap<usize, Fallible<Object, Place>> {
-    const MANY_MEMBERS: usize = 12;
-    if members.len() < MANY_MEMBERS {
-        return HashMap::new();
-    }
-    parallel::map(members, |member| (member, library.read(member))).into_iter().collect()
 }
 
 impl Program {
@@ -222,12 +216,10 @@ impl Program {
         let library = open.library.as_ref();
         let mut order = Vec::new();
         let first = self.objects.len();
+        let mut ahead = HashMap::new();
         loop {
-            let is_needed = |&member: &usize| !open.is_taken[member] && self.need_for(library, member).is_some();
-            let needed: Vec<usize> = (0..open.is_taken.len()).filter(is_needed).collect();
-            let Some(&first_needed) = needed.first() else { break };
-            let mut ahead = read_ahead(library, needed);
-            for (member, is_taken) in open.is_taken.iter_mut().enumerate().skip(first_needed) {
+            let before = order.len();
+            for (member, is_taken) in open.is_taken.iter_mut().enumerate() {
                 if *is_taken {
                     continue;
                 }
@@ -240,14 +232,24 @@ impl Program {
                 self.objects[id].wanted_for = Some(need);
                 order.push(member);
             }
-            if library.search() == Search::Once {
+            if order.len() == before || library.search() == Search::Once {
                 break;
+            }
+            if order.len() - before >= MANY_MEMBERS {
+                ahead = self.read_ahead(open);
             }
         }
         if library.search() == Search::RepeatedInOrder {
             self.reorder(first, &order);
         }
         !order.is_empty()
+    }
+
+    /// Reads the members that are needed now, in parallel. An earlier one may yet make a later one needless.
+    fn read_ahead(&self, OpenLibrary { library, is_taken }: &OpenLibrary) -> HashMap<usize, Fallible<Object, Place>> {
+        let is_needed = |&member: &usize| !is_taken[member] && self.need_for(library.as_ref(), member).is_some();
+        let needed = (0..is_taken.len()).filter(is_needed).collect();
+        parallel::map(needed, |member| (member, library.read(member))).into_iter().collect()
     }
 
     /// Sorts the objects from `first` on by `keys`.
