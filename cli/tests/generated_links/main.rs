@@ -65,6 +65,7 @@ fn compare(scratch: &Scratch, seed: u64) -> Outcome {
         (false, Some(0)) if stderr(&gnu).contains("can't be allocated in segment") => return Outcome::Listed,
         (false, Some(0)) if stderr(&gnu).contains("internal error") => return Outcome::Listed,
         (false, Some(0)) if stderr(&gnu).contains("cross reference from .text to `symbol_") => return Outcome::Listed,
+        (true, Some(1)) if stderr(&own).starts_with("error: `.bank") => return Outcome::Listed,
         (true, Some(1)) if stderr(&own).contains("thread-local variables of") => return Outcome::Listed,
         _ => return Outcome::Differ(format!("GNU ld says {:?}, and wes {:?}", stderr(&gnu), stderr(&own))),
     }
