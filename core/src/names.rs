@@ -136,7 +136,7 @@ impl Names {
     /// As [`Names::intern`] for each text.
     ///
     /// A look-up in a large table waits for memory three times in a row. Taking each step for all texts before the next
-    /// lets those waits overlap, which halves the time to match up 48,000 symbols.
+    /// lets those waits overlap. With [`Names::reserve`], that about halves the time to match up 48,000 symbols.
     pub fn intern_all(&mut self, texts: &[&[u8]]) -> Vec<Name> {
         let hashes: Vec<u64> = texts.iter().map(|text| hash(head_of(text), text)).collect();
         let firsts: Vec<usize> = hashes.iter().map(|&hash| self.table.first(hash).unwrap_or(0)).collect();

@@ -70,8 +70,8 @@ struct Home {
 
 /// Which parts of an object are in use.
 ///
-/// The search jumps all over the program, so it has small copies of what it needs, which stay in the cache. That makes
-/// it four times as fast on 48,000 sections.
+/// The search jumps all over the program, so it has small copies of what it needs, which stay in the cache. That saves
+/// about a third of its time on 48,000 sections.
 struct Marks {
     sections: Vec<bool>,
     symbols: Vec<bool>,
